@@ -1,0 +1,1 @@
+"""MIOpen's DB files: names, keys, records and containers. Knows nothing of migrations."""

@@ -1,0 +1,129 @@
+"""Reading bzip2 block by block.
+
+A stream is `BZh<level>`, then blocks, then an end mark with a checksum of the blocks' checksums. Blocks are
+independent and start with a 48-bit magic at any bit offset, so each can be cut out, wrapped as a stream of its
+own and decoded on any thread.
+"""
+
+import bz2
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from migrator.support.limits import MIB
+from migrator.support.parallel import ordered_map
+
+BLOCK_MAGIC = 0x314159265359
+END_MAGIC = 0x177245385090
+MAGIC_BITS = 48
+CRC_BITS = 32
+HEADER_BITS = 32
+_LONGEST_BLOCK_BITS = 8 * 4 * MIB
+
+
+class CorruptArchiveError(ValueError):
+    pass
+
+
+class Block(NamedTuple):
+    """A packed block as one integer of `length` bits, magic first."""
+
+    bits: int
+    length: int
+
+    @property
+    def crc(self) -> int:
+        return (self.bits >> (self.length - MAGIC_BITS - CRC_BITS)) & 0xFFFFFFFF
+
+
+Decoded = bytes | memoryview
+KnownBlocks = dict[Block, Decoded]
+
+
+def decode_blocks(archive: bytes, known: KnownBlocks, threads: int) -> Iterator[tuple[Block, Decoded]]:
+    """Raises CorruptArchiveError on damage, and also where a block holds a magic by chance.
+
+    The caller then falls back on `decode_in_order`, which tells the two apart.
+    """
+
+    def decode(block: Block) -> tuple[Block, Decoded]:
+        if (text := known.get(block)) is not None:
+            return block, text
+        try:
+            return block, bz2.decompress(join_blocks([block]))
+        except (OSError, ValueError) as error:
+            raise CorruptArchiveError(str(error)) from error
+
+    return ordered_map(decode, _split(archive), threads if len(archive) > MIB // 16 else 1)
+
+
+def decode_in_order(archive: bytes) -> Iterator[bytes]:
+    """Unlike `bz2.decompress`, this takes nothing after a stream for harmless garbage."""
+    while True:
+        decoder = bz2.BZ2Decompressor()
+        try:
+            yield decoder.decompress(archive, MIB)
+            while not decoder.eof:
+                if decoder.needs_input:
+                    raise CorruptArchiveError("truncated")
+                yield decoder.decompress(b"", MIB)
+        except OSError as error:
+            raise CorruptArchiveError("corrupt") from error
+        if not (archive := decoder.unused_data):
+            return
+
+
+def join_blocks(blocks: Iterable[Block]) -> bytes:
+    """One level-9 stream."""
+    packed, bits, length, crc = [b"BZh9"], 0, 0, 0
+    for block in blocks:
+        bits, length = bits << block.length | block.bits, length + block.length
+        spare = length % 8
+        packed.append((bits >> spare).to_bytes(length // 8))
+        bits, length, crc = bits & ((1 << spare) - 1), spare, _combine(crc, block.crc)
+    bits = (bits << MAGIC_BITS | END_MAGIC) << CRC_BITS | crc
+    length += MAGIC_BITS + CRC_BITS
+    packed.append((bits << -length % 8).to_bytes((length + 7) // 8))
+    return b"".join(packed)
+
+
+def _split(archive: bytes) -> Iterator[Block]:
+    ends = set(_positions(archive, END_MAGIC))
+    marks = iter(sorted([*_positions(archive, BLOCK_MAGIC), *ends]))
+    stream = 0
+    while True:
+        header, position, crc = archive[stream : stream + 4], next(marks, -1), 0
+        if header[:3] != b"BZh" or not b"1" <= header[3:] <= b"9" or position != 8 * stream + HEADER_BITS:
+            raise CorruptArchiveError("no stream header")
+        while position not in ends:
+            length = next(marks, -1) - position
+            if not MAGIC_BITS + CRC_BITS < length < _LONGEST_BLOCK_BITS:
+                raise CorruptArchiveError("no end to a block")
+            block = Block(_bits(archive, position, length), length)
+            yield block
+            position, crc = position + length, _combine(crc, block.crc)
+        stream = (position + MAGIC_BITS + CRC_BITS + 7) // 8
+        if stream > len(archive) or _bits(archive, position + MAGIC_BITS, CRC_BITS) != crc:
+            raise CorruptArchiveError("wrong stream checksum")
+        if stream == len(archive):
+            return
+
+
+def _positions(archive: bytes, magic: int) -> Iterator[int]:
+    """Every bit offset of a magic. At each of the eight shifts, five of its bytes are whole."""
+    for shift in range(8):
+        whole_bytes = (magic << (8 - shift)).to_bytes(7)[1:6]
+        found = archive.find(whole_bytes, 1)
+        while found != -1:
+            position = 8 * (found - 1) + shift
+            if _bits(archive, position, MAGIC_BITS) == magic:
+                yield position
+            found = archive.find(whole_bytes, found + 1)
+
+
+def _bits(data: bytes, start: int, length: int) -> int:
+    end = start + length
+    return (int.from_bytes(data[start // 8 : (end + 7) // 8]) >> -end % 8) & ((1 << length) - 1)
+
+
+def _combine(stream_crc: int, block_crc: int) -> int:
+    return ((stream_crc << 1 | stream_crc >> 31) & 0xFFFFFFFF) ^ block_crc

@@ -1,0 +1,57 @@
+"""One DB in memory: its find files, its perf file, and the many-to-one join between them."""
+
+from collections.abc import Iterator
+
+from attrs import Factory, define
+
+from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.keys import find_key_pattern, is_perf_key, perf_key_of
+from migrator.dbfiles.names import DbName, is_find_file
+
+Digests = dict[str, str]
+
+
+@define(eq=False)
+class Database:
+    """`files` goes by run-time name. `rewritten_keys` are find keys that gained an entry or a value."""
+
+    name: DbName
+    files: dict[str, Draft]
+    perf_is_sqlite: bool = False
+    rewritten_keys: set[str] = Factory(set)
+
+    @property
+    def finds(self) -> dict[str, Draft]:
+        return {name: draft for name, draft in self.files.items() if is_find_file(name)}
+
+    @property
+    def perf(self) -> Draft | None:
+        return self.files.get(self.name.perf_file)
+
+    def fork(self) -> "Database":
+        files = {name: draft.fork() for name, draft in self.files.items()}
+        return Database(self.name, files, self.perf_is_sqlite, set(self.rewritten_keys))
+
+    def digests(self) -> Digests:
+        return {name: draft.digest() for name, draft in sorted(self.files.items())}
+
+    def config(self, key: str, solver: str) -> str:
+        """The perf config that a find entry uses; empty if it has none."""
+        perf, perf_key = self.perf, perf_key_of(key)
+        entry = perf.entries(perf_key).get(solver) if perf and perf_key else None
+        return entry.value.strip() if entry else ""
+
+    def find_keys(self, perf_key: str) -> Iterator[tuple[str, str]]:
+        """Each file and find key that maps to a perf key."""
+        if not is_perf_key(perf_key):
+            return
+        prefix, piece = find_key_pattern(perf_key)
+        for file, draft in self.finds.items():
+            candidates = [key for key in draft.text.keys_starting(prefix) if piece in key]
+            candidates += [key for key in draft.added_keys if key.startswith(prefix)]
+            for key in dict.fromkeys(candidates):
+                if perf_key_of(key) == perf_key:
+                    yield file, key
+
+    def uses(self, perf_key: str, solver: str) -> bool:
+        return any(solver in self.files[file].entries(key) for file, key in self.find_keys(perf_key))

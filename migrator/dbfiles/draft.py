@@ -1,0 +1,171 @@
+"""Edits laid over a file's text, so that a change costs what it touches and not what the file holds."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from itertools import pairwise
+from math import ceil
+from typing import NamedTuple
+
+from migrator.dbfiles.records import Entry, Record, entries_on, parse_record
+from migrator.dbfiles.text import Text, digest_of, to_bytes
+
+# A line's place: its number in the original text, or a fraction between two numbers for an added line.
+Slot = int | Fraction
+
+
+class Splice(NamedTuple):
+    """Replace the bytes from `start` to `end` of the original text."""
+
+    start: int
+    end: int
+    data: bytes
+
+
+class LineChange(NamedTuple):
+    """`before` is empty for an added line, `after` for a deleted one. Lines are numbered from 1."""
+
+    key: str
+    number_before: int
+    number_after: int
+    before: str
+    after: str
+
+
+def spliced(data: bytes, splices: Iterable[Splice], start: int, end: int) -> Iterator[bytes | memoryview]:
+    view = memoryview(data)
+    for splice in splices:
+        yield view[start : splice.start]
+        yield splice.data
+        start = splice.end
+    yield view[start:end]
+
+
+class Draft:
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self._edited: dict[Slot, str] = {}
+        self._added: dict[str, tuple[Slot, ...]] = {}
+        self._digest: str | None = None
+
+    def fork(self) -> "Draft":
+        fork = Draft(self.text)
+        fork._edited, fork._added, fork._digest = dict(self._edited), dict(self._added), self._digest
+        return fork
+
+    @property
+    def added_keys(self) -> Iterable[str]:
+        return self._added.keys()
+
+    def line(self, slot: Slot) -> str:
+        line = self._edited.get(slot)
+        return self.text.line(int(slot)) if line is None else line
+
+    def slots(self, key: str) -> list[Slot]:
+        """The lines that hold a key now. MIOpen reads only the first."""
+        slots = sorted([*self.text.numbers_of(key), *self._added.get(key, ())])
+        return [slot for slot in slots if self._edited.get(slot) != ""]
+
+    def first_line(self, key: str) -> str:
+        slots = self.slots(key)
+        return self.line(slots[0]) if slots else ""
+
+    def entries(self, key: str) -> dict[str, Entry]:
+        return entries_on(self.first_line(key))
+
+    def order(self) -> list[Slot]:
+        """Every line that exists now."""
+        deleted = {slot for slot, line in self._edited.items() if not line}
+        slots: list[Slot] = [*range(len(self.text)), *(s for added in self._added.values() for s in added)]
+        slots.sort()
+        return [slot for slot in slots if slot not in deleted] if deleted else slots
+
+    def replace(self, slot: Slot, line: str) -> None:
+        self._edited[slot] = line
+        self._digest = None
+
+    def edit(self, key: str, change: Callable[[Record], Record]) -> None:
+        """Change every line of a key. If the first empties, those that it hid go too, or they would go live."""
+        first_emptied = False
+        for position, slot in enumerate(self.slots(key)):
+            old = self.line(slot)
+            record = parse_record(old)
+            new = change(record).line if record and not first_emptied else ""
+            if new != old:
+                self.replace(slot, new)
+            first_emptied |= position == 0 and not new
+
+    def insert(self, lines: Iterable[tuple[int, str]]) -> None:
+        """Add each line before the one that is now at the given position."""
+        by_position = defaultdict(list)
+        for position, line in lines:
+            by_position[position].append(line)
+        order = self.order() if by_position else []
+        for position, group in by_position.items():
+            low = order[position - 1] if position else -1
+            high = order[position] if position < len(order) else len(self.text)
+            for step, line in enumerate(group, 1):
+                slot = self._free_slot(low + Fraction(high - low) * step / (len(group) + 1), low)
+                key = line.partition("=")[0]
+                self._added[key] = (*self._added.get(key, ()), slot)
+                self.replace(slot, line)
+
+    def place(self, lines: list[tuple[int, str]]) -> None:
+        """Add lines where their keys belong if the file is sorted, or else at the given positions."""
+        if not lines:
+            return
+        order = self.order()
+        keyed = [(key, position) for position, slot in enumerate(order) if (key := self._key(slot))]
+        last = self.line(order[-1]) if order else "\n"
+        end = len(order) if last.endswith("\n") else len(order) - 1
+        newline = "\r\n" if order and self.line(order[0]).endswith("\r\n") else "\n"
+        if all(one[0] <= other[0] for one, other in pairwise(keyed)):
+            keyed.append(("\U0010ffff", end))
+            by_key = sorted(((line.partition("=")[0], line) for _, line in lines), key=lambda pair: pair[0])
+            lines = [(keyed[bisect_left(keyed, (key, len(order)))][1], line) for key, line in by_key]
+        self.insert((max(0, min(position, end)), line.rstrip("\r\n") + newline) for position, line in lines)
+
+    def changes_since(self, earlier: "Draft") -> list[LineChange]:
+        slots = sorted(slot for slot, line in self._edited.items() if earlier._edited.get(slot) is not line)
+        number_before, number_after = earlier._numbering(), self._numbering()
+        changes = []
+        for slot in slots:
+            before = earlier.line(slot) if isinstance(slot, int) or slot in earlier._edited else ""
+            after = self._edited[slot]
+            if before != after:
+                key = (before or after).partition("=")[0]
+                changes.append(LineChange(key, number_before(slot), number_after(slot), before, after))
+        return changes
+
+    def splices(self) -> list[Splice]:
+        splices = []
+        for slot, line in sorted(self._edited.items()):
+            start = self.text.offsets[ceil(slot)]
+            end = self.text.offsets[slot + 1] if isinstance(slot, int) else start
+            if (data := to_bytes(line)) != self.text.data[start:end]:
+                splices.append(Splice(start, end, data))
+        return splices
+
+    def pieces(self) -> Iterator[bytes | memoryview]:
+        return spliced(self.text.data, self.splices(), 0, len(self.text.data))
+
+    def digest(self) -> str:
+        if self._digest is None:
+            has_returns = self.text.has_returns or any("\r" in line for line in self._edited.values())
+            self._digest = digest_of(self.pieces(), has_returns)
+        return self._digest
+
+    def _key(self, slot: Slot) -> str:
+        return self.text.keys[slot] if isinstance(slot, int) else self._edited[slot].partition("=")[0]
+
+    def _free_slot(self, slot: Fraction, low: Slot) -> Fraction:
+        # Deleted lines keep their slots. Step aside by less than any gap between lines being added.
+        while slot.denominator == 1 or slot in self._edited:
+            slot -= (slot - low) / (1 << 40)
+        return slot
+
+    def _numbering(self) -> Callable[[Slot], int]:
+        deleted = sorted(slot for slot, line in self._edited.items() if not line and isinstance(slot, int))
+        added = sorted(slot for slot, line in self._edited.items() if line and not isinstance(slot, int))
+        return lambda slot: ceil(slot) - bisect_left(deleted, slot) + bisect_left(added, slot) + 1

@@ -1,0 +1,37 @@
+"""The legacy SQLite perf-db, as the text that MIOpen's build converts it to."""
+
+import sqlite3
+from collections import defaultdict
+from contextlib import closing
+
+from migrator.dbfiles.text import to_bytes, to_text
+from migrator.errors import InputError
+from migrator.support.reading import Place
+
+_KEY_COLUMNS = (
+    "spatial_dim in_channels in_h in_w in_d fil_h fil_w fil_d out_channels batchsize pad_h pad_w pad_d "
+    "conv_stride_h conv_stride_w conv_stride_d dilation_h dilation_w dilation_d bias group_count "
+    "layout data_type direction"
+)
+_ROWS = (
+    f"SELECT solver, params, {_KEY_COLUMNS.replace(' ', ', ')} FROM perf_db JOIN config ON perf_db.config = config.id"
+)
+_TABLES = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('config', 'perf_db')"
+
+
+def sqlite_as_text(data: bytes, file: Place) -> bytes:
+    """Sorted, so that the same rows always have the same digest."""
+    items = defaultdict(list)
+    # SQLite cannot open a WAL-mode image in memory; bytes 18 and 19 hold the mode.
+    image = data[:18] + b"\x01\x01" + data[20:]
+    try:
+        with closing(sqlite3.connect(":memory:")) as connection:
+            connection.text_factory = to_text
+            connection.deserialize(image)
+            if connection.execute(_TABLES).fetchone() != (2,):
+                raise sqlite3.DatabaseError("the tables config and perf_db are missing")
+            for solver, params, *key in connection.execute(_ROWS):
+                items["x".join(map(str, key))].append(f"{solver}:{params}")
+    except sqlite3.Error as error:
+        raise InputError(f"it is not a SQLite perf-db: {error}", "Restore it from git.", file=file) from error
+    return to_bytes("".join(f"{key}={';'.join(sorted(items[key]))}\n" for key in sorted(items)))

@@ -1,0 +1,109 @@
+"""attrs values to and from JSON. Reading checks every type and coerces nothing."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
+
+import attrs
+
+from migrator.errors import NewerFormatError
+from migrator.support.reading import Place
+
+T = TypeVar("T")
+Reader = Callable[[Any], Any]
+
+
+def to_plain(value: Any) -> Any:
+    if isinstance(value, str | int | float | None):
+        return value
+    if isinstance(value, tuple | list):
+        return [to_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: to_plain(item) for key, item in value.items()}
+    return {_json_name(field.name): to_plain(getattr(value, field.name)) for field in value.__attrs_attrs__}
+
+
+def from_plain(kind: type[T], plain: Any) -> T:
+    """Raises ValueError where `plain` does not have the shape of `kind`."""
+    return cast(T, _reader(cast(Any, kind))(plain))
+
+
+def dumps(plain: Any) -> bytes:
+    """Indented JSON with one row for each flat item of a list, so that long lists read like tables."""
+    return (_layout(plain, "") + "\n").encode()
+
+
+def loads(text: str | bytes) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def require_format(plain: Any, supported: int, file: Place) -> None:
+    found = plain.get("format") if isinstance(plain, dict) else None
+    if type(found) is not int or found < 1:
+        raise ValueError("no format version")
+    if found > supported:
+        raise NewerFormatError(found, file)
+
+
+def _json_name(field: str) -> str:
+    return field.removesuffix("_")
+
+
+def _layout(plain: Any, indent: str, in_list: bool = False) -> str:
+    if not plain or not isinstance(plain, dict | list):
+        return json.dumps(plain)
+    values = plain.values() if isinstance(plain, dict) else plain
+    if in_list and not any(isinstance(value, dict | list) for value in values):
+        return json.dumps(plain)
+    inner = indent + "  "
+    if isinstance(plain, list):
+        rows, brackets = [inner + _layout(item, inner, in_list=True) for item in plain], "[]"
+    else:
+        rows, brackets = [f"{inner}{json.dumps(k)}: {_layout(v, inner)}" for k, v in plain.items()], "{}"
+    return f"{brackets[0]}\n" + ",\n".join(rows) + f"\n{indent}{brackets[1]}"
+
+
+@cache
+def _reader(kind: Any) -> Reader:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        (present,) = [_reader(option) for option in arguments if option is not NoneType]
+        return lambda plain: None if plain is None else present(plain)
+    if origin is Literal:
+        return lambda plain: _expect(plain, plain in arguments, f"one of {arguments}")
+    if origin is tuple:
+        item = _reader(arguments[0])
+        return lambda plain: tuple(map(item, _expect(plain, type(plain) is list, "a list")))
+    if origin is dict:
+        value = _reader(arguments[1])
+        return lambda plain: {k: value(v) for k, v in _expect(plain, type(plain) is dict, "a table").items()}
+    if attrs.has(kind):
+        return _class_reader(kind)
+    if kind is object:
+        return lambda plain: plain
+    accepted = (int, float) if kind is float else (kind,)
+    return lambda plain: _expect(plain, type(plain) in accepted, kind.__name__)
+
+
+def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
+    fields = [(field.name, _json_name(field.name), _reader(field.type)) for field in attrs.fields(kind)]
+
+    def read(plain: Any) -> Any:
+        _expect(plain, type(plain) is dict, "a table")
+        try:
+            return kind(**{name: reader(plain[key]) for name, key, reader in fields if key in plain})
+        except TypeError:
+            raise ValueError(f"a field of {kind.__name__} is missing") from None
+
+    return read
+
+
+def _expect(plain: Any, holds: bool, expected: str) -> Any:
+    if not holds:
+        raise ValueError(f"expected {expected}, found {str(plain)[:60]!r}")
+    return plain

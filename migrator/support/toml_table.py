@@ -1,0 +1,124 @@
+"""Typed access to a TOML file that people write, with errors that point at the line."""
+
+import re
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from migrator.errors import InputError, NewerFormatError
+from migrator.support.limits import TOML_BYTES
+from migrator.support.reading import read_text
+from migrator.support.words import suggestion
+
+T = TypeVar("T")
+
+_TYPE_NAMES = {str: "a quoted string", int: "a whole number", dict: "a table", list: "a list"}
+
+
+class Table:
+    """`within` leads from the top of the file to this table: keys, and positions in arrays of tables."""
+
+    def __init__(self, values: dict[str, Any], path: Path, source: str, within: tuple[str | int, ...]) -> None:
+        self.values = values
+        self.path = path
+        self._source = source
+        self._within = within
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        source = read_text(path, TOML_BYTES)
+        try:
+            return cls(tomllib.loads(source), path, source, ())
+        except (ValueError, RecursionError) as error:
+            place = re.search(r" \(at line (\d+), column \d+\)$", str(error))
+            raise InputError(
+                f"invalid TOML: {str(error)[: place.start()] if place else error}",
+                "Correct the syntax. Text goes in straight quotes.",
+                file=path,
+                line=int(place[1]) if place else source.rstrip().count("\n") + 1,
+            ) from error
+
+    def error(self, key: str | None, problem: str, next_step: str) -> InputError:
+        return InputError(problem, next_step, file=self.path, line=self._line_of(key))
+
+    def allow(self, *keys: str) -> None:
+        for key in self.values:
+            if key not in keys:
+                raise self.error(key, f"unknown key {key!r}", suggestion(key, keys))
+
+    def require_format(self, supported: int, optional: bool = False) -> None:
+        found = self.positive("format")
+        if found is None and not optional:
+            raise self.error(None, "format is missing", f"Add `format = {supported}` at the top.")
+        if found is not None and found > supported:
+            raise NewerFormatError(found, self.path)
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        value = self.values.get(key)
+        if value is not None and type(value) is not kind:
+            raise self.error(key, f"{key} must be {_TYPE_NAMES[kind]}", "Correct its value.")
+        return value
+
+    def require(self, key: str, kind: type[T]) -> T:
+        value = self.get(key, kind)
+        if value is None or value == "":
+            raise self.error(key, f"{key} is missing", f"Set {key} to {_TYPE_NAMES[kind]}.")
+        return value
+
+    def positive(self, key: str) -> int | None:
+        value = self.get(key, int)
+        if value is not None and value <= 0:
+            raise self.error(key, f"{key} must be above 0", "Correct its value.")
+        return value
+
+    def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
+        value = self.require(key, str) if key in self.values or default is None else default
+        self._check_choice(key, value, choices)
+        return value
+
+    def strings(self, key: str, choices: Collection[str] | None = None) -> tuple[str, ...] | None:
+        """A list of strings; a single string stands for a list of one."""
+        value = self.values.get(key)
+        if value is None:
+            return None
+        items = [value] if isinstance(value, str) else value
+        if not isinstance(items, list) or not all(isinstance(item, str) and item for item in items):
+            raise self.error(key, f"{key} must be a list of quoted strings", "Correct its value.")
+        if choices is not None:
+            for item in items:
+                self._check_choice(key, item, choices)
+        return tuple(items)
+
+    def table(self, key: str) -> "Table":
+        return Table(self.get(key, dict) or {}, self.path, self._source, (*self._within, key))
+
+    def tables(self, key: str) -> list["Table"]:
+        """An array of tables; a single table stands for an array of one."""
+        value = self.values.get(key, [])
+        items = [value] if isinstance(value, dict) else value
+        if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+            raise self.error(key, f"{key} must be a list of tables", "Correct its value.")
+        return [Table(item, self.path, self._source, (*self._within, key, n)) for n, item in enumerate(items)]
+
+    def _check_choice(self, key: str, value: str, choices: Collection[str]) -> None:
+        if value not in choices:
+            raise self.error(key, f"{key} cannot be {value!r}", suggestion(value, choices))
+
+    def _line_of(self, key: str | None) -> int:
+        # tomllib keeps no positions, so follow the same keys through the source.
+        position, previous = 0, ""
+        for step in (*self._within, *([key] if key else [])):
+            if isinstance(step, int):
+                header = re.compile(rf"^[ \t]*\[\[[\w. ]*\b{previous} *\]\]", re.MULTILINE)
+                start = self._source.rfind("\n", 0, position) + 1
+                found = list(header.finditer(self._source, start)) or list(
+                    re.compile(r"\{").finditer(self._source, position)
+                )
+                position = found[step].start() if step < len(found) else position
+                continue
+            previous = re.escape(step)
+            written = re.compile(rf"""^(?:[^#"'\n]*[{{,.\[])?[ \t]*["']?({previous})["']?[ \t]*[=.\]]""", re.M)
+            if match := written.search(self._source, self._source.rfind("\n", 0, position) + 1):
+                position = match.start(1)
+        return self._source.count("\n", 0, position) + 1
