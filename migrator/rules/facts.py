@@ -1,0 +1,72 @@
+"""What an expression can see of one entry."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from attrs import frozen
+
+from migrator.dbfiles.keys import Problem, Sizes, parse_key
+from migrator.dbfiles.names import DbName
+from migrator.dbfiles.records import Entry
+
+
+class Undecided(Exception):
+    """A value that the rule needs is not known. The entry is kept and reported, never guessed at."""
+
+
+class MissingFact(Undecided):
+    """The unknown value is a setting, so the rule as a whole has to wait for it."""
+
+
+class Unknown:
+    """Stands in for a value that is not known: reading anything from it is undecided."""
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise Undecided(self._reason)
+
+
+_MALFORMED = Unknown("malformed key")
+_UNKNOWN_SUFFIX = Unknown("unknown key suffix")
+
+
+@frozen
+class DbFacts:
+    name: DbName
+    memory_bytes: int | None = None
+
+
+class KeyFacts:
+    """What follows from the DB and the key alone. `memo` holds the values of named sub-expressions."""
+
+    __slots__ = ("db", "key", "memo", "problem", "sizes")
+
+    def __init__(self, db: DbFacts, key: str) -> None:
+        problem = parse_key(key)
+        self.db = db
+        self.key = key
+        self.problem: Problem | Unknown = problem or _MALFORMED
+        self.sizes: Sizes | Unknown = (problem.sizes() or _UNKNOWN_SUFFIX) if problem else _MALFORMED
+        self.memo: dict[object, Any] = {}
+
+
+class Facts(KeyFacts):
+    __slots__ = ("entry", "find_config", "line_solvers")
+
+    def __init__(
+        self, db: DbFacts, key: str, entry: Entry, line_solvers: tuple[str, ...], find_config: Callable[[], str]
+    ) -> None:
+        super().__init__(db, key)
+        self.entry = entry
+        self.line_solvers = line_solvers
+        self.find_config = find_config
+
+    @property
+    def config(self) -> str:
+        if "config" not in self.memo:
+            # A key whose sizes cannot be read has no certain perf key either.
+            _ = self.sizes.max_elements
+            self.memo["config"] = self.find_config()
+        return str(self.memo["config"])

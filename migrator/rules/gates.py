@@ -1,0 +1,33 @@
+"""The migrations that cover one DB, as standing rules that later ones may relax."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from migrator.dbfiles.names import DbName
+from migrator.rules.facts import Facts
+from migrator.rules.migration import Drop, Migration, Operation, Rename, Restore, Selector
+
+
+class Gates:
+    def __init__(self, catalog: Iterable[Migration], db: DbName) -> None:
+        self.migrations = [migration for migration in catalog if migration.covers(db)]
+        self._relaxations: dict[str, list[Selector]] = defaultdict(list)
+        for migration in self.migrations:
+            for op in migration.operations:
+                if isinstance(op, Restore):
+                    self._relaxations[op.gate].append(op.selector)
+
+    def selectors(self, migration: Migration, op: Operation) -> list[Selector]:
+        """The operation's own, then those that exempt entries from it."""
+        return [op.selector, *(self._relaxations[migration.id] if isinstance(op, Drop) else ())]
+
+    def matches(self, migration: Migration, op: Operation, facts: Facts) -> bool:
+        """May raise Undecided."""
+        if not op.selector.matches(facts) or (isinstance(op, Rename) and op.to == facts.entry.solver):
+            return False
+        return not any(relaxation.matches(facts) for relaxation in self.selectors(migration, op)[1:])
+
+    def removes(self, migration: Migration, facts: Facts) -> bool:
+        """Whether a migration drops or renames the entry. May raise Undecided."""
+        gates = (op for op in migration.operations if isinstance(op, Drop | Rename))
+        return any(self.matches(migration, op, facts) for op in gates)

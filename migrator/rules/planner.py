@@ -1,0 +1,48 @@
+"""Planning: from a DB's text and its migrations to entry-level changes."""
+
+from collections.abc import Iterable
+
+from migrator.dbfiles.database import Database
+from migrator.rules.facts import DbFacts
+from migrator.rules.gates import Gates
+from migrator.rules.matcher import Matcher
+from migrator.rules.migration import Migration
+from migrator.rules.operations import StepBuilder
+from migrator.rules.step import Past, Reach, Step
+
+
+class Planner:
+    """Entries out of `reach` are left alone, unless `whole_effect` asks what the rules would do to them too."""
+
+    def __init__(
+        self,
+        db: Database,
+        catalog: Iterable[Migration],
+        past: Past,
+        reach: Reach,
+        memory_bytes: int | None = None,
+        whole_effect: bool = False,
+    ) -> None:
+        self.db = db
+        self.db_facts = DbFacts(db.name, memory_bytes)
+        self.gates = Gates(catalog, db.name)
+        self.matcher = Matcher(db, self.db_facts, self.gates)
+        self.past = past
+        self.reach = reach
+        self.whole_effect = whole_effect
+        self._steps: dict[tuple[Migration, Database], Step] = {}
+
+    def step(self, migration: Migration, db: Database | None = None) -> Step:
+        """One migration, on the files as they are or on the result of an earlier step."""
+        start = (migration, db or self.db)
+        if start not in self._steps:
+            self.matcher.prepare(self.gates.migrations)
+            self._steps[start] = StepBuilder(self, *start).build()
+        return self._steps[start]
+
+    def sequence(self, migrations: Iterable[Migration] | None = None) -> list[Step]:
+        """Each on the result of the last. By default, all that cover the DB: applied gates still stand."""
+        steps: list[Step] = []
+        for migration in self.gates.migrations if migrations is None else migrations:
+            steps.append(self.step(migration, steps[-1].after if steps else self.db))
+        return steps

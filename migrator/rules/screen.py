@@ -1,0 +1,96 @@
+"""One quick pass over a find file for any number of operations: which keys might each match?
+
+It may name too many keys, never too few. The planner then judges those entry by entry.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+
+from attrs import Factory, define
+
+from migrator.dbfiles.keys import Sizes
+from migrator.dbfiles.records import entries_on
+from migrator.dbfiles.text import Text, outline, to_bytes
+from migrator.rules.facts import DbFacts, KeyFacts, Undecided
+from migrator.rules.migration import Selector
+from migrator.rules.term import Threshold
+from migrator.rules.vocabulary import Evaluate
+
+
+@define
+class Neighbour:
+    """The entry nearest to a threshold on one side."""
+
+    size: int
+    key: str
+    solver: str
+
+
+@define
+class Watch:
+    selector: Selector
+    threshold: Threshold
+    below: Neighbour | None = None
+    above: Neighbour | None = None
+
+    def consider(self, facts: KeyFacts, text: Text, number: int) -> None:
+        name, limit = self.threshold
+        if not isinstance(facts.sizes, Sizes):
+            return
+        size = getattr(facts.sizes, name)
+        best = self.above if size > limit else self.below
+        if best and abs(size - limit) >= abs(best.size - limit):
+            return
+        across = copy(facts)
+        across.sizes, across.memo = facts.sizes._replace(**{name: limit + (size <= limit)}), {}
+        guard = self.selector.when and self.selector.when.key_test
+        if guard and not _may_hold(guard, facts) and not _may_hold(guard, across):
+            return
+        for solver in filter(self.selector.covers, entries_on(text.line(number))):
+            setattr(self, "above" if size > limit else "below", Neighbour(size, facts.key, solver))
+
+
+@define
+class Sieve:
+    selector: Selector
+    watches: Sequence[Watch] = ()
+    keys: set[str] = Factory(set)
+
+
+def screen(text: Text, db: DbFacts, sieves: Sequence[Sieve]) -> None:
+    """Fills in each sieve's keys."""
+    searching = []
+    for sieve in sieves:
+        selector = sieve.selector
+        if selector.entries is not None:
+            sieve.keys.update(key for key, _ in selector.entries)
+        else:
+            names = {outline(to_bytes(solver)) for solver in selector.solvers or [""]}
+            searching.append((sieve, names, selector.when and selector.when.key_test))
+    if not searching:
+        return
+    keys = text.keys
+    for shape, numbers in text.outlines.items():
+        present = [(sieve, guard) for sieve, names, guard in searching if any(n in shape for n in names)]
+        for sieve, guard in present:
+            if not guard:
+                sieve.keys.update(keys[number] for number in numbers)
+        guards = [(guard, sieve.keys) for sieve, guard in present if guard]
+        watches = [watch for sieve, _ in present for watch in sieve.watches]
+        for number in numbers if guards or watches else ():
+            facts = KeyFacts(db, keys[number])
+            for guard, found in guards:
+                try:
+                    if guard(facts):
+                        found.add(facts.key)
+                except Undecided:
+                    found.add(facts.key)
+            for watch in watches:
+                watch.consider(facts, text, number)
+
+
+def _may_hold(guard: Evaluate, facts: KeyFacts) -> bool:
+    try:
+        return bool(guard(facts))
+    except Undecided:
+        return True
