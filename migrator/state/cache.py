@@ -1,0 +1,112 @@
+"""Answers that `status` and `plan` have already worked out, kept in the user's cache folder.
+
+An answer is filed under the content of everything it came from, this program included. A missing, damaged or
+unwritable cache costs time and nothing else.
+"""
+
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from migrator.dbfiles.names import DbFiles
+from migrator.state.workspace import Workspace
+from migrator.support import serial
+from migrator.support.reading import sha256
+
+T = TypeVar("T")
+
+# A file written this recently could change again without its timestamps moving.
+_SETTLED_NANOSECONDS = 2 * 10**9
+
+
+class Cache:
+    """One slot for each workspace, question and DB, so that it does not grow with every edit."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._folder = _cache_home() / sha256(os.fsencode(workspace.root))[:16]
+        self._known: dict[str, list[str]] = self._read("digests", "") or {}
+        self._seen: dict[str, list[str]] = {}
+
+    def key(self, files: DbFiles, question: object) -> str:
+        workspace = self._workspace
+        paths = [*workspace.migration_files(), *files.paths.values(), *_walk(workspace.state_of(files.name))]
+        settings = (question, workspace.settings(files.name), workspace.max_unpacked_bytes, _program_stamp())
+        return sha256(ascii((settings, [(path, self._digest(path)) for path in map(str, paths)])).encode())
+
+    def get(self, slot: str, key: str, kind: type[T]) -> T | None:
+        plain = self._read(slot, key)
+        return None if plain is None else serial.from_plain(kind, plain)
+
+    def put(self, slot: str, key: str, answer: object) -> None:
+        self._write(slot, key, serial.to_plain(answer))
+
+    def save_digests(self) -> None:
+        if any(self._known.get(path) != entry for path, entry in self._seen.items()):
+            kept = {path: entry for path, entry in self._known.items() if os.path.exists(path)}
+            self._write("digests", "", kept | self._seen)
+
+    def _digest(self, path: str) -> str:
+        """Like git's index, this hashes a file again only if its metadata has changed."""
+        try:
+            status = os.stat(path)
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+            known = self._seen.get(path) or self._known.get(path)
+            if known and known[0] == stamp:
+                return known[1]
+            with open(path, "rb") as stream:
+                digest = hashlib.file_digest(stream, "sha256").hexdigest()
+        except OSError:
+            return "unreadable"
+        # Windows has no change time, and its modification time can be set back.
+        if os.name != "nt" and time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
+            self._seen[path] = [stamp, digest]
+        return digest
+
+    def _read(self, slot: str, key: str) -> Any:
+        try:
+            seal, _, body = (self._folder / slot).read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        return json.loads(body) if seal == _seal(key, body) else None
+
+    def _write(self, slot: str, key: str, plain: object) -> None:
+        body = json.dumps(plain).encode()
+        with suppress(OSError):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self._folder / slot).write_bytes(_seal(key, body) + b"\n" + body)
+
+
+def _seal(key: str, body: bytes) -> bytes:
+    return sha256(key.encode() + body).encode()
+
+
+def _cache_home() -> Path:
+    if chosen := os.environ.get("MIGRATOR_CACHE_DIR"):
+        return Path(chosen)
+    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    return Path(base, "migrator")
+
+
+def _walk(folder: Path) -> Iterable[str]:
+    found = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
+    return sorted(path for path in found if os.path.isfile(path))
+
+
+@cache
+def _program_stamp() -> list[tuple[str, int, int]]:
+    def sources(folder: str) -> Iterator[os.DirEntry[str]]:
+        for entry in os.scandir(folder):
+            if entry.name.endswith(".py"):
+                yield entry
+            elif entry.is_dir() and entry.name != "__pycache__":
+                yield from sources(entry.path)
+
+    package = os.path.dirname(os.path.dirname(__file__))
+    return sorted((entry.path, entry.stat().st_size, entry.stat().st_ctime_ns) for entry in sources(package))

@@ -1,0 +1,90 @@
+"""One event in a DB's ledger, stored as one JSON file."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from attrs import Factory, evolve, frozen
+
+from migrator.errors import InputError
+from migrator.rules.migration import Method
+from migrator.state.policy import EvidenceClass, Policy, weakest
+from migrator.support import serial
+from migrator.support.limits import TOML_BYTES
+from migrator.support.reading import read_text
+
+EVENT_FORMAT = 1
+EventKind = Literal["apply", "clean", "revert", "adopt", "retract"]
+
+
+@frozen
+class Citation:
+    """A receipt that a change rests on. It is carried if it was made on other text than was changed."""
+
+    receipt: str
+    class_: EvidenceClass
+    carried: bool
+
+
+def evidence_class(citations: tuple[Citation, ...]) -> EvidenceClass | None:
+    return weakest(*(citation.class_ for citation in citations)) if citations else None
+
+
+def is_carried(citations: tuple[Citation, ...]) -> bool:
+    return any(citation.carried for citation in citations)
+
+
+@frozen(kw_only=True)
+class Event:
+    """`changes` is the SHA-256 of the change record. `waiting` counts unapplied matches by checksum."""
+
+    format: int = EVENT_FORMAT
+    id: str
+    db: str
+    kind: EventKind
+    time: str
+    parents: tuple[str, ...] = ()
+    before: dict[str, str] = Factory(dict)
+    after: dict[str, str] = Factory(dict)
+    migration: str | None = None
+    checksum: str | None = None
+    method: Method | None = None
+    entries: int = 0
+    perf_entries: int = 0
+    changes: str | None = None
+    evidence: tuple[Citation, ...] = ()
+    policy: Policy | None = None
+    waiting: dict[str, int] = Factory(dict)
+    undoes: tuple[str, ...] = ()
+    receipt: str | None = None
+    reason: str | None = None
+
+    def to_bytes(self) -> bytes:
+        plain = serial.to_plain(self)
+        return serial.dumps({key: value for key, value in plain.items() if value not in (None, [], {})})
+
+
+def now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def stamp(time: str) -> str:
+    """A time to the second, fit for a file name."""
+    return "".join(filter(str.isalnum, time[:19]))
+
+
+def new_event(db: str, kind: EventKind, migration: str | None = None) -> Event:
+    time = now()
+    # The random part keeps two branches from ever adding the same file.
+    parts = [stamp(time), kind, *([migration[:48]] if migration else []), os.urandom(4).hex()]
+    return Event(id="-".join(parts), db=db, kind=kind, time=time, migration=migration)
+
+
+def read_event(path: Path) -> Event:
+    try:
+        plain = serial.loads(read_text(path, TOML_BYTES))
+        serial.require_format(plain, EVENT_FORMAT, path)
+        return evolve(serial.from_plain(Event, plain), id=path.stem)
+    except ValueError as error:
+        raise InputError(f"the ledger event is damaged: {error}", "Restore it from git.", file=path) from error

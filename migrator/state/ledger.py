@@ -1,0 +1,113 @@
+"""A DB's events. Each names the ones that it followed, so the ledgers of two branches merge by union."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from migrator.dbfiles.database import Digests
+from migrator.dbfiles.names import DbName
+from migrator.errors import InputError
+from migrator.rules.changeset import ChangeSet
+from migrator.rules.migration import Migration
+from migrator.state.attachments import attachment, read_attachment
+from migrator.state.change_record import format_record, parse_record_file
+from migrator.state.events import Event, read_event
+from migrator.state.journal import Write
+from migrator.state.workspace import Workspace
+from migrator.support.ordering import topological
+from migrator.support.reading import sha256
+from migrator.support.words import counted
+
+
+def event_files(workspace: Workspace, db: DbName) -> list[Path]:
+    return sorted((workspace.state_of(db) / "ledger").glob("[!.]*.json"))
+
+
+class Ledger:
+    def __init__(self, workspace: Workspace, db: DbName) -> None:
+        self.db = db
+        self._folder = workspace.state_of(db)
+        self._limit = workspace.max_unpacked_bytes
+        self._change_sets: dict[str, ChangeSet] = {}
+        self.events = self._ordered([read_event(path) for path in event_files(workspace, db)])
+
+    @property
+    def heads(self) -> list[Event]:
+        """The events that nothing has followed: one, or one for each merged branch."""
+        followed = {parent for event in self.events for parent in event.parents}
+        return [event for event in self.events if event.kind != "retract" and event.id not in followed]
+
+    @property
+    def retractions(self) -> dict[str, str]:
+        return {event.receipt: event.reason or "" for event in self.events if event.receipt}
+
+    def has_drifted(self, digests: Digests) -> bool:
+        heads = self.heads
+        return bool(heads) and all(head.after != digests for head in heads)
+
+    def standing(self, migration_id: str | None = None) -> list[Event]:
+        """The `apply` and `clean` events that were not reverted."""
+        undone = {id for event in self.events for id in event.undoes}
+        return [
+            event
+            for event in self.events
+            if event.kind in ("apply", "clean") and event.id not in undone
+            if migration_id in (None, event.migration)
+        ]
+
+    def applied(self, migration_id: str | None = None) -> list[Event]:
+        return [event for event in self.standing(migration_id) if event.kind == "apply"]
+
+    def has_had(self, migration: Migration) -> bool:
+        """A migration that only ever was clean wrote nothing, so editing it just makes it new."""
+        return any(event.checksum == migration.checksum for event in self.standing(migration.id))
+
+    def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
+        return [self.change_set(event) for event in self.applied(migration_id)]
+
+    def change_set(self, event: Event) -> ChangeSet:
+        if event.changes is None:
+            return ChangeSet()
+        if event.id not in self._change_sets:
+            path = self.record_path(event)
+            data = read_attachment(path, event.changes, self._limit)
+            try:
+                self._change_sets[event.id] = parse_record_file(data, path)
+            except ValueError as error:
+                raise InputError(f"it is damaged: {error}", "Restore it from git.", file=path) from error
+        return self._change_sets[event.id]
+
+    def event_path(self, event: Event) -> Path:
+        return self._folder / "ledger" / f"{event.id}.json"
+
+    def record_path(self, event: Event) -> Path:
+        return self._folder / "changes" / f"{event.id}.diff"
+
+    def append(self, event: Event, changes: ChangeSet | None = None) -> list[Write]:
+        """Add an event in memory, and return the files that store it."""
+        writes = []
+        if event.kind != "retract":
+            event = evolve(event, parents=tuple(head.id for head in self.heads))
+        if changes:
+            counts = f"{counted(changes.find_count, 'find entry')}, {counted(changes.perf_count, 'perf entry')}"
+            record = format_record(changes, f"{event.kind} {event.migration} on {event.db}: {counts}")
+            event = evolve(event, changes=sha256(record), entries=changes.find_count, perf_entries=changes.perf_count)
+            writes.append(attachment(self.record_path(event), record))
+            self._change_sets[event.id] = changes
+        self.events.append(event)
+        return [*writes, Write(self.event_path(event), event.to_bytes())]
+
+    def _ordered(self, events: list[Event]) -> list[Event]:
+        by_id = {event.id: event for event in events}
+        for event in events:
+            if event.db != self.db.base:
+                problem = f"this event belongs to {event.db}"
+                raise InputError(problem, "Remove it: each DB has its own ledger.", file=self.event_path(event))
+        parents = {id: [parent for parent in event.parents if parent in by_id] for id, event in by_id.items()}
+        try:
+            return [by_id[id] for id in topological(parents, lambda id: by_id[id].time)]
+        except ValueError as error:
+            raise InputError(
+                "its events follow each other in a circle", "Restore it from git.", file=self._folder / "ledger"
+            ) from error

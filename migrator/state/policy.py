@@ -1,0 +1,24 @@
+"""Which evidence a workspace accepts."""
+
+from typing import Literal, get_args
+
+from attrs import Factory, frozen
+
+EvidenceClass = Literal["hardware", "emulator", "simulated"]
+# Strongest first.
+EVIDENCE_CLASSES: tuple[EvidenceClass, ...] = get_args(EvidenceClass)
+TOOLCHAIN_PARTS = ("rocm", "hip", "compiler", "test_binary", "miopen_library", "ck_library")
+
+
+def weakest(*classes: EvidenceClass) -> EvidenceClass:
+    return max(classes, key=EVIDENCE_CLASSES.index)
+
+
+@frozen
+class Policy:
+    """`signers` is the text of the allowed-signers file, so that a ledger event holds all that judged it."""
+
+    accept: tuple[EvidenceClass, ...] = ("hardware",)
+    signers: str | None = None
+    toolchain: dict[str, str] = Factory(dict)
+    max_failing_percent: float = 5

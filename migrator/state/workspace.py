@@ -1,0 +1,189 @@
+"""The workspace: `migrate.toml` and the folders that it names."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import cast
+
+from attrs import Factory, evolve, field, frozen
+
+from migrator.dbfiles.names import DbFiles, DbName, discover, parse_db_name, plain_arch
+from migrator.errors import InputError
+from migrator.state.policy import EVIDENCE_CLASSES, TOOLCHAIN_PARTS, EvidenceClass, Policy
+from migrator.support.limits import DEFAULT_UNPACKED_BYTES, TOML_BYTES
+from migrator.support.parallel import cores
+from migrator.support.reading import read_text
+from migrator.support.toml_table import Table
+
+CONFIG_NAME = "migrate.toml"
+CONFIG_FORMAT = 1
+_POLICY_KEYS = ("accept", "signers", "toolchain", "max_failing_percent")
+_MOST_DEFAULT_JOBS = 4
+
+
+class Progress:
+    """Hears what a long command is doing. This one says nothing."""
+
+    def step(self, text: str) -> None:
+        """Work that has begun."""
+
+    def notice(self, text: str) -> None:
+        """Something that the user should learn even without a terminal."""
+
+
+def _names(values: str | Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
+@frozen
+class Selection:
+    """Which DBs a command works on. With nothing given, commands that only read take all."""
+
+    archs: tuple[str, ...] = field(default=(), converter=_names)
+    dbs: tuple[str, ...] = field(default=(), converter=_names)
+    all: bool = False
+
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.archs or self.dbs)
+
+
+NO_SELECTION = Selection()
+
+
+@frozen
+class DbSettings:
+    policy: Policy = Factory(Policy)
+    memory_bytes: int | None = None
+
+
+@frozen
+class Workspace:
+    root: Path
+    dbs: Path
+    migrations: Path
+    state: Path
+    defaults: DbSettings = Factory(DbSettings)
+    overrides: dict[str, DbSettings] = Factory(dict)
+    max_unpacked_bytes: int = DEFAULT_UNPACKED_BYTES
+    jobs: int = 1
+    progress: Progress = Factory(Progress)
+
+    def settings(self, db: DbName) -> DbSettings:
+        return self.overrides.get(db.base, self.defaults)
+
+    def state_of(self, db: DbName) -> Path:
+        return self.state / db.base
+
+    def relative(self, path: Path) -> str:
+        return relative_path(path, self.root)
+
+    def migration_files(self) -> list[Path]:
+        if not self.migrations.is_dir():
+            return []
+        return [self.migrations / name for name in sorted(os.listdir(self.migrations)) if is_migration(name)]
+
+    def select(self, selection: Selection, *, to_write: bool = False) -> list[DbFiles]:
+        found = discover(self.dbs)
+        if selection.all and selection.is_narrow:
+            raise InputError("--all contradicts --arch and --db", "Give one or the other.")
+        if not selection.is_narrow:
+            if to_write and not selection.all:
+                raise InputError("no DB is selected", "Add --arch ARCH, --db NAME or --all.")
+            return found
+        archs, bases = ({plain_arch(arch) for arch in selection.archs}, {plain_arch(db) for db in selection.dbs})
+        _require_known("arch", archs, [files.name.arch for files in found])
+        _require_known("DB", bases, [files.name.base for files in found])
+        return [files for files in found if files.name.arch in archs or files.name.base in bases]
+
+
+def is_migration(file_name: str) -> bool:
+    return file_name.endswith(".toml") and not file_name.startswith(".") and file_name != CONFIG_NAME
+
+
+def relative_path(path: Path, start: Path) -> str:
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:  # On another Windows drive.
+        return path.as_posix()
+
+
+def open_workspace(
+    start: str | os.PathLike[str] = ".", *, jobs: int | None = None, progress: Progress | None = None
+) -> Workspace:
+    """Find `migrate.toml` in `start` or above it. `jobs` is how many DBs are in memory at once."""
+    folder = Path(start).resolve()
+    if not folder.is_dir():
+        raise InputError("there is no such folder", "Check the path.", file=start)
+    root = next((parent for parent in (folder, *folder.parents) if (parent / CONFIG_NAME).is_file()), None)
+    if root is None:
+        raise InputError(
+            f"there is no {CONFIG_NAME} in {folder} or above it",
+            "Run `migrate init --dbs DIR`, or name the workspace with -C DIR.",
+        )
+    workspace = read_workspace(root)
+    if not workspace.dbs.is_dir():
+        problem = f"the DB folder {workspace.dbs} does not exist"
+        raise Table.load(root / CONFIG_NAME).error("dbs", problem, "Set dbs to the folder that holds the DBs.")
+    return evolve(workspace, jobs=jobs or min(cores(), _MOST_DEFAULT_JOBS), progress=progress or Progress())
+
+
+def read_workspace(root: Path) -> Workspace:
+    config = Table.load(root / CONFIG_NAME)
+    config.require_format(CONFIG_FORMAT)
+    config.allow("format", "dbs", "migrations", "state", "max_unpacked_bytes", "evidence", "db")
+    evidence = config.table("evidence")
+    evidence.allow(*_POLICY_KEYS)
+    policy, dbs = _policy(evidence, Policy(), root), _path(config, "dbs", root) or root / "dbs"
+    return Workspace(
+        root=root,
+        dbs=dbs,
+        migrations=_path(config, "migrations", root) or root / "migrations",
+        state=_path(config, "state", root) or dbs / "state",
+        defaults=DbSettings(policy),
+        overrides=_overrides(config.table("db"), policy, root),
+        max_unpacked_bytes=config.positive("max_unpacked_bytes") or DEFAULT_UNPACKED_BYTES,
+    )
+
+
+def _require_known(kind: str, wanted: set[str], known: list[str]) -> None:
+    if unknown := wanted.difference(known):
+        choices = ", ".join(dict.fromkeys(known))
+        next_step = f"Use one of: {choices}." if known else "The DB folder holds no DB."
+        raise InputError(f"unknown {kind} {min(unknown)!r}", next_step)
+
+
+def _path(table: Table, key: str, root: Path) -> Path | None:
+    if key not in table.values:
+        return None
+    text = table.require(key, str)
+    if any(character < " " for character in text):
+        raise table.error(key, f"{key} holds a control character", "Write the path with forward slashes.")
+    return Path(os.path.normpath(root / text.replace("\\", "/")))
+
+
+def _overrides(tables: Table, inherited: Policy, root: Path) -> dict[str, DbSettings]:
+    overrides = {}
+    for base in tables.values:
+        name = parse_db_name(base)
+        if name is None or (name.cu is None and name.arch != "gfx1250"):
+            raise tables.error(base, f"{base!r} is not a DB's name", "Use its base name, such as gfx942130.")
+        table = tables.table(base)
+        table.allow(*_POLICY_KEYS, "memory_bytes")
+        overrides[base] = DbSettings(_policy(table, inherited, root), table.positive("memory_bytes"))
+    return overrides
+
+
+def _policy(table: Table, inherited: Policy, root: Path) -> Policy:
+    accept = cast(tuple[EvidenceClass, ...] | None, table.strings("accept", EVIDENCE_CLASSES))
+    signers, pins = _path(table, "signers", root), table.table("toolchain")
+    pins.allow(*TOOLCHAIN_PARTS)
+    percent = table.values.get("max_failing_percent", inherited.max_failing_percent)
+    if type(percent) not in (int, float) or not 0 <= percent < 100:
+        raise table.error("max_failing_percent", "it must be a number from 0 to below 100", "Correct it.")
+    return Policy(
+        accept=inherited.accept if accept is None else accept,
+        signers=read_text(signers, TOML_BYTES).replace("\r\n", "\n") if signers else inherited.signers,
+        toolchain=inherited.toolchain | {part: pins.require(part, str) for part in pins.values},
+        max_failing_percent=percent,
+    )
