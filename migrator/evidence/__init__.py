@@ -1,0 +1,1 @@
+"""Collecting evidence on a GPU, and deriving a verdict from it anywhere."""

@@ -1,0 +1,73 @@
+"""The scratch folder in which a visit stages DBs and runs programs on them."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from migrator.dbfiles.database import Database
+from migrator.evidence.environment import switches, without_secrets
+from migrator.evidence.machine import Machine
+from migrator.evidence.receipt import Run
+from migrator.support.reading import decode, read_bytes
+
+# The test insists on a perf-db with an entry, and never looks at one that no find key maps to.
+_PLACEHOLDER_PERF_DB = b"placeholder=placeholder:0\n"
+
+
+class Bench:
+    def __init__(self, machine: Machine, scratch: Path, seconds: float, log_limit: int) -> None:
+        self.logs: dict[str, bytes] = {}
+        self.texts: dict[str, str] = {}
+        self._machine = machine
+        self._scratch = scratch
+        self._seconds = seconds
+        self._log_limit = log_limit
+        self._staged: dict[Database, tuple[Path, dict[str, str]]] = {}
+
+    def report_path(self, name: str) -> Path:
+        return self._scratch / f"{name}.json"
+
+    def run(self, name: str, command: Sequence[str], db: Database, variables: Mapping[str, str]) -> Run:
+        """A fresh process, on `db` as its only system DB and with no user DB."""
+        if db not in self._staged:
+            self._staged[db] = self._stage(db, self._scratch / name)
+        folder, fingerprint = self._staged[db]
+        user_folder, log = self._scratch / f"{name}-user", self._scratch / f"{name}.log"
+        user_folder.mkdir()
+        environments = (os.environ, self._machine.environment)
+        paths = {"MIOPEN_SYSTEM_DB_PATH": str(folder), "MIOPEN_USER_DB_PATH": str(user_folder)}
+        exit_code = self._machine.run(command, {**switches(*environments), **paths, **variables}, log, self._seconds)
+        shutil.rmtree(user_folder, ignore_errors=True)
+        for path in filter(Path.is_file, (log, self.report_path(name))):
+            self.logs[path.name] = without_secrets(read_bytes(path, self._log_limit), environments)
+            self.texts[path.name] = decode(self.logs[path.name], "replace")
+        left_unchanged = _fingerprint(folder, fingerprint) == fingerprint
+        return Run(
+            name=name, staged=db.digests(), folder=str(folder), exit_code=exit_code, left_unchanged=left_unchanged
+        )
+
+    def _stage(self, db: Database, folder: Path) -> tuple[Path, dict[str, str]]:
+        write_unpacked(db, folder)
+        if not db.perf or not any(map(len, db.perf.pieces())):
+            (folder / db.name.perf_file).write_bytes(_PLACEHOLDER_PERF_DB)
+        return folder, _fingerprint(folder, os.listdir(folder))
+
+
+def write_unpacked(db: Database, folder: Path) -> None:
+    """Under the names that MIOpen reads at run time."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, draft in db.files.items():
+        (folder / name).unlink(missing_ok=True)
+        with (folder / name).open("xb") as stream:
+            stream.writelines(draft.pieces())
+
+
+def _fingerprint(folder: Path, names: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
+    digests = {}
+    for name in names:
+        if (folder / name).is_file():
+            with (folder / name).open("rb") as stream:
+                digests[name] = hashlib.file_digest(stream, "sha256").hexdigest()
+    return digests
