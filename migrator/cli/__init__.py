@@ -1,0 +1,1 @@
+"""The `migrate` command: parse the arguments, call one function, render its result."""

@@ -1,0 +1,67 @@
+"""The entry point: the command group, and the mapping from errors to messages and exit codes."""
+
+import gc
+import io
+import sys
+from collections.abc import Sequence
+
+import click
+
+from migrator.cli import reading, setup, writing
+from migrator.cli.console import Console
+from migrator.cli.options import Invocation, folder_option, jobs_option
+from migrator.errors import InputError, MigratorError, WriteError
+from migrator.report.terminal import Painted
+
+_INTERRUPTED = 130
+
+
+@click.group(
+    commands=[
+        *(setup.init, setup.new, setup.demo, setup.git_setup, setup.git_textconv, setup.git_merge),
+        *(reading.status, reading.plan, reading.diff, reading.check),
+        *(reading.history, reading.why, reading.retune, reading.fleet),
+        *(writing.verify, writing.apply, writing.revert, writing.adopt, writing.retract),
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="The usual order: new, plan, verify (on the GPU), apply, diff. `migrate demo` shows it.",
+)
+@folder_option
+@jobs_option
+@click.version_option(package_name="migrator")
+def migrate() -> None:
+    """Versioned, hardware-verified migrations for MIOpen's system DBs."""
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    console = Console()
+    try:
+        return migrate.main(arguments, "migrate", standalone_mode=False, obj=Invocation(console)) or 0
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort:
+        console.complain(["Interrupted."])
+        return _INTERRUPTED
+    except MigratorError as error:
+        failure = error
+    except MemoryError:
+        failure = InputError("out of memory", "Try --jobs 1, or fewer DBs.")
+    except OSError as error:
+        failure = WriteError(
+            error.strerror or str(error), "Mend that, then run the command again.", file=error.filename
+        )
+    finally:
+        console.clear()
+    console.complain([[Painted("error", "red"), f": {failure.located_problem}"], f"  {failure.next_step}"])
+    return failure.exit_code
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # Planning makes millions of short-lived tuples and few cycles, and must not starve the bzip2 threads.
+    gc.set_threshold(200_000)
+    sys.setswitchinterval(0.0005)
+    sys.exit(run())

@@ -1,0 +1,78 @@
+"""Commands that set things up, and the two that git calls."""
+
+import click
+
+import migrator
+from migrator.cli.options import Invocation, folder_option, on_dbs
+from migrator.errors import InputError
+
+
+@click.command()
+@click.option("--dbs", default="dbs", metavar="DIR", show_default=True, help="The folder that holds the DBs.")
+@click.option("--with-known-gates", is_flag=True, help="Copy in MIOpen's known gates and their relaxations.")
+@folder_option
+@click.pass_obj
+def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
+    """Write migrate.toml and the migrations folder."""
+    from migrator.report.setup import init_lines
+
+    run.console.show(init_lines(migrator.init(run.folder, dbs=dbs, with_known_gates=with_known_gates)))
+
+
+@click.command()
+@click.argument("title")
+@click.option("--from-log", metavar="FILE", help="Draft it from a failing DBSync log: console, JSON or XML.")
+@on_dbs
+def new(run: Invocation, title: str, from_log: str | None) -> None:
+    """Start a migration."""
+    from migrator.report.setup import new_lines
+
+    run.console.show(new_lines(migrator.new(run.workspace(), title, run.selection, from_log=from_log)))
+
+
+@click.command()
+@click.argument("folder", required=False, metavar="[DIR]")
+@click.pass_obj
+def demo(run: Invocation, folder: str | None) -> None:
+    """Walk the whole flow on synthetic DBs, with the simulator."""
+    from migrator.report.demo import demo_lines
+
+    run.console.show(demo_lines(migrator.demo(folder, progress=run.console)))
+
+
+@click.command("git-setup")
+@folder_option
+@click.pass_obj
+def git_setup(run: Invocation) -> None:
+    """Make git diff and git merge work on entries."""
+    from migrator.report.setup import git_setup_lines
+
+    run.console.show(git_setup_lines(migrator.git_setup(run.workspace())))
+
+
+@click.command("git-textconv", hidden=True)
+@click.argument("file")
+@click.pass_obj
+def git_textconv(run: Invocation, file: str) -> None:
+    from migrator.commands.git_setup import entry_rows
+
+    try:
+        run.console.show(entry_rows(file))
+    except InputError as error:
+        # One bad blob must not end `git log -p`.
+        run.console.show([f"(not a readable DB: {error.problem})"])
+
+
+@click.command("git-merge", hidden=True)
+@click.argument("base")
+@click.argument("ours")
+@click.argument("theirs")
+@click.argument("name")
+@click.pass_obj
+def git_merge(run: Invocation, base: str, ours: str, theirs: str, name: str) -> int:
+    from migrator.commands.git_setup import merge_files
+    from migrator.report.setup import conflict_lines
+
+    if conflicts := merge_files(base, ours, theirs, name):
+        run.console.complain(conflict_lines(name, conflicts))
+    return 1 if conflicts else 0

@@ -1,0 +1,79 @@
+"""Commands that write a DB or its state."""
+
+from typing import Any
+
+import click
+
+import migrator
+from migrator.cli.options import Invocation, json_option, on_dbs
+
+_REFUSED = 3
+
+
+@click.command()
+@on_dbs
+@click.option("--gtest", metavar="PATH", help="MIOpen's miopen_gtest or test_db_sync.")
+@click.option("--driver", metavar="PATH", help='MIOpenDriver, for evidence = "numerics".')
+@click.option("--launcher", metavar="CMD", help="Run the probe and the test through this prefix, such as srun.")
+@click.option("--emulator", is_flag=True, help="The GPU is emulated.")
+@click.option("--simulate", is_flag=True, help="Use the simulator. The receipt is never hardware evidence.")
+@click.option("--sign", metavar="KEY", help="Sign the receipt with this SSH key.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, 10**6, min_open=True),
+    default=3600,
+    metavar="SECONDS",
+    help="For each run. Default: 3600.",
+)
+@click.option("--scratch", metavar="DIR", help="Stage the DBs here, where the launcher's side can see them.")
+@json_option
+def verify(run: Invocation, **options: Any) -> int:
+    """Test the pending migrations on this GPU, and leave a receipt."""
+    from migrator.report.evidence import verify_lines
+
+    result = migrator.verify(run.workspace(), run.selection, **options)
+    run.report(result, verify_lines(result), confirmed=result.confirmed)
+    return 0 if result.confirmed else 1
+
+
+@click.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+@on_dbs
+@json_option
+def apply(run: Invocation, ids: tuple[str, ...]) -> int:
+    """Apply what is confirmed, and refuse the rest."""
+    from migrator.report.writes import apply_lines
+
+    result = migrator.apply(run.workspace(), run.selection, ids)
+    run.report(result, apply_lines(result), result.warnings, refused=result.refused)
+    return _REFUSED if result.refused else 0
+
+
+@click.command()
+@click.argument("id")
+@on_dbs
+def revert(run: Invocation, id: str) -> None:
+    """Undo one applied migration."""
+    from migrator.report.writes import revert_lines
+
+    run.console.show(revert_lines(migrator.revert(run.workspace(), run.selection, id)))
+
+
+@click.command()
+@on_dbs
+def adopt(run: Invocation) -> None:
+    """Record that the files were replaced, by a refresh or a merge."""
+    from migrator.report.writes import adopt_lines
+
+    run.console.show(adopt_lines(migrator.adopt(run.workspace(), run.selection)))
+
+
+@click.command()
+@click.argument("receipt")
+@click.option("--reason", required=True, help="What was wrong with the run.")
+@on_dbs
+def retract(run: Invocation, receipt: str, reason: str) -> None:
+    """Set a receipt aside, on the record."""
+    from migrator.report.writes import retract_lines
+
+    run.console.show(retract_lines(migrator.retract(run.workspace(), receipt, reason, run.selection)))

@@ -1,0 +1,147 @@
+"""`apply`: write what is confirmed, and refuse the rest by name."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from migrator.commands.advice import RETRACT_COMMAND, verify_command
+from migrator.commands.census import take_census
+from migrator.commands.decide import Decision, decide, unverifiable_note
+from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.commands.standing import waiting_counts
+from migrator.commands.typos import NameCensus, warnings
+from migrator.errors import InputError
+from migrator.rules.migration import Migration
+from migrator.rules.step import Step
+from migrator.state.events import evidence_class, is_carried, new_event
+from migrator.state.journal import Write, commit, exclusive
+from migrator.state.workspace import Selection, Workspace
+from migrator.support.words import counted
+
+
+@frozen(kw_only=True)
+class Outcome:
+    """`unchanged` is a migration that was recorded before and still matches nothing."""
+
+    id: str
+    result: Literal["applied", "clean", "unchanged", "refused"]
+    entries: int = 0
+    perf_entries: int = 0
+    evidence: str | None = None
+    carried: bool = False
+    reason: str | None = None
+    next_step: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@frozen
+class AppliedDb:
+    """`digests` are of the files as they now stand."""
+
+    db: str
+    drift: bool
+    outcomes: tuple[Outcome, ...]
+    digests: dict[str, str]
+
+
+@frozen
+class Application:
+    dbs: tuple[AppliedDb, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def refused(self) -> bool:
+        return any(db.drift or any(outcome.result == "refused" for outcome in db.outcomes) for db in self.dbs)
+
+
+def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -> Application:
+    """Apply all pending migrations, or those named and what they depend on. Each DB changes atomically."""
+    selected, catalog = workspace.select(selection, to_write=True), load_catalog(workspace)
+    migrations = catalog.with_prerequisites(ids) if ids else list(catalog)
+    with exclusive(workspace):
+        # Everything is worked out first, so that bad input in one DB leaves all of them alone.
+        prepared = each_db(workspace, selected, catalog, lambda db: _prepare(db, migrations))
+        for _, writes, _ in prepared:
+            if writes:
+                commit(workspace, writes)
+    censuses = [census for _, _, census in prepared]
+    return Application(tuple(result for result, _, _ in prepared), warnings(workspace, selection, censuses))
+
+
+def step_notes(step: Step) -> tuple[str, ...]:
+    notes = list(step.notes)
+    if step.unverifiable:
+        notes.append(unverifiable_note(step))
+    if step.undecided and not step.missing_fact:
+        example = step.undecided[0]
+        notes.append(
+            f"{counted(len(step.undecided), 'entry')} undecided and kept, "
+            f"such as {example.solver} on {example.key} ({example.reason})"
+        )
+    return tuple(notes)
+
+
+def require_no_clash(db: OpenDb, step: Step) -> None:
+    if step.clash:
+        raise InputError(
+            f"on {db.name.base}, {step.clash}",
+            "Narrow the rename with `when`, or drop one of the two entries first.",
+            file=step.migration.path,
+        )
+
+
+def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameCensus]:
+    db.require_faithful_migrations()
+    census = take_census(db)
+    if db.has_drifted:
+        return AppliedDb(db.name.base, True, (), db.database.digests()), [], census
+    db.workspace.progress.step(f"{db.name.base}: checking the evidence")
+    decisions = decide(db, [migration for migration in migrations if migration.covers(db.name)])
+    for decision in decisions:
+        require_no_clash(db, decision.step)
+    outcomes = tuple(_outcome(db, decision) for decision in decisions)
+    to_record = [d for d, outcome in zip(decisions, outcomes, strict=True) if outcome.result in ("applied", "clean")]
+    result = to_record[-1].step.after if to_record else db.database
+    writes, waiting = db.file_writes(result), waiting_counts(db, result) if to_record else {}
+    for decision in to_record:
+        writes += _record(db, decision, waiting)
+    return AppliedDb(db.name.base, False, outcomes, result.digests()), writes, census
+
+
+def _outcome(db: OpenDb, decision: Decision) -> Outcome:
+    step, migration = decision.step, decision.migration
+    if decision.refusal:
+        next_steps = {
+            "verify": f"on {db.name.machine}, run `{verify_command(migration.evidence)}`",
+            "retract": f"set the wrong run aside with `{RETRACT_COMMAND}`",
+        }
+        return Outcome(
+            id=migration.id, result="refused", reason=decision.refusal, next_step=next_steps.get(decision.need or "")
+        )
+    if not step.changes:
+        is_recorded = db.ledger.has_had(migration)
+        return Outcome(id=migration.id, result="unchanged" if is_recorded else "clean", notes=step_notes(step))
+    return Outcome(
+        id=migration.id,
+        result="applied",
+        entries=step.changes.find_count,
+        perf_entries=step.changes.perf_count,
+        evidence=evidence_class(decision.citations),
+        carried=is_carried(decision.citations),
+        notes=step_notes(step),
+    )
+
+
+def _record(db: OpenDb, decision: Decision, waiting: dict[str, int]) -> list[Write]:
+    step, migration = decision.step, decision.migration
+    event = evolve(
+        new_event(db.name.base, "apply" if step.changes else "clean", migration.id),
+        checksum=migration.checksum,
+        before=step.before.digests(),
+        after=step.after.digests(),
+        waiting=waiting,
+    )
+    if step.changes:
+        event = evolve(event, method=migration.evidence, evidence=decision.citations, policy=db.settings.policy)
+    return db.ledger.append(event, step.changes)

@@ -1,0 +1,64 @@
+"""`check`: the CI gate. It derives everything again, and reads no cache."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from attrs import frozen
+
+from migrator.commands.census import take_census
+from migrator.commands.check_base import against_base, lost_state
+from migrator.commands.check_db import db_findings
+from migrator.commands.finding import Finding
+from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.commands.revision import Revision
+from migrator.commands.typos import NameCensus, warnings
+from migrator.commands.user_db import check_user_dbs
+from migrator.state.git import workspace_at
+from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+from migrator.support.reading import Place
+
+
+@frozen
+class Check:
+    checked: int
+    findings: tuple[Finding, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+
+def check(
+    workspace: Workspace,
+    selection: Selection = NO_SELECTION,
+    *,
+    base: str | None = None,
+    strict: bool = False,
+    user_dbs: Sequence[Place] = (),
+) -> Check:
+    """With `base`, only what is new since that revision fails. With `strict`, pending work fails too.
+
+    With `user_dbs`, it checks those files or folders in place of the workspace's DBs.
+    """
+    catalog = load_catalog(workspace)
+    if user_dbs:
+        count, found = check_user_dbs(workspace, catalog, [Path(path) for path in user_dbs])
+        return Check(count, tuple(found), ())
+    selected = workspace.select(selection)
+    with nullcontext() if base is None else workspace_at(workspace, base) as earlier:
+        results = each_db(workspace, selected, catalog, lambda db: _check_db(db, earlier, strict))
+        findings = [finding for found, _ in results for finding in found]
+        if earlier:
+            findings += lost_state(workspace, earlier, [f.name.base for f in selected] if selection.is_narrow else None)
+    return Check(len(selected), tuple(findings), warnings(workspace, selection, [c for _, c in results if c]))
+
+
+def _check_db(db: OpenDb, earlier: Workspace | None, strict: bool) -> tuple[list[Finding], NameCensus | None]:
+    revision = Revision(db, earlier) if earlier else None
+    findings = db_findings(db, revision.new_events if revision else (), strict)
+    has_records = all(finding.kind != "record" for finding in findings)
+    if revision:
+        findings = against_base(revision, findings, strict, has_records)
+    return findings, take_census(db) if has_records else None

@@ -1,0 +1,95 @@
+"""`diff`: what changed in the DBs since a git revision, entry by entry, and which migration did it."""
+
+from attrs import evolve, frozen
+
+from migrator.commands.delta import Cause, DbDelta, db_delta, doomed_entries
+from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.commands.revision import Revision
+from migrator.commands.standing import db_status
+from migrator.commands.status import DbStatus, status
+from migrator.dbfiles.names import DbFiles, discover
+from migrator.state.events import Event, evidence_class, is_carried
+from migrator.state.git import workspace_at
+from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+
+
+@frozen
+class MigrationNote:
+    id: str
+    title: str
+    reason: str
+    links: tuple[str, ...]
+
+
+@frozen
+class WaitingDb:
+    """`migrations` holds each one's count of entries."""
+
+    db: str
+    machine: str
+    migrations: dict[str, int]
+
+
+@frozen
+class Diff:
+    """`dbs` holds only those whose text differs; `migrations` only those that explain a change."""
+
+    base: str
+    dbs: tuple[DbDelta, ...]
+    migrations: tuple[MigrationNote, ...]
+    waiting: tuple[WaitingDb, ...]
+
+
+def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str = "HEAD") -> Diff:
+    """Compare the working files with a revision. It covers any change, made by this tool or not."""
+    with workspace_at(workspace, base) as earlier:
+        return diff_workspaces(earlier, workspace, selection, base)
+
+
+def diff_workspaces(earlier: Workspace, workspace: Workspace, selection: Selection, label: str) -> Diff:
+    selected, catalog = workspace.select(selection), load_catalog(workspace)
+    present = {files.name for files in selected}
+    deleted = (
+        [] if selection.is_narrow else [DbFiles(f.name, {}) for f in discover(earlier.dbs) if f.name not in present]
+    )
+    results = each_db(workspace, [*selected, *deleted], catalog, lambda db: _compare(db, earlier))
+    deltas = tuple(delta for delta, _ in results if delta)
+    statuses = {found.db: found for _, found in results if found}
+    if unopened := [files.name.base for files in selected if files.name.base not in statuses]:
+        statuses |= {found.db: found for found in status(workspace, Selection(dbs=unopened)).dbs}
+    cited = {cause.migration for delta in deltas for cause in delta.causes}
+    return Diff(
+        base=label,
+        dbs=deltas,
+        migrations=tuple(MigrationNote(m.id, m.title, m.reason, m.links) for m in catalog if m.id in cited),
+        waiting=tuple(
+            WaitingDb(found.db, found.machine, {migration.id: migration.entries for migration in found.waiting})
+            for files in selected
+            if (found := statuses[files.name.base]).waiting
+        ),
+    )
+
+
+def _compare(db: OpenDb, earlier: Workspace) -> tuple[DbDelta | None, DbStatus | None]:
+    revision = Revision(db, earlier)
+    if revision.has_same_bytes:
+        return None, None
+    before, after = revision.base.database, db.database
+    db.workspace.progress.step(f"{db.name.base}: comparing")
+    if before.digests() == after.digests():
+        return None, db_status(db)
+    delta = db_delta(before, after, revision.lines, revision.authors, doomed_entries(db.planner.sequence()))
+    causes = tuple(_cause(event) for event in revision.new_events if event.changes)
+    return evolve(delta, causes=causes, removed_outside=revision.gated_changes_outside()[0]), db_status(db)
+
+
+def _cause(event: Event) -> Cause:
+    return Cause(
+        migration=event.migration or "",
+        kind=event.kind,
+        evidence=evidence_class(event.evidence),
+        carried=is_carried(event.evidence),
+        receipts=tuple(citation.receipt for citation in event.evidence),
+        entries=event.entries,
+        perf_entries=event.perf_entries,
+    )

@@ -1,0 +1,64 @@
+"""`fleet`: which machine would clear the most pending work."""
+
+from attrs import frozen
+
+from migrator.commands.status import DbStatus, status
+from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+
+_PRODUCTS = {
+    "gfx90878": "MI100",
+    "gfx90a68": "MI210, MI250",
+    "gfx90a6e": "MI250X",
+    "gfx942130": "MI300X, MI325X",
+    "gfx942e4": "MI300A",
+    "gfx950100": "MI350X, MI355X",
+    "gfx1030_36": "Navi 21",
+    "gfx110060": "RX 7900 XTX, Pro W7900",
+    "gfx110136": "Pro V710",
+    "gfx110220": "RX 7600 XT",
+    "gfx115128": "Strix Halo",
+    "gfx120020": "RX 9060 XT",
+    "gfx120140": "AI PRO R9700, RX 9070 XT",
+    "gfx1250100": "MI455X",
+}
+
+
+@frozen
+class Job:
+    """One `verify` on one machine. `runner` is a label for a CI runner that has this GPU."""
+
+    db: str
+    arch: str
+    cu: int | None
+    product: str
+    runner: str
+    entries: int
+    migrations: tuple[str, ...]
+    needs_driver: bool
+
+
+@frozen
+class Fleet:
+    jobs: tuple[Job, ...]
+
+
+def fleet(workspace: Workspace, selection: Selection = NO_SELECTION) -> Fleet:
+    """One job for each DB that waits for evidence, the largest first."""
+    jobs = filter(None, map(_job, status(workspace, selection).dbs))
+    return Fleet(tuple(sorted(jobs, key=lambda job: (-job.entries, -len(job.migrations), job.db))))
+
+
+def _job(db: DbStatus) -> Job | None:
+    if all(migration.needs != "verify" for migration in db.waiting):
+        return None
+    work = [migration for migration in db.waiting if migration.needs in ("verify", "prerequisite")]
+    return Job(
+        db=db.db,
+        arch=db.arch,
+        cu=db.cu,
+        product=_PRODUCTS.get(db.db, ""),
+        runner=db.db,
+        entries=sum(migration.entries for migration in work),
+        migrations=tuple(migration.id for migration in work),
+        needs_driver=any(migration.method == "numerics" for migration in work),
+    )

@@ -1,0 +1,50 @@
+"""`init`: start a workspace."""
+
+from pathlib import Path
+
+import tomli_w
+from attrs import frozen
+
+from migrator.dbfiles.names import discover
+from migrator.errors import InputError
+from migrator.rules.known import known_gates, known_relaxations
+from migrator.state import disk
+from migrator.state.workspace import CONFIG_FORMAT, CONFIG_NAME, relative_path
+from migrator.support.reading import Place
+
+_GUIDE = """
+[evidence]
+accept = ["hardware"]
+# signers = "allowed_signers"
+# toolchain = { rocm = "10.1.*" }
+
+# A rule that uses memory_bytes needs it for each DB:
+"""
+
+
+@frozen
+class Initialised:
+    config: str
+    dbs: tuple[str, ...]
+    migrations: tuple[str, ...]
+
+
+def init(root: Place = ".", *, dbs: Place = "dbs", with_known_gates: bool = False) -> Initialised:
+    """Write `migrate.toml` and the migrations folder in `root`, which `dbs` is relative to. No DB is touched."""
+    folder = Path(root).resolve()
+    config, db_folder, migrations = folder / CONFIG_NAME, folder / dbs, folder / "migrations"
+    if not db_folder.is_dir():
+        raise InputError("there is no such folder", "Give --dbs the folder that holds the DBs.", file=db_folder)
+    names = [files.name.base for files in discover(db_folder)]
+    # A current MIOpen build confirms only the net effect of the gates and their relaxations.
+    sources = [*known_gates(), *known_relaxations()] if with_known_gates else []
+    for path in (config, *(migrations / source.name for source in sources)):
+        if path.exists() or path.is_symlink():
+            raise InputError("it exists already", "Edit it, or move it away and run init again.", file=path)
+    disk.make_folder(migrations)
+    for source in sources:
+        disk.create(migrations / source.name, source.read_bytes())
+    settings = tomli_w.dumps({"format": CONFIG_FORMAT, "dbs": relative_path(db_folder, folder)})
+    example = f"# [db.{names[0] if names else 'gfx942130'}]\n# memory_bytes = 206_158_430_208\n"
+    disk.replace_file(config, (settings + _GUIDE + example).encode())
+    return Initialised(str(config), tuple(names), tuple(source.stem for source in sources))

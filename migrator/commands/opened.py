@@ -1,0 +1,152 @@
+"""One DB with everything that the workspace knows of it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from migrator.dbfiles.bzip2_read import KnownBlocks
+from migrator.dbfiles.container import StoredFile, unpack
+from migrator.dbfiles.database import Database
+from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.names import DbFiles, is_sqlite
+from migrator.errors import InputError
+from migrator.evidence.reach import out_of_reach
+from migrator.rules.catalog import Catalog
+from migrator.rules.planner import Planner
+from migrator.state.journal import Write, is_writing, require_no_link, settle
+from migrator.state.ledger import Ledger, event_files
+from migrator.state.workspace import Workspace
+from migrator.support.parallel import cores, ordered_map
+from migrator.support.reading import read_bytes
+from migrator.support.words import counted, listed
+
+if TYPE_CHECKING:
+    from migrator.evidence.dossier import Dossier
+
+T = TypeVar("T")
+
+
+class OpenDb:
+    """The files are unpacked on first use. `twin` is another version of them, whose blocks may be the same."""
+
+    def __init__(self, workspace: Workspace, files: DbFiles, catalog: Catalog, twin: "OpenDb | None" = None) -> None:
+        self.workspace = workspace
+        self.files = files
+        self.name = files.name
+        self.catalog = catalog
+        self.settings = workspace.settings(files.name)
+        self._twin = twin
+        self._stored: dict[str, StoredFile] | None = None
+        self._database: Database | None = None
+        self._planner: Planner | None = None
+        self.ledger, self.raw = self._snapshot()
+
+    @property
+    def stored(self) -> dict[str, StoredFile]:
+        if self._stored is None:
+            self._stored = {name: self._unpack(name) for name in self.raw}
+        return self._stored
+
+    @property
+    def database(self) -> Database:
+        # Not `cached_property`: before Python 3.12 it would let only one thread unpack at a time.
+        if self._database is None:
+            drafts = {name: Draft(file.text) for name, file in self.stored.items()}
+            self._database = Database(self.name, drafts, any(map(is_sqlite, self.files.paths.values())))
+        return self._database
+
+    @property
+    def has_drifted(self) -> bool:
+        return bool(self.ledger.heads) and self.ledger.has_drifted(self.database.digests())
+
+    @property
+    def planner(self) -> Planner:
+        if self._planner is None:
+            self._planner = self.new_planner()
+        return self._planner
+
+    @cached_property
+    def dossier(self) -> "Dossier":
+        from migrator.evidence.dossier import Dossier
+
+        return Dossier(self.workspace, self.name, self.ledger.retractions)
+
+    def with_catalog(self, catalog: Catalog) -> "OpenDb":
+        """The same files, unpacked once, under other migrations."""
+        _ = self.database
+        other = copy(self)
+        other.catalog, other._planner = catalog, None
+        return other
+
+    def new_planner(self, whole_effect: bool = False) -> Planner:
+        memory_bytes = self.settings.memory_bytes
+        return Planner(self.database, self.catalog, self.ledger, out_of_reach, memory_bytes, whole_effect)
+
+    def ledger_faults(self) -> Iterator[InputError]:
+        """Ways in which the migrations no longer say what was applied."""
+        base = self.name.base
+        for id, checksum in sorted({(event.migration or "", event.checksum) for event in self.ledger.applied()}):
+            migration = self.catalog.get(id)
+            file = self.workspace.migrations / f"{id}.toml"
+            if migration is None:
+                yield InputError(f"{id} was applied to {base}, but has been deleted", "Restore it from git.", file=file)
+            elif migration.checksum != checksum:
+                problem = f"the operations of {id} were edited after it was applied to {base}"
+                yield InputError(problem, "Restore them from git, and put the change in a new migration.", file=file)
+            elif not migration.covers(self.name):
+                problem = f"the scope of {id} now leaves out {base}, which has had it"
+                yield InputError(problem, f"Put it back, or first run `migrate revert {id} --db {base}`.", file=file)
+
+    def require_faithful_migrations(self) -> None:
+        for fault in self.ledger_faults():
+            raise fault
+
+    def ill_formed_lines(self) -> tuple[str, ...]:
+        return tuple(
+            f"{self.workspace.relative(file.path)}: {counted(len(numbers), 'ill-formed line')} kept as found: "
+            f"line {listed((str(number + 1) for number in numbers), 20)}"
+            for file in self.stored.values()
+            if (numbers := file.text.ill_formed)
+        )
+
+    def file_writes(self, result: Database) -> list[Write]:
+        """Only for the files that differ."""
+        writes = []
+        for name, file in self.stored.items():
+            if result.files[name].digest() != self.database.files[name].digest():
+                require_no_link(self.workspace, file.path)
+                self.workspace.progress.step(f"{self.name.base}: packing {file.path.name}")
+                writes.append(Write(file.path, file.pack(result.files[name], cores()), file.packed_sha256))
+        return writes
+
+    def _unpack(self, name: str) -> StoredFile:
+        path = self.files.paths[name]
+        self.workspace.progress.step(f"{self.name.base}: reading {path.name}")
+        known: KnownBlocks = {}
+        if self._twin and name in self._twin.raw:
+            known = self._twin.stored[name].known_blocks()
+        return unpack(self.raw[name], path, self.workspace.max_unpacked_bytes, cores(), known)
+
+    def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
+        """Readers take no lock. Every write adds an event, so one that ran meanwhile shows in the listing."""
+        workspace = self.workspace
+        while True:
+            settle(workspace)
+            events = event_files(workspace, self.name)
+            ledger = Ledger(workspace, self.name)
+            raw = {name: read_bytes(path, workspace.max_unpacked_bytes) for name, path in self.files.paths.items()}
+            if not is_writing(workspace) and event_files(workspace, self.name) == events:
+                return ledger, raw
+
+
+def load_catalog(workspace: Workspace) -> Catalog:
+    return Catalog.load(workspace.migration_files())
+
+
+def each_db(
+    workspace: Workspace, selected: Iterable[DbFiles], catalog: Catalog, work: Callable[[OpenDb], T]
+) -> list[T]:
+    """At most `jobs` DBs are in memory at once, so `work` must not return anything that holds one."""
+    dbs = list(selected)
+    return list(ordered_map(lambda files: work(OpenDb(workspace, files, catalog)), dbs, min(workspace.jobs, len(dbs))))

@@ -1,0 +1,165 @@
+"""`plan`: what the pending migrations would do, with no GPU."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from attrs import frozen
+
+from migrator.commands.apply import require_no_clash, step_notes
+from migrator.commands.cached import ask_each
+from migrator.commands.census import take_census
+from migrator.commands.delta import Authors, DbDelta, db_delta, differing_lines, doomed_entries, lost_winners
+from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.commands.typos import NameCensus, warnings
+from migrator.dbfiles.names import discover
+from migrator.errors import InputError
+from migrator.evidence.bench import write_unpacked
+from migrator.rules.planner import Planner
+from migrator.rules.step import KeptEntry, Step
+from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+from migrator.support.reading import Place
+
+
+@frozen
+class NearThreshold:
+    """The entry nearest to a size limit on one side of it."""
+
+    size: str
+    limit: int
+    value: int
+    key: str
+    solver: str
+    matched: bool
+
+
+@frozen(kw_only=True)
+class PlannedMigration:
+    """`successors_doomed` counts the lost winners whose successor a later pending migration removes."""
+
+    id: str
+    title: str
+    entries: int
+    perf_entries: int
+    winners_lost: int
+    successors_doomed: int
+    hindrance: str | None
+    notes: tuple[str, ...]
+    undecided: tuple[KeptEntry, ...]
+    unverifiable: int
+    near_thresholds: tuple[NearThreshold, ...]
+
+
+@frozen
+class DbPlan:
+    db: str
+    drift: bool
+    migrations: tuple[PlannedMigration, ...]
+    delta: DbDelta
+
+
+@frozen
+class Plan:
+    dbs: tuple[DbPlan, ...]
+    warnings: tuple[str, ...]
+    out: str | None
+
+
+@frozen
+class _Forecast:
+    plan: DbPlan
+    census: NameCensus
+
+
+def plan(
+    workspace: Workspace, selection: Selection = NO_SELECTION, ids: Sequence[str] = (), *, out: Place | None = None
+) -> Plan:
+    """The whole effect of all pending migrations, or of those named, unverifiable entries included.
+
+    `out` receives each selected DB's resulting files, unpacked, under their run-time names.
+    """
+    selected = workspace.select(selection)
+    if out is None:
+        forecasts = ask_each(workspace, selected, _Forecast, lambda db: _forecast(db, ids, None), tuple(ids))
+    else:
+        catalog = load_catalog(workspace)
+        with _staging_for(workspace, Path(out)) as staging:
+            forecasts = each_db(workspace, selected, catalog, lambda db: _forecast(db, ids, staging))
+    found = warnings(workspace, selection, [forecast.census for forecast in forecasts])
+    return Plan(tuple(forecast.plan for forecast in forecasts), found, None if out is None else os.fspath(out))
+
+
+def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
+    db.require_faithful_migrations()
+    wanted = db.catalog.with_prerequisites(ids) if ids else list(db.catalog)
+    planner = db.new_planner(whole_effect=True)
+    db.workspace.progress.step(f"{db.name.base}: planning")
+    planner.matcher.prepare(planner.gates.migrations, watch_thresholds=True)
+    chosen = [migration for migration in planner.gates.migrations if migration in wanted]
+    all_steps = planner.sequence([*chosen, *(m for m in planner.gates.migrations if m not in chosen)])
+    steps = all_steps[: len(chosen)]
+    for step in steps:
+        require_no_clash(db, step)
+    result = steps[-1].after if steps else db.database
+    if out:
+        write_unpacked(result, out)
+    keys = {file: sorted({key for step in steps for key in step.changes.first_changes(file)}) for file in result.files}
+    authors = Authors((step.migration.id, step.changes) for step in steps)
+    lines = differing_lines(db.database, result, keys)
+    delta = db_delta(db.database, result, lines, authors, doomed_entries(all_steps[len(chosen) :]))
+    migrations = tuple(
+        _summary(planner, step, all_steps[position + 1 :])
+        for position, step in enumerate(steps)
+        if step.has_work or step.undecided or step.notes or not db.ledger.has_had(step.migration)
+    )
+    return _Forecast(DbPlan(db.name.base, db.has_drifted, migrations, delta), take_census(db))
+
+
+def _summary(planner: Planner, step: Step, later: Sequence[Step]) -> PlannedMigration:
+    lost = lost_winners(step.changes.find_lines, doomed_entries(later) if step.changes else {})
+    return PlannedMigration(
+        id=step.migration.id,
+        title=step.migration.title,
+        entries=step.changes.find_count,
+        perf_entries=step.changes.perf_count,
+        winners_lost=len(lost),
+        successors_doomed=sum(entry.doomed_by is not None for entry in lost),
+        hindrance=step.hindrance,
+        notes=step_notes(step),
+        undecided=() if step.missing_fact else tuple(step.undecided),
+        unverifiable=len(step.unverifiable),
+        near_thresholds=tuple(_near_thresholds(planner, step)),
+    )
+
+
+def _near_thresholds(planner: Planner, step: Step) -> Iterator[NearThreshold]:
+    for op in step.migration.operations:
+        for watch in planner.matcher.watches.get(op, ()):
+            for near in filter(None, (watch.below, watch.above)):
+                matched = planner.matcher.is_match(step.migration, op, near.key, near.solver)
+                yield NearThreshold(*watch.threshold, near.size, near.key, near.solver, matched)
+
+
+@contextmanager
+def _staging_for(workspace: Workspace, out: Path) -> Iterator[Path]:
+    """Files reach `out` only once every DB has been planned."""
+    target = out.resolve()
+    homes = {path.resolve().parent for files in discover(workspace.dbs) for path in files.paths.values()}
+    if target in homes or any(target.is_relative_to(f.resolve()) for f in (workspace.dbs, workspace.state)):
+        raise InputError("--out cannot be the DB folder or lie in it", "Only `migrate apply` writes there.", file=out)
+    is_new = not target.exists()
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make it a folder: {error.strerror}", "Choose another --out.", file=out) from error
+    try:
+        with TemporaryDirectory(prefix=".migrate-", dir=target) as staging:
+            yield Path(staging)
+            for path in Path(staging).iterdir():
+                path.replace(target / path.name)
+    finally:
+        if is_new:
+            with suppress(OSError):
+                target.rmdir()

@@ -1,0 +1,56 @@
+"""`retune`: MIOpenDriver commands for the shapes that lost their winner."""
+
+from attrs import frozen
+
+from migrator.commands.delta import LostWinner, lost_winners
+from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.evidence.driver import driver_arguments
+from migrator.rules.changeset import EntriesChange
+from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+
+
+@frozen
+class Shape:
+    """`command` is None where MIOpenDriver cannot reproduce the key."""
+
+    lost: LostWinner
+    command: tuple[str, ...] | None
+
+
+@frozen
+class RetuneDb:
+    db: str
+    machine: str
+    shapes: tuple[Shape, ...]
+
+
+@frozen
+class Retuning:
+    dbs: tuple[RetuneDb, ...]
+
+
+def retune(workspace: Workspace, selection: Selection = NO_SELECTION) -> Retuning:
+    """Worst first. A shape that has been tuned again since is left out."""
+    found = each_db(workspace, workspace.select(selection), load_catalog(workspace), _shapes)
+    return Retuning(tuple(db for db in found if db.shapes))
+
+
+def _shapes(db: OpenDb) -> RetuneDb:
+    earliest: dict[tuple[str, str], EntriesChange] = {}
+    for line in (line for changes in db.ledger.changes() for line in changes.find_lines):
+        known = earliest.get((line.file, line.key))
+        if known is None or _is_retuned(known._replace(after=line.before)):
+            earliest[line.file, line.key] = line
+    files = db.database.files if earliest else {}
+    lines = [line._replace(after=files[file].entries(key)) for (file, key), line in earliest.items() if file in files]
+    lost = {entry.key: entry for entry in lost_winners([line for line in lines if not _is_retuned(line)], {})}
+    return RetuneDb(db.name.base, db.name.machine, tuple(Shape(entry, _command(key)) for key, entry in lost.items()))
+
+
+def _is_retuned(line: EntriesChange) -> bool:
+    return not {entry.time for entry in line.after.values()} <= {entry.time for entry in line.before.values()}
+
+
+def _command(key: str) -> tuple[str, ...] | None:
+    arguments = driver_arguments(key)
+    return ("MIOpenDriver", *arguments, "-s", "1") if arguments else None

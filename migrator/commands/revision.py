@@ -1,0 +1,72 @@
+"""One DB now and at a base revision. `diff` and `check --base` share it."""
+
+from collections import Counter
+from functools import cached_property
+
+from migrator.commands.delta import Authors, differing_lines
+from migrator.commands.opened import OpenDb
+from migrator.dbfiles.database import Database
+from migrator.dbfiles.merge import changed_keys
+from migrator.dbfiles.names import DbFiles, DbName, discover, is_find_file
+from migrator.dbfiles.text import Text
+from migrator.rules.changeset import EntriesChange
+from migrator.state.events import Event
+from migrator.state.workspace import Workspace
+
+
+def files_of(workspace: Workspace, name: DbName) -> DbFiles:
+    """With no paths if the workspace lacks this DB."""
+    return next((files for files in discover(workspace.dbs) if files.name == name), DbFiles(name, {}))
+
+
+class Revision:
+    """The base is opened with today's migrations: they say which of its entries were gated."""
+
+    def __init__(self, now: OpenDb, base_workspace: Workspace) -> None:
+        self.now = now
+        self.base = OpenDb(base_workspace, files_of(base_workspace, now.name), now.catalog, twin=now)
+        known = {event.id for event in self.base.ledger.events}
+        self.new_events: list[Event] = [event for event in now.ledger.events if event.id not in known]
+        self._lines: list[EntriesChange] | None = None
+
+    @property
+    def has_same_bytes(self) -> bool:
+        return self.base.raw == self.now.raw
+
+    @property
+    def lines(self) -> list[EntriesChange]:
+        if self._lines is None:
+            before, after = self.base.database, self.now.database
+            files = sorted({*before.files, *after.files})
+            keys = {file: changed_keys(_text(before, file), _text(after, file)) for file in files}
+            self._lines = differing_lines(before, after, keys)
+        return self._lines
+
+    @cached_property
+    def authors(self) -> Authors:
+        ledger = self.now.ledger
+        return Authors((event.migration or "", ledger.change_set(event)) for event in self.new_events)
+
+    def gated_changes_outside(self) -> tuple[dict[str, int], bool]:
+        """By migration, how many of its changes were made with no record; and whether anything was re-tuned.
+
+        A refresh may lack gated entries. A change that brings no new measurement is no refresh.
+        """
+        unexplained = [
+            (action, line, solver)
+            for line in self.lines
+            if is_find_file(line.file) and line.file in self.now.raw
+            for action, solver in line.differences()
+            if not self.authors.of(line, solver)
+        ]
+        if not unexplained or not self.base.raw:
+            return {}, bool(unexplained)
+        planner = self.base.new_planner(whole_effect=True)
+        pending = Authors((step.migration.id, step.changes) for step in planner.sequence())
+        verdicts = [(action, pending.of(line, solver)) for action, line, solver in unexplained]
+        counts = Counter(migration for action, migration in verdicts if migration)
+        return dict(counts), any(action != "removed" and not migration for action, migration in verdicts)
+
+
+def _text(db: Database, file: str) -> Text:
+    return db.files[file].text if file in db.files else Text(b"")

@@ -1,0 +1,61 @@
+"""Phrases and rows for a DB's changes, shared by the text and Markdown reports."""
+
+from collections.abc import Iterator
+
+from migrator.commands.delta import Cause, Counts, DbDelta, EntryDelta, LostWinner
+from migrator.report.terminal import evidence_label
+from migrator.support.words import counted
+
+SIGNS = {"removed": "-", "added": "+", "changed": "~"}
+_BAR = 30
+
+
+def counts_text(counts: Counts) -> str:
+    numbers = {"removed": counts.removed, "added": counts.added, "changed": counts.changed}
+    return ", ".join(f"{number:,} {action}" for action, number in numbers.items() if number) or "none"
+
+
+def total(delta: DbDelta, kind: str) -> Counts:
+    parts = [file.entries for file in delta.files if file.kind == kind]
+    return Counts(sum(c.removed for c in parts), sum(c.added for c in parts), sum(c.changed for c in parts))
+
+
+def ratio(slowdown: float | None) -> str:
+    return "n/a" if slowdown is None else f"{slowdown:,.2f}x"
+
+
+def backing(cause: Cause) -> str:
+    return "reverted" if cause.kind == "revert" else evidence_label(cause.evidence, cause.carried)
+
+
+def winners_summary(delta: DbDelta) -> Iterator[str]:
+    lost = delta.lost_winners
+    if not lost:
+        return
+    slowdown = ""
+    if delta.median_slowdown is not None:
+        slowdown = f"; slowdown median {delta.median_slowdown:,.1f}x, worst {ratio(delta.worst_slowdown)}"
+    yield f"{counted(len(lost), 'winner')} lost{slowdown}"
+    if naive := sum(entry.naive for entry in lost):
+        yield f"{counted(naive, 'line')} now won by a naive solver"
+    if doomed := sum(entry.doomed_by is not None for entry in lost):
+        yield f"{counted(doomed, 'line')} now won by an entry that a pending migration removes"
+    if delta.emptied_keys:
+        yield f"{counted(len(delta.emptied_keys), 'key')} left empty, where MIOpen will search at run time"
+
+
+def histogram_rows(delta: DbDelta) -> Iterator[tuple[str, str, str]]:
+    most = max(delta.slowdown_histogram.values(), default=1)
+    for label, count in delta.slowdown_histogram.items():
+        yield label, f"{count:,}", "#" * -(-count * _BAR // most)
+
+
+def succession(lost: LostWinner) -> str:
+    if lost.successor is None:
+        return f"{lost.solver} -> nothing"
+    return f"{lost.solver} -> {lost.successor}" + (f", removed next by {lost.doomed_by}" if lost.doomed_by else "")
+
+
+def change_text(change: EntryDelta) -> str:
+    values = " -> ".join(value for value in (change.before, change.after) if value is not None)
+    return f"{SIGNS[change.action]} {change.key} {change.solver}:{values}"

@@ -1,0 +1,54 @@
+"""What `init`, `new`, `git-setup` and the merge driver say."""
+
+from collections.abc import Iterator, Sequence
+
+from migrator.commands.git_setup import GitSetup
+from migrator.commands.init import Initialised
+from migrator.commands.new import NewMigration
+from migrator.dbfiles.merge import Conflict
+from migrator.report.terminal import Line, wrapped
+from migrator.support.words import counted, listed
+
+_MOST_ROWS = 20
+
+
+def init_lines(result: Initialised) -> Iterator[Line]:
+    yield f"Wrote {result.config}"
+    yield f"Found {counted(len(result.dbs), 'DB')}" + (f": {listed(result.dbs, 8)}" if result.dbs else "")
+    if result.migrations:
+        yield f"Copied {counted(len(result.migrations), 'known migration')} to migrations/"
+    yield "Next: migrate status" if result.migrations else 'Next: migrate new "TITLE"'
+
+
+def new_lines(result: NewMigration) -> Iterator[Line]:
+    for id, count in result.explained.items():
+        yield f"{id} explains {counted(count, 'failure')}"
+    if result.not_droppable:
+        yield f"{counted(len(result.not_droppable), 'failure')} unexplained, which no drop can be confirmed for:"
+        yield from (f"  {failure}" for failure in result.not_droppable[:_MOST_ROWS])
+    if result.path is None:
+        yield ("No migration was drafted." if result.not_droppable else "0 unexplained, so no migration was drafted.")
+        return
+    if result.drafted:
+        yield f"{counted(result.drafted, 'failure')} unexplained, and drafted as a list. A log is not evidence."
+    yield f"Wrote {result.path}"
+    yield "Next: edit it, then run `migrate plan`"
+
+
+def git_setup_lines(result: GitSetup) -> Iterator[Line]:
+    yield "Installed the diff and merge drivers in this clone. Each clone runs `migrate git-setup` once."
+    yield f"Next: commit {result.attributes}"
+
+
+def conflict_lines(name: str, conflicts: Sequence[Conflict]) -> Iterator[Line]:
+    yield f"{name}: conflict, both sides changed {counted(len(conflicts), 'entry')}"
+    for conflict in conflicts[:_MOST_ROWS]:
+        yield f"  {conflict.solver} on {conflict.key}"
+        yield f"    ours:   {conflict.ours or 'removed'}"
+        yield f"    theirs: {conflict.theirs or 'removed'}"
+    if len(conflicts) > _MOST_ROWS:
+        yield f"  and {len(conflicts) - _MOST_ROWS:,} more"
+    yield from wrapped(
+        "Next: take all of this DB's files from the side that re-tuned it, with `git checkout REV -- FILES`. "
+        "Then run `migrate adopt` and `migrate apply`, which removes the gated entries again."
+    )

@@ -1,0 +1,56 @@
+"""Lines for a terminal or a CI log. All output passes through here, so users' text stays text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import click
+
+WIDTH = 100
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class Painted(NamedTuple):
+    text: str
+    colour: str
+
+
+Line = str | list[str | Painted]
+
+
+def printable(text: str) -> str:
+    """Control characters are spelt out, and GitHub's `##[command]` is broken up."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text).replace("##[", "##\\[")
+
+
+def render(line: Line) -> str:
+    parts = [line] if isinstance(line, str) else line
+    text = "".join(printable(p) if isinstance(p, str) else click.style(printable(p.text), fg=p.colour) for p in parts)
+    # GitHub Actions takes a line that starts with `::` for a command.
+    return text.replace("::", "\\::", 1) if click.unstyle(text).lstrip().startswith("::") else text
+
+
+def wrapped(text: str, indent: str = "", hanging: str = "  ") -> list[str]:
+    """Keys, names and commands in backticks are never broken."""
+    rows = [indent]
+    for word in re.findall(r"(?:`[^`]*`|\S)+", text):
+        if rows[-1].strip() and len(rows[-1]) + 1 + len(word) > WIDTH:
+            rows.append(indent + hanging)
+        rows[-1] += f" {word}" if rows[-1].strip() else word
+    return rows
+
+
+def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> Iterator[str]:
+    """`align` has `<` or `>` for each column."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield (indent + "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, align, widths, strict=True))).rstrip()
+
+
+def short(digest: str | None) -> str:
+    return digest[:16] if digest else "none"
+
+
+def evidence_label(class_: str | None, carried: bool = False) -> str:
+    return f"{class_ or 'no'} evidence" + (", carried" if carried else "")

@@ -1,0 +1,76 @@
+"""What the commands that write a DB or its state say afterwards."""
+
+from collections.abc import Iterator
+
+from migrator.commands.adopt import Adoption
+from migrator.commands.apply import Application, AppliedDb, Outcome
+from migrator.commands.retract import Retraction
+from migrator.commands.revert import Reversion
+from migrator.report.terminal import Line, Painted, evidence_label, short, table, wrapped
+from migrator.support.words import counted
+
+_DETAIL = " " * 11
+
+
+def apply_lines(application: Application) -> Iterator[Line]:
+    for db in application.dbs:
+        yield from _applied_db(db)
+
+
+def revert_lines(reversion: Reversion) -> Iterator[Line]:
+    if not reversion.dbs:
+        yield f"Nothing to do: no selected DB has had {reversion.id}."
+    for db in reversion.dbs:
+        yield f"{db.db}: reverted {reversion.id}, {db.entries:,} find and {db.perf_entries:,} perf entries"
+        yield from _digests(db.digests)
+
+
+def adopt_lines(adoption: Adoption) -> Iterator[Line]:
+    for db in adoption.dbs:
+        yield f"{db.db}: adopted" if db.adopted else f"{db.db}: nothing to do, its ledger knows these files"
+        if db.adopted:
+            yield from _digests(db.digests)
+        for id, count in db.regressed.items():
+            yield [Painted("  regressed", "red"), f": {id} matches {counted(count, 'entry')} again"]
+    if regressed := [db.db for db in adoption.dbs if db.regressed]:
+        yield "Next: migrate apply " + " ".join(f"--db {db}" for db in regressed)
+
+
+def retract_lines(retraction: Retraction) -> Iterator[Line]:
+    yield f"{retraction.db}: receipt {retraction.receipt} is set aside"
+    for id in retraction.undermines:
+        yield from wrapped(
+            f"{id} rests on it, so `migrate check` fails until `migrate revert {id} --db {retraction.db}`.", "  "
+        )
+
+
+def _applied_db(db: AppliedDb) -> Iterator[Line]:
+    if db.drift:
+        yield [f"{db.db}: ", Painted("refused", "red"), ", because its files have drifted from its ledger"]
+        yield f"  Next: after a refresh or a merge, run `migrate adopt --db {db.db}`"
+        return
+    shown = [outcome for outcome in db.outcomes if outcome.result != "unchanged" or outcome.notes]
+    yield f"{db.db}:" if shown else f"{db.db}: nothing to do"
+    for outcome in shown:
+        yield from _outcome(outcome)
+    if any(outcome.result == "applied" for outcome in shown):
+        yield from _digests(db.digests)
+    for next_step in dict.fromkeys(outcome.next_step for outcome in shown if outcome.next_step):
+        yield f"  Next: {next_step}"
+
+
+def _outcome(outcome: Outcome) -> Iterator[Line]:
+    evidence = evidence_label(outcome.evidence, outcome.carried)
+    colour, detail = {
+        "applied": ("green", f"{outcome.entries:,} find and {outcome.perf_entries:,} perf entries, {evidence}"),
+        "clean": ("green", "matches nothing"),
+        "unchanged": ("reset", "nothing more to change"),
+        "refused": ("red", outcome.reason),
+    }[outcome.result]
+    yield [Painted(f"  {outcome.result:<8}", colour), f" {outcome.id}: {detail}"]
+    for note in outcome.notes:
+        yield from wrapped(f"note: {note}", _DETAIL)
+
+
+def _digests(digests: dict[str, str]) -> Iterator[str]:
+    return table(((name, short(digest)) for name, digest in digests.items()), "<<", "  ")

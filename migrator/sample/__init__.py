@@ -1,0 +1,1 @@
+"""Synthetic DBs, a simulated MIOpen build, and the demo that uses both."""

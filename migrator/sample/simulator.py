@@ -1,0 +1,91 @@
+"""A stand-in for `miopen_gtest` and MIOpenDriver. Its banner makes every receipt of it `simulated`."""
+
+import json
+import os
+import sys
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from pathlib import Path
+
+from migrator.dbfiles.keys import parse_key
+from migrator.dbfiles.names import DbName, discover
+from migrator.dbfiles.records import Record, entries_on, parse_record
+from migrator.evidence.driver import driver_arguments
+from migrator.evidence.environment import SIMULATOR_BANNER, SIMULATOR_GATES_VARIABLE
+from migrator.sample.simulated_gates import GATES, Gate, Query, gates_of
+
+_TEST = "Smoke/CPU_DBSync_NONE.StaticFDBSync/0"
+
+
+def main() -> int:
+    parser = ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--arch", required=True)
+    parser.add_argument("--cu", required=True, type=int)
+    parser.add_argument("--gtest_output")
+    options, rest = parser.parse_known_args()
+    print(SIMULATOR_BANNER)
+    try:
+        gates = gates_of(os.environ.get(SIMULATOR_GATES_VARIABLE, "default"))
+    except KeyError as unknown:
+        parser.error(f"{SIMULATOR_GATES_VARIABLE}: no gate {unknown}; there are {', '.join(GATES)}")
+    folder = Path(os.environ["MIOPEN_SYSTEM_DB_PATH"])
+    (db,) = [files.name for files in discover(folder) if files.name.is_owned_by(options.arch, options.cu)]
+    rejections = list(_rejections(db, folder, gates))
+    if options.gtest_output:
+        return _play_dbsync(db, folder, rejections, Path(options.gtest_output.removeprefix("json:")))
+    return _play_driver(rest, rejections)
+
+
+def _records(path: Path) -> Iterator[Record]:
+    seen = set()
+    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as lines:
+        for record in filter(None, map(parse_record, lines)):
+            if record.key not in seen:
+                seen.add(record.key)
+                yield record
+
+
+def _rejections(db: DbName, folder: Path, gates: list[Gate]) -> Iterator[tuple[Query, Gate]]:
+    perf_lines = {record.key: record.line for record in _records(folder / db.perf_file)}
+    for record in _records(folder / db.hip_find_file):
+        problem = parse_key(record.key)
+        if not problem or not (sizes := problem.sizes()):
+            continue
+        configs = entries_on(perf_lines.get(problem.perf_key(), ""))
+        for solver, entry in record.entries.items():
+            query = Query(db, record.key, problem, sizes, entry, configs[solver].value if solver in configs else "")
+            for gate in gates:
+                if gate.rejects(query):
+                    yield query, gate
+                    break
+
+
+def _play_dbsync(db: DbName, folder: Path, rejections: list[tuple[Query, Gate]], report: Path) -> int:
+    failures = [
+        f"[1] Invalid perf config found fdb-key:{q.key}, Solver: {q.entry.solver}:{q.config} pdb-select-query: "
+        if gate.is_about_config
+        else f"[1] Solver is not applicable fdb-key:{q.key} Solver: {q.entry.solver}"
+        for q, gate in rejections
+    ]
+    parameter, paths = f'("{db.arch}", {db.hip_count or 0})', (db.hip_find_file, db.perf_file)
+    find_db, perf_db = (json.dumps(str(folder / name), ensure_ascii=False) for name in paths)
+    print(f"[ RUN      ] {_TEST}\nFDB: {find_db}, PDB: {perf_db}")
+    print("".join(f"db_sync.cpp: Failure\n{failure}\n" for failure in failures), end="")
+    print(f"[  FAILED  ] {_TEST}, where GetParam() = {parameter}" if failures else f"[       OK ] {_TEST}")
+    case = {"name": "StaticFDBSync/0", "value_param": parameter, "status": "RUN", "result": "COMPLETED"}
+    details = {"failures": [{"failure": failure} for failure in failures]} if failures else {}
+    report.write_text(json.dumps({"testsuites": [{"testsuite": [case | details]}]}, indent=1))
+    return int(bool(failures))
+
+
+def _play_driver(arguments: list[str], rejections: list[tuple[Query, Gate]]) -> int:
+    solver = os.environ.get("MIOPEN_DEBUG_FIND_ONLY_SOLVER")
+    shapes = [driver_arguments(query.key) for query, _ in rejections if query.entry.solver == solver]
+    fails = any(shape and arguments[: len(shape)] == shape for shape in shapes)
+    names = {"1": "Forward Convolution", "2": "Backward Convolution Data", "4": "Backward Convolution Weights"}
+    print(names[arguments[arguments.index("-F") + 1]], "FAILED: 1 > 0.01" if fails else "Verifies OK (0 < 0.01)")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
