@@ -93,11 +93,12 @@ def require_no_clash(db: OpenDb, step: Step) -> None:
 
 def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameCensus]:
     db.require_faithful_migrations()
+    covered = [migration for migration in db.planner.gates.migrations if migration in migrations]
     census = take_census(db)
     if db.has_drifted:
         return AppliedDb(db.name.base, True, (), db.database.digests()), [], census
     db.workspace.progress.step(f"{db.name.base}: checking the evidence")
-    decisions = decide(db, [migration for migration in migrations if migration.covers(db.name)])
+    decisions = decide(db, covered)
     for decision in decisions:
         require_no_clash(db, decision.step)
     outcomes = tuple(_outcome(db, decision) for decision in decisions)

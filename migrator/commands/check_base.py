@@ -85,13 +85,11 @@ def lost_state(workspace: Workspace, earlier: Workspace, dbs: list[str] | None) 
         if not path.is_file() or not parse_db_name(db) or (dbs is not None and db not in dbs):
             continue
         if not now.is_file() or _unified(now) != _unified(path):
-            what = {"receipts": "a committed receipt's file", "ledger": "a ledger event"}.get(
-                relative.parts[1], "a change record"
-            )
+            fate = "was edited" if now.is_file() else "has disappeared"
             yield Finding(
                 kind="lost-state",
                 db=db,
-                message=f"{what} {'was edited' if now.is_file() else 'has disappeared'}: {'/'.join(relative.parts[2:])}",
+                message=f"the committed file {Path(*relative.parts[1:]).as_posix()} {fate}",
                 next_step="Restore it from git. `migrate retract` and `migrate revert` undo things on the record.",
                 file=workspace.relative(now),
             )

@@ -18,6 +18,19 @@ from migrator.support.words import counted
 
 
 def db_findings(db: OpenDb, new_events: Sequence[Event], strict: bool) -> list[Finding]:
+    try:
+        statuses = db_status(db).migrations
+    except InputError:
+        # `set` and `restore` cannot be planned without their change records, whose loss is a finding.
+        findings = _state_findings(db, new_events)
+        if any(finding.kind == "record" for finding in findings):
+            return findings
+        raise
+    gate_findings = [finding for status in statuses for finding in _gate_findings(db, status, strict)]
+    return _state_findings(db, new_events) + gate_findings
+
+
+def _state_findings(db: OpenDb, new_events: Sequence[Event]) -> list[Finding]:
     name, relative = db.name.base, db.workspace.relative
     findings = [
         Finding(kind="migration", db=name, message=f.problem, next_step=f.next_step, file=relative(Path(f.file or "")))
@@ -46,14 +59,7 @@ def db_findings(db: OpenDb, new_events: Sequence[Event], strict: bool) -> list[F
         )
         for id, damage in db.dossier.damaged.items()
     ]
-    try:
-        statuses = db_status(db).migrations
-    except InputError:
-        # `set` and `restore` cannot be planned without their change records.
-        if any(finding.kind == "record" for finding in findings):
-            return findings
-        raise
-    return findings + [finding for status in statuses for finding in _gate_findings(db, status, strict)]
+    return findings
 
 
 def _gate_findings(db: OpenDb, status: MigrationStatus, strict: bool) -> Iterator[Finding]:
@@ -77,9 +83,8 @@ def _gate_findings(db: OpenDb, status: MigrationStatus, strict: bool) -> Iterato
         yield evolve(about, message=message, next_step=next_step)
     else:
         fails = strict and status.is_waiting
-        message = (
-            f"{status.id} is {status.state}, {counted(status.entries, 'entry')}: {status.reason or 'not applied yet'}"
-        )
+        reason = status.reason or "not applied yet"
+        message = f"{status.id} is {status.state}, {counted(status.entries, 'entry')}: {reason}"
         kind = "pending" if status.is_waiting else status.state
         yield evolve(about, kind=kind, severity="error" if fails else "warning", message=message, next_step=next_step)
 

@@ -74,13 +74,15 @@ def _compare(db: OpenDb, earlier: Workspace) -> tuple[DbDelta | None, DbStatus |
     revision = Revision(db, earlier)
     if revision.has_same_bytes:
         return None, None
+    revision.base.unpack()
+    standing = db_status(db)
     before, after = revision.base.database, db.database
     db.workspace.progress.step(f"{db.name.base}: comparing")
     if before.digests() == after.digests():
-        return None, db_status(db)
+        return None, standing
     delta = db_delta(before, after, revision.lines, revision.authors, doomed_entries(db.planner.sequence()))
     causes = tuple(_cause(event) for event in revision.new_events if event.changes)
-    return evolve(delta, causes=causes, removed_outside=revision.gated_changes_outside()[0]), db_status(db)
+    return evolve(delta, causes=causes, removed_outside=revision.gated_changes_outside()[0]), standing
 
 
 def _cause(event: Event) -> Cause:

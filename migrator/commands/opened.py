@@ -5,15 +5,17 @@ from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from migrator.dbfiles.bzip2_read import KnownBlocks
-from migrator.dbfiles.container import StoredFile, unpack
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.draft import Draft
-from migrator.dbfiles.names import DbFiles, is_sqlite
+from migrator.dbfiles.names import DbFiles
+from migrator.dbfiles.unpacking import Unpacking
 from migrator.errors import InputError
 from migrator.evidence.reach import out_of_reach
 from migrator.rules.catalog import Catalog
+from migrator.rules.facts import DbFacts
+from migrator.rules.gates import Gates
+from migrator.rules.matcher import Matcher
 from migrator.rules.planner import Planner
+from migrator.rules.screen import screen
 from migrator.state.journal import Write, is_writing, require_no_link, settle
 from migrator.state.ledger import Ledger, event_files
 from migrator.state.workspace import Workspace
@@ -37,24 +39,21 @@ class OpenDb:
         self.catalog = catalog
         self.settings = workspace.settings(files.name)
         self._twin = twin
-        self._stored: dict[str, StoredFile] | None = None
-        self._database: Database | None = None
+        self._unpacking: Unpacking | None = None
         self._planner: Planner | None = None
         self.ledger, self.raw = self._snapshot()
 
-    @property
-    def stored(self) -> dict[str, StoredFile]:
-        if self._stored is None:
-            self._stored = {name: self._unpack(name) for name in self.raw}
-        return self._stored
+    def unpack(self) -> Unpacking:
+        """Starts the work, and returns at once."""
+        if self._unpacking is None:
+            self.workspace.progress.step(f"{self.name.base}: reading")
+            twin = self._twin.unpack() if self._twin else None
+            self._unpacking = Unpacking(self.files, self.raw, self.workspace.max_unpacked_bytes, twin)
+        return self._unpacking
 
     @property
     def database(self) -> Database:
-        # Not `cached_property`: before Python 3.12 it would let only one thread unpack at a time.
-        if self._database is None:
-            drafts = {name: Draft(file.text) for name, file in self.stored.items()}
-            self._database = Database(self.name, drafts, any(map(is_sqlite, self.files.paths.values())))
-        return self._database
+        return self.unpack().database()
 
     @property
     def has_drifted(self) -> bool:
@@ -62,6 +61,8 @@ class OpenDb:
 
     @property
     def planner(self) -> Planner:
+        """Ask for this before the database, so that screening and decoding overlap."""
+        # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
         if self._planner is None:
             self._planner = self.new_planner()
         return self._planner
@@ -74,14 +75,14 @@ class OpenDb:
 
     def with_catalog(self, catalog: Catalog) -> "OpenDb":
         """The same files, unpacked once, under other migrations."""
-        _ = self.database
         other = copy(self)
-        other.catalog, other._planner = catalog, None
+        other.catalog, other._planner, other._unpacking = catalog, None, self.unpack()
         return other
 
-    def new_planner(self, whole_effect: bool = False) -> Planner:
-        memory_bytes = self.settings.memory_bytes
-        return Planner(self.database, self.catalog, self.ledger, out_of_reach, memory_bytes, whole_effect)
+    def new_planner(self, whole_effect: bool = False, watch_thresholds: bool = False) -> Planner:
+        gates = Gates(self.catalog, DbFacts(self.name, self.settings.memory_bytes))
+        sieves = screen(self.unpack().find_texts(), gates, watch_thresholds)
+        return Planner(Matcher(self.database, gates, sieves), self.ledger, out_of_reach, whole_effect)
 
     def ledger_faults(self) -> Iterator[InputError]:
         """Ways in which the migrations no longer say what was applied."""
@@ -106,27 +107,19 @@ class OpenDb:
         return tuple(
             f"{self.workspace.relative(file.path)}: {counted(len(numbers), 'ill-formed line')} kept as found: "
             f"line {listed((str(number + 1) for number in numbers), 20)}"
-            for file in self.stored.values()
+            for file in self.unpack().stored().values()
             if (numbers := file.text.ill_formed)
         )
 
     def file_writes(self, result: Database) -> list[Write]:
         """Only for the files that differ."""
         writes = []
-        for name, file in self.stored.items():
+        for name, file in self.unpack().stored().items():
             if result.files[name].digest() != self.database.files[name].digest():
                 require_no_link(self.workspace, file.path)
                 self.workspace.progress.step(f"{self.name.base}: packing {file.path.name}")
                 writes.append(Write(file.path, file.pack(result.files[name], cores()), file.packed_sha256))
         return writes
-
-    def _unpack(self, name: str) -> StoredFile:
-        path = self.files.paths[name]
-        self.workspace.progress.step(f"{self.name.base}: reading {path.name}")
-        known: KnownBlocks = {}
-        if self._twin and name in self._twin.raw:
-            known = self._twin.stored[name].known_blocks()
-        return unpack(self.raw[name], path, self.workspace.max_unpacked_bytes, cores(), known)
 
     def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
         """Readers take no lock. Every write adds an event, so one that ran meanwhile shows in the listing."""

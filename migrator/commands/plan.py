@@ -94,9 +94,8 @@ def plan(
 def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
     db.require_faithful_migrations()
     wanted = db.catalog.with_prerequisites(ids) if ids else list(db.catalog)
-    planner = db.new_planner(whole_effect=True)
+    planner = db.new_planner(whole_effect=True, watch_thresholds=True)
     db.workspace.progress.step(f"{db.name.base}: planning")
-    planner.matcher.prepare(planner.gates.migrations, watch_thresholds=True)
     chosen = [migration for migration in planner.gates.migrations if migration in wanted]
     all_steps = planner.sequence([*chosen, *(m for m in planner.gates.migrations if m not in chosen)])
     steps = all_steps[: len(chosen)]
@@ -135,11 +134,13 @@ def _summary(planner: Planner, step: Step, later: Sequence[Step]) -> PlannedMigr
 
 
 def _near_thresholds(planner: Planner, step: Step) -> Iterator[NearThreshold]:
+    matcher = planner.matcher
     for op in step.migration.operations:
-        for watch in planner.matcher.watches.get(op, ()):
+        for watch in matcher.sieves[op].watches if op in matcher.sieves else ():
+            matched = {(m.key, m.entry.solver) for m in matcher.in_original(step.migration, op) if not m.doubt}
             for near in filter(None, (watch.below, watch.above)):
-                matched = planner.matcher.is_match(step.migration, op, near.key, near.solver)
-                yield NearThreshold(*watch.threshold, near.size, near.key, near.solver, matched)
+                is_matched = (near.key, near.solver) in matched
+                yield NearThreshold(*watch.threshold, near.size, near.key, near.solver, is_matched)
 
 
 @contextmanager

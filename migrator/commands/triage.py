@@ -109,7 +109,7 @@ def _explains(db: OpenDb, migration: Migration, failure: Failure) -> bool:
     draft = db.database.files.get(db.name.hip_find_file)
     entries = draft.entries(failure.key) if draft else {}
     entry = entries.get(failure.solver, Entry(failure.solver, ""))
-    facts = Facts(db.planner.db_facts, failure.key, entry, tuple(entries), partial(_config, db, failure))
+    facts = Facts(db.planner.gates.db_facts, failure.key, entry, tuple(entries), partial(_config, db, failure))
     with suppress(Undecided):
         if failure.check == WRONG_WORKSPACE:
             return any(isinstance(op, SetWorkspace) and op.selector.matches(facts) for op in migration.operations)

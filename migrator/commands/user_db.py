@@ -18,8 +18,12 @@ from migrator.dbfiles.text import Text
 from migrator.errors import InputError
 from migrator.rules.catalog import Catalog
 from migrator.rules.changeset import ChangeSet
+from migrator.rules.facts import DbFacts
+from migrator.rules.gates import Gates
+from migrator.rules.matcher import Matcher
 from migrator.rules.migration import Migration, SetWorkspace
 from migrator.rules.planner import Planner
+from migrator.rules.screen import screen
 from migrator.state.workspace import Workspace
 from migrator.support.reading import read_bytes
 from migrator.support.words import counted, listed
@@ -63,7 +67,9 @@ def _check_pair(workspace: Workspace, catalog: Catalog, name: DbName, paths: dic
         yield from _line_findings(name, paths[file], text)
     db = Database(name, {name.perf_file: Draft(Text(b""))} | {file: Draft(text) for file, text in texts.items()})
     _add_system_configs(db, OpenDb(workspace, files_of(workspace, name), catalog))
-    planner = Planner(db, catalog, _NoPast(), lambda *_: None, workspace.settings(name).memory_bytes)
+    gates = Gates(catalog, DbFacts(name, workspace.settings(name).memory_bytes))
+    sieves = screen({file: draft.text for file, draft in db.finds.items()}, gates)
+    planner = Planner(Matcher(db, gates, sieves), _NoPast(), lambda *_: None)
     for migration in planner.gates.migrations:
         # Whether a `set` has already run on a value cannot be known without a ledger.
         if any(isinstance(op, SetWorkspace) for op in migration.operations):

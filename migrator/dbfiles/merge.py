@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress, count
 from typing import NamedTuple
 
 from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.records import Record, entries_on, parse_item, parse_record, renames, solver_of, speed_rank
-from migrator.dbfiles.text import Text, to_text
+from migrator.dbfiles.text import Text
 
 
 class Conflict(NamedTuple):
@@ -22,7 +23,7 @@ def changed_keys(old: Text, new: Text) -> list[str]:
     """Keys whose lines differ. A line that only moved is not among them."""
     if old.data == new.data:
         return []
-    keys = {key for key, _ in _lines_not_in(old, new)} | {key for key, _ in _lines_not_in(new, old)}
+    keys = {text.keys[number] for text, other in ((old, new), (new, old)) for number in _lines_not_in(text, other)}
     # The same lines in another order change which of a repeated key's lines MIOpen reads.
     keys |= {key for key in old.repeated_keys | new.repeated_keys if _lines(old, key) != _lines(new, key)}
     return sorted(keys - {""})
@@ -70,7 +71,7 @@ def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[Draft, list[Confl
                 arrivals.append((len(ours) if slots else theirs.numbers_of(key)[0], merged))
     draft.place(arrivals)
     # Lines that hold no record have no key to merge by, so they go by their text.
-    dropped = {line for key, line in _lines_not_in(base, theirs) if not key} if base.ill_formed else set()
+    dropped = {base.line(number) for number in _lines_not_in(base, theirs) if not base.keys[number]}
     for number in ours.ill_formed:
         if ours.line(number) in dropped:
             draft.replace(number, "")
@@ -86,11 +87,9 @@ def _lines(text: Text, key: str) -> list[str]:
     return [text.line(number) for number in text.numbers_of(key)]
 
 
-def _lines_not_in(text: Text, other: Text) -> Iterator[tuple[str, str]]:
-    theirs = other.line_hashes
-    for number, line in enumerate(text.raw_lines()):
-        if hash(line) not in theirs:
-            yield text.keys[number], to_text(line)
+def _lines_not_in(text: Text, other: Text) -> Iterator[int]:
+    missing = set(text.line_hashes).difference(other.line_hashes)
+    return compress(count(), map(missing.__contains__, text.line_hashes))
 
 
 def _by_solver(items: tuple[str, ...]) -> dict[str, list[str]]:

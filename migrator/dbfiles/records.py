@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from math import inf, isfinite
 from typing import NamedTuple
 
@@ -104,7 +105,9 @@ def parse_record(line: str) -> Record | None:
     return Record(key, tuple(body.split(";")), line[len(content) :])
 
 
+@lru_cache(maxsize=1 << 14)
 def entries_on(line: str) -> dict[str, Entry]:
+    """Planning returns to the same lines many times, so the result is shared: never change it."""
     record = parse_record(line)
     return record.entries if record else {}
 

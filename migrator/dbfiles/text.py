@@ -116,9 +116,9 @@ class Text:
         return {key for key, following in pairwise(self._sorted_keys) if key == following}
 
     @cached_property
-    def line_hashes(self) -> set[int]:
+    def line_hashes(self) -> "array[int]":
         """Keyed 64-bit hashes: enough to compare two files without holding a second copy of each line."""
-        return set(map(hash, self.raw_lines()))
+        return array("q", map(hash, self.raw_lines()))
 
     @cached_property
     def has_returns(self) -> bool:

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from migrator.dbfiles.names import DbName
-from migrator.rules.facts import Facts
+from migrator.rules.facts import DbFacts, Facts
 from migrator.rules.migration import Drop, Migration, Operation, Rename, Restore, Selector
 
 
 class Gates:
-    def __init__(self, catalog: Iterable[Migration], db: DbName) -> None:
-        self.migrations = [migration for migration in catalog if migration.covers(db)]
+    def __init__(self, catalog: Iterable[Migration], db_facts: DbFacts) -> None:
+        self.db_facts = db_facts
+        self.migrations = [migration for migration in catalog if migration.covers(db_facts.name)]
         self._relaxations: dict[str, list[Selector]] = defaultdict(list)
         for migration in self.migrations:
             for op in migration.operations:

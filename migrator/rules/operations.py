@@ -113,7 +113,7 @@ class StepBuilder:
             perf_lines = changes.first_changes(self._db.name.perf_file)
             for line, entry in self._removed_entries(changes, seen):
                 config = changes.configs.get((line.key, entry.solver), "")
-                facts = Facts(self._planner.db_facts, line.key, entry, tuple(line.before), partial(str, config))
+                facts = Facts(self._planner.gates.db_facts, line.key, entry, tuple(line.before), partial(str, config))
                 if not (match := self._relaxed(op, line.file, facts)):
                     continue
                 if _was_retuned(self._db, line, entry.solver, config):

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 
 from migrator.dbfiles.database import Database
-from migrator.rules.facts import DbFacts
-from migrator.rules.gates import Gates
 from migrator.rules.matcher import Matcher
 from migrator.rules.migration import Migration
 from migrator.rules.operations import StepBuilder
@@ -14,19 +12,10 @@ from migrator.rules.step import Past, Reach, Step
 class Planner:
     """Entries out of `reach` are left alone, unless `whole_effect` asks what the rules would do to them too."""
 
-    def __init__(
-        self,
-        db: Database,
-        catalog: Iterable[Migration],
-        past: Past,
-        reach: Reach,
-        memory_bytes: int | None = None,
-        whole_effect: bool = False,
-    ) -> None:
-        self.db = db
-        self.db_facts = DbFacts(db.name, memory_bytes)
-        self.gates = Gates(catalog, db.name)
-        self.matcher = Matcher(db, self.db_facts, self.gates)
+    def __init__(self, matcher: Matcher, past: Past, reach: Reach, whole_effect: bool = False) -> None:
+        self.db = matcher.original
+        self.gates = matcher.gates
+        self.matcher = matcher
         self.past = past
         self.reach = reach
         self.whole_effect = whole_effect
@@ -36,7 +25,6 @@ class Planner:
         """One migration, on the files as they are or on the result of an earlier step."""
         start = (migration, db or self.db)
         if start not in self._steps:
-            self.matcher.prepare(self.gates.migrations)
             self._steps[start] = StepBuilder(self, *start).build()
         return self._steps[start]
 

@@ -3,7 +3,7 @@
 It may name too many keys, never too few. The planner then judges those entry by entry.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 
 from attrs import Factory, define
@@ -12,7 +12,8 @@ from migrator.dbfiles.keys import Sizes
 from migrator.dbfiles.records import entries_on
 from migrator.dbfiles.text import Text, outline, to_bytes
 from migrator.rules.facts import DbFacts, KeyFacts, Undecided
-from migrator.rules.migration import Selector
+from migrator.rules.gates import Gates
+from migrator.rules.migration import Operation, Restore, Selector
 from migrator.rules.term import Threshold
 from migrator.rules.vocabulary import Evaluate
 
@@ -57,8 +58,17 @@ class Sieve:
     keys: set[str] = Factory(set)
 
 
-def screen(text: Text, db: DbFacts, sieves: Sequence[Sieve]) -> None:
-    """Fills in each sieve's keys."""
+def screen(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False) -> dict[Operation, Sieve]:
+    sieves = {}
+    for op in (op for migration in gates.migrations for op in migration.operations if not isinstance(op, Restore)):
+        thresholds = sorted(op.selector.when.thresholds) if op.selector.when and watch_thresholds else []
+        sieves[op] = Sieve(op.selector, [Watch(op.selector, threshold) for threshold in thresholds])
+    for text in finds.values():
+        _sift(text, gates.db_facts, sieves.values())
+    return sieves
+
+
+def _sift(text: Text, db: DbFacts, sieves: Iterable[Sieve]) -> None:
     searching = []
     for sieve in sieves:
         selector = sieve.selector
