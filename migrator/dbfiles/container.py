@@ -42,7 +42,8 @@ class StoredFile:
             pieces = [text for _, text in decode_blocks(archive, known, threads)]
         except CorruptArchiveError:
             pieces = list(decode_in_order(archive))
-        if digest_of(pieces, has_returns=False) != digest_of(draft.pieces(), has_returns=False):
+        expected = digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()
+        if digest_of(pieces, has_returns=False) != expected:
             raise WriteError(
                 "the packed text did not read back as written", "Nothing was changed. Report this.", file=self.path
             )
@@ -117,7 +118,7 @@ def _checked_text(data: bytes, path: Path) -> Text:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is UTF-16, which MIOpen cannot read", "Save it as UTF-8.", file=path)
     text = Text(data)
-    for number in text.ill_formed:
+    for number in text.unusual:
         if is_conflict_marker(text.line(number)):
             raise conflict_markers(path, number + 1)
     return text

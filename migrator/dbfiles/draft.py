@@ -64,7 +64,8 @@ class Draft:
 
     def slots(self, key: str) -> list[Slot]:
         """The lines that hold a key now. MIOpen reads only the first."""
-        slots = sorted([*self.text.numbers_of(key), *self._added.get(key, ())])
+        numbers = self.text.numbers_of(key)
+        slots = sorted([*numbers, *self._added[key]]) if key in self._added else numbers
         return [slot for slot in slots if self._edited.get(slot) != ""]
 
     def first_line(self, key: str) -> str:
@@ -150,10 +151,13 @@ class Draft:
     def pieces(self) -> Iterator[bytes | memoryview]:
         return spliced(self.text.data, self.splices(), 0, len(self.text.data))
 
+    @property
+    def has_returns(self) -> bool:
+        return self.text.has_returns or any("\r" in line for line in self._edited.values())
+
     def digest(self) -> str:
         if self._digest is None:
-            has_returns = self.text.has_returns or any("\r" in line for line in self._edited.values())
-            self._digest = digest_of(self.pieces(), has_returns)
+            self._digest = digest_of(self.pieces(), self.has_returns)
         return self._digest
 
     def _key(self, slot: Slot) -> str:

@@ -19,7 +19,7 @@ _LAYOUT = "|".join(LAYOUTS)
 _DASHED = rf"{_N}(?:-{_N}){{1,4}}"
 _CROSSED = rf"{_N}(?:x{_N}){{1,2}}"
 
-_HALVES = re.compile(r"([0-9-]+x[0-9x]+-[0-9-]+)-([1-9][0-9]{0,17})-([0-9]+x.*)")
+_HALVES = re.compile(r"([^x]*+x[^-]*+-[^x]+)-([1-9][0-9]{0,17})-([0-9]++x.*)")
 _SHAPE = re.compile(rf"({_DASHED})-({_CROSSED})-({_DASHED})")
 _SETTINGS = re.compile(
     rf"({_CROSSED})-({_CROSSED})-({_CROSSED})-({_N})-({_LAYOUT})(?:-({_LAYOUT})-({_LAYOUT}))?"
@@ -30,6 +30,8 @@ _SETTINGS = re.compile(
 _PERF_KEY = re.compile(rf"[23](?:x{_N}){{20}}x(?:{_LAYOUT})x(?:{_TYPE})+x[FBW](?:xTF32)?")
 
 Lengths = tuple[int, ...]
+# Twice as fast as calling a named tuple's class.
+_new_tuple = tuple.__new__
 
 
 class Shape(NamedTuple):
@@ -115,7 +117,9 @@ class Problem(NamedTuple):
         if settings.direction != "F":
             x, y, x_width, y_width = y, x, y_width, x_width
         x_bytes, w_bytes, y_bytes = x * x_width, w * w_width, y * y_width
-        return Sizes(x, w, y, max(x, w, y), x_bytes, w_bytes, y_bytes, max(x_bytes, w_bytes, y_bytes))
+        most = max(x, w, y)
+        most_bytes = most * x_width if x_width == w_width == y_width else max(x_bytes, w_bytes, y_bytes)
+        return _new_tuple(Sizes, (x, w, y, most, x_bytes, w_bytes, y_bytes, most_bytes))
 
     def perf_key(self) -> str:
         shape, n, settings = self
@@ -161,7 +165,7 @@ def parse_key(key: str) -> Problem | None:
     shape, settings = _shape(head), _settings(tail)
     if not shape or not settings or len(settings.pad) != len(shape.filter):
         return None
-    return Problem(shape, int(batch), settings)
+    return _new_tuple(Problem, (shape, int(batch), settings))
 
 
 @lru_cache(maxsize=1 << 15)

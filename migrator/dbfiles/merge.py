@@ -1,7 +1,7 @@
 """Three-way merging, entry by entry. It serves git merges, and undoing a change that others have followed."""
 
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator
 from itertools import compress, count
 from typing import NamedTuple
 
@@ -23,7 +23,8 @@ def changed_keys(old: Text, new: Text) -> list[str]:
     """Keys whose lines differ. A line that only moved is not among them."""
     if old.data == new.data:
         return []
-    keys = {text.keys[number] for text, other in ((old, new), (new, old)) for number in _lines_not_in(text, other)}
+    only_old, only_new = _unshared_lines(old, new)
+    keys = {old.keys[number] for number in only_old} | {new.keys[number] for number in only_new}
     # The same lines in another order change which of a repeated key's lines MIOpen reads.
     keys |= {key for key in old.repeated_keys | new.repeated_keys if _lines(old, key) != _lines(new, key)}
     return sorted(keys - {""})
@@ -71,7 +72,7 @@ def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[Draft, list[Confl
                 arrivals.append((len(ours) if slots else theirs.numbers_of(key)[0], merged))
     draft.place(arrivals)
     # Lines that hold no record have no key to merge by, so they go by their text.
-    dropped = {base.line(number) for number in _lines_not_in(base, theirs) if not base.keys[number]}
+    dropped = {base.line(number) for number in _unshared_lines(base, theirs)[0] if not base.keys[number]}
     for number in ours.ill_formed:
         if ours.line(number) in dropped:
             draft.replace(number, "")
@@ -87,9 +88,11 @@ def _lines(text: Text, key: str) -> list[str]:
     return [text.line(number) for number in text.numbers_of(key)]
 
 
-def _lines_not_in(text: Text, other: Text) -> Iterator[int]:
-    missing = set(text.line_hashes).difference(other.line_hashes)
-    return compress(count(), map(missing.__contains__, text.line_hashes))
+def _unshared_lines(*texts: Text) -> list[list[int]]:
+    """For each of two texts, the lines that the other lacks. Keyed 64-bit hashes stand in for the lines."""
+    one, other = hashes = [array("q", map(hash, text.raw_lines())) for text in texts]
+    unshared = set(one).symmetric_difference(other)
+    return [list(compress(count(), map(unshared.__contains__, own))) for own in hashes]
 
 
 def _by_solver(items: tuple[str, ...]) -> dict[str, list[str]]:

@@ -6,15 +6,17 @@ import re
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from io import BytesIO
-from itertools import accumulate, pairwise
+from itertools import accumulate, compress, count
+from operator import eq, not_
 
 from migrator.dbfiles.records import entries_on, parse_item, parse_record
 
 _DIGITS = b"0123456789."
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(32, 256) if byte not in b"=;:")
+_KEY = re.compile(rb"([^=\n]*+)[^\n]*+\n?")
 _USUAL_SEPARATORS = re.compile(rb"=:+(?:;:+)*\r?")
 
 
@@ -60,11 +62,11 @@ class Text:
 
     def numbers_of(self, key: str) -> list[int]:
         """The lines that hold a key, in file order."""
-        order, keys = self._sorted_numbers, self.keys
-        start = end = bisect_left(self._sorted_keys, key)
-        while end < len(order) and keys[order[end]] == key:
+        keys = self._sorted_keys
+        start = end = bisect_left(keys, key)
+        while end < len(keys) and keys[end] == key:
             end += 1
-        return list(order[start:end]) if key else []
+        return list(self._sorted_numbers[start:end]) if key else []
 
     def keys_starting(self, prefix: str) -> list[str]:
         keys = self._sorted_keys
@@ -77,8 +79,8 @@ class Text:
     @cached_property
     def keys(self) -> list[str]:
         """Each line's key; empty for a line that holds no record."""
-        keys = [line[: line.find(b"=")].decode("utf-8", "surrogateescape") for line in self.raw_lines()]
-        for number in self._unusual:
+        keys = to_text(b"\n".join(_KEY.findall(self.data, self._start))).split("\n")[:-1]
+        for number in self.unusual:
             if not parse_record(self.line(number)):
                 keys[number] = ""
         return keys
@@ -86,7 +88,15 @@ class Text:
     @cached_property
     def ill_formed(self) -> list[int]:
         """Lines that MIOpen skips, whole or in part, with a complaint."""
-        return [number for number in self._unusual if _is_ill_formed(self.line(number))]
+        suspects = {*self.unusual, *compress(count(), map(not_, self.keys))}
+        return [number for number in sorted(suspects) if _is_ill_formed(self.line(number))]
+
+    @cached_property
+    def unusual(self) -> list[int]:
+        """The few lines that need a close look, found from their separators alone."""
+        separators = self.data.translate(None, _ALL_BUT_SEPARATORS).split(b"\n")[: len(self)]
+        odd = {pattern for pattern in set(separators) if not _USUAL_SEPARATORS.fullmatch(pattern)}
+        return list(compress(count(), map(odd.__contains__, separators))) if odd else []
 
     @cached_property
     def outlines(self) -> dict[bytes, list[int]]:
@@ -113,32 +123,21 @@ class Text:
 
     @cached_property
     def repeated_keys(self) -> set[str]:
-        return {key for key, following in pairwise(self._sorted_keys) if key == following}
-
-    @cached_property
-    def line_hashes(self) -> "array[int]":
-        """Keyed 64-bit hashes: enough to compare two files without holding a second copy of each line."""
-        return array("q", map(hash, self.raw_lines()))
+        keys = self._sorted_keys
+        return set(compress(keys, map(eq, keys, keys[1:])))
 
     @cached_property
     def has_returns(self) -> bool:
         return b"\r" in self.data
 
     @cached_property
-    def _sorted_numbers(self) -> "array[int]":
-        return array("q", sorted(range(len(self.keys)), key=self.keys.__getitem__))
+    def _sorted_numbers(self) -> Sequence[int]:
+        numbers = range(len(self.keys))
+        return numbers if self.keys == self._sorted_keys else array("q", sorted(numbers, key=self.keys.__getitem__))
 
     @cached_property
     def _sorted_keys(self) -> list[str]:
         return sorted(self.keys)
-
-    @cached_property
-    def _unusual(self) -> list[int]:
-        """The few lines that need a close look, found from the separators alone."""
-        separators = self.data.translate(None, _ALL_BUT_SEPARATORS).split(b"\n")[: len(self)]
-        odd = {pattern for pattern in set(separators) if not _USUAL_SEPARATORS.fullmatch(pattern)}
-        data, offsets = self.data, self.offsets
-        return [n for n, pattern in enumerate(separators) if pattern in odd or data[offsets[n]] == 0x3D]
 
 
 def _is_ill_formed(line: str) -> bool:

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import Future
+from typing import Any
 
 from migrator.dbfiles.container import StoredFile, unpack
 from migrator.dbfiles.database import Database
@@ -39,6 +40,7 @@ class Unpacking:
             database.digests()
             self._database.set_result(database)
         except BaseException as error:
-            for waiting in (*self._stored.values(), self._database):
+            futures: list[Future[Any]] = [*self._stored.values(), self._database]
+            for waiting in futures:
                 if not waiting.done():
                     waiting.set_exception(error)

@@ -13,7 +13,7 @@ from migrator.support import serial
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TIMESTAMP = re.compile(r"^\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?\]? ?|^\[[0-9:.]{8,15}\] ?", re.MULTILINE)
 _PROGRESS = re.compile(r"Lines of find db completed:[0-9]*")
-_FIND_DB = re.compile(r'FDB: "((?:[^"\\\n]|\\.){0,4096})"')
+_FIND_DB = re.compile(r'FDB:\s+"((?:[^"\\\n]|\\.){0,4096})"')
 _PARAMETER = re.compile(rf'\("({ARCH})", ([0-9]{{1,4}})\)')
 _CLEAN_MODE = ("Removing entry from fdb", "Updating entry in fdb", "Rewrite Record at key", "Updated workspace in")
 

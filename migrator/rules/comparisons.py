@@ -50,7 +50,12 @@ def compare(symbol: str, left: Term, right: Term) -> Term:
         except TypeError:
             raise Undecided("text compared with a number") from None
 
-    term = combine(symbol, CONDITION, evaluate, [left, right])
+    if right.is_constant and not left.is_constant and Kind.ANY not in (left.domain.kind, right.domain.kind):
+        # The usual case, at one call less.
+        value = right.value
+        term = combine(symbol, CONDITION, lambda facts: test(first(facts), value), [left, right])
+    else:
+        term = combine(symbol, CONDITION, evaluate, [left, right])
     if term.is_constant and not term.value:
         raise ExpressionError("a comparison of two constants can never hold", "Use a name on one side.")
     return term._replace(solver_names=term.solver_names.union(solvers), thresholds=term.thresholds.union(thresholds))

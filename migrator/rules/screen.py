@@ -5,6 +5,7 @@ It may name too many keys, never too few. The planner then judges those entry by
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from math import inf
 
 from attrs import Factory, define
 
@@ -15,7 +16,7 @@ from migrator.rules.facts import DbFacts, KeyFacts, Undecided
 from migrator.rules.gates import Gates
 from migrator.rules.migration import Operation, Restore, Selector
 from migrator.rules.term import Threshold
-from migrator.rules.vocabulary import Evaluate
+from migrator.rules.vocabulary import SIZE_NAMES, Evaluate
 
 
 @define
@@ -29,26 +30,28 @@ class Neighbour:
 
 @define
 class Watch:
+    """Looks for a threshold's two neighbours among the entries for which it decides the outcome."""
+
     selector: Selector
     threshold: Threshold
     below: Neighbour | None = None
     above: Neighbour | None = None
+    floor: float = -1
+    ceiling: float = inf
 
-    def consider(self, facts: KeyFacts, text: Text, number: int) -> None:
+    def consider(self, facts: KeyFacts, sizes: Sizes, line: str) -> None:
         name, limit = self.threshold
-        if not isinstance(facts.sizes, Sizes):
-            return
-        size = getattr(facts.sizes, name)
-        best = self.above if size > limit else self.below
-        if best and abs(size - limit) >= abs(best.size - limit):
-            return
+        size = getattr(sizes, name)
         across = copy(facts)
-        across.sizes, across.memo = facts.sizes._replace(**{name: limit + (size <= limit)}), {}
+        across.sizes, across.memo = sizes._replace(**{name: limit + (size <= limit)}), {}
         guard = self.selector.when and self.selector.when.key_test
         if guard and not _may_hold(guard, facts) and not _may_hold(guard, across):
             return
-        for solver in filter(self.selector.covers, entries_on(text.line(number))):
-            setattr(self, "above" if size > limit else "below", Neighbour(size, facts.key, solver))
+        for solver in filter(self.selector.covers, entries_on(line)):
+            if size > limit:
+                self.above, self.ceiling = Neighbour(size, facts.key, solver), size
+            else:
+                self.below, self.floor = Neighbour(size, facts.key, solver), size
 
 
 @define
@@ -59,7 +62,7 @@ class Sieve:
 
 
 def screen(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False) -> dict[Operation, Sieve]:
-    sieves = {}
+    sieves: dict[Operation, Sieve] = {}
     for op in (op for migration in gates.migrations for op in migration.operations if not isinstance(op, Restore)):
         thresholds = sorted(op.selector.when.thresholds) if op.selector.when and watch_thresholds else []
         sieves[op] = Sieve(op.selector, [Watch(op.selector, threshold) for threshold in thresholds])
@@ -86,17 +89,20 @@ def _sift(text: Text, db: DbFacts, sieves: Iterable[Sieve]) -> None:
             if not guard:
                 sieve.keys.update(keys[number] for number in numbers)
         guards = [(guard, sieve.keys) for sieve, guard in present if guard]
-        watches = [watch for sieve, _ in present for watch in sieve.watches]
+        watches = [(w, SIZE_NAMES.index(w.threshold.size)) for sieve, _ in present for w in sieve.watches]
         for number in numbers if guards or watches else ():
             facts = KeyFacts(db, keys[number])
             for guard, found in guards:
+                # `_may_hold`, written out: this is the planner's innermost loop.
                 try:
                     if guard(facts):
                         found.add(facts.key)
                 except Undecided:
                     found.add(facts.key)
-            for watch in watches:
-                watch.consider(facts, text, number)
+            if watches and isinstance(sizes := facts.sizes, Sizes):
+                for watch, position in watches:
+                    if watch.floor < sizes[position] < watch.ceiling:
+                        watch.consider(facts, sizes, text.line(number))
 
 
 def _may_hold(guard: Evaluate, facts: KeyFacts) -> bool:

@@ -11,7 +11,7 @@ from migrator.rules.vocabulary import Domain, Evaluate
 
 class ExpressionError(ValueError):
     def __init__(self, problem: str, next_step: str) -> None:
-        super().__init__(problem)
+        super().__init__(f"{problem}. {next_step}")
         self.problem = problem
         self.next_step = next_step
 

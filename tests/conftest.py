@@ -1,0 +1,80 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from kit.machine import MockMachine
+from kit.project import ELEMENTS, REPOSITORY, Project
+from migrator.evidence import device
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+IS_CI = bool(os.environ.get("CI"))
+REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path):
+    """No test sees the developer's GPU, cache or git settings."""
+    for name in list(os.environ):
+        if name.startswith(("GIT", "MIOPEN_", "HSA_", "ROC", "HIP_", "CUDA_", "MIGRATOR_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MIGRATOR_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.invalid")
+    monkeypatch.setattr(device, "KFD_NODES", str(tmp_path / "kfd"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    """An empty workspace."""
+    return Project(tmp_path / "work")
+
+
+@pytest.fixture
+def gated(project):
+    """The synthetic gfx942130 and the element-count gate, which matches four of its entries."""
+    return project.add_sample("gfx942130").add_shipped(ELEMENTS)
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    mock = MockMachine(tmp_path / "machine")
+    monkeypatch.setenv("PATH", f"{mock.folder}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("ROCM_PATH", str(mock.folder))
+    return mock
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skip for lack of something, except in CI, which must have everything."""
+
+    def need(is_present, what):
+        if not is_present:
+            (pytest.fail if IS_CI else pytest.skip)(f"needs {what}")
+
+    return need
+
+
+@pytest.fixture(scope="session")
+def tool(need):
+    def tool(name):
+        need(shutil.which(name), name)
+        return name
+
+    return tool
+
+
+@pytest.fixture(scope="session")
+def real(need) -> Path:
+    need(REAL_DBS.is_dir(), "the real DBs; set MIGRATOR_REAL_DBS")
+    return REAL_DBS

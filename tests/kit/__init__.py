@@ -1,0 +1,1 @@
+"""What the tests share: a workspace to drive, a mock machine, and a plain reference."""

@@ -1,0 +1,70 @@
+"""A mock GPU machine: `rocminfo`, a ROCm folder and a stand-in build. Its receipts stay in temporary folders."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+DEVICES = {
+    "gfx942130": ("gfx942", 304, 304),
+    "gfx942e4": ("gfx942", 228, 228),
+    "gfx950100": ("gfx950", 256, 256),
+    "gfx120020": ("gfx1200", 32, 0),
+    "gfx120140": ("gfx1201", 64, 32),
+    "gfx906_60": ("gfx906", 60, 60),
+    "gfx1030_36": ("gfx1030", 72, 36),
+}
+ELEMENT_GATE = "solver.endswith('GroupWrwXdlops') and max_elements > INT_MAX and 'Large_Tensor' not in config"
+BYTE_GATE = "'Group' in solver and max_bytes > INT_MAX and 'Large_Tensor' not in config"
+ASM_GATE = "solver.endswith('XdlopsNHWC') and max_bytes > INT_MAX"
+
+
+def rocminfo(*gpus):
+    agents = [("AMD EPYC", "AMD EPYC", "CPU", 96), *((arch, name, "GPU", cu) for arch, cu, name in gpus)]
+    return "".join(
+        f"*******\nAgent {number}   \n*******\n  Name:   {arch}   \n  Marketing Name:  {name}  \n"
+        f"  Device Type:   {kind}  \n  Compute Unit:   {cu}  \n  ISA Info:\n      Name:  amdgcn--{arch}:xnack-\n"
+        for number, (arch, name, kind, cu) in enumerate(agents, 1)
+    )
+
+
+class MockMachine:
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+        stand_in = [sys.executable, "-S", str(Path(__file__).with_name("stand_in.py")), str(folder / "build.json")]
+        self.gtest = self.script("miopen_gtest", f'exec {shlex.join(stand_in)} "$@"')
+        self.driver = self.script("MIOpenDriver", f'exec {shlex.join(stand_in)} "$@"')
+        self.become("gfx942130")
+
+    def script(self, name, body):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return str(path)
+
+    def prints(self, name, text):
+        return self.script(name, f"printf '%s' {shlex.quote(text)}")
+
+    def become(self, db, cu=None, name="Mock GPU"):
+        arch, true_cu, parameter = DEVICES[db]
+        self.prints("rocminfo", rocminfo((arch, cu or true_cu, name)))
+        self._identity = {"db": db, "parameter": f'("{arch}", {parameter})'}
+        return self.build()
+
+    def build(self, rules=None, **settings):
+        """By default, a build with the element-count gate."""
+        rules = {8: ELEMENT_GATE} if rules is None else rules
+        (self.folder / "build.json").write_text(json.dumps(self._identity | {"rules": rules} | settings))
+        return self
+
+    def install_rocm(self, version, compiler):
+        (self.folder / ".info").mkdir(exist_ok=True)
+        (self.folder / ".info" / "version").write_text(f"{version}\n")
+        self.prints("llvm/bin/clang++", f"AMD clang version {compiler} (roc-{version})\nTarget: x86_64\n")
+
+    @property
+    def calls(self):
+        log = self.folder / "calls.jsonl"
+        return [json.loads(row) for row in log.read_text().splitlines()] if log.exists() else []

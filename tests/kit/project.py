@@ -1,0 +1,183 @@
+"""A workspace in a temporary folder, driven through the command line."""
+
+import bz2
+import hashlib
+import io
+import json
+import shutil
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+from typing import NamedTuple
+
+from kit import reference
+from migrator.cli.main import run
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+MIGRATE = [sys.executable, "-m", "migrator"]
+ELEMENTS, BYTES, ASM = "0001_ck_wrw_element_count", "0002_ck_byte_span", "0003_asm_gtc_byte_span"
+WRW = "ConvHipImplicitGemmGroupWrwXdlops"
+ALGORITHM = "miopenConvolutionFwdAlgoDirect"
+
+
+def key(n, direction="F", dtype="FP16"):
+    """2**31 bytes lie between N=70 and N=71, and 2**31 elements between N=140 and N=141."""
+    return f"1024-162-92-3x3-1024-162-92-{n}-1x1-1x1-1x1-0-NCHW-{dtype}-{direction}"
+
+
+def siblings(n=1):
+    """Two find keys with one perf key; only their x differs."""
+    return [f"8-2-2-1x1-8-{side}-{side}-{n}-0x0-2x2-1x1-0-NCHW-FP32-B" for side in (3, 4)]
+
+
+def find_line(find_key, **times):
+    items = (f"{solver}:{time},100,{ALGORITHM}" for solver, time in times.items())
+    return f"{find_key}={';'.join(items)}\n"
+
+
+def perf_line(find_key, **configs):
+    items = (f"{solver}:{config}" for solver, config in configs.items())
+    return f"{reference.describe(find_key)['perf_key']}={';'.join(items)}\n"
+
+
+def op(kind="drop", **keys):
+    return f'[[op]]\nkind = "{kind}"\n' + "".join(f"{k.rstrip('_')} = {json.dumps(v)}\n" for k, v in keys.items())
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def text(self):
+        """Both streams, unwrapped."""
+        return " ".join((self.out + self.err).split())
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+class Project:
+    def __init__(self, root, db="gfx942130"):
+        self.root, self.dbs, self.db = root, root / "dbs", db
+        self.dbs.mkdir(parents=True, exist_ok=True)
+        (root / "migrations").mkdir(exist_ok=True)
+        if not (root / "migrate.toml").exists():
+            self.configure()
+
+    def __call__(self, *arguments, code=0):
+        """Run a command in this process. `code=None` accepts any exit code."""
+        out, err = io.StringIO(), io.StringIO()
+        with redirect_stdout(out), redirect_stderr(err):
+            result = Result(run(["-C", str(self.root), *map(str, arguments)]), out.getvalue(), err.getvalue())
+        assert code in (None, result.code), f"exit {result.code}\n{result.out}\n{result.err}"
+        return result
+
+    def spawn(self, *arguments, **options):
+        return subprocess.run([*MIGRATE, *arguments], cwd=self.root, capture_output=True, text=True, **options)
+
+    def configure(self, text=""):
+        (self.root / "migrate.toml").write_text(f"format = 1\n{text}\n")
+
+    def accept(self, *classes):
+        self.configure(f"[evidence]\naccept = {json.dumps(classes)}")
+
+    def add_sample(self, *dbs):
+        for path in (path for db in dbs for path in (REPOSITORY / "dbs").glob(f"{db}.*")):
+            shutil.copyfile(path, self.dbs / path.name)
+        return self
+
+    def add_shipped(self, *ids):
+        for id in ids:
+            (source,) = [*REPOSITORY.glob(f"migrations/{id}*"), *REPOSITORY.glob(f"docs/examples/*/{id}*")]
+            shutil.copyfile(source, self.root / "migrations" / source.name)
+        return self
+
+    def add_files(self, folder, pattern="*"):
+        for path in folder.glob(pattern):
+            shutil.copyfile(path, self.dbs / path.name)
+        return self
+
+    def migration(self, id, *parts, title="A gate"):
+        path = self.root / "migrations" / f"{id}.toml"
+        path.write_text(f"title = {json.dumps(title)}\n" + "\n".join(parts), encoding="utf-8")
+        return path
+
+    def path(self, kind="HIP.fdb", db=None):
+        plain = self.dbs / f"{db or self.db}.{kind}.txt"
+        return plain if plain.exists() else plain.with_name(f"{plain.name}.bz2")
+
+    def read(self, kind="HIP.fdb", db=None):
+        path = self.path(kind, db)
+        return (bz2.decompress(path.read_bytes()) if path.suffix == ".bz2" else path.read_bytes()).decode()
+
+    def write(self, find=None, perf=None, db=None):
+        for kind, text in (("HIP.fdb", find), ("db", perf)):
+            if text is not None:
+                path = self.path(kind, db)
+                path.write_bytes(bz2.compress(text.encode()) if path.suffix == ".bz2" else text.encode())
+        return self
+
+    def texts(self, db=None):
+        return self.read("HIP.fdb", db), self.read("db", db)
+
+    def digests(self, db=None):
+        return tuple(hashlib.sha256(text.encode()).hexdigest()[:16] for text in self.texts(db))
+
+    def planned(self, *arguments):
+        """The files that `plan --out` writes, by name."""
+        out = self.root.with_name("planned")
+        shutil.rmtree(out, ignore_errors=True)
+        self("plan", "--out", out, *arguments)
+        return {path.name: path.read_bytes().decode() for path in out.iterdir()}
+
+    def planned_texts(self):
+        files = self.planned()
+        return files[f"{self.db}.HIP.fdb.txt"], files.get(f"{self.db}.db.txt")
+
+    def status(self, id=None, db=None):
+        (found,) = self("status", "--json", "--db", db or self.db).json["dbs"]
+        return next(m for m in found["migrations"] if m["id"].startswith(id or ""))
+
+    def verify(self, machine, *arguments, code=0):
+        return self("verify", "--gtest", machine.gtest, *arguments, code=code)
+
+    def land(self, machine, *ids):
+        self.verify(machine)
+        return self("apply", "--db", self.db, *ids)
+
+    def refusal(self):
+        """What `apply` says as it refuses, having changed nothing."""
+        before = self.snapshot()
+        result = self("apply", "--db", self.db, code=3)
+        assert self.snapshot() == before
+        return result.text
+
+    def rejects(self, *arguments):
+        """What a command says of bad input, having changed nothing."""
+        before = self.snapshot()
+        result = self(*arguments, code=2)
+        assert (result.out, self.snapshot()) == ("", before)
+        return result.text
+
+    def state(self, pattern):
+        return sorted((self.dbs / "state").glob(f"*/{pattern}"))
+
+    def snapshot(self):
+        paths = (path for path in self.root.rglob("*") if ".git" not in path.relative_to(self.root).parts)
+        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+
+    def git(self, *arguments, check=True):
+        done = subprocess.run(["git", *map(str, arguments)], cwd=self.root, capture_output=True, text=True)
+        assert done.returncode == 0 or not check, done.stdout + done.stderr
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def commit(self):
+        if not (self.root / ".git").exists():
+            self.git("init", "-q", "-b", "main")
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "A step")
+        return self

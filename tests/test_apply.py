@@ -1,0 +1,166 @@
+import pytest
+
+from kit import reference
+from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
+from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, Project, find_line, key, op, perf_line
+
+
+def test_the_main_flow(gated, machine):
+    gated.add_sample("gfx942e4")
+    expected, sibling = reference.drop(*gated.texts(), ELEMENT_GATE), gated.path(db="gfx942e4").read_bytes()
+    assert "on a gfx942 with 304 CUs, run `migrate verify --gtest" in gated.refusal()
+
+    gated.verify(machine)
+    assert (gated.status()["state"], gated.status()["evidence"]) == ("verified", "hardware")
+    gated("apply", "--arch", "gfx942", code=3)
+
+    assert gated.texts() == expected
+    fields = {
+        "id": ELEMENTS,
+        "state": "applied",
+        "entries": 4,
+        "evidence": "hardware",
+        "carried": False,
+        "reason": None,
+    }
+    assert gated.status().items() >= fields.items()
+    assert gated.status(db="gfx942e4")["state"] == "pending"
+    assert gated.path(db="gfx942e4").read_bytes() == sibling
+    before = gated.snapshot()
+    assert "nothing to do" in gated("apply", "--db", "gfx942130").out
+    assert "nothing is pending" in gated.verify(machine).out
+    assert gated.snapshot() == before
+
+
+def test_the_repository_itself_refuses_and_holds_no_receipt():
+    repository = Project(REPOSITORY)
+    assert "on a gfx950 with 256 CUs, run `migrate verify" in repository("apply", "--arch", "gfx950", code=3).text
+    assert not (REPOSITORY / "dbs" / "state").exists()
+
+
+def test_writing_needs_a_selection(gated):
+    for command in (["apply"], ["adopt"], ["revert", ELEMENTS], ["verify", "--simulate"]):
+        assert "no DB is selected" in gated.rejects(*command)
+
+
+def test_a_file_keeps_its_container_and_mode_and_is_not_rewritten_needlessly(project, machine):
+    plain = project.dbs / "gfx942130.HIP.fdb.txt"
+    plain.write_text(find_line(key(1), A=1, B=2))
+    plain.chmod(0o640)
+    project.write(perf=perf_line(key(1), B="x")).migration("0001_a", op(solvers="A"))
+    inode = project.path("db").stat().st_ino
+    project.land(machine.build({6: "solver == 'A'"}))
+    assert (plain.read_text(), plain.stat().st_mode & 0o777) == (find_line(key(1), B=2), 0o640)
+    assert project.path("db").stat().st_ino == inode
+
+
+def test_a_rule_that_matches_nothing_is_recorded_without_hardware_and_then_stands(project):
+    project.write(find_line(key(1), B=1)).migration("0001_a", op(solvers="A"))
+    assert (project.status()["state"], project.status()["evidence"]) == ("clean", None)
+    assert "records what is clean" in project("status").out
+    before = project.path().read_bytes()
+    assert "clean 0001_a" in project("apply", "--all").text
+    assert (project.status()["state"], project.path().read_bytes()) == ("clean", before)
+    project.write(find_line(key(1), A=1))("adopt", "--all")
+    assert project.status()["state"] == "regressed"
+
+
+def test_a_migration_that_was_only_clean_can_still_be_corrected(gated):
+    gated.migration("0002_typo", op(solvers="GemmFwdRset"))
+    gated("apply", "--all", "0002")
+    gated.migration("0002_typo", op(solvers="GemmFwdRest"))
+    assert gated.status("0002")["state"] == "pending"
+
+
+def test_partial_confirmation_tests_the_smaller_result_too(gated, machine):
+    gated.add_shipped(ASM).migration("0004_after", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141"))
+    gated.migration("0005_free", op(solvers="GemmFwdRest", when="n == 140"))
+    machine.build({8: ELEMENT_GATE, 6: "solver == 'GemmFwdRest' and n in (140, 141)"})
+
+    gated.verify(machine, code=1)
+
+    stages = [call["environment"]["MIOPEN_SYSTEM_DB_PATH"].rpartition("/")[2] for call in machine.calls]
+    assert stages == ["before", "after", "after-2"]
+    outcomes = gated("apply", "--all", "--json", code=3).json["dbs"][0]["outcomes"]
+    assert [outcome["result"] for outcome in outcomes] == ["applied", "refused", "refused", "applied"]
+    assert f"depends on {ASM}" in outcomes[2]["reason"]
+
+
+def test_apply_of_one_id_brings_its_dependencies_and_nothing_else(gated, machine):
+    gated.add_shipped(ASM).migration("0004_b", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141"))
+    gated.land(machine.build({8: ELEMENT_GATE, 6: f"({ASM_GATE}) or (solver == 'GemmFwdRest' and n == 141)"}), "0004")
+    assert [gated.status(id)["state"] for id in ("0001", "0003", "0004")] == ["verified", "applied", "applied"]
+    assert gated.status("0001")["carried"] is True
+
+
+def test_a_wider_gate_can_land_before_the_narrower_one_that_it_was_verified_with(gated, machine):
+    expected = reference.drop(*gated.add_shipped(BYTES).texts(), BYTE_GATE)
+    gated.land(machine.build({8: BYTE_GATE}), BYTES)
+    assert gated.texts() == expected
+    assert gated.status(ELEMENTS)["state"] == "clean"
+
+
+def test_a_gate_hidden_behind_a_wider_one_is_not_clean_until_that_lands(gated, machine):
+    gated.add_shipped(BYTES).migration("0009_narrow", op(solvers=WRW, when="n == 141"))
+    assert gated.status("0009")["state"] == "pending"
+    gated.verify(machine.build({8: BYTE_GATE}))
+    assert gated.status("0009")["state"] == "verified"
+    gated("apply", "--all")
+    assert gated.status("0009")["state"] == "clean"
+
+
+def test_drift_is_refused_until_adopted(gated, machine):
+    original = gated.texts()
+    gated.land(machine)
+    gated.write(*original)
+    assert gated("status", "--json").json["dbs"][0]["drift"] is True
+    assert "Next: migrate adopt --db gfx942130" in gated("status").out
+    assert "drift" in gated("plan").out
+    assert "migrate adopt" in gated.refusal()
+    assert "matches 4 entries again" in gated("adopt", "--all").out
+    assert "nothing to do" in gated("adopt", "--all").out
+    assert gated.status()["state"] == "regressed"
+    gated("apply", "--all")
+    assert gated.status()["state"] == "applied"
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda path: path.write_text(path.read_text().replace("> INT_MAX and", ">= INT_MAX and")), "were edited"),
+        (lambda path: path.write_text('archs = "gfx950"\n' + path.read_text()), "now leaves out gfx942130"),
+        (lambda path: path.unlink(), "has been deleted"),
+    ],
+)
+def test_an_applied_migration_must_stay_what_it_was(gated, machine, edit, message):
+    original = gated.texts()
+    gated.land(machine)
+    edit(gated.root / "migrations" / f"{ELEMENTS}.toml")
+    assert message in gated.rejects("apply", "--all")
+    assert message in gated("check", code=1).text
+    gated("revert", ELEMENTS, "--all")
+    assert gated.texts() == original
+
+
+def test_prose_and_scope_of_an_applied_migration_may_change(gated, machine):
+    gated.land(machine)
+    path = gated.root / "migrations" / f"{ELEMENTS}.toml"
+    path.write_text('archs = "gfx94*"\n' + path.read_text().replace("Grouped", "Any"))
+    assert gated("check", "--strict").out.startswith("Passed")
+
+
+def test_bad_input_in_one_db_leaves_the_others_unwritten(gated, machine):
+    gated.verify(machine)
+    gated.add_sample("gfx950100").path(db="gfx950100").write_bytes(b"BZh9 broken")
+    assert "gfx950100.HIP.fdb.txt.bz2" in gated.rejects("apply", "--all", "--jobs", "1")
+
+
+def test_history_lists_events_and_failed_runs(gated, machine):
+    assert "no events" in gated("history").out
+    gated.verify(machine.build(mode="skip"), code=1)
+    before = gated.digests()[0]
+    gated.land(machine.build())
+    text = gated("history").text
+    assert text.index("skipped every test") < text.index("confirmed") < text.index("hardware evidence")
+    assert f"{before} -> {gated.digests()[0]}" in text
+    assert gated("history", "--json").json["dbs"][0]["events"][0]["entries"] == 4

@@ -1,0 +1,123 @@
+import bz2
+import subprocess
+from pathlib import Path
+from random import Random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from migrator.dbfiles import bzip2_write, container
+from migrator.dbfiles.bzip2_read import BLOCK_MAGIC, CorruptArchiveError, decode_blocks
+from migrator.dbfiles.container import unpack
+from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.names import DbName
+from migrator.errors import InputError, WriteError
+from migrator.sample.generator import generate
+
+PATH = Path("gfx942130.HIP.fdb.txt.bz2")
+DB = DbName("gfx942130", "gfx942", 304)
+LINES = [f"{n}=Solver:{n * n},{'z' * (n % 40)}\n" for n in range(60)]
+
+
+def read(archive, threads=2):
+    return unpack(archive, PATH, 2**30, threads)
+
+
+def streams(data, size, level=9):
+    return b"".join(bz2.compress(data[start : start + size], level) for start in range(0, len(data), size))
+
+
+def unpacked_by(program, archive):
+    return subprocess.run([program, "-dc"], input=archive, capture_output=True, check=True).stdout
+
+
+@given(
+    block=st.integers(20, 400),
+    level=st.integers(1, 9),
+    edits=st.dictionaries(st.integers(0, 59), st.sampled_from(["", "k=A:1\n", f"k=A:{'0000 ' * 300}\n"])),
+    inserts=st.lists(st.integers(0, 60), max_size=3),
+)
+def test_any_edit_gives_one_stream_that_every_tool_reads_alike(tool, monkeypatch, block, level, edits, inserts):
+    # Small blocks put edits across block edges, empty some blocks and overflow others.
+    monkeypatch.setattr(bzip2_write, "BLOCK_BYTES", 300)
+    file = read(streams("".join(LINES).encode(), block, level))
+    draft, expected = Draft(file.text), [*LINES, ""]
+    draft.insert((position, "new=B:2\n") for position in inserts)
+    for number, line in edits.items():
+        draft.replace(number, line)
+        expected[number] = line
+    text = "".join("new=B:2\n" * inserts.count(n) + line for n, line in enumerate(expected)).encode()
+
+    archive = file.pack(draft, threads=1)
+
+    assert archive == file.pack(draft, threads=3)
+    decoder = bz2.BZ2Decompressor()
+    assert (decoder.decompress(archive), decoder.eof, decoder.unused_data) == (text, True, b"")
+    assert unpacked_by(tool("bzip2"), archive) == unpacked_by(tool("lbzip2"), archive) == text
+    subprocess.run(["bzip2", "-t"], input=archive, check=True)
+
+
+def test_only_the_changed_block_is_packed_again():
+    data = generate(DB, 8000)[DB.hip_find_file]
+    file = read(bz2.compress(data))
+    draft = Draft(file.text)
+    draft.replace(3, "")
+    blocks = [[span.block for span in stored.spans] for stored in (file, read(file.pack(draft, 2)))]
+    assert len(blocks[0]) > 2
+    assert blocks[0][0] != blocks[1][0]
+    assert blocks[0][1:] == blocks[1][1:]
+
+
+@pytest.mark.parametrize("growth", ["", "1234567"])
+def test_fifty_edits_do_not_fragment_the_file(growth):
+    random, archive = Random(1), bz2.compress(generate(DB, 6000)[DB.hip_find_file])
+    for _ in range(50):
+        file = read(archive)
+        draft, start = Draft(file.text), random.randrange(len(file.text) - 40)
+        for number in range(start, start + 40):
+            draft.replace(number, file.text.line(number).replace(",", f",{growth}", 1) if growth else "")
+        archive = file.pack(draft, 2)
+    assert len(archive) <= 1.02 * len(bz2.compress(bz2.decompress(archive)))
+
+
+def text_with_a_false_magic():
+    """A block lists the byte values that it uses as a bitmap, so the right alphabet spells the magic."""
+    alphabet = bytes(0x30 + bit for bit in range(48) if BLOCK_MAGIC >> (47 - bit) & 1)
+    return (alphabet + b"\n") * 50
+
+
+def test_a_false_magic_inside_a_block_is_read_and_written_correctly():
+    data = text_with_a_false_magic()
+    with pytest.raises(CorruptArchiveError):
+        list(decode_blocks(bz2.compress(data), {}, 1))
+    file = read(bz2.compress(data))
+    draft = Draft(file.text)
+    draft.replace(0, "")
+    assert file.text.data == data
+    assert bz2.decompress(file.pack(draft, 2)) == data.partition(b"\n")[2]
+
+
+@given(position=st.integers(4, 10**6), bit=st.integers(0, 7), cut=st.booleans())
+def test_damage_is_an_error_or_changes_nothing(position, bit, cut):
+    data = "".join(LINES).encode()
+    archive = bytearray(bz2.compress(data))
+    position %= len(archive)
+    archive[position] ^= 1 << bit
+    try:
+        text = read(bytes(archive[:position] if cut else archive)).text.data
+    except InputError:
+        text = None
+    assert text in (None, data)
+
+
+def test_garbage_after_a_stream_is_not_ignored():
+    with pytest.raises(InputError, match="corrupt"):
+        read(bz2.compress(b"a=b:1\n") + b"XZh9 the rest of the DB")
+
+
+def test_an_archive_that_reads_back_wrong_is_never_returned(monkeypatch):
+    file = read(bz2.compress(b"a=b:1\n"))
+    monkeypatch.setattr(container, "repack", lambda *arguments: bz2.compress(b"a=b:2\n"))
+    with pytest.raises(WriteError, match="did not read back"):
+        file.pack(Draft(file.text), 1)

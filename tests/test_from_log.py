@@ -1,0 +1,102 @@
+import json
+import textwrap
+import tomllib
+
+import pytest
+
+from kit import reference
+from kit.project import find_line, key, op, perf_line
+
+CONFIG = "Kernel<64, 32, Scheduler: Intrawave, 8>+2"
+HEADER = 'FDB: "/db/gfx942130.HIP.fdb.txt", PDB: "/db/gfx942130.db.txt"\n'
+LOG = (
+    f"{HEADER}Lines of find db completed:12db_sync.cpp:862: Failure\n"
+    f"[1] Solver is not applicable fdb-key:{key(1)} Solver: A\n"
+    f"[1] Invalid perf config found fdb-key:{key(2)}, Solver: A:{CONFIG} pdb-select-query:  Loading 2x from /db\n"
+    f"[1] Invalid solution fdb-key:{key(2)} Solver: A perf config:{CONFIG}\n"
+)
+CLEAN_MODE = (
+    f"{HEADER}MIOpen(HIP): Warning [CheckFDBEntry] Inapplicable solver found fdb-key:{key(1)}, pdb-key:2x1, solver:A, "
+    f"Removing entry from fdb\nInvalid perf config found fdb-key:{key(2)}, pdb-key:2x2, solver:A, Removing entry\n"
+)
+FORMS = {
+    "plain": LOG.encode(),
+    "CRLF and BOM": LOG.replace("\n", "\r\n").encode("utf-8-sig"),
+    "PowerShell": LOG.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16 without BOM": LOG.encode("utf-16-le"),
+    "Jenkins": textwrap.indent(LOG, "[2026-09-01T10:00:00.123Z] ").encode(),
+    "Actions, coloured": textwrap.indent(LOG, "2026-09-01T10:00:00.1234567Z \x1b[0;31m").encode(),
+    "pasted": textwrap.fill(LOG, 30, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False).encode(),
+    "October 2024": LOG.replace(", Solver", " Solver").replace("perf config:", "pdb-val:").encode(),
+    "clean mode": CLEAN_MODE.encode(),
+    "clean mode of 2024": CLEAN_MODE.replace(", pdb-key:2x2, solver:", ": solver").encode(),
+    "only the parameter": (LOG.removeprefix(HEADER) + '[  FAILED  ] x/3, where GetParam() = ("gfx942", 304)').encode(),
+}
+
+
+@pytest.fixture
+def two_dbs(project):
+    for db in ("gfx942130", "gfx942e4"):
+        project.write("".join(find_line(key(n), A=1, B=2) for n in (1, 2, 3)), perf_line(key(2), A=CONFIG), db)
+    return project
+
+
+def draft(project, log, *arguments, code=0):
+    path = project.root.with_name("log")
+    path.write_bytes(log if isinstance(log, bytes) else log.encode())
+    return project("new", "From CI", "--from-log", path, *arguments, code=code).text
+
+
+def drafted(project):
+    (path,) = project.root.glob("migrations/*from_ci.toml")
+    return tomllib.loads(path.read_text())
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_of_a_log_drafts_the_same_list_and_is_no_evidence(two_dbs, form):
+    draft(two_dbs, FORMS[form])
+    entries = [{"key": key(1), "solver": "A"}, {"key": key(2), "solver": "A", "config": CONFIG}]
+    assert drafted(two_dbs)["op"] == [{"kind": "drop", "entries": entries}]
+    assert two_dbs.status(db="gfx942e4")["state"] == "out-of-scope"
+    assert "no evidence" in two_dbs.refusal()
+
+
+def test_a_log_with_two_causes_is_attributed_to_both_migrations(project):
+    project.add_sample("gfx120140").add_shipped("0002", "0004").db = "gfx120140"
+    backward = [e for e in reference.entries(*project.texts()) if e["solver"] == "ConvHipImplicitGemmGroupBwdXdlops"]
+    large = [e for e in backward if e["max_bytes"] > reference.INT_MAX and "Large" not in e["config"]]
+    split = [e for e in backward if not e["config"].endswith("1")]
+    message = "[1] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} pdb-select-query: \n"
+    result = draft(project, "".join(message.format(**entry) for entry in large + split))
+    assert f"0002_ck_byte_span explains {len(large)} failures" in result
+    assert f"0004_gfx1201_bwd_split_k explains {len(split)} failures" in result
+    assert "0 unexplained" in result
+    assert len(list(project.root.glob("migrations/*"))) == 2
+
+
+def test_unknown_solvers_are_drafted_whole_and_other_failures_are_only_listed(two_dbs):
+    two_dbs.migration("0001_set", op("set", when="n == 3", workspace=0), op(solvers="Known"), op(when="time > 5"))
+    result = draft(
+        two_dbs,
+        f"{HEADER}[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id B, val.vals 2\n"
+        "[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id Known, val.vals 2\n"
+        f"[1] PDB entry does not exist for tunable fdb-key:{key(1)}: solverA pdb-select-query: \n"
+        f"[1] Wrong workspace fdb-key:{key(3)}, Solver: A perf config:\n",
+    )
+    assert "0001_set explains 2 failures" in result
+    assert f"A on {key(1)} (no perf entry)" in result
+    assert drafted(two_dbs)["op"] == [{"kind": "drop", "solvers": ["B"]}]
+
+
+def test_failures_of_two_dbs_stay_with_their_own(two_dbs):
+    draft(two_dbs, LOG + f"{HEADER.replace('130', 'e4')}Solver is not applicable fdb-key:{key(3)} Solver: B\n")
+    assert [two_dbs.status(db=db)["entries"] for db in ("gfx942130", "gfx942e4")] == [2, 1]
+
+
+def test_a_log_that_cannot_be_used_says_why(two_dbs):
+    assert "does not say which DB" in draft(two_dbs, LOG.removeprefix(HEADER), code=2)
+    assert "other DBs" in draft(two_dbs, LOG, "--db", "gfx942e4", code=2)
+    assert "no StaticFDBSync failure" in draft(two_dbs, "[  PASSED  ] 1 test.", code=2)
+    for report in ('{"testsuites": [', json.dumps({"testsuites": 1}), "<a>", "<!DOCTYPE a><a/>", '{"a":' * 10**5):
+        assert "cannot be read" in draft(two_dbs, report, code=2)
+    assert "2 failures unexplained" in draft(two_dbs, LOG.removeprefix(HEADER), "--db", "gfx942e4")

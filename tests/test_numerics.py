@@ -1,0 +1,71 @@
+import pytest
+
+from kit.project import find_line, key, op
+
+SOLVER = "ConvMlirIgemmWrW"
+
+
+@pytest.fixture
+def suspect(project):
+    project.write(find_line(key(1, "W"), **{SOLVER: 1}, Slow=9, Next=2))
+    project.migration("0001_a", 'evidence = "numerics"', op(solvers=SOLVER))
+    return project
+
+
+def drive(project, machine, verdicts, code=0):
+    return project("verify", "--driver", machine.build(verdicts=verdicts).driver, code=code)
+
+
+def test_a_solver_that_always_fails_beside_a_good_successor_is_removed(suspect, machine):
+    assert suspect("fleet", "--json").json["include"][0]["needs_driver"] is True
+    drive(suspect, machine, {SOLVER: ["wrong"]})
+    forced = [call["environment"]["MIOPEN_DEBUG_FIND_ONLY_SOLVER"] for call in machine.calls]
+    assert forced == [SOLVER, SOLVER, SOLVER, "Next"]
+    assert "-F 4 -t 1 -V 1" in " ".join(machine.calls[0]["arguments"])
+    assert "by an earlier receipt" in suspect.verify(machine).out
+    suspect("apply", "--all")
+    assert SOLVER not in suspect.read()
+    suspect("check", "--strict")
+
+
+@pytest.mark.parametrize(
+    ("verdicts", "cause"),
+    [
+        ({}, "verified in 3 of 3 runs"),
+        ({SOLVER: ["wrong", "ok"]}, "does not reproduce"),
+        ({SOLVER: ["wrong"], "Next": ["wrong"]}, "Next does not verify either"),
+        ({SOLVER: ["Segmentation fault"]}, "gave no verdict"),
+        ({SOLVER: ["Forward Convolution FAILED: 1 > 0"]}, "gave no verdict"),
+        ({SOLVER: ["Solution: 2/Other\nBackward Convolution Weights FAILED: 1 > 0"]}, "ran another solver"),
+    ],
+)
+def test_anything_less_is_refused_although_the_driver_exits_0(suspect, machine, verdicts, cause):
+    drive(suspect, machine, verdicts, code=1)
+    assert cause in suspect.refusal()
+
+
+def test_a_later_run_that_passes_is_a_conflict(suspect, machine):
+    drive(suspect, machine, {SOLVER: ["wrong"]})
+    drive(suspect, machine, {}, code=1)
+    assert "conflict" in suspect.refusal()
+
+
+def test_one_kind_of_evidence_does_not_stand_for_the_other(project, machine):
+    project.write(find_line(key(1), A=1, B=2)).migration("0001_a", op(solvers="A"))
+    project.verify(machine.build({6: "solver == 'A'"}))
+    project.migration("0001_a", 'evidence = "numerics"', op(solvers="A"))
+    assert "the migration asks for numerics" in project.refusal()
+    assert "it needs `migrate verify --driver" in project.verify(machine, code=1).out
+
+
+def test_a_shape_that_the_driver_cannot_reproduce_is_unverifiable(suspect):
+    suspect.write(find_line(f"{key(1)}_det", **{SOLVER: 1}))
+    assert "cannot reproduce" in suspect.status()["reason"]
+
+
+def test_the_simulator_plays_the_driver_too(gated):
+    gated.add_shipped("0002").accept("simulated")
+    gated.migration("0003_a", 'evidence = "numerics"', op(solvers="GemmFwdRest", when="workspace > 2**38"))
+    gated("verify", "--simulate", "--all")
+    gated("apply", "--all")
+    assert gated.status("0003")["state"] == "applied"
