@@ -1,11 +1,10 @@
 import os
-import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from kit.machine import MockMachine
+from kit.needs import need
 from kit.project import ELEMENTS, REPOSITORY, Project
 from migrator.evidence import device
 
@@ -15,7 +14,6 @@ settings.register_profile(
 settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
-IS_CI = bool(os.environ.get("CI"))
 REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
 
 
@@ -55,26 +53,6 @@ def machine(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def need():
-    """Skip for lack of something, except in CI, which must have everything."""
-
-    def need(is_present, what):
-        if not is_present:
-            (pytest.fail if IS_CI else pytest.skip)(f"needs {what}")
-
-    return need
-
-
-@pytest.fixture(scope="session")
-def tool(need):
-    def tool(name):
-        need(shutil.which(name), name)
-        return name
-
-    return tool
-
-
-@pytest.fixture(scope="session")
-def real(need) -> Path:
-    need(REAL_DBS.is_dir(), "the real DBs; set MIGRATOR_REAL_DBS")
+def real():
+    need(REAL_DBS.is_dir(), "the real DBs; set MIGRATOR_REAL_DBS", is_required=bool(os.environ.get("CI")))
     return REAL_DBS

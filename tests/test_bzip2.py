@@ -1,12 +1,15 @@
 import bz2
+import shutil
 import subprocess
 from pathlib import Path
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kit.needs import tool
 from migrator.dbfiles import bzip2_write, container
 from migrator.dbfiles.bzip2_read import BLOCK_MAGIC, CorruptArchiveError, decode_blocks
 from migrator.dbfiles.container import unpack
@@ -18,6 +21,12 @@ from migrator.sample.generator import generate
 PATH = Path("gfx942130.HIP.fdb.txt.bz2")
 DB = DbName("gfx942130", "gfx942", 304)
 LINES = [f"{n}=Solver:{n * n},{'z' * (n % 40)}\n" for n in range(60)]
+
+
+@pytest.fixture(params=["libbz2", "lbzip2"])
+def packer(request, monkeypatch):
+    program = shutil.which(tool("lbzip2")) if request.param == "lbzip2" else None
+    monkeypatch.setattr(bzip2_write, "shutil", SimpleNamespace(which=lambda name: program))
 
 
 def read(archive, threads=2):
@@ -38,7 +47,7 @@ def unpacked_by(program, archive):
     edits=st.dictionaries(st.integers(0, 59), st.sampled_from(["", "k=A:1\n", f"k=A:{'0000 ' * 300}\n"])),
     inserts=st.lists(st.integers(0, 60), max_size=3),
 )
-def test_any_edit_gives_one_stream_that_every_tool_reads_alike(tool, monkeypatch, block, level, edits, inserts):
+def test_any_edit_gives_one_stream_that_every_tool_reads_alike(packer, monkeypatch, block, level, edits, inserts):
     # Small blocks put edits across block edges, empty some blocks and overflow others.
     monkeypatch.setattr(bzip2_write, "BLOCK_BYTES", 300)
     file = read(streams("".join(LINES).encode(), block, level))
@@ -87,7 +96,7 @@ def text_with_a_false_magic():
     return (alphabet + b"\n") * 50
 
 
-def test_a_false_magic_inside_a_block_is_read_and_written_correctly():
+def test_a_false_magic_inside_a_block_is_read_and_written_correctly(packer):
     data = text_with_a_false_magic()
     with pytest.raises(CorruptArchiveError):
         list(decode_blocks(bz2.compress(data), {}, 1))

@@ -152,6 +152,7 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, mac
 
 
 def test_a_receipt_leaks_no_secret(gated, machine, monkeypatch):
+    monkeypatch.setenv("CACHE_KEY", "gfx942130")
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2hunter2")
     gated.verify(machine.build(print="token is hunter2hunter2"), "--launcher", "env PASSWORD=swordfish-42")
     stored = b"".join(gated.snapshot().values())

@@ -7,13 +7,14 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from kit.needs import need, tool
 from kit.project import find_line, key, op, perf_line
 
 STALE = 400
 
 
 @pytest.fixture(scope="session")
-def binary(tmp_path_factory, tool, need):
+def binary(tmp_path_factory):
     need(Path("/usr/include/gtest/gtest.h").exists(), "libgtest-dev")
     own = tmp_path_factory.getbasetemp()
     path = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "test_db_sync"

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from kit.machine import ELEMENT_GATE
+from kit.needs import tool
 from kit.project import Project
 
 
@@ -68,7 +69,7 @@ def test_the_libraries_in_use_are_recorded(gated, machine, launcher):
 
 
 @pytest.fixture
-def keys(tmp_path, gated, tool):
+def keys(tmp_path, gated):
     rows = []
     for name, limit in {"lab": 'namespaces="gfx942*"', "mi350": 'namespaces="gfx950100"', "stranger": None}.items():
         subprocess.run(

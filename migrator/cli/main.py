@@ -64,4 +64,6 @@ def main() -> None:
     # Planning makes millions of short-lived tuples and few cycles, and must not starve the bzip2 threads.
     gc.set_threshold(200_000)
     sys.setswitchinterval(0.0005)
-    sys.exit(run())
+    code = run()
+    gc.freeze()  # No last collection: the process is ending.
+    sys.exit(code)

@@ -1,8 +1,11 @@
 """Writing bzip2 by packing only the blocks that changed, and copying the rest bit for bit."""
 
 import bz2
+import shutil
+import subprocess
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from migrator.dbfiles.bzip2_read import Block, CorruptArchiveError, KnownBlocks, decode_blocks, join_blocks
@@ -26,7 +29,7 @@ def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], known:
     def pack(part: Block | bytes) -> list[Block]:
         if isinstance(part, Block):
             return [part]
-        decoded = list(decode_blocks(bz2.compress(part), {}, 1))
+        decoded = list(decode_blocks(_compress(part), {}, 1))
         known.update(decoded)
         return [block for block, _ in decoded]
 
@@ -36,6 +39,14 @@ def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], known:
     except CorruptArchiveError:
         # A new block holds a magic by chance, so it cannot be cut out of its stream.
         return bz2.compress(b"".join(spliced(data, splices, 0, len(data))))
+
+
+def _compress(text: bytes) -> bytes:
+    """lbzip2 sorts this repetitive text several times faster than libbz2 does, so it is used if installed."""
+    if program := shutil.which("lbzip2"):
+        with suppress(OSError, subprocess.CalledProcessError):
+            return subprocess.run([program, "-z9cn1"], input=text, capture_output=True, check=True).stdout
+    return bz2.compress(text)
 
 
 def _parts(data: bytes, spans: Sequence[Span], splices: Sequence[Splice]) -> Iterator[Block | bytes]:

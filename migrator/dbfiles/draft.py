@@ -156,6 +156,8 @@ class Draft:
         return self.text.has_returns or any("\r" in line for line in self._edited.values())
 
     def digest(self) -> str:
+        if not self._edited:
+            return self.text.digest()
         if self._digest is None:
             self._digest = digest_of(self.pieces(), self.has_returns)
         return self._digest

@@ -6,7 +6,7 @@ far more often than whole keys do, are parsed once each.
 
 import re
 from functools import lru_cache
-from math import prod
+from math import inf, prod
 from typing import NamedTuple
 
 TYPE_BYTES = {"FP64": 8, "INT64": 8, "FP32": 4, "INT32": 4, "FP16": 2, "BF16": 2, "INT8": 1, "FP8": 1, "BF8": 1}
@@ -19,8 +19,9 @@ _LAYOUT = "|".join(LAYOUTS)
 _DASHED = rf"{_N}(?:-{_N}){{1,4}}"
 _CROSSED = rf"{_N}(?:x{_N}){{1,2}}"
 
+_LONGEST_KEY = 1000
 _HALVES = re.compile(r"([^x]*+x[^-]*+-[^x]+)-([1-9][0-9]{0,17})-([0-9]++x.*)")
-_SHAPE = re.compile(rf"({_DASHED})-({_CROSSED})-({_DASHED})")
+_SHAPE = re.compile("(N-N-N-NxN-N-N-N)|N-N-N-N-NxNxN-N-N-N-N".replace("N", _N))
 _SETTINGS = re.compile(
     rf"({_CROSSED})-({_CROSSED})-({_CROSSED})-({_N})-({_LAYOUT})(?:-({_LAYOUT})-({_LAYOUT}))?"
     rf"-((?:{_TYPE})(?:(?:{_TYPE}){{2}})?)-([FBW])"
@@ -44,11 +45,15 @@ class Shape(NamedTuple):
     out_size: Lengths
     in_per_image: int
     out_per_image: int
+    most_per_image: int
     ungrouped_weights: int
 
 
 class Settings(NamedTuple):
-    """The part of a key after the batch size. Triples are in, weights, out."""
+    """The part of a key after the batch size. Triples are in, weights, out.
+
+    `plain_width` is the widest type's bytes, or 0 where a suffix has a say in the sizes.
+    """
 
     pad: Lengths
     stride: Lengths
@@ -63,6 +68,7 @@ class Settings(NamedTuple):
     tf32: bool
     tensor_strides: tuple[Lengths, ...] | None
     unknown_suffix: str
+    plain_width: int
 
 
 class Sizes(NamedTuple):
@@ -158,7 +164,7 @@ class Problem(NamedTuple):
 
 def parse_key(key: str) -> Problem | None:
     """None for a malformed key."""
-    halves = _HALVES.fullmatch(key) if len(key) < 1000 else None
+    halves = _HALVES.fullmatch(key) if len(key) < _LONGEST_KEY else None
     if not halves:
         return None
     head, batch, tail = halves.groups()
@@ -166,6 +172,19 @@ def parse_key(key: str) -> Problem | None:
     if not shape or not settings or len(settings.pad) != len(shape.filter):
         return None
     return _new_tuple(Problem, (shape, int(batch), settings))
+
+
+def span_bound(key: str) -> float:
+    """No size of the key exceeds this. It is much quicker than parsing, and infinite for an odd key."""
+    halves = _HALVES.fullmatch(key) if len(key) < _LONGEST_KEY else None
+    if not halves:
+        return inf
+    head, batch, tail = halves.groups()
+    shape, settings = _shape(head), _settings(tail)
+    if not shape or not settings or not settings.plain_width or len(settings.pad) != len(shape.filter):
+        return inf
+    data = int(batch) * shape.most_per_image
+    return (data if data > shape.ungrouped_weights else shape.ungrouped_weights) * settings.plain_width
 
 
 @lru_cache(maxsize=1 << 15)
@@ -189,14 +208,13 @@ def find_key_pattern(perf_key: str) -> tuple[str, str]:
 
 @lru_cache(maxsize=1 << 15)
 def _shape(text: str) -> Shape | None:
-    match = _SHAPE.fullmatch(text)
-    if not match:
+    if not (match := _SHAPE.fullmatch(text)):
         return None
-    first, window, last = _numbers(match[1], "-"), _numbers(match[2], "x"), _numbers(match[3], "-")
-    if not len(first) == len(last) == len(window) + 1:
-        return None
-    weights = first[0] * last[0] * prod(window)
-    return Shape(first[0], first[1:], window, last[0], last[1:], prod(first), prod(last), weights)
+    numbers = _numbers(text.replace("x", "-"), "-")
+    rank = 2 if match[1] else 3
+    first, window, last = numbers[: rank + 1], numbers[rank + 1 : 2 * rank + 1], numbers[2 * rank + 1 :]
+    images, weights = (prod(first), prod(last)), first[0] * last[0] * prod(window)
+    return _new_tuple(Shape, (first[0], first[1:], window, last[0], last[1:], *images, max(images), weights))
 
 
 @lru_cache(maxsize=1 << 13)
@@ -224,6 +242,7 @@ def _settings(text: str) -> Settings | None:
         tf32=bool(tf32),
         tensor_strides=strides if any(strides) else None,
         unknown_suffix=match[15] or "",
+        plain_width=0 if any(strides) or match[15] else max(widths),
     )
 
 

@@ -1,8 +1,7 @@
 """Three-way merging, entry by entry. It serves git merges, and undoing a change that others have followed."""
 
-from array import array
 from collections import defaultdict
-from itertools import compress, count
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from migrator.dbfiles.draft import Draft
@@ -21,13 +20,8 @@ class Conflict(NamedTuple):
 
 def changed_keys(old: Text, new: Text) -> list[str]:
     """Keys whose lines differ. A line that only moved is not among them."""
-    if old.data == new.data:
-        return []
-    only_old, only_new = _unshared_lines(old, new)
-    keys = {old.keys[number] for number in only_old} | {new.keys[number] for number in only_new}
-    # The same lines in another order change which of a repeated key's lines MIOpen reads.
-    keys |= {key for key in old.repeated_keys | new.repeated_keys if _lines(old, key) != _lines(new, key)}
-    return sorted(keys - {""})
+    suspects = {text.keys[number] for text, number in _unaligned_lines(old, new)}
+    return sorted(key for key in suspects if _lines(old, key) != _lines(new, key))
 
 
 def merge_lines(base: str, ours: str, theirs: str) -> tuple[str, list[Conflict]]:
@@ -72,9 +66,9 @@ def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[Draft, list[Confl
                 arrivals.append((len(ours) if slots else theirs.numbers_of(key)[0], merged))
     draft.place(arrivals)
     # Lines that hold no record have no key to merge by, so they go by their text.
-    dropped = {base.line(number) for number in _unshared_lines(base, theirs)[0] if not base.keys[number]}
+    dropped = set(map(base.line, base.ill_formed)).difference(map(theirs.line, theirs.ill_formed))
     for number in ours.ill_formed:
-        if ours.line(number) in dropped:
+        if not ours.keys[number] and ours.line(number) in dropped:
             draft.replace(number, "")
     return draft, conflicts
 
@@ -88,11 +82,23 @@ def _lines(text: Text, key: str) -> list[str]:
     return [text.line(number) for number in text.numbers_of(key)]
 
 
-def _unshared_lines(*texts: Text) -> list[list[int]]:
-    """For each of two texts, the lines that the other lacks. Keyed 64-bit hashes stand in for the lines."""
-    one, other = hashes = [array("q", map(hash, text.raw_lines())) for text in texts]
-    unshared = set(one).symmetric_difference(other)
-    return [list(compress(count(), map(unshared.__contains__, own))) for own in hashes]
+def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, int]]:
+    """Every line that differs, and in an unsorted file some more. Equal stretches are skipped in doubling strides."""
+    view, old_lines, new_lines = memoryview(old.data), len(old), len(new)
+    here = there = 0
+    stride = 1
+    while stride := min(stride, old_lines - here, new_lines - there):
+        stretch, start = view[old.offsets[here] : old.offsets[here + stride]], new.offsets[there]
+        if len(stretch) == new.offsets[there + stride] - start and new.data.startswith(stretch, start):
+            here, there, stride = here + stride, there + stride, 2 * stride
+        elif stride > 1:
+            stride = 1
+        else:
+            old_key, new_key = old.keys[here], new.keys[there]
+            yield (old, here) if old_key <= new_key else (new, there)
+            here, there = here + (old_key <= new_key), there + (new_key <= old_key)
+    yield from ((old, number) for number in range(here, old_lines))
+    yield from ((new, number) for number in range(there, new_lines))
 
 
 def _by_solver(items: tuple[str, ...]) -> dict[str, list[str]]:

@@ -11,12 +11,12 @@ from functools import cached_property
 from io import BytesIO
 from itertools import accumulate, compress, count
 from operator import eq, not_
+from threading import Lock
 
 from migrator.dbfiles.records import entries_on, parse_item, parse_record
 
 _DIGITS = b"0123456789."
 _ALL_BUT_SEPARATORS = bytes(byte for byte in range(32, 256) if byte not in b"=;:")
-_KEY = re.compile(rb"([^=\n]*+)[^\n]*+\n?")
 _USUAL_SEPARATORS = re.compile(rb"=:+(?:;:+)*\r?")
 
 
@@ -47,6 +47,8 @@ class Text:
     def __init__(self, data: bytes) -> None:
         self.data = data
         self._start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+        self._digest = ""
+        self._hashing = Lock()
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -54,6 +56,11 @@ class Text:
     def line(self, number: int) -> str:
         offsets = self.offsets
         return to_text(self.data[offsets[number] : offsets[number + 1]])
+
+    def digest(self) -> str:
+        with self._hashing:
+            self._digest = self._digest or digest_of([self.data], self.has_returns)
+            return self._digest
 
     def raw_lines(self) -> Iterator[bytes]:
         stream = BytesIO(self.data)
@@ -79,7 +86,7 @@ class Text:
     @cached_property
     def keys(self) -> list[str]:
         """Each line's key; empty for a line that holds no record."""
-        keys = to_text(b"\n".join(_KEY.findall(self.data, self._start))).split("\n")[:-1]
+        keys = [line[: line.find(b"=")].decode("utf-8", "surrogateescape") for line in self.raw_lines()]
         for number in self.unusual:
             if not parse_record(self.line(number)):
                 keys[number] = ""

@@ -41,7 +41,8 @@ class Bench:
         exit_code = self._machine.run(command, {**switches(*environments), **paths, **variables}, log, self._seconds)
         shutil.rmtree(user_folder, ignore_errors=True)
         for path in filter(Path.is_file, (log, self.report_path(name))):
-            self.logs[path.name] = without_secrets(read_bytes(path, self._log_limit), environments)
+            raw = read_bytes(path, self._log_limit)
+            self.logs[path.name] = without_secrets(raw, environments, str(folder / db.name.hip_find_file))
             self.texts[path.name] = decode(self.logs[path.name], "replace")
         left_unchanged = _fingerprint(folder, fingerprint) == fingerprint
         return Run(

@@ -111,7 +111,7 @@ class _TrialJudge:
             return None
         example = f"such as {passed[0].solver} on {passed[0].key}"
         if len(passed) == sum(change.action != "added" for change in claim.entries):
-            return f"the build lacks this gate: it flagged none of the {counted(len(passed), 'entry')}, {example}"
+            return f"the build lacks this gate: {counted(len(passed), 'entry')} matched and none failed, {example}"
         return f"the rule changes more than the test flagged: {counted(len(passed), 'entry')} did not fail, {example}"
 
     def failing_afterwards(self, claim: Claim) -> str | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from migrator.dbfiles.keys import parse_key
 from migrator.state.policy import EvidenceClass
 
 SIMULATOR_BANNER = "SIMULATED MIOpen build: no GPU was used"
@@ -18,7 +19,7 @@ _SPOOFS = (
     "GPU_ENABLE_WGP_MODE",
 )
 _SWITCHES = ("MIOPEN_DBSYNC_CLEAN", "MIOPEN_DEBUG_", "MIOPEN_FIND_", "GTEST_")
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_)KEY|AUTH|COOKIE", re.IGNORECASE)
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_)KEY|AUTH(?!OR)|COOKIE", re.IGNORECASE)
 _SHORTEST_SECRET = 8
 
 
@@ -46,9 +47,10 @@ def class_shown_by(log: str) -> EvidenceClass:
     return "emulator" if "rocjitsu" in log.lower() else "hardware"
 
 
-def without_secrets(log: bytes, environments: Iterable[Mapping[str, str]]) -> bytes:
-    for environment in environments:
-        for name, value in environment.items():
-            if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name):
-                log = log.replace(value.encode(errors="surrogateescape"), b"[redacted]")
+def without_secrets(log: bytes, environments: Iterable[Mapping[str, str]], staged_file: str) -> bytes:
+    """A variable such as CACHE_KEY may hold the DB's name or a find key, and the log must keep those."""
+    for name, value in (variable for environment in environments for variable in environment.items()):
+        is_ours = value in staged_file or parse_key(value)
+        if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name) and not is_ours:
+            log = log.replace(value.encode(errors="surrogateescape"), b"[redacted]")
     return log

@@ -32,7 +32,7 @@ class Catalog:
         return self._by_id.get(id)
 
     def with_prerequisites(self, ids: Iterable[str]) -> list[Migration]:
-        wanted = {resolve_id(id, self._by_id) for id in ids}
+        wanted = {resolve_id(id, self._by_id) for id in ([ids] if isinstance(ids, str) else ids)}
         for migration in reversed(self._by_id.values()):
             if migration.id in wanted:
                 wanted.update(migration.prerequisites)

@@ -58,6 +58,9 @@ def compare(symbol: str, left: Term, right: Term) -> Term:
         term = combine(symbol, CONDITION, evaluate, [left, right])
     if term.is_constant and not term.value:
         raise ExpressionError("a comparison of two constants can never hold", "Use a name on one side.")
+    size_is_larger = (symbol in (">", ">=")) == right.is_constant
+    if thresholds and size_is_larger:
+        term = term._replace(least_span=thresholds[0].limit)
     return term._replace(solver_names=term.solver_names.union(solvers), thresholds=term.thresholds.union(thresholds))
 
 

@@ -180,6 +180,7 @@ def _logic(is_or: bool, operands: list[Term]) -> Term:
             )
     evaluate = arithmetic.decided_by(is_or, [operand.evaluate for operand in operands])
     term = combine("or" if is_or else "and", CONDITION, evaluate, operands)
+    term = term._replace(least_span=(min if is_or else max)(operand.least_span for operand in operands))
     tests = [test for operand in operands if (test := operand.key_test)]
     if not tests or (is_or and len(tests) < len(operands)):
         return term

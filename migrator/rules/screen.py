@@ -9,14 +9,14 @@ from math import inf
 
 from attrs import Factory, define
 
-from migrator.dbfiles.keys import Sizes
+from migrator.dbfiles.keys import Sizes, span_bound
 from migrator.dbfiles.records import entries_on
 from migrator.dbfiles.text import Text, outline, to_bytes
 from migrator.rules.facts import DbFacts, KeyFacts, Undecided
 from migrator.rules.gates import Gates
 from migrator.rules.migration import Operation, Restore, Selector
 from migrator.rules.term import Threshold
-from migrator.rules.vocabulary import SIZE_NAMES, Evaluate
+from migrator.rules.vocabulary import Evaluate
 
 
 @define
@@ -39,15 +39,16 @@ class Watch:
     floor: float = -1
     ceiling: float = inf
 
-    def consider(self, facts: KeyFacts, sizes: Sizes, line: str) -> None:
-        name, limit = self.threshold
-        size = getattr(sizes, name)
+    def consider(self, facts: KeyFacts, text: Text, number: int) -> None:
+        (name, limit), sizes = self.threshold, facts.sizes
+        if not isinstance(sizes, Sizes) or not self.floor < (size := getattr(sizes, name)) < self.ceiling:
+            return
         across = copy(facts)
         across.sizes, across.memo = sizes._replace(**{name: limit + (size <= limit)}), {}
         guard = self.selector.when and self.selector.when.key_test
         if guard and not _may_hold(guard, facts) and not _may_hold(guard, across):
             return
-        for solver in filter(self.selector.covers, entries_on(line)):
+        for solver in filter(self.selector.covers, entries_on(text.line(number))):
             if size > limit:
                 self.above, self.ceiling = Neighbour(size, facts.key, solver), size
             else:
@@ -59,6 +60,14 @@ class Sieve:
     selector: Selector
     watches: Sequence[Watch] = ()
     keys: set[str] = Factory(set)
+
+    @property
+    def guard(self) -> Evaluate | None:
+        return self.selector.when and self.selector.when.key_test
+
+    @property
+    def least_span(self) -> float:
+        return self.selector.when.least_span if self.selector.when else 0
 
 
 def screen(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False) -> dict[Operation, Sieve]:
@@ -79,30 +88,29 @@ def _sift(text: Text, db: DbFacts, sieves: Iterable[Sieve]) -> None:
             sieve.keys.update(key for key, _ in selector.entries)
         else:
             names = {outline(to_bytes(solver)) for solver in selector.solvers or [""]}
-            searching.append((sieve, names, selector.when and selector.when.key_test))
-    if not searching:
+            searching.append((sieve, names))
+    for shape, numbers in text.outlines.items() if searching else ():
+        present = [sieve for sieve, names in searching if any(name in shape for name in names)]
+        for sieve in present:
+            if not sieve.guard:
+                sieve.keys.update(text.keys[number] for number in numbers)
+        _sift_lines(
+            text, numbers, db, [sieve for sieve in present if sieve.guard], [w for s in present for w in s.watches]
+        )
+
+
+def _sift_lines(text: Text, numbers: list[int], db: DbFacts, sieves: list[Sieve], watches: list[Watch]) -> None:
+    if not sieves and not watches:
         return
-    keys = text.keys
-    for shape, numbers in text.outlines.items():
-        present = [(sieve, guard) for sieve, names, guard in searching if any(n in shape for n in names)]
-        for sieve, guard in present:
-            if not guard:
-                sieve.keys.update(keys[number] for number in numbers)
-        guards = [(guard, sieve.keys) for sieve, guard in present if guard]
-        watches = [(w, SIZE_NAMES.index(w.threshold.size)) for sieve, _ in present for w in sieve.watches]
-        for number in numbers if guards or watches else ():
-            facts = KeyFacts(db, keys[number])
-            for guard, found in guards:
-                # `_may_hold`, written out: this is the planner's innermost loop.
-                try:
-                    if guard(facts):
-                        found.add(facts.key)
-                except Undecided:
-                    found.add(facts.key)
-            if watches and isinstance(sizes := facts.sizes, Sizes):
-                for watch, position in watches:
-                    if watch.floor < sizes[position] < watch.ceiling:
-                        watch.consider(facts, sizes, text.line(number))
+    keys, least = text.keys, min([*(sieve.least_span for sieve in sieves), *(watch.floor for watch in watches)])
+    guards = [(sieve.guard, sieve.keys) for sieve in sieves if sieve.guard]
+    for number in [number for number in numbers if span_bound(keys[number]) >= least] if least > 0 else numbers:
+        facts = KeyFacts(db, keys[number])
+        for guard, found in guards:
+            if _may_hold(guard, facts):
+                found.add(facts.key)
+        for watch in watches:
+            watch.consider(facts, text, number)
 
 
 def _may_hold(guard: Evaluate, facts: KeyFacts) -> bool:

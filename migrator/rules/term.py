@@ -24,7 +24,10 @@ class Threshold(NamedTuple):
 
 
 class Term(NamedTuple):
-    """`guard` needs only the key, and is false only where the term is; `meaning` feeds the checksum."""
+    """`meaning` feeds the checksum. The screen uses two things that are false only where the term is:
+
+    `guard`, which needs only the key, and that some tensor spans at least `least_span` bytes.
+    """
 
     domain: Domain
     evaluate: Evaluate
@@ -33,6 +36,7 @@ class Term(NamedTuple):
     needs_entry: bool = False
     levels: int = 1
     guard: Evaluate | None = None
+    least_span: float = 0
     bare_name: str = ""
     solver_names: frozenset[str] = frozenset()
     thresholds: frozenset[Threshold] = frozenset()

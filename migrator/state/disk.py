@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -28,6 +29,11 @@ def make_folder(path: Path) -> None:
         make_folder(path.parent)
         path.mkdir()
         sync_folder(path.parent)
+
+
+def remove_folder_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir()
 
 
 def sync_folder(path: Path) -> None:

@@ -1,6 +1,7 @@
 """One event in a DB's ledger, stored as one JSON file."""
 
 import os
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -77,7 +78,7 @@ def stamp(time: str) -> str:
 def new_event(db: str, kind: EventKind, migration: str | None = None) -> Event:
     time = now()
     # The random part keeps two branches from ever adding the same file.
-    parts = [stamp(time), kind, *([migration[:48]] if migration else []), os.urandom(4).hex()]
+    parts = [stamp(time), kind, *re.findall(r"\w+", (migration or "")[:48], re.ASCII), os.urandom(4).hex()]
     return Event(id="-".join(parts), db=db, kind=kind, time=time, migration=migration)
 
 

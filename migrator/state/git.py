@@ -1,9 +1,9 @@
 """A workspace as it stood at a git revision."""
 
+import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from os import fsdecode
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -23,14 +23,14 @@ def git(folder: Path, *arguments: str, next_step: str, input: bytes = b"") -> by
     except FileNotFoundError as error:
         raise InputError("git is not installed", "Install it.") from error
     if done.returncode:
-        complaint = fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+        complaint = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
         raise InputError(f"git {arguments[0]} failed: {complaint}", next_step)
     return done.stdout
 
 
 def repository_root(folder: Path) -> Path:
     top = git(folder, "rev-parse", "--show-toplevel", next_step="Run this inside a git checkout.")
-    return Path(fsdecode(top).rstrip("\r\n")).resolve()
+    return Path(os.fsdecode(top).rstrip("\r\n")).resolve()
 
 
 @contextmanager
@@ -68,6 +68,10 @@ def _commit(top: Path, revision: str) -> str:
     raise InputError(f"{revision!r} is not a git revision", next_step)
 
 
+def _is_special_on_windows(path: PurePosixPath) -> bool:
+    return os.name == "nt" and not {"\\", ":"}.isdisjoint(str(path))
+
+
 class _Tree:
     def __init__(self, top: Path, commit: str, scratch: Path) -> None:
         self.scratch = scratch
@@ -98,8 +102,8 @@ class _Tree:
         found = []
         for row in filter(None, git(self._top, *arguments, next_step="Check the repository.").split(b"\0")):
             details, _, name = row.partition(b"\t")
-            path = PurePosixPath(fsdecode(name))
-            if details.startswith(b"100") and ".." not in path.parts and not {"\\", ":"} & set(str(path)):
+            path = PurePosixPath(os.fsdecode(name))
+            if details.startswith(b"100") and ".." not in path.parts and not _is_special_on_windows(path):
                 found.append(self.scratch / str(path).lstrip("/"))
                 self._blobs[found[-1]] = details.split()[2]
         return found

@@ -7,7 +7,7 @@ it, recovery deletes what was staged; after it, recovery renames the rest. Recov
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -216,8 +216,7 @@ def _sweep(workspace: Workspace) -> None:
     tops = [path for path in workspace.state.glob("gfx*") if parse_db_name(path.name) and not path.is_symlink()]
     folders = [Path(folder) for top in tops for folder, _, _ in os.walk(top, topdown=False)]
     for folder in [*folders, workspace.state]:
-        with suppress(OSError):
-            os.rmdir(folder)
+        disk.remove_folder_if_empty(folder)
 
 
 def _digest(path: Path) -> str | None:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kit import reference
+from kit.needs import tool
 from migrator.cli.main import run
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -91,6 +92,7 @@ class Project:
         return self
 
     def add_shipped(self, *ids):
+        (self.root / "migrations").mkdir(exist_ok=True)
         for id in ids:
             (source,) = [*REPOSITORY.glob(f"migrations/{id}*"), *REPOSITORY.glob(f"docs/examples/*/{id}*")]
             shutil.copyfile(source, self.root / "migrations" / source.name)
@@ -171,6 +173,7 @@ class Project:
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths if path.is_file()}
 
     def git(self, *arguments, check=True):
+        tool("git")
         done = subprocess.run(["git", *map(str, arguments)], cwd=self.root, capture_output=True, text=True)
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return Result(done.returncode, done.stdout, done.stderr)

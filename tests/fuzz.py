@@ -1,0 +1,113 @@
+"""Coverage-guided fuzzing: `pip install atheris`, then `python tests/fuzz.py TARGET -max_total_time=60`.
+
+A target may refuse its input in its own way, and nothing else. Findings go into `test_fuzz_findings.py`.
+"""
+
+import bz2
+import sys
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+
+from kit.project import ALGORITHM, key
+from migrator.dbfiles.container import unpack
+from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.keys import find_key_pattern, is_perf_key, parse_key, span_bound
+from migrator.dbfiles.merge import merge_texts
+from migrator.dbfiles.names import DbName
+from migrator.dbfiles.records import Entry, parse_record
+from migrator.dbfiles.text import Text, to_text
+from migrator.errors import InputError
+from migrator.evidence.device import parse_amd_smi, parse_kfd, parse_rocminfo
+from migrator.evidence.driver import driver_arguments
+from migrator.evidence.gtest_log import Console, read_json_report, read_xml_report
+from migrator.rules.changeset import ChangeSet
+from migrator.rules.expression import compile_expression
+from migrator.rules.facts import DbFacts, Facts, Undecided
+from migrator.rules.term import ExpressionError
+from migrator.state.change_record import format_record, parse_record_file
+from migrator.support.reading import decode
+
+
+def keys(data):
+    text = to_text(data)
+    driver_arguments(text)
+    if problem := parse_key(text):
+        assert is_perf_key(problem.perf_key())
+        assert text.startswith(find_key_pattern(problem.perf_key())[0])
+        assert max(problem.sizes() or [0]) <= span_bound(text)
+
+
+def records(data):
+    text = Text(data)
+    draft = Draft(text)
+    for number in range(len(text)):
+        record = parse_record(text.line(number))
+        assert text.keys[number] == (record.key if record else "")
+        for entry in record.entries.values() if record else ():
+            assert entry.item in record.items
+            _ = entry.time, entry.workspace, entry.algorithm
+        if record and record.line:
+            draft.replace(number, record.with_items(record.items[1:]).line)
+    changes = ChangeSet({"a.fdb.txt": draft.changes_since(Draft(text))})
+    assert parse_record_file(format_record(changes, ""), "").lines == changes.lines
+    merge_texts(text, Text(b"".join(draft.pieces())), Text(data[len(data) // 2 :]))
+
+
+def expressions(data):
+    entry, db = Entry("A", f"1,2,{ALGORITHM}"), DbFacts(DbName("gfx942130", "gfx942", 304))
+    with suppress(ExpressionError):
+        term = compile_expression(data.decode(errors="replace"), {})
+        for find_key in (key(3), "malformed"):
+            with suppress(Undecided):
+                term.evaluate(Facts(db, find_key, entry, ("A",), lambda: "x,1[2]+4"))
+
+
+def logs(data):
+    text = decode(data, "replace")
+    console = Console(text)
+    _ = console.failures(), console.find_db_paths, console.device_counts, console.failed_cases
+    for parse in (parse_kfd, parse_rocminfo, parse_amd_smi):
+        parse(text)
+    for read in (read_json_report, read_xml_report):
+        with suppress(ValueError):
+            read(text)
+
+
+def blocks(data):
+    with suppress(InputError):
+        text = unpack(data, Path("a.txt.bz2"), 1 << 22, 1).text.data
+        assert text == bz2.decompress(data)
+
+
+SEEDS = {
+    keys: [key(3), "1-1-161-700-1x5x20-32-1-79-341-128-0x0x0-1x2x2-1x1x1-0-NCDHW-FP32-F_g2_cxTF32_si_1-2-3-4-5_det"],
+    records: [f"a=A:1,2,{ALGORITHM};{ALGORITHM}:B,1,2,x,y;\r\nb=C:x<1>+2;C:y\n\na=D:1"],
+    expressions: [
+        "0 < n <= 2**5 and config_field(1) * 2.5 > -1 or not filter[0] in (1, 3) if 'A' in line_solvers else True",
+        "max(prod(pad), abs(k) // 3 % 2, 1 << bit_length(c)) == trailing_zeros(split_k) != min((time, workspace))",
+        "(stride, x_size) == ((1, 1), (2, 2)) or dtype in ['FP16'] and max_bytes > INT_MAX and solver not in config",
+    ],
+    logs: [
+        f'FDB: "/a/gfx942130.HIP.fdb.txt"\nInvalid perf config found fdb-key:{key(3)}, Solver: A:x pdb-select-query:',
+        '{"testsuites":[{"testsuite":[{"name":"StaticFDBSync","result":"x","value_param":"","failures":[{"failure":""}]}]}]}',
+        '<?xml version="1.0" encoding="UTF-8"?><a><testcase name="StaticFDBSync"><failure message="x"/></testcase></a>',
+        '[{"asic":{"target_graphics_version":"gfx942","num_compute_units":3}}]\nAgent 1\nDevice Type: GPU\nName: gfx9',
+    ],
+    blocks: [bz2.compress(b"a=b:1\n" * 9, 1) + bz2.compress(b"c=d:2\n")],
+}
+
+
+if __name__ == "__main__":
+    import atheris
+
+    target, corpus = globals()[sys.argv[1]], mkdtemp(prefix="corpus-")
+    for number, seed in enumerate(SEEDS[target]):
+        Path(corpus, str(number)).write_bytes(seed if isinstance(seed, bytes) else seed.encode())
+    for name, module in list(sys.modules.items()):
+        members = list(vars(module).values()) if name.startswith("migrator.") else []
+        for function in [*members, *(f for m in members if isinstance(m, type) for f in vars(m).values())]:
+            if hasattr(function, "__code__") and function.__module__ == name:
+                atheris.instrument_func(function)
+    atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={corpus}/", *sys.argv[2:]], target)
+    atheris.Fuzz()

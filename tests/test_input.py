@@ -1,0 +1,200 @@
+"""Ordinary files give the clean result. Bad ones get a clear error, and nothing is written."""
+
+import bz2
+import json
+import os
+import resource
+import subprocess
+
+import pytest
+
+from kit import reference
+from kit.project import ELEMENTS, MIGRATE, Project, find_line, key, op, perf_line
+from migrator.support.limits import GIB, MIB
+
+FIND = find_line(key(1), A=1, B=2) + find_line(key(2), A=1) + find_line(key(3), B=1, A=2)
+PERF = perf_line(key(1), A="x", B="y") + perf_line(key(3), A="z")
+BUILD = {6: "solver == 'A'"}
+FORMS = {
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "BOM": lambda text: "\ufeff" + text,
+    "blank lines": lambda text: "\n" + text.replace("\n", "\n\n"),
+    "trailing semicolon": lambda text: text.replace("\n", ";\n"),
+}
+
+
+@pytest.fixture
+def small(project):
+    project.write(FIND, PERF).migration("0001_a", op(solvers="A"))
+    return project
+
+
+@pytest.mark.parametrize("form", [*FORMS, "no last newline"])
+def test_a_db_keeps_its_form(small, machine, form):
+    reshape = FORMS.get(form, str.rstrip)
+    texts = reshape(FIND), reshape(PERF)
+    small.write(*texts)
+    assert not small.land(machine.build(BUILD)).err
+    expected = reference.drop(FIND, PERF, "solver == 'A'")
+    assert [reference.read(text.lstrip("\ufeff")) for text in small.texts()] == [reference.read(t) for t in expected]
+    assert small.read().replace("\n\n\n", "\n\n") == reshape(expected[0])
+    small("check", "--strict")
+    small("revert", "0001", "--all")
+    assert small.texts() == texts
+
+
+def test_several_bzip2_streams_are_read_whole(small):
+    small.path().write_bytes(b"".join(bz2.compress(part.encode()) for part in (FIND[:50], "", FIND[50:])))
+    assert small.status()["entries"] == 3
+
+
+def test_an_ill_formed_line_is_kept_and_reported_by_number(small, machine):
+    odd = "\0" * 90 + find_line(key(4), A=1) + "no separator\n=A:1\n" + f"{key(5)}=B:1,0,x;no colon\n"
+    small.write(FIND + odd)
+    assert "4 ill-formed lines kept as found: line 4, 5, 6, 7" in small.land(machine.build(BUILD)).err
+    assert small.read().endswith(odd)
+
+
+@pytest.mark.parametrize("container", ["", ".bz2"])
+def test_a_checkout_with_autocrlf_is_not_drift(project, machine, tmp_path, container):
+    for kind in ("HIP.fdb", "db") if not container else ():
+        (project.dbs / f"gfx942130.{kind}.txt").touch()
+    project.write(FIND, PERF).migration("0001_a", op(solvers="A"))
+    project.land(machine.build(BUILD))
+    project.commit().git("clone", "-q", "-c", "core.autocrlf=true", ".", tmp_path / "windows")
+    clone = Project(tmp_path / "windows")
+    assert b"\r\n" in (clone.root / "migrations/0001_a.toml").read_bytes()
+    clone("check", "--strict", "--base", "HEAD")
+    clone("revert", "0001", "--all")
+    assert reference.read(clone.read()) == reference.read(FIND)
+
+
+def test_spaces_accents_and_the_c_locale(tmp_path, machine):
+    project = Project(tmp_path / "mes données").write(FIND, PERF)
+    project.migration("0001_a", op(solvers="A"), title="Größe €")
+    project.commit()
+    ascii_only = os.environ | {"LANG": "C", "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    gtest = machine.build(BUILD).gtest
+    for command in (["plan"], ["verify", "--gtest", gtest], ["apply", "--all"], ["diff", "--format", "markdown"]):
+        done = project.spawn(*command, env=ascii_only)
+        assert (done.returncode, done.stderr) == (0, "")
+    assert "A:" not in project.read()
+
+
+@pytest.mark.parametrize("arch", ["GFX942", "gfx942:sramecc+:xnack-"])
+def test_an_arch_as_tools_print_it(gated, arch):
+    assert gated("status", "--json", "--arch", arch).json["dbs"][0]["db"] == "gfx942130"
+
+
+def test_the_workspace_is_found_from_below_and_from_c(gated, tmp_path):
+    assert ELEMENTS in gated("status", "-C", gated.dbs).out
+    assert "no migrate.toml" in gated.rejects("status", "-C", tmp_path)
+    assert "no such folder" in gated.rejects("status", "-C", tmp_path / "nowhere")
+    assert "no such folder" in gated.rejects("init", "-C", tmp_path, "--dbs", "nowhere")
+
+
+def test_output_piped_into_head_keeps_the_exit_code(gated):
+    process = subprocess.Popen(
+        [*MIGRATE, "check", "--strict"], cwd=gated.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    )
+    process.stdout.close()
+    with process:
+        assert (process.stderr.read(), process.wait()) == (b"", 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("gfx942130.db.txt.bz2", bz2.compress(PERF.encode())[:-9], "archive is truncated"),
+        ("gfx942130.db.txt.bz2", bz2.compress(PERF.encode()).replace(b"SY", b"SZ"), "archive is corrupt"),
+        ("gfx942130.db.txt.bz2", b"", "not a bzip2 archive"),
+        ("gfx942130.db.txt.bz2", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        ("gfx942130.db.txt", b"", "lies beside gfx942130.db.txt.bz2"),
+        ("gfx950100.db.txt", bz2.compress(b""), "without the .bz2 ending"),
+        ("gfx950100.db.txt", PERF.encode("utf-16"), "UTF-16"),
+        ("gfx950100.db.txt", f"{PERF}<<<<<<< HEAD\n".encode(), "gfx950100.db.txt:3: it holds git conflict markers"),
+        ("gfx950100.db.txt", b"x" * (MIB + 1), "a line is longer than"),
+        ("gfx950100.db.bz2", bz2.compress(b"SQLite format 3\0 and no more"), "not a SQLite perf-db"),
+        ("state/gfx942130/ledger/a.json", b'{"format": 2}', "Upgrade migrator"),
+        ("state/gfx942130/ledger/a.json", b'{"format": 1, "db": 7}', "ledger event is damaged"),
+        ("state/gfx942130/ledger/a.json", b'{"format": 1}', "ledger event is damaged"),
+        ("state/gfx942130/ledger/a.json", b"<<<<<<< HEAD\n", "conflict markers"),
+        ("state/gfx942130/receipts/a/receipt.json", b'{"predicate": {"format": 2}}', "Upgrade migrator"),
+        (".migrate-journal", b'{"format": 2}', "Upgrade migrator"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_named_with_its_cause(small, name, content, message):
+    (small.dbs / name).parent.mkdir(parents=True, exist_ok=True)
+    (small.dbs / name).write_bytes(content)
+    for command in (["status"], ["apply", "--all"], ["check"]):
+        error = small.rejects(*command)
+        assert message in error
+        assert name in error
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"), [({"db": "gfx950100"}, "belongs to gfx950100"), ({"parents": ["a"]}, "circle")]
+)
+def test_a_ledger_that_makes_no_sense(small, fields, message):
+    small("adopt", "--all")
+    (path,) = small.state("ledger/*")
+    path.rename(path.with_name("a.json")).write_text(
+        json.dumps(json.loads(path.with_name("a.json").read_text()) | fields)
+    )
+    assert message in small.rejects("history")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "migrate.toml:1: format is missing"),
+        ("format = 2", "Upgrade migrator"),
+        ("format = 0", "must be above 0"),
+        ('format = "1"', "must be a whole number"),
+        ('format = 1\ndbs = "kernels"', "migrate.toml:2: the DB folder"),
+        ('format = 1\ndbs = "C:\\temp"', "control character"),
+        ("format = 1\n[evidence]\nacept = []", "migrate.toml:3: unknown key 'acept' Did you mean 'accept'?"),
+        ('format = 1\n[evidence]\naccept = "none"', "accept cannot be 'none'"),
+        ('format = 1\n[evidence]\nsigners = "missing"', "cannot read it"),
+        ("format = 1\n[evidence]\nmax_failing_percent = 100", "from 0 to below 100"),
+        ('format = 1\n[evidence]\ntoolchain = { roc = "1" }', "Did you mean 'rocm'?"),
+        ("format = 1\n[db.gfx942]\nmemory_bytes = 1", "migrate.toml:2: 'gfx942' is not a DB's name"),
+        ("format = 1\nmax_unpacked_bytes = 200", "more than the limit of 200 bytes"),
+    ],
+)
+def test_a_bad_setting(small, text, message):
+    (small.root / "migrate.toml").write_text(text)
+    assert message in small.rejects("status")
+
+
+def test_a_bad_selection(gated):
+    gated.add_sample("gfx950100")
+    assert "unknown arch 'gfx951' Use one of: gfx942, gfx950." in gated.rejects("apply", "--arch", "gfx951")
+    assert "Use one of: gfx942130, gfx950100." in gated.rejects("status", "--db", "gfx942")
+    assert "contradicts" in gated.rejects("status", "--all", "--arch", "gfx942")
+    for flag in ("--force", "--verified"):
+        assert "No such option" in gated.rejects("apply", "--all", flag)
+
+
+def under_memory_cap(project, *arguments):
+    done = project.spawn(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB)))
+    assert done.returncode == 2, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("unit", "message"),
+    [(b"\0" * 40 * MIB, "a line is longer"), ((b"x" * 65535 + b"\n") * 640, "more than the limit")],
+    ids=["line", "file"],
+)
+def test_a_bzip2_bomb_is_refused_under_a_memory_cap(small, unit, message):
+    small.path().write_bytes(bz2.compress(unit) * 200)
+    assert message in under_memory_cap(small, "status")
+
+
+def test_huge_migrations_and_logs_are_refused_under_a_memory_cap(small, tmp_path):
+    for path, size in ((tmp_path / "log", 3 * GIB), (small.root / "migrations/0002_b.toml", 17 * MIB)):
+        path.touch()
+        os.truncate(path, size)
+        assert f"{path}: it holds more than" in under_memory_cap(small, "new", "x", "--from-log", tmp_path / "log")

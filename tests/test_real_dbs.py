@@ -1,0 +1,158 @@
+"""Real MIOpen DBs, against digests that were computed without this package."""
+
+import hashlib
+import re
+
+import pytest
+
+from kit import reference
+from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
+from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, op
+
+UNTOUCHED = ("6b8c2b77d99f4abf", "1f5d304066a7b1e1")
+ELEMENT_DIGESTS = ("e56ab6e44568d5a4", "256504f162872418")
+
+
+def digest(text, unordered=False):
+    if unordered:
+        lines = (line.partition("=") for line in text.splitlines())
+        text = "".join(f"{key}={';'.join(sorted(body.split(';')))}\n" for key, _, body in lines)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def add_example(project, name):
+    (project.root / "migrations/0001_a.toml").write_bytes(
+        (REPOSITORY / f"docs/examples/cleanups/{name}.toml").read_bytes()
+    )
+
+
+def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real):
+    project.add_files(real / "gfx942").add_shipped(ELEMENTS, ASM).commit()
+    project.refusal()
+    project.verify(machine, code=1)
+    outcome = project("apply", "--arch", "gfx942", "--json", code=3).json["dbs"][0]["outcomes"][0]
+    assert (outcome["entries"], outcome["perf_entries"], project.digests()) == (259, 222, ELEMENT_DIGESTS)
+    assert re.search(
+        f"^2x1024x256x256x1x1x1x1x512x16x0x0x0x2x2x0x1x1x0x0x1xNCHWxFP32xW=.*{WRW}", project.read("db"), re.M
+    )
+
+    (delta,) = project("diff", "--format", "json").json["dbs"]
+    assert delta["files"][1]["lines"]["removed"] == 10
+    lost = delta["lost_winners"]
+    assert (len(lost), round(delta["median_slowdown"], 1), round(delta["worst_slowdown"], 2)) == (10, 16.6, 29.55)
+    assert lost[0]["key"] == "256-115-115-3x3-256-229-229-256-1x1-2x2-1x1-0-NCHW-FP32-W_g32"
+    assert (sum(w["naive"] for w in lost), sum(w["doomed_by"] == ASM for w in lost)) == (5, 2)
+
+    project("revert", ELEMENTS, "--all")
+    assert project.digests() == UNTOUCHED
+
+
+def test_a_build_that_flags_every_ck_entry_is_refused(project, machine, real):
+    project.add_files(real / "gfx942").add_shipped(ELEMENTS)
+    project.verify(machine.build({8: "'Group' in solver and direction == 'W'"}), code=1)
+    assert "implausible" in project.refusal()
+
+
+def test_the_real_refresh_is_cleaned_on_carried_evidence(project, machine, real):
+    project.add_files(real / "gfx942-earlier").add_shipped(ELEMENTS).land(machine)
+    project.commit().add_files(real / "gfx942")
+    assert project("check", "--base", "HEAD", code=1).out.count(f"    {WRW} on ") == 259
+    project("adopt", "--all")
+    project("check", code=1)
+    assert "hardware evidence, carried" in project("apply", "--all").out
+    assert project.digests() == ELEMENT_DIGESTS
+    project("check", "--base", "HEAD", "--strict")
+
+
+def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real):
+    project.add_files(real / "gfx942").commit()("git-setup")
+    both = project.commit().add_shipped(ELEMENTS, ASM).planned_texts()
+    project.git("clean", "-fq")
+    for id, gate in ((ELEMENTS, ELEMENT_GATE), (ASM, ASM_GATE)):
+        project.git("checkout", "-q", "-b", id, "main")
+        project.add_shipped(id).land(machine.build({8: gate}))
+        project.commit()
+    assert project.digests() == ("43fcafd2424eff2c", "f78b191ffd4c2986")
+    project.git("merge", ELEMENTS)
+    project("adopt", "--all")
+    project("check", "--strict")
+    assert project.texts() == both
+
+
+@pytest.mark.parametrize(
+    ("gate", "expected"),
+    [(BYTES, ("64f854c701330460", "23036e35f1e9f00e")), ("GEMM", ("71580067569dd319", UNTOUCHED[1]))],
+)
+def test_the_other_gates_on_gfx942(project, real, gate, expected):
+    if gate == BYTES:
+        project.add_shipped(BYTES)
+    else:
+        project.migration("0001_a", op(solvers="GemmFwdRest", when="workspace > 2**32"))
+    assert tuple(map(digest, project.add_files(real / "gfx942").planned_texts())) == expected
+
+
+def test_the_gfx950_pair(project, machine, real):
+    project.db = "gfx950100"
+    project.write(*(next(real.glob(f"user-dbs/gfx950*.{kind}.txt")).read_text() for kind in ("ufdb", "udb")))
+    project.add_shipped(ELEMENTS)("apply", "--arch", "gfx950")
+    assert project.digests() == ("f7e9cea14938b877", "b4a72ef3ad89633f")
+    project.add_shipped(BYTES).land(machine.become("gfx950100").build({8: BYTE_GATE}))
+    assert project.digests() == ("50ce8aff398d0029", "5ce1f5bdbbd5c778")
+    assert f"2 entries gated by {BYTES}" in project("check", "--user-db", real / "user-dbs", code=1).text
+
+
+@pytest.mark.parametrize(
+    ("name", "unordered", "expected"),
+    [
+        ("drop-solver", True, "199eea912b4421e2"),
+        ("drop-eleven-solvers", True, "7cf858a7a1d38bc6"),
+        ("drop-by-config", True, "9cd3026d96813add"),
+        ("split-gemm", False, "7a28b331185ffd40"),
+        ("rename", False, "938fc5d85a761ba8"),
+    ],
+)
+def test_upstreams_own_clean_ups(project, real, name, unordered, expected):
+    add_example(project.add_files(real / "cleanups" / name), name)
+    (find,) = [text for file, text in project.planned().items() if file.endswith(".fdb.txt")]
+    assert digest(find, unordered) == expected
+
+
+def test_the_markdown_of_121_018_removals_fits_a_pr(project, real):
+    project.db = "gfx90878"
+    add_example(project.add_files(real / "cleanups/drop-eleven-solvers").commit(), "drop-eleven-solvers")
+    cleaned = project.planned_texts()[0]
+    project.path().unlink()
+    (project.dbs / "gfx90878.HIP.fdb.txt").write_text(cleaned)
+    markdown = project("diff", "--format", "markdown").out
+    assert "121,018 removed" in markdown
+    assert len(markdown) < 65_536
+
+
+def test_a_solver_is_matched_by_its_whole_name(project, real):
+    project.db = "gfx90878"
+    project.add_files(real / "cleanups/drop-eleven-solvers")
+    project.migration("0001_a", op(solvers="ConvHipImplicitGemmBwdDataV4R1"))
+    assert project.planned_texts()[0].count("ConvHipImplicitGemmBwdDataV4R1Xdlops:") == 9572
+
+
+def test_the_oddities_survive_unchanged_and_malformed_keys_are_counted(project, real):
+    project.add_files(real / "oddities").migration("0001_a", op(when="max_elements > 2**60"))
+    files = project.planned()
+    for base, kind in [("gfx942130", "db"), ("gfx803_36", "OpenCL.fdb"), ("gfx906_64", "OpenCL.fdb")]:
+        assert files[f"{base}.{kind}.txt"] == project.read(kind, base)
+    assert files["gfx1030_36.db.txt"].count(":") >= 9872
+    result = project("plan", "--json")
+    plans = {db["db"]: db["migrations"][0] for db in result.json["dbs"]}
+    assert (list(plans), result.err) == (["gfx803_36", "gfx906_64", "gfx942130", "gfx1030_36"], "")
+    assert len({entry["key"] for entry in plans["gfx803_36"]["undecided"] if "HIP" in entry["file"]}) == 48
+
+
+def test_real_repeated_solvers_and_keys_agree_with_the_plain_reference(project, real):
+    project.add_files(real / "gfx942", "*.fdb.*").add_files(real / "oddities", "gfx942130.db.*")
+    pair = (next(real.glob(f"oddities/gfx950*.{kind}.txt")).read_text() for kind in ("ufdb", "udb"))
+    project.write(*pair, db="gfx950100").migration("0001_a", op(when="n <= 2 and '256, 128' in config"))
+    files = project.planned()
+    for db in ("gfx942130", "gfx950100"):
+        expected = reference.drop(*project.texts(db), "n <= 2 and '256, 128' in config")
+        assert expected != project.texts(db)
+        assert digest(files[f"{db}.HIP.fdb.txt"] + files[f"{db}.db.txt"]) == digest("".join(expected))

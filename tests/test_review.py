@@ -1,0 +1,187 @@
+"""`diff`, `why` and `retune`, and that users' text stays text in all of them."""
+
+import bz2
+import shlex
+import subprocess
+
+import pytest
+from markdown_it import MarkdownIt
+
+from kit import reference
+from kit.project import WRW, find_line, key, op, perf_line, siblings
+
+ONE, TWO, THREE = key(1), key(2), key(3)
+NAIVE = "ConvDirectNaiveConvFwd"
+HOSTILE = "| `x` <script>alert(1)</script> @team #12 [a](b) **c** $(touch pwned) \x1b[31m ##[error]\n::error::x"
+
+
+def delta(project, *arguments):
+    (found,) = project("diff", "--format", "json", *arguments).json["dbs"]
+    return found
+
+
+@pytest.fixture
+def reviewed(project, machine):
+    find = find_line(ONE, A=1, **{NAIVE: 30}) + find_line(TWO, B=4, A=2) + find_line(THREE, A=1)
+    project.write(find + find_line(key(4), C=1, A=2) + find_line(key(5), A=0, C=1), perf_line(ONE, A="x"))
+    project.write(find, db="gfx950100").migration("0001_a", op(solvers="A"))
+    project.migration("0002_b", op(solvers="B"))
+    project.commit().verify(machine.build({6: "solver == 'A'"}), code=1)
+    project("apply", "0001", "--db", "gfx942130")
+    return project
+
+
+def test_diff_reports_what_a_change_costs(reviewed):
+    found = delta(reviewed)
+    assert found["files"][0]["by_solver"] == {"A": {"removed": 5, "added": 0, "changed": 0}}
+    assert [file["lines"]["removed"] for file in found["files"]] == [1, 1]
+    assert (found["emptied_keys"], found["unexplained"]) == ([THREE], 0)
+    assert (found["median_slowdown"], found["worst_slowdown"]) == (16, 30)
+    lost = [(w["key"], w["slowdown"], w["naive"], w["doomed_by"]) for w in found["lost_winners"]]
+    assert lost == [
+        (THREE, None, False, None),
+        (ONE, 30, True, None),
+        (TWO, 2, False, "0002_b"),
+        (key(5), None, False, None),
+    ]
+    assert found["slowdown_histogram"] == {"under 5x": 1, "under 10x": 0, "under 100x": 1}
+    assert (found["causes"][0]["migration"], found["causes"][0]["evidence"]) == ("0001_a", "hardware")
+    waiting = reviewed("diff", "--format", "json").json["waiting"]
+    assert [w["migrations"] for w in waiting] == [{"0002_b": 1}, {"0001_a": 3, "0002_b": 1}]
+    assert f"- {key(4)} A:2,100" in reviewed("diff", "--entries").out
+
+
+def test_markdown_leads_with_the_summary_and_folds_the_detail(reviewed):
+    markdown = reviewed("diff", "--format", "markdown").out
+    assert "| `gfx942130` | 5 removed | 1 removed | 4 | 30.00x | hardware evidence | 0 |" in markdown
+    assert markdown.index("Winners lost") < markdown.index("<details>")
+    assert markdown.count("<details>") == markdown.count("</details>") > 3
+
+
+def test_diff_covers_changes_made_by_hand(project):
+    project.write(find_line(ONE, A=1, B=2) + find_line(TWO, A=1), perf_line(ONE, A="x", B="y")).commit()
+    project.write(find_line(ONE, A=1, B=3) + find_line(THREE, A=1, C=1), perf_line(ONE, B="y"))
+    found = delta(project)
+    assert found["files"][0]["entries"] == {"removed": 1, "added": 2, "changed": 1}
+    assert found["files"][0]["lines"] == {"removed": 1, "added": 1, "changed": 1}
+    assert (found["unexplained"], found["missing_perf"]) == (5, [f"A on {ONE}", f"A on {THREE}"])
+    assert "5 changes that no migration explains" in project("diff").out
+
+
+def test_reordering_and_recompressing_are_no_change(project):
+    find = find_line(ONE, A=1, B=2) + find_line(TWO, A=1)
+    project.write(find).commit().path().write_bytes(bz2.compress(find.encode(), 1))
+    assert "No DB has changed" in project("diff").out
+    project.write(find_line(TWO, A=1) + find_line(ONE, B=2, A=1))
+    assert delta(project)["changes"] == []
+    assert "no entry changed" in project("diff").out
+
+
+def test_swapping_the_lines_of_a_repeated_key_is_a_change(project):
+    project.write(find_line(ONE, A=1) + find_line(ONE, B=1)).commit().write(find_line(ONE, B=1) + find_line(ONE, A=1))
+    assert delta(project)["unexplained"] == 2
+
+
+def test_diff_sees_added_and_deleted_dbs_and_a_base_without_the_tool(project):
+    (project.root / "migrate.toml").unlink()
+    project.write(find_line(ONE, A=1)).commit().configure()
+    project.path().rename(project.path(db="gfx950100"))
+    entries = {db["db"]: db["files"][0]["entries"] for db in project("diff", "--format", "json").json["dbs"]}
+    assert (entries["gfx950100"]["added"], entries["gfx942130"]["removed"]) == (1, 1)
+
+
+def test_markdown_stays_under_githubs_limit(project):
+    dbs = ["gfx942130", "gfx950100", "gfx90878"]
+    for db in dbs:
+        project.write("".join(find_line(key(n), A=1, B=2) for n in range(1, 1500)), db=db)
+    project.commit()
+    for db in dbs:
+        project.write("".join(find_line(key(n), B=2) for n in range(1, 1500)), db=db)
+    markdown = project("diff", "--format", "markdown").out
+    assert 50_000 < len(markdown) < 65_536
+    assert markdown.count("<summary>Entries") == 3
+    assert "more not shown" in markdown
+    assert "1,494 more" in project("diff").out
+
+
+def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
+    config = HOSTILE.replace("\n", " ")
+    solver = "X|`y`<b>@team$(>pwned)\x1b[2J"
+    project.write(find_line(ONE, **{solver: 1}, B=2), perf_line(ONE, **{solver: config}))
+    header = f'reason = """{HOSTILE}"""\nlinks = ["javascript:alert(1)", "https://example.com/a>b"]'
+    project.migration("0001_a", header.replace("\x1b", "\\u001b"), op(when="time < 2"), title=HOSTILE)
+    plan = project.commit()("plan", "--entries")
+    project.land(machine.build({6: "solver != 'B'"}))
+
+    markdown = project("diff", "--format", "markdown").out
+    tokens = MarkdownIt("commonmark").enable("table").parse(markdown)
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {token.content for token in inline if token.type == "html_inline"} <= {"<code>", "</code>", "<br>"}
+    assert not [token for token in inline if token.type in ("link_open", "strong_open")]
+    assert "@team" not in markdown
+    assert "<script>alert(1)</script> @team" in "".join(token.content for token in inline)
+
+    script = project("retune").out
+    machine.script("MIOpenDriver", "exit 0")
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+    assert not (tmp_path / "pwned").exists()
+
+    outputs = [plan.out, script, markdown, project("diff", "--entries").out, project("why", ONE).out]
+    project("retract", project.state("receipts/*")[0], "--reason", HOSTILE)
+    outputs += [project("history").out, project("history", "--json").out]
+    for output in outputs:
+        assert "\x1b" not in output
+        assert "##[" not in output
+        assert not [row for row in output.splitlines() if row.lstrip().startswith("::")]
+
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    project("revert", "0001", "--all")
+    commands = [row for row in project("check").out.splitlines() if row.lstrip().startswith("::")]
+    assert [command.split()[0] for command in commands] == ["::warning"]
+    assert "\x1b" not in commands[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [ONE, f" {ONE}\r\n", f"[3] Solver is not applicable fdb-key:{ONE} Solver: A", reference.describe(ONE)["perf_key"]],
+)
+def test_why_tells_what_was_removed_and_on_what_evidence(reviewed, text):
+    story = reviewed("why", text).text
+    assert f"30.0 ms {NAIVE}" in story
+    assert "removed by 0001_a" in story
+    assert f"hardware evidence: {reviewed.state('receipts/*')[0].name}" in story
+    assert "A, workspace 100 gated by 0001_a" in story
+
+
+def test_why_of_a_perf_key_shows_every_sibling(project):
+    left, right = siblings()
+    project.write(find_line(left, A=1) + find_line(right, A=1), perf_line(left, A="x", Unused="y"))
+    story = project("why", reference.describe(left)["perf_key"]).out
+    assert all(part in story for part in (left, right, "perf entry only: Unused:y"))
+    assert right not in project("why", left).out
+    assert "Not in gfx942130" in project("why", ONE).out
+
+
+@pytest.mark.parametrize("text", ["nonsense", ONE[:-2], ONE.replace("3x3", "3x"), "2x1x1xNCHWxFP32xF"])
+def test_why_takes_a_malformed_key_for_an_error(gated, text):
+    assert "no well-formed find key" in gated.rejects("why", text)
+
+
+def test_retune_lists_the_worst_first_and_forgets_what_was_tuned_again(reviewed):
+    def batches():
+        commands = [shlex.split(row) for row in reviewed("retune").out.splitlines() if not row.startswith("#")]
+        return [command[command.index("-n") + 1] for command in commands]
+
+    assert batches() == ["3", "1", "2", "5"]
+    reviewed.write(reviewed.read().replace(":30,", ":29,"))
+    assert batches() == ["3", "2", "5"]
+    assert "No shape" in reviewed("retune", "--arch", "gfx950").out
+
+
+def test_the_demo_ends_with_the_review_diff(project, tmp_path):
+    transcript = project("demo", tmp_path / "demo").out
+    steps = ["$ migrate status", "refused", "(simulated)", "simulated evidence", "$ migrate diff", WRW, "Still waiting"]
+    positions = [transcript.index(step) for step in steps]
+    assert positions == sorted(positions)
+    assert "hardware" not in transcript
+    assert "not an empty folder" in project.rejects("demo", tmp_path / "demo")

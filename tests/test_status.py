@@ -1,0 +1,124 @@
+import os
+import pty
+import subprocess
+import time
+
+import pytest
+
+from kit.project import MIGRATE, REPOSITORY, find_line, key, op
+from migrator.cli.console import Console
+from migrator.commands import opened
+from migrator.commands.status import DbStatus, MigrationStatus, Status
+from migrator.dbfiles.names import parse_db_name
+from migrator.report.status import status_lines
+from migrator.report.terminal import render
+from migrator.sample.demo import write_sample_workspace
+from migrator.state import cache
+
+SIXTEEN = (
+    "900_56 906_60 90878 90a68 90a6e 942130 942e4 950100 1030_36 110060 110136 110220 115128 120020 120140 1250100"
+)
+
+
+def test_sixteen_dbs_by_twenty_migrations_fit_100_columns_without_colour(project):
+    for db in SIXTEEN.split():
+        project.write(find_line(key(1), A=1, B=2), db=f"gfx{db}")
+    for number in range(20):
+        project.migration(f"{number:04}_a_rather_long_name_for_a_migration", op(solvers="AB"[number % 2]))
+    rows = project("status").out.splitlines()
+    assert max(map(len, rows)) <= 100
+    assert rows[2].split()[1:] == ["U", "1"] * 2 + ["P", "1"] * 14
+    assert "\x1b" not in "".join(rows)
+    assert rows[-1].startswith("Next: migrate verify --gtest")
+
+
+@pytest.mark.parametrize(("entries", "cell"), [(259, "P259"), (1801, "P2k"), (121_018, "P.1M"), (5_000_000, "P5M")])
+def test_a_narrow_cell_rounds_its_count(entries, cell):
+    migrations = (MigrationStatus(id="0001_" + "x" * 30, state="pending", entries=entries),)
+    names = [parse_db_name(f"gfx{db}") for db in SIXTEEN.split()]
+    dbs = tuple(DbStatus(n.base, n.arch, n.cu, n.machine, False, migrations) for n in names)
+    assert cell in render(list(status_lines(Status(dbs, (), "")))[2])
+
+
+def test_an_empty_workspace_says_how_to_start(project):
+    assert "holds no DB" in project("status").err
+    assert project.add_sample("gfx942130")("status").out.endswith('Next: migrate new "TITLE"\n')
+    assert "No DB is waiting" in project("fleet").out
+
+
+def test_fleet_puts_the_most_work_first(gated):
+    gated.write(find_line(key(500, "W"), ConvHipImplicitGemmGroupWrwXdlops=1), db="gfx90a68")
+    assert [row.split()[0] for row in gated("fleet").out.splitlines()] == ["DB", "gfx942130", "gfx90a68"]
+    assert list(gated("fleet", "--json").json) == ["include"]
+
+
+@pytest.mark.parametrize("verb", ["status", "plan"])
+def test_the_cache_saves_work_and_changes_no_answer(gated, tmp_path, monkeypatch, verb):
+    monkeypatch.setattr(cache, "_SETTLED_NANOSECONDS", -1)
+    cold = gated(verb, "--json")
+    with monkeypatch.context() as warm:
+        warm.setattr(opened, "OpenDb", None)
+        assert gated(verb, "--json") == cold
+    for damage in (lambda data: data.replace(b"4", b"5"), lambda data: b"\xff", lambda data: b""):
+        for path in tmp_path.glob("cache/*/*"):
+            path.write_bytes(damage(path.read_bytes()))
+        assert gated(verb, "--json") == cold
+    monkeypatch.setenv("MIGRATOR_CACHE_DIR", str(gated.root / "migrate.toml"))
+    assert gated(verb, "--json") == cold
+
+
+def test_the_cache_sees_a_change_that_keeps_size_and_modification_time(project, monkeypatch):
+    monkeypatch.setattr(cache, "_SETTLED_NANOSECONDS", -1)
+    path = project.dbs / "gfx942130.HIP.fdb.txt"
+    path.write_text(find_line(key(1), A=1))
+    project.migration("0001_a", op(solvers="A"))
+    assert project.status()["state"] == "pending"
+    stamp = path.stat()
+    time.sleep(0.05)
+    path.write_text(find_line(key(1), B=1))
+    os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert project.status()["state"] == "clean"
+
+
+def test_apply_and_check_never_consult_the_cache(gated, machine, monkeypatch):
+    monkeypatch.setattr(cache.Cache, "__init__", None)
+    gated.commit().land(machine)
+    assert gated("check", "--base", "HEAD", "--strict").out.startswith("Passed")
+
+
+def test_long_work_shows_progress_on_a_terminal(gated, machine):
+    reader, terminal = pty.openpty()
+    command = [*MIGRATE, "verify", "--gtest", machine.build(mode="hang").gtest, "--timeout", "1"]
+    done = subprocess.run(command, cwd=gated.root, stdout=subprocess.PIPE, stderr=terminal)
+    assert b"s] gfx942130: StaticFDBSync, before" in os.read(reader, 65536)
+    assert b"StaticFDBSync" not in done.stdout
+    os.close(reader)
+    os.close(terminal)
+
+
+def test_progress_is_silent_in_a_log(capsys):
+    Console().step("working")
+    assert capsys.readouterr() == ("", "")
+
+
+def test_the_committed_sample_is_what_the_generator_makes(project, tmp_path):
+    write_sample_workspace(tmp_path / "sample")
+    made = {path.relative_to(tmp_path / "sample"): path.read_bytes() for path in tmp_path.glob("sample/**/*.*")}
+    assert len(made) == 16 + 8 + 1
+    assert made == {path: (REPOSITORY / path).read_bytes() for path in made}
+
+
+def test_every_shipped_gate_is_confirmed_by_the_simulator_on_every_sample_db(project, tmp_path):
+    write_sample_workspace(tmp_path / "sample")
+    sample = type(project)(tmp_path / "sample")
+    with (sample.root / "migrate.toml").open("a") as config:
+        config.write('[evidence]\naccept = "simulated"\n')
+    assert "other failure" not in sample("verify", "--simulate", "--all").out
+    outcomes = [outcome for db in sample("apply", "--all", "--json").json["dbs"] for outcome in db["outcomes"]]
+    assert len({outcome["id"] for outcome in outcomes if outcome["result"] == "applied"}) == 8
+    sample("check", "--strict")
+
+
+def test_the_simulator_can_disagree_with_a_migration(gated):
+    gated.migration("0002_wrong", op(solvers="GemmFwdRest", when="n == 70"))
+    assert "0002_wrong: the build lacks this gate" in gated("verify", "--simulate", "--all", code=1).text
