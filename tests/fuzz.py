@@ -1,6 +1,6 @@
 """Coverage-guided fuzzing: `pip install atheris`, then `python tests/fuzz.py TARGET -max_total_time=60`.
 
-A target may refuse its input in its own way, and nothing else. Findings go into `test_fuzz_findings.py`.
+A target may refuse its input in its own way, and nothing else. Add each finding to SEEDS, which the test suite replays.
 """
 
 import bz2
@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
+from types import FunctionType
 
 from kit.project import ALGORITHM, key
 from migrator.dbfiles.container import unpack
@@ -107,7 +108,7 @@ if __name__ == "__main__":
     for name, module in list(sys.modules.items()):
         members = list(vars(module).values()) if name.startswith("migrator.") else []
         for function in [*members, *(f for m in members if isinstance(m, type) for f in vars(m).values())]:
-            if hasattr(function, "__code__") and function.__module__ == name:
+            if isinstance(function, FunctionType) and function.__module__ == name:
                 atheris.instrument_func(function)
     atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={corpus}/", *sys.argv[2:]], target)
     atheris.Fuzz()

@@ -1,6 +1,8 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import fuzz
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -161,3 +163,11 @@ def test_merging_two_drops_gives_the_entries_of_applying_both(texts, one, other)
     merged, conflicts = merge_texts(*sides)
     assert not conflicts
     assert reference.read(b"".join(merged.pieces()).decode()) == reference.read(dropped(texts, one, other)[0])
+
+
+@pytest.mark.parametrize("target", fuzz.SEEDS, ids=lambda target: target.__name__)
+def test_the_fuzz_targets_hold_on_their_seeds_and_every_prefix(target):
+    for seed in fuzz.SEEDS[target]:
+        data = seed if isinstance(seed, bytes) else seed.encode()
+        for length in range(len(data) + 1):
+            target(data[:length])

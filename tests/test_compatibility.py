@@ -1,0 +1,120 @@
+"""The promises to programs and to stored files. Add to what is frozen here; never change it."""
+
+import inspect
+import shutil
+from pathlib import Path
+from typing import get_args
+
+import attrs
+import pytest
+
+import migrator
+from kit.needs import tool
+from kit.project import Project, op
+from migrator.cli.main import migrate
+from migrator.rules.loader import load_migration
+
+FROZEN = Path(__file__).parent / "frozen"
+
+
+def fields_of(kind, prefix):
+    if isinstance(kind, type) and attrs.has(kind):
+        for field in attrs.fields(kind):
+            yield (name := f"{prefix}.{field.name}")
+            yield from fields_of(field.type, name)
+        yield from (f"{prefix}.{name}" for name, value in vars(kind).items() if isinstance(value, property))
+    for argument in get_args(kind):
+        yield from fields_of(argument, prefix)
+
+
+def interface():
+    for name in migrator.__all__:
+        member = getattr(migrator, name)
+        yield f"python {name}"
+        if inspect.isfunction(member):
+            for position, parameter in enumerate(inspect.signature(member).parameters.values()):
+                place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
+                is_required = parameter.default is parameter.empty
+                yield f"python {name}({parameter.name}) {place} {'required' if is_required else 'optional'}"
+        elif name == "Workspace":
+            yield from (
+                f"field Workspace.{folder}"
+                for folder in ("root", "dbs", "migrations", "state")
+                if hasattr(member, folder)
+            )
+        else:
+            yield from (f"field {field}" for field in fields_of(member, name))
+    for name, command in {"": migrate, **migrate.commands}.items():
+        yield from (
+            " ".join(f"migrate {name} {flag}".split()) for parameter in command.params for flag in parameter.opts
+        )
+
+
+def test_nothing_public_has_gone_and_nothing_new_is_required():
+    frozen, current = set((FROZEN / "interface.txt").read_text().splitlines()), set(interface())
+    assert frozen - current == set()
+    assert current - frozen == set(), "add these to frozen/interface.txt, unless they are required arguments"
+
+
+def test_every_verb_is_a_function():
+    verbs = {name.replace("-", "_") for name, command in migrate.commands.items() if not command.hidden}
+    assert verbs <= {name for name in dir(migrator) if inspect.isfunction(getattr(migrator, name))}
+    with pytest.raises(AttributeError):
+        _ = migrator.force
+
+
+def test_the_json_fields_beyond_those_of_the_results(gated):
+    assert gated("status", "--json").json.keys() >= {"format", "dbs", "next"}
+    assert gated("check", "--json").json.keys() >= {"format", "passed", "findings"}
+    assert gated("apply", "--all", "--json", code=3).json.keys() >= {"format", "refused"}
+    assert gated("fleet", "--json").json["include"][0].keys() >= {"db", "arch", "cu", "runner", "needs_driver"}
+    verification = gated("verify", "--all", "--simulate", "--json").json
+    assert (verification["confirmed"], verification["dbs"][0]["receipts"][0]["class"]) == (True, "simulated")
+
+
+def test_the_python_api_returns_refusals_and_raises_errors(gated):
+    workspace = migrator.open_workspace(gated.dbs)
+    assert migrator.apply(workspace, migrator.Selection(archs="gfx942"), "0001").refused
+    with pytest.raises(migrator.MigratorError, match="unknown arch 'gfx950'. Use one of: gfx942") as raised:
+        migrator.status(workspace, migrator.Selection(archs=["gfx950"]))
+    assert raised.value.exit_code == 2
+
+
+EVERY_CONSTRUCT = (
+    "(0 < n <= 2**5 and config_field(1) * 2.5 >= -1 or not filter[0] in (1, 3) if 'é' not in config else True) "
+    "and max(prod(pad), abs(+k) // 3 % 2, 1 << bit_length(c)) - 1 != trailing_zeros(min(split_k, UINT_MAX)) + 1"
+)
+GOLDEN = {
+    op(solvers=["B", "A"], when="direction == 'W' and max_elements > INT_MAX"): "ce02cf3f0d7c4b27",
+    op(when=EVERY_CONSTRUCT, perf="keep"): "c83ab9b51bc4d446",
+    op("rename", solvers="A", to="B") + op("set", solvers="B", workspace="workspace + 765"): "0f150d316ad02318",
+    op("restore", from_="0001_a", when="rank == 2"): "ab6278381a6f17eb",
+    op()
+    + 'entries = [{key = "1-1-1-1x1-1-1-1-1-0x0-1x1-1x1-0-NCHW-FP32-F", solver = "A", config = "x"}]': "b8a8a524f91c1ddb",
+}
+
+
+@pytest.mark.parametrize("text", GOLDEN, ids=range(len(GOLDEN)))
+def test_checksum_scheme_1_is_frozen(project, text):
+    assert load_migration(project.migration("0002_b", text)).checksum.startswith(f"v1:{GOLDEN[text]}")
+
+
+def test_the_workspace_of_format_1_opens_whole(tmp_path):
+    tool("ssh-keygen")
+    project = Project(shutil.copytree(FROZEN / "format-1", tmp_path / "work"))
+    (history,) = project("history", "--json").json["dbs"]
+    assert {event["kind"] for event in history["events"]} == {"apply", "clean", "revert", "adopt", "retract"}
+    assert {(run["class"], run["method"], run["signed"]) for run in history["receipts"]} == {
+        ("simulated", "dbsync", True),
+        ("simulated", "numerics", True),
+    }
+    assert project("check").out.endswith("1 warning.\n")
+    states = [migration["state"] for migration in project("status", "--json").json["dbs"][0]["migrations"]]
+    assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "verified"]
+
+    project("apply", "--all")
+    project("check", "--strict")
+    for id in ("0007", "0006", "0004", "0003", "0002", "0001"):
+        project("revert", id, "--all")
+    original = {name: digest[:16] for name, digest in history["events"][0]["after"].items()}
+    assert project.digests() == tuple(original.values())
