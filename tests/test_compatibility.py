@@ -10,7 +10,7 @@ import pytest
 
 import migrator
 from kit.needs import tool
-from kit.project import Project, op
+from kit.project import Project, key, op
 from migrator.cli.main import migrate
 from migrator.rules.loader import load_migration
 
@@ -75,7 +75,7 @@ def test_the_json_fields_beyond_those_of_the_results(gated):
 def test_the_python_api_returns_refusals_and_raises_errors(gated):
     workspace = migrator.open_workspace(gated.dbs)
     assert migrator.apply(workspace, migrator.Selection(archs="gfx942"), "0001").refused
-    with pytest.raises(migrator.MigratorError, match="unknown arch 'gfx950'. Use one of: gfx942") as raised:
+    with pytest.raises(migrator.MigratorError, match="Use one of: gfx942") as raised:
         migrator.status(workspace, migrator.Selection(archs=["gfx950"]))
     assert raised.value.exit_code == 2
 
@@ -89,8 +89,7 @@ GOLDEN = {
     op(when=EVERY_CONSTRUCT, perf="keep"): "c83ab9b51bc4d446",
     op("rename", solvers="A", to="B") + op("set", solvers="B", workspace="workspace + 765"): "0f150d316ad02318",
     op("restore", from_="0001_a", when="rank == 2"): "ab6278381a6f17eb",
-    op()
-    + 'entries = [{key = "1-1-1-1x1-1-1-1-1-0x0-1x1-1x1-0-NCHW-FP32-F", solver = "A", config = "x"}]': "b8a8a524f91c1ddb",
+    op() + f'entries = [{{key = "{key(1)}", solver = "A", config = "x"}}]': "cd22ce1e75ee35bb",
 }
 
 

@@ -86,7 +86,8 @@ class Experiment:
 
     def settled(self):
         self.project("history")
-        assert (found := outcome(self.project)) in (self.old, self.new)
+        found = outcome(self.project)
+        assert found in (self.old, self.new)
         return "old" if found == self.old else "new"
 
 

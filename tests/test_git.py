@@ -23,6 +23,7 @@ def test_two_clean_ups_of_one_blob_merge_with_no_new_verify(repository, machine,
     expected = reference.drop(*reference.drop(*repository.texts(), ELEMENT_GATE), ASM_GATE)
     for id in order:
         repository.git("checkout", "-q", "-b", id, "main")
+        machine.install_rocm("10.1.0", f"22.0-{id}")  # Each branch has its own build.
         repository.add_shipped(id).land(machine.build({8: ELEMENT_GATE if id == ELEMENTS else ASM_GATE}))
         repository.commit()
     repository("check", "--strict")

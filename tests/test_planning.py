@@ -183,8 +183,9 @@ def test_plan_never_writes_into_the_db_folder(gated, tmp_path):
 @pytest.fixture
 def with_sqlite(project, tmp_path):
     columns = (
-        "spatial_dim in_channels in_h in_w in_d fil_h fil_w fil_d out_channels batchsize pad_h pad_w pad_d conv_stride_h "
-        "conv_stride_w conv_stride_d dilation_h dilation_w dilation_d bias group_count layout data_type direction"
+        "spatial_dim in_channels in_h in_w in_d fil_h fil_w fil_d out_channels batchsize pad_h pad_w pad_d "
+        "conv_stride_h conv_stride_w conv_stride_d dilation_h dilation_w dilation_d bias group_count layout "
+        "data_type direction"
     )
     with closing(sqlite3.connect(tmp_path / "perf.db")) as db, db:
         db.execute(f"CREATE TABLE config (id, {columns.replace(' ', ', ')})")

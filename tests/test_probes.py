@@ -17,7 +17,7 @@ def kfd(*gpus):
         node = Path(device.KFD_NODES, str(number))
         node.mkdir(parents=True)
         (node / "properties").write_text(
-            f"simd_count {simds}\narray_count 32\ncu_per_simd_array 9\nsimd_per_cu {per_cu}\ngfx_target_version {version}\n"
+            f"simd_count {simds}\narray_count 32\nsimd_per_cu {per_cu}\ngfx_target_version {version}\n"
         )
 
 

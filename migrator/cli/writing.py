@@ -21,9 +21,8 @@ _REFUSED = 3
 @click.option(
     "--timeout",
     type=click.FloatRange(0, 10**6, min_open=True),
-    default=3600,
     metavar="SECONDS",
-    help="For each run. Default: 3600.",
+    help="For each run. Default: an hour.",
 )
 @click.option("--scratch", metavar="DIR", help="Stage the DBs here, where the launcher's side can see them.")
 @json_option

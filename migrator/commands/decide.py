@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from migrator.commands.opened import OpenDb
 from migrator.evidence.dossier import Support
@@ -56,7 +56,11 @@ def support_for(db: OpenDb, step: Step) -> Support:
     migration = step.migration
     subject = Subject(migration.id, migration.checksum, migration.evidence)
     input = db.database.digests() if db.dossier.exhibits else {}
-    return db.dossier.support(subject, step.changes.entries, input, db.settings.policy)
+    support = db.dossier.support(subject, step.changes.entries, input, db.settings.policy)
+    # A receipt that serves again after a refresh is carried, even if that brought back the very same text.
+    used = {citation.receipt for event in db.ledger.applied(migration.id) for citation in event.evidence}
+    citations = (evolve(c, carried=True) if c.receipt in used else c for c in support.citations)
+    return support._replace(citations=tuple(citations))
 
 
 def unverifiable_note(step: Step) -> str:

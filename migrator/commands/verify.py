@@ -23,7 +23,7 @@ from migrator.state.policy import EvidenceClass
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import Place
 
-DEFAULT_TIMEOUT_SECONDS = 3600
+_DEFAULT_TIMEOUT_SECONDS = 3600
 
 
 @frozen
@@ -76,7 +76,7 @@ def verify(
     emulator: bool = False,
     simulate: bool = False,
     sign: Place | None = None,
-    timeout: float = DEFAULT_TIMEOUT_SECONDS,
+    timeout: float | None = None,
     scratch: Place | None = None,
 ) -> Verification:
     """Test all that is pending for the DB that this machine's GPU owns. `timeout` is for each process.
@@ -94,7 +94,7 @@ def verify(
     if sign:
         signing.sign(b"", sign, "trial")  # A bad key should show now, not after an hour's run.
     class_: EvidenceClass = "simulated" if simulate else "emulator" if emulator else "hardware"
-    rig = Rig(machine, programs, class_, sign, timeout, scratch)
+    rig = Rig(machine, programs, class_, sign, timeout or _DEFAULT_TIMEOUT_SECONDS, scratch)
     if programs:
         device = probe_device(machine)
         targets = [(files, device) for files in _dbs_for(device, selected, selection)]
