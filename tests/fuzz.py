@@ -21,7 +21,7 @@ from migrator.dbfiles.text import Text, to_text
 from migrator.errors import InputError
 from migrator.evidence.device import parse_amd_smi, parse_kfd, parse_rocminfo
 from migrator.evidence.driver import driver_arguments
-from migrator.evidence.gtest_log import Console, read_json_report, read_xml_report
+from migrator.evidence.gtest_log import Console, read_json_report, read_report
 from migrator.rules.changeset import ChangeSet
 from migrator.rules.expression import compile_expression
 from migrator.rules.facts import DbFacts, Facts, Undecided
@@ -70,7 +70,7 @@ def logs(data):
     _ = console.failures(), console.find_db_paths, console.device_counts, console.failed_cases
     for parse in (parse_kfd, parse_rocminfo, parse_amd_smi):
         parse(text)
-    for read in (read_json_report, read_xml_report):
+    for read in (read_json_report, read_report):
         with suppress(ValueError):
             read(text)
 
@@ -92,7 +92,7 @@ SEEDS = {
     logs: [
         f'FDB: "/a/gfx942130.HIP.fdb.txt"\nInvalid perf config found fdb-key:{key(3)}, Solver: A:x pdb-select-query:',
         '{"testsuites":[{"testsuite":[{"name":"StaticFDBSync","result":"x","value_param":"","failures":[{"failure":""}]}]}]}',
-        '<?xml version="1.0" encoding="UTF-8"?><a><testcase name="StaticFDBSync"><failure message="x"/></testcase></a>',
+        '<testsuites><testcase name="StaticFDBSync"><failure message="x"/></testcase></testsuites>',
         '[{"asic":{"target_graphics_version":"gfx942","num_compute_units":3}}]\nAgent 1\nDevice Type: GPU\nName: gfx9',
     ],
     blocks: [bz2.compress(b"a=b:1\n" * 9, 1) + bz2.compress(b"c=d:2\n")],

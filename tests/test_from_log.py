@@ -19,6 +19,8 @@ CLEAN_MODE = (
     f"{HEADER}MIOpen(HIP): Warning [CheckFDBEntry] Inapplicable solver found fdb-key:{key(1)}, pdb-key:2x1, solver:A, "
     f"Removing entry from fdb\nInvalid perf config found fdb-key:{key(2)}, pdb-key:2x2, solver:A, Removing entry\n"
 )
+CASE = {"name": "StaticFDBSync/3", "value_param": '("gfx942", 304)', "result": "COMPLETED"}
+REPORT = {"testsuites": [{"testsuite": [CASE | {"failures": [{"failure": row} for row in LOG.splitlines()[2:]]}]}]}
 FORMS = {
     "plain": LOG.encode(),
     "CRLF and BOM": LOG.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -30,6 +32,7 @@ FORMS = {
     "October 2024": LOG.replace(", Solver", " Solver").replace("perf config:", "pdb-val:").encode(),
     "clean mode": CLEAN_MODE.encode(),
     "clean mode of 2024": CLEAN_MODE.replace(", pdb-key:2x2, solver:", ": solver").encode(),
+    "JSON in a code fence": f"```json\n{json.dumps(REPORT, indent=1)}\n```\n".encode(),
     "only the parameter": (LOG.removeprefix(HEADER) + '[  FAILED  ] x/3, where GetParam() = ("gfx942", 304)').encode(),
 }
 
@@ -97,6 +100,6 @@ def test_a_log_that_cannot_be_used_says_why(two_dbs):
     assert "does not say which DB" in draft(two_dbs, LOG.removeprefix(HEADER), code=2)
     assert "other DBs" in draft(two_dbs, LOG, "--db", "gfx942e4", code=2)
     assert "no StaticFDBSync failure" in draft(two_dbs, "[  PASSED  ] 1 test.", code=2)
-    for report in ('{"testsuites": [', json.dumps({"testsuites": 1}), "<a>", "<!DOCTYPE a><a/>", '{"a":' * 10**5):
+    for report in ('{"testsuites": [', json.dumps({"testsuites": 1}), "<testsuites>", '{"testsuites":' * 10**5 + "}"):
         assert "cannot be read" in draft(two_dbs, report, code=2)
     assert "2 failures unexplained" in draft(two_dbs, LOG.removeprefix(HEADER), "--db", "gfx942e4")

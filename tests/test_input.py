@@ -43,6 +43,10 @@ def test_a_db_keeps_its_form(small, machine, form):
     assert small.texts() == texts
 
 
+def test_an_empty_file_does_not_pass_for_clean_in_silence(small):
+    assert "gfx942130.HIP.fdb.txt.bz2: it holds no entry" in small.write("")("status").err
+
+
 def test_several_bzip2_streams_are_read_whole(small):
     small.path().write_bytes(b"".join(bz2.compress(part.encode()) for part in (FIND[:50], "", FIND[50:])))
     assert small.status()["entries"] == 3
@@ -111,6 +115,7 @@ def test_output_piped_into_head_keeps_the_exit_code(gated):
         ("gfx942130.db.txt.bz2", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("gfx942130.db.txt", b"", "lies beside gfx942130.db.txt.bz2"),
         ("gfx950100.db.txt", bz2.compress(b""), "without the .bz2 ending"),
+        ("gfx950100.db.txt", PERF.replace("\n", "\r").encode(), "CR alone"),
         ("gfx950100.db.txt", PERF.encode("utf-16"), "UTF-16"),
         ("gfx950100.db.txt", f"{PERF}<<<<<<< HEAD\n".encode(), "gfx950100.db.txt:3: it holds git conflict markers"),
         ("gfx950100.db.txt", b"x" * (MIB + 1), "a line is longer than"),

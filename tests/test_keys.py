@@ -68,6 +68,7 @@ def test_an_unknown_suffix_leaves_the_sizes_unknown():
         "",
         "nonsense",
         "1024-4-14-14-1x1x1-2048-2-7-7-4-0x0-2x2x2-1x1x1-0-NCHW-FP32-F",
+        "1024-4-14-14-1x1x1-2048-2-7-7-4-0x0x0-2x2x2-1x1x1-0-NCHW-FP32-F",
         "4-8-8-3x3-6-8-2-1x1-1x1-1x1-0-NCHW-FP16-F",
         "4-8-8-3x3-6-8-8-2-1x1x1-1x1x1-1x1x1-0-NCHW-FP16-F",
         f"0{SMALL}-FP16-F",

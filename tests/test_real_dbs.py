@@ -67,7 +67,7 @@ def test_the_real_refresh_is_cleaned_on_carried_evidence(project, machine, real)
 def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real):
     project.add_files(real / "gfx942").commit()("git-setup")
     both = project.commit().add_shipped(ELEMENTS, ASM).planned_texts()
-    project.git("clean", "-fq")
+    project.git("clean", "-fdq")
     for id, gate in ((ELEMENTS, ELEMENT_GATE), (ASM, ASM_GATE)):
         project.git("checkout", "-q", "-b", id, "main")
         project.add_shipped(id).land(machine.build({8: gate}))

@@ -14,7 +14,7 @@ def take_census(db: OpenDb) -> NameCensus:
         covering=tuple(migration.id for migration in db.catalog if migration.covers(db.name)),
         absent={id: names for id, names in absent.items() if names},
         patterns={m.id: (*(m.archs or ()), *m.except_archs) for m in db.catalog},
-        ill_formed=db.ill_formed_lines(),
+        file_warnings=tuple(db.file_warnings()),
     )
 
 

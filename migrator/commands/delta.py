@@ -135,10 +135,10 @@ def lost_winners(lines: Iterable[EntriesChange], doomed: Mapping[EntryName, str]
     """Worst first."""
     lost = []
     for line in lines:
-        old, new = winner(line.before), winner(line.after)
+        old = winner(line.before)
         if old is None or old.solver in line.after or old.solver in renames(line.before, line.after):
             continue
-        if new is None:
+        if (new := winner(line.after)) is None:
             lost.append(LostWinner(line.key, old.solver, old.time, None, None, None, False))
             continue
         slowdown = new.time / old.time if new.time and old.time and min(new.time, old.time) > 0 else None
@@ -146,16 +146,6 @@ def lost_winners(lines: Iterable[EntriesChange], doomed: Mapping[EntryName, str]
         doomed_by = doomed.get((line.file, line.key, new.solver))
         lost.append(LostWinner(line.key, old.solver, old.time, new.solver, new.time, slowdown, is_naive, doomed_by))
     return sorted(lost, key=lambda entry: (-entry.severity, entry.key))
-
-
-def differing_lines(before: Database, after: Database, keys: Mapping[str, Iterable[str]]) -> list[EntriesChange]:
-    """Of the given keys of each file, those whose entries differ. Their order on a line means nothing."""
-
-    def entries(db: Database, file: str, key: str) -> dict[str, Entry]:
-        return db.files[file].entries(key) if file in db.files else {}
-
-    lines = (EntriesChange(f, key, entries(before, f, key), entries(after, f, key)) for f in keys for key in keys[f])
-    return [line for line in lines if line.before != line.after]
 
 
 def db_delta(

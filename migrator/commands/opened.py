@@ -103,13 +103,13 @@ class OpenDb:
         for fault in self.ledger_faults():
             raise fault
 
-    def ill_formed_lines(self) -> tuple[str, ...]:
-        return tuple(
-            f"{self.workspace.relative(file.path)}: {counted(len(numbers), 'ill-formed line')} kept as found: "
-            f"line {listed((str(number + 1) for number in numbers), 20)}"
-            for file in self.unpack().stored().values()
-            if (numbers := file.text.ill_formed)
-        )
+    def file_warnings(self) -> Iterator[str]:
+        for file in self.unpack().stored().values():
+            path = self.workspace.relative(file.path)
+            if numbers := [str(number + 1) for number in file.text.ill_formed]:
+                yield f"{path}: {counted(len(numbers), 'ill-formed line')} kept as found: line {listed(numbers, 20)}"
+            elif not any(file.text.keys):
+                yield f"{path}: it holds no entry"
 
     def file_writes(self, result: Database) -> list[Write]:
         """Only for the files that differ."""

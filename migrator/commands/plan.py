@@ -11,12 +11,13 @@ from attrs import frozen
 from migrator.commands.apply import require_no_clash, step_notes
 from migrator.commands.cached import ask_each
 from migrator.commands.census import take_census
-from migrator.commands.delta import Authors, DbDelta, db_delta, differing_lines, doomed_entries, lost_winners
+from migrator.commands.delta import Authors, DbDelta, db_delta, doomed_entries, lost_winners
 from migrator.commands.opened import OpenDb, each_db, load_catalog
 from migrator.commands.typos import NameCensus, warnings
 from migrator.dbfiles.names import discover
 from migrator.errors import InputError
 from migrator.evidence.bench import write_unpacked
+from migrator.rules.changeset import EntriesChange
 from migrator.rules.planner import Planner
 from migrator.rules.step import KeptEntry, Step
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
@@ -104,16 +105,22 @@ def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
     result = steps[-1].after if steps else db.database
     if out:
         write_unpacked(result, out)
-    keys = {file: sorted({key for step in steps for key in step.changes.first_changes(file)}) for file in result.files}
     authors = Authors((step.migration.id, step.changes) for step in steps)
-    lines = differing_lines(db.database, result, keys)
-    delta = db_delta(db.database, result, lines, authors, doomed_entries(all_steps[len(chosen) :]))
+    delta = db_delta(db.database, result, _net_lines(steps), authors, doomed_entries(all_steps[len(chosen) :]))
     migrations = tuple(
         _summary(planner, step, all_steps[position + 1 :])
         for position, step in enumerate(steps)
         if step.has_work or step.undecided or step.notes or not db.ledger.has_had(step.migration)
     )
     return _Forecast(DbPlan(db.name.base, db.has_drifted, migrations, delta), take_census(db))
+
+
+def _net_lines(steps: Sequence[Step]) -> list[EntriesChange]:
+    lines: dict[tuple[str, str], EntriesChange] = {}
+    for line in (line for step in steps for line in (*step.changes.find_lines, *step.changes.perf_lines)):
+        earlier = lines.get((line.file, line.key))
+        lines[line.file, line.key] = line._replace(before=earlier.before) if earlier else line
+    return [lines[place] for place in sorted(lines) if lines[place].before != lines[place].after]
 
 
 def _summary(planner: Planner, step: Step, later: Sequence[Step]) -> PlannedMigration:

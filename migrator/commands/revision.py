@@ -1,11 +1,13 @@
 """One DB now and at a base revision. `diff` and `check --base` share it."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import cached_property
 
-from migrator.commands.delta import Authors, differing_lines
+from migrator.commands.delta import Authors
 from migrator.commands.opened import OpenDb
 from migrator.dbfiles.database import Database
+from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.merge import changed_keys
 from migrator.dbfiles.names import DbFiles, DbName, discover, is_find_file
 from migrator.dbfiles.text import Text
@@ -37,9 +39,11 @@ class Revision:
     def lines(self) -> list[EntriesChange]:
         if self._lines is None:
             before, after = self.base.database, self.now.database
-            files = sorted({*before.files, *after.files})
-            keys = {file: changed_keys(_text(before, file), _text(after, file)) for file in files}
-            self._lines = differing_lines(before, after, keys)
+            self._lines = [
+                line
+                for file in sorted({*before.files, *after.files})
+                for line in _differing_lines(file, _draft(before, file), _draft(after, file))
+            ]
         return self._lines
 
     @cached_property
@@ -68,5 +72,12 @@ class Revision:
         return dict(counts), any(action != "removed" and not migration for action, migration in verdicts)
 
 
-def _text(db: Database, file: str) -> Text:
-    return db.files[file].text if file in db.files else Text(b"")
+def _draft(db: Database, file: str) -> Draft:
+    return db.files.get(file) or Draft(Text(b""))
+
+
+def _differing_lines(file: str, old: Draft, new: Draft) -> Iterator[EntriesChange]:
+    """The order of the entries on a line means nothing."""
+    for key in changed_keys(old.text, new.text):
+        if old.entries(key) != new.entries(key):
+            yield EntriesChange(file, key, old.entries(key), new.entries(key))

@@ -14,7 +14,7 @@ from migrator.dbfiles.names import DbName, discover
 from migrator.dbfiles.records import Entry
 from migrator.errors import InputError
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, UNKNOWN_SOLVER, WRONG_WORKSPACE, Failure
-from migrator.evidence.gtest_log import Case, Console, read_json_report, read_xml_report
+from migrator.evidence.gtest_log import Case, Console, is_report, read_report
 from migrator.rules.facts import Facts, Undecided
 from migrator.rules.migration import Drop, Migration, Rename, SetWorkspace
 from migrator.rules.vocabulary import SOLVER_NAME
@@ -49,9 +49,9 @@ def triage_log(workspace: Workspace, path: Path, selection: Selection) -> Triage
 def _failures_by_db(workspace: Workspace, path: Path, selection: Selection) -> dict[DbName, list[Failure]]:
     text = decode(read_bytes(path, workspace.max_unpacked_bytes), "replace").strip()
     dbs = [files.name for files in discover(workspace.dbs)]
-    if text.startswith(("{", "<")):
+    if is_report(text):
         try:
-            cases = read_json_report(text) if text.startswith("{") else read_xml_report(text)
+            cases = read_report(text)
         except ValueError as error:
             raise InputError(
                 f"the report cannot be read: {error}", "Use the console output instead.", file=path

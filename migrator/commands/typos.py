@@ -17,15 +17,15 @@ class NameCensus:
     covering: tuple[str, ...]
     absent: dict[str, tuple[str, ...]]
     patterns: dict[str, tuple[str, ...]]
-    ill_formed: tuple[str, ...]
+    file_warnings: tuple[str, ...]
 
 
 def warnings(workspace: Workspace, selection: Selection, censuses: Sequence[NameCensus]) -> tuple[str, ...]:
     if not censuses:
         return () if discover(workspace.dbs) else (f"{workspace.relative(workspace.dbs)} holds no DB",)
     where = "any selected DB" if selection.is_narrow else "any DB"
-    ill_formed = [warning for census in censuses for warning in census.ill_formed]
-    return (*ill_formed, *_absent_names(censuses, where), *_idle_patterns(workspace, censuses[0]))
+    of_files = [warning for census in censuses for warning in census.file_warnings]
+    return (*of_files, *_absent_names(censuses, where), *_idle_patterns(workspace, censuses[0]))
 
 
 def _absent_names(censuses: Sequence[NameCensus], where: str) -> Iterator[str]:

@@ -117,6 +117,8 @@ class _LineLengths:
 def _checked_text(data: bytes, path: Path) -> Text:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is UTF-16, which MIOpen cannot read", "Save it as UTF-8.", file=path)
+    if b"\n" not in data and b"\r" in data.rstrip():
+        raise InputError("its lines end in CR alone, which MIOpen cannot read", "Save it with LF.", file=path)
     text = Text(data)
     for number in text.unusual:
         if is_conflict_marker(text.line(number)):

@@ -55,6 +55,10 @@ class Draft:
         return fork
 
     @property
+    def is_edited(self) -> bool:
+        return bool(self._edited)
+
+    @property
     def added_keys(self) -> Iterable[str]:
         return self._added.keys()
 
@@ -156,7 +160,7 @@ class Draft:
         return self.text.has_returns or any("\r" in line for line in self._edited.values())
 
     def digest(self) -> str:
-        if not self._edited:
+        if not self.is_edited:
             return self.text.digest()
         if self._digest is None:
             self._digest = digest_of(self.pieces(), self.has_returns)

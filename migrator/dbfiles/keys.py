@@ -227,6 +227,8 @@ def _settings(text: str) -> Settings | None:
     strides = tuple(_numbers(group, "-") if group else () for group in match.group(12, 14, 13))
     if not len(pad) == len(stride) == len(dilation) or any(s and len(s) != len(pad) + 2 for s in strides):
         return None
+    if ("D" in layout) != (len(pad) == 3):
+        return None
     widths = tuple(TYPE_BYTES[name] for name in re.findall(_TYPE, dtype))
     return Settings(
         pad=pad,

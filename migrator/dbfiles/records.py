@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from math import inf, isfinite
+from sys import intern
 from typing import NamedTuple
 
 ALGORITHMS = frozenset(
@@ -61,7 +62,7 @@ def parse_item(item: str) -> Entry | None:
     if name in ALGORITHMS and "," in value:
         solver, _, rest = value.partition(",")
         return Entry(solver, rest, name)
-    return tuple.__new__(Entry, (name, value, ""))  # Twice as fast as calling the class.
+    return tuple.__new__(Entry, (intern(name), value, ""))  # Twice as fast as calling the class.
 
 
 def solver_of(item: str) -> str | None:

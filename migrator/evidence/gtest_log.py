@@ -61,6 +61,17 @@ class Console:
         return [(db[0] if db else None, failure) for db, failure in found]
 
 
+def is_report(text: str) -> bool:
+    return '"testsuites"' in text or "<testsuites" in text
+
+
+def read_report(text: str) -> list[Case]:
+    """JSON or XML, whatever a paste has put around it. Raises ValueError if it is damaged."""
+    if "<testsuites" in text:
+        return _read_xml_report(text[text.index("<testsuites") : text.rfind(">") + 1])
+    return read_json_report(text[text.find("{") : text.rfind("}") + 1])
+
+
 def read_json_report(text: str) -> list[Case]:
     """Raises ValueError if it is no such report."""
     try:
@@ -74,10 +85,8 @@ def read_json_report(text: str) -> list[Case]:
         raise ValueError("not a googletest report") from error
 
 
-def read_xml_report(text: str) -> list[Case]:
-    """Raises ValueError if it is no such report."""
-    if "<!DOCTYPE" in text:
-        raise ValueError("not a googletest report")
+def _read_xml_report(text: str) -> list[Case]:
+    """The text starts at the root element, so it can declare no entities."""
     try:
         tests = ElementTree.fromstring(text).iter("testcase")
     except ElementTree.ParseError as error:

@@ -43,7 +43,8 @@ class Matcher:
         still_there = (
             match
             for match in self.in_original(migration, op)
-            if match.key not in db.rewritten_keys and match.entry.solver in db.files[match.file].entries(match.key)
+            if match.key not in db.rewritten_keys
+            if not db.files[match.file].is_edited or match.entry.solver in db.files[match.file].entries(match.key)
         )
         return [*still_there, *self._judge(migration, op, db, db.rewritten_keys)]
 

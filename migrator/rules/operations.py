@@ -53,7 +53,7 @@ class StepBuilder:
         db, matches = self._db, self._accepted(self._matches(op))
         for match in matches:
             db.files[match.file].edit(match.key, partial(edits.without, solver=match.entry.solver))
-        if op.perf == "keep":
+        if op.perf == "keep" or not db.perf:
             return
         if not db.perf_is_sqlite:
             for match in matches:

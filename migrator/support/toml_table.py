@@ -32,11 +32,13 @@ class Table:
             return cls(tomllib.loads(source), path, source, ())
         except (ValueError, RecursionError) as error:
             place = re.search(r" \(at line (\d+), column \d+\)$", str(error))
+            line = int(place[1]) if place else source.rstrip().count("\n") + 1
+            culprit = ascii(source.split("\n")[line - 1].strip()[:80])
             raise InputError(
-                f"invalid TOML: {str(error)[: place.start()] if place else error}",
+                f"invalid TOML: {str(error)[: place.start()] if place else error}, in {culprit}",
                 "Correct the syntax. Text goes in straight quotes.",
                 file=path,
-                line=int(place[1]) if place else source.rstrip().count("\n") + 1,
+                line=line,
             ) from error
 
     def error(self, key: str | None, problem: str, next_step: str) -> InputError:
