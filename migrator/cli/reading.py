@@ -61,7 +61,7 @@ def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
 )
 @json_option
 def check(run: Invocation, base: str | None, strict: bool, user_dbs: tuple[str, ...]) -> int:
-    """The CI gate: exit 1 for drift, a regressed gate or missing evidence."""
+    """The CI gate: fail for drift, regressions or bad evidence."""
     from migrator.report.check import annotations, check_lines
 
     workspace = run.workspace()

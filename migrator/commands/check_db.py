@@ -83,8 +83,9 @@ def _gate_findings(db: OpenDb, status: MigrationStatus, strict: bool) -> Iterato
         yield evolve(about, message=message, next_step=next_step)
     else:
         fails = strict and status.is_waiting
-        reason = status.reason or "not applied yet"
-        message = f"{status.id} is {status.state}, {counted(status.entries, 'entry')}: {reason}"
+        reason = (status.reason or "not applied yet").removeprefix(f"{status.state}: ")
+        count = f", {counted(status.entries, 'entry')}" if status.entries else ""
+        message = f"{status.id} is {status.state}{count}: {reason}"
         kind = "pending" if status.is_waiting else status.state
         yield evolve(about, kind=kind, severity="error" if fails else "warning", message=message, next_step=next_step)
 

@@ -71,7 +71,9 @@ def _decide_in_order(db: OpenDb, migrations: Sequence[Migration], barred: dict[s
     current, refused = db.database, set[str]()
     for migration in migrations:
         step = db.planner.step(migration, current)
-        waits_for = [id for id in migration.prerequisites if id in refused]
+        # A restore with nothing to bring back has no need of its gate.
+        prerequisites = migration.prerequisites if step.has_work else migration.depends_on
+        waits_for = [id for id in prerequisites if id in refused]
         if waits_for and (step.has_work or not db.ledger.has_had(migration)):
             decision = Decision(
                 step, refusal=f"it depends on {waits_for[0]}, which has to land first", need="prerequisite"
