@@ -84,9 +84,9 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     one_applied, every_applied = ws.applied(one, scratch / "one-applied"), ws.applied(every, scratch / "every-applied")
     two, twenty = ws.build(scratch / "two", pair, ws.shipped(2)), ws.build(scratch / "twenty", pair, ws.twenty())
     return [
-        apply_case("apply, element-count gate", one),
-        apply_case("apply, two entries", two_entries),
-        apply_case("apply, all shipped migrations", every),
+        *apply_cases("apply, element-count gate", one),
+        *apply_cases("apply, two entries", two_entries),
+        *apply_cases("apply, all shipped migrations", every),
         cold("cold plan, element-count gate", one, "plan", UNPACK),
         cold("cold plan, all shipped migrations", every, "plan", UNPACK),
         cold("check, element-count gate applied", one_applied, "check", UNPACK),
@@ -110,7 +110,7 @@ def large_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     ]
 
 
-def apply_case(name: str, source: Path) -> Case:
+def apply_cases(name: str, source: Path) -> list[Case]:
     root = source.with_name(f"{source.name}-run")
     expected = {file["file"]: file["after"] for file in ws.planned(source)["files"]}
 
@@ -119,7 +119,9 @@ def apply_case(name: str, source: Path) -> Case:
         shutil.copytree(source, root)
 
     command = [*ws.MIGRATE, "-C", str(root), "apply", "--all"]
-    return Case(name, command, ROUND_TRIP, prepare, lambda: agree(root / "dbs", expected))
+    commands = {name: ["env", "PATH=/nowhere", *command]}
+    commands |= {f"{name}, lbzip2 installed": command} if shutil.which("lbzip2") else {}
+    return [Case(n, c, ROUND_TRIP, prepare, lambda: agree(root / "dbs", expected)) for n, c in commands.items()]
 
 
 def cold(name: str, root: Path, verb: str, baseline: str) -> Case:

@@ -49,6 +49,7 @@ def test_a_retuning_of_what_the_other_side_removes_stops_the_merge(repository, m
     assert merge.code == 1
     assert f"{WRW} on {key(141, 'W')} ours: removed theirs: {WRW}:1" in merge.text
     assert repository.read() == ours
+    assert "still has gfx942130.HIP.fdb.txt.bz2 in conflict" in repository("adopt", "--all").err
     repository.git("checkout", "refresh", "--", "dbs/gfx942130.HIP.fdb.txt.bz2", "dbs/gfx942130.db.txt.bz2")
     repository("adopt", "--all")
     assert "carried" in repository("apply", "--all").out

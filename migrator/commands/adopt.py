@@ -4,7 +4,9 @@ from attrs import evolve, frozen
 
 from migrator.commands.opened import OpenDb, each_db, load_catalog
 from migrator.commands.standing import waiting_counts
+from migrator.dbfiles.names import system_file
 from migrator.state.events import new_event
+from migrator.state.git import unmerged_files
 from migrator.state.journal import Write, commit, exclusive
 from migrator.state.workspace import Selection, Workspace
 
@@ -27,6 +29,8 @@ class Adoption:
 def adopt(workspace: Workspace, selection: Selection) -> Adoption:
     """After a refresh or a merge. It marks nothing as applied or verified."""
     selected, catalog = workspace.select(selection, to_write=True), load_catalog(workspace)
+    for name in filter(system_file, unmerged_files(workspace.dbs)):
+        workspace.progress.notice(f"warning: git still has {name} in conflict; adopt again once that is resolved")
     with exclusive(workspace):
         prepared = each_db(workspace, selected, catalog, _prepare)
         if writes := [write for _, own in prepared for write in own]:

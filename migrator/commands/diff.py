@@ -23,10 +23,10 @@ class MigrationNote:
 
 @frozen
 class WaitingDb:
-    """`migrations` holds each one's count of entries."""
+    """`migrations` holds each one's count of entries. `machine` is None if it does not wait for evidence."""
 
     db: str
-    machine: str
+    machine: str | None
     migrations: dict[str, int]
 
 
@@ -62,11 +62,7 @@ def diff_workspaces(earlier: Workspace, workspace: Workspace, selection: Selecti
         base=label,
         dbs=deltas,
         migrations=tuple(MigrationNote(m.id, m.title, m.reason, m.links) for m in catalog if m.id in cited),
-        waiting=tuple(
-            WaitingDb(found.db, found.machine, {migration.id: migration.entries for migration in found.waiting})
-            for files in selected
-            if (found := statuses[files.name.base]).waiting
-        ),
+        waiting=tuple(_waiting(found) for files in selected if (found := statuses[files.name.base]).waiting),
     )
 
 
@@ -83,6 +79,11 @@ def _compare(db: OpenDb, earlier: Workspace) -> tuple[DbDelta | None, DbStatus |
     delta = db_delta(before, after, revision.lines, revision.authors, doomed_entries(db.planner.sequence()))
     causes = tuple(_cause(event) for event in revision.new_events if event.changes)
     return evolve(delta, causes=causes, removed_outside=revision.gated_changes_outside()[0]), standing
+
+
+def _waiting(db: DbStatus) -> WaitingDb:
+    counts = {migration.id: migration.entries for migration in db.waiting}
+    return WaitingDb(db.db, db.machine if db.needs_machine else None, counts)
 
 
 def _cause(event: Event) -> Cause:

@@ -49,7 +49,7 @@ def fleet(workspace: Workspace, selection: Selection = NO_SELECTION) -> Fleet:
 
 
 def _job(db: DbStatus) -> Job | None:
-    if all(migration.needs != "verify" for migration in db.waiting):
+    if not db.needs_machine:
         return None
     work = [migration for migration in db.waiting if migration.needs in ("verify", "prerequisite")]
     return Job(

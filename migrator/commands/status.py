@@ -46,6 +46,10 @@ class DbStatus:
     migrations: tuple[MigrationStatus, ...]
 
     @property
+    def needs_machine(self) -> bool:
+        return any(migration.needs == "verify" for migration in self.migrations)
+
+    @property
     def waiting(self) -> list[MigrationStatus]:
         return [migration for migration in self.migrations if migration.is_waiting]
 

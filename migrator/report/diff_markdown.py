@@ -28,7 +28,7 @@ def diff_markdown(diff: Diff) -> str:
         (
             (
                 code(w.db),
-                w.machine,
+                w.machine or "no GPU",
                 f"{sum(w.migrations.values()):,}",
                 ", ".join(f"{code(id)} ({n:,})" for id, n in w.migrations.items()),
             )

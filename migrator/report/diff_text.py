@@ -42,7 +42,12 @@ def diff_lines(diff: Diff, all_entries: bool = False) -> Iterator[Line]:
     if diff.waiting:
         yield "Still waiting:"
         rows = (
-            (w.db, counted(len(w.migrations), "migration"), counted(sum(w.migrations.values()), "entry"), w.machine)
+            (
+                w.db,
+                counted(len(w.migrations), "migration"),
+                counted(sum(w.migrations.values()), "entry"),
+                w.machine or "",
+            )
             for w in diff.waiting
         )
         yield from table(rows, "<>><", "  ")

@@ -10,6 +10,8 @@ from migrator.report.terminal import Line, wrapped
 from migrator.support.words import counted, listed
 
 _MOST_ROWS = 20
+_MOST_CONFLICTS = 300
+_DETAILED_CONFLICTS = 5
 
 
 def init_lines(result: Initialised) -> Iterator[Line]:
@@ -42,12 +44,13 @@ def git_setup_lines(result: GitSetup) -> Iterator[Line]:
 
 def conflict_lines(name: str, conflicts: Sequence[Conflict]) -> Iterator[Line]:
     yield f"{name}: conflict, both sides changed {counted(len(conflicts), 'entry')}"
-    for conflict in conflicts[:_MOST_ROWS]:
+    for position, conflict in enumerate(conflicts[:_MOST_CONFLICTS]):
         yield f"  {conflict.solver} on {conflict.key}"
-        yield f"    ours:   {conflict.ours or 'removed'}"
-        yield f"    theirs: {conflict.theirs or 'removed'}"
-    if len(conflicts) > _MOST_ROWS:
-        yield f"  and {len(conflicts) - _MOST_ROWS:,} more"
+        if position < _DETAILED_CONFLICTS:
+            yield f"    ours:   {conflict.ours or 'removed'}"
+            yield f"    theirs: {conflict.theirs or 'removed'}"
+    if len(conflicts) > _MOST_CONFLICTS:
+        yield f"  and {len(conflicts) - _MOST_CONFLICTS:,} more"
     yield from wrapped(
         "Next: take all of this DB's files from the side that re-tuned it, with `git checkout REV -- FILES`. "
         "Then run `migrate adopt` and `migrate apply`, which removes the gated entries again."

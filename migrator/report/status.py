@@ -67,8 +67,7 @@ def _cell(migration: MigrationStatus, width: int) -> Painted:
 def _db_lines(db: DbStatus) -> Iterator[Line]:
     phrases = Counter(_phrase(m) for m in db.migrations if m.state != "out-of-scope")
     summary = ", ".join(f"{count} {phrase}" for phrase, count in phrases.items()) or "no migration covers it"
-    needs_machine = any(migration.needs == "verify" for migration in db.migrations)
-    first, *rest = wrapped(summary + (f"; needs {db.machine}" if needs_machine else ""), " " * 12, "")
+    first, *rest = wrapped(summary + (f"; needs {db.machine}" if db.needs_machine else ""), " " * 12, "")
     yield f"{db.db:<11} {first.lstrip()}"
     yield from rest
     if db.drift:

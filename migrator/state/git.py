@@ -33,6 +33,14 @@ def repository_root(folder: Path) -> Path:
     return Path(os.fsdecode(top).rstrip("\r\n")).resolve()
 
 
+def unmerged_files(folder: Path) -> list[str]:
+    """The files in a folder that a merge has left in conflict."""
+    with suppress(InputError):
+        rows = git(folder, "ls-files", "--unmerged", "-z", next_step="").split(b"\0")
+        return sorted({os.fsdecode(row.partition(b"\t")[2]) for row in rows if row})
+    return []
+
+
 @contextmanager
 def workspace_at(workspace: Workspace, revision: str) -> Iterator[Workspace]:
     """A scratch copy. A revision with no usable `migrate.toml` is read with today's settings."""
