@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kit.needs import tool
-from migrator.dbfiles import bzip2_write, container
+from migrator.dbfiles import bzip2_write
 from migrator.dbfiles.bzip2_read import BLOCK_MAGIC, CorruptArchiveError, decode_blocks
 from migrator.dbfiles.container import unpack
 from migrator.dbfiles.draft import Draft
@@ -127,6 +127,8 @@ def test_garbage_after_a_stream_is_not_ignored():
 
 def test_an_archive_that_reads_back_wrong_is_never_returned(monkeypatch):
     file = read(bz2.compress(b"a=b:1\n"))
-    monkeypatch.setattr(container, "repack", lambda *arguments: bz2.compress(b"a=b:2\n"))
+    draft = Draft(file.text)
+    draft.replace(0, "a=b:2\n")
+    monkeypatch.setattr(bzip2_write, "_compress", lambda text: bz2.compress(b"a=b:3\n"))
     with pytest.raises(WriteError, match="did not read back"):
-        file.pack(Draft(file.text), 1)
+        file.pack(draft, 1)

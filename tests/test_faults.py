@@ -162,7 +162,7 @@ def test_after_kill_9_a_reader_finishes_the_write_before_it_reports(ready):
     ready("check", "--strict")
 
 
-@pytest.mark.parametrize("renames", [2, 4])
+@pytest.mark.parametrize("renames", [1, 2, 4])
 def test_recovery_does_not_overwrite_a_git_checkout(ready, renames):
     before = ready.commit().snapshot()
     apply_killed_after(ready, renames)

@@ -7,17 +7,15 @@ from attrs import evolve, frozen
 
 from migrator.commands.advice import RETRACT_COMMAND, verify_command
 from migrator.commands.census import take_census
-from migrator.commands.decide import Decision, decide, unverifiable_note
+from migrator.commands.decide import Decision, decide
 from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.commands.remarks import require_no_clash, step_notes
 from migrator.commands.standing import waiting_counts
 from migrator.commands.typos import NameCensus, warnings
-from migrator.errors import InputError
 from migrator.rules.migration import Migration
-from migrator.rules.step import Step
 from migrator.state.events import evidence_class, is_carried, new_event
 from migrator.state.journal import Write, commit, exclusive
 from migrator.state.workspace import Selection, Workspace
-from migrator.support.words import counted
 
 
 @frozen(kw_only=True)
@@ -69,30 +67,10 @@ def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -
     return Application(tuple(result for result, _, _ in prepared), warnings(workspace, selection, censuses))
 
 
-def step_notes(step: Step) -> tuple[str, ...]:
-    notes = list(step.notes)
-    if step.unverifiable:
-        notes.append(unverifiable_note(step))
-    if step.undecided and not step.missing_fact:
-        example = step.undecided[0]
-        notes.append(
-            f"{counted(len(step.undecided), 'entry')} undecided and kept, "
-            f"such as {example.solver} on {example.key} ({example.reason})"
-        )
-    return tuple(notes)
-
-
-def require_no_clash(db: OpenDb, step: Step) -> None:
-    if step.clash:
-        raise InputError(
-            f"on {db.name.base}, {step.clash}",
-            "Narrow the rename with `when`, or drop one of the two entries first.",
-            file=step.migration.path,
-        )
-
-
 def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameCensus]:
     db.require_faithful_migrations()
+    db.unpack()
+    db.dossier.judge_all(db.settings.policy)  # While the files are decoded.
     covered = [migration for migration in db.planner.gates.migrations if migration in migrations]
     census = take_census(db)
     if db.has_drifted:
@@ -100,7 +78,7 @@ def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[W
     db.workspace.progress.step(f"{db.name.base}: checking the evidence")
     decisions = decide(db, covered)
     for decision in decisions:
-        require_no_clash(db, decision.step)
+        require_no_clash(decision.step)
     outcomes = tuple(_outcome(db, decision) for decision in decisions)
     to_record = [d for d, outcome in zip(decisions, outcomes, strict=True) if outcome.result in ("applied", "clean")]
     result = to_record[-1].step.after if to_record else db.database

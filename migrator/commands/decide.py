@@ -6,13 +6,13 @@ from typing import Literal
 from attrs import Factory, evolve, frozen
 
 from migrator.commands.opened import OpenDb
+from migrator.commands.remarks import unverifiable_note
 from migrator.evidence.dossier import Support
 from migrator.evidence.exhibit import Subject
 from migrator.evidence.reach import missing_parameter
 from migrator.rules.migration import Migration
 from migrator.rules.step import Step
 from migrator.state.events import Citation
-from migrator.support.words import counted
 
 Need = Literal["verify", "retract", "edit", "prerequisite", "other-test"]
 
@@ -54,17 +54,13 @@ def decide(db: OpenDb, migrations: Sequence[Migration]) -> list[Decision]:
 
 def support_for(db: OpenDb, step: Step) -> Support:
     migration = step.migration
-    subject = Subject(migration.id, migration.checksum, migration.evidence)
+    subject = Subject.of(migration)
     input = db.database.digests() if db.dossier.exhibits else {}
     support = db.dossier.support(subject, step.changes.entries, input, db.settings.policy)
     # A receipt that serves again after a refresh is carried, even if that brought back the very same text.
     used = {citation.receipt for event in db.ledger.applied(migration.id) for citation in event.evidence}
     citations = (evolve(c, carried=True) if c.receipt in used else c for c in support.citations)
     return support._replace(citations=tuple(citations))
-
-
-def unverifiable_note(step: Step) -> str:
-    return f"{counted(len(step.unverifiable), 'entry')} unverifiable: {step.unverifiable[0].reason}"
 
 
 def _decide_in_order(db: OpenDb, migrations: Sequence[Migration], barred: dict[str, str]) -> Iterator[Decision]:

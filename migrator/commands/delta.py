@@ -29,9 +29,6 @@ class Counts:
     def of(cls, actions: Iterable[str]) -> "Counts":
         return cls(**Counter(actions))
 
-    def __bool__(self) -> bool:
-        return bool(self.removed or self.added or self.changed)
-
 
 @frozen
 class FileDelta:

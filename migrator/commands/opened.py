@@ -113,16 +113,13 @@ class OpenDb:
 
     def file_writes(self, result: Database) -> list[Write]:
         """Only for the files that differ."""
-        stored, before, after = self.unpack().stored(), self.database.digests(), result.digests()
-        changed = [name for name in stored if after[name] != before[name]]
-
-        def write(name: str) -> Write:
-            file = stored[name]
-            require_no_link(self.workspace, file.path)
-            self.workspace.progress.step(f"{self.name.base}: packing")
-            return Write(file.path, file.pack(result.files[name], cores()), file.packed_sha256)
-
-        return list(ordered_map(write, changed, len(changed)))
+        writes = []
+        for name, file in self.unpack().stored().items():
+            if result.files[name].splices():
+                require_no_link(self.workspace, file.path)
+                self.workspace.progress.step(f"{self.name.base}: packing {file.path.name}")
+                writes.append(Write(file.path, file.pack(result.files[name], cores()), file.packed_sha256))
+        return writes
 
     def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
         """Readers take no lock. Every write adds an event, so one that ran meanwhile shows in the listing."""

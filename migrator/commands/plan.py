@@ -8,15 +8,14 @@ from tempfile import TemporaryDirectory
 
 from attrs import frozen
 
-from migrator.commands.apply import require_no_clash, step_notes
 from migrator.commands.cached import ask_each
 from migrator.commands.census import take_census
 from migrator.commands.delta import Authors, DbDelta, db_delta, doomed_entries, lost_winners
 from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.commands.remarks import require_no_clash, step_notes
 from migrator.commands.typos import NameCensus, warnings
 from migrator.dbfiles.names import discover
 from migrator.errors import InputError
-from migrator.evidence.bench import write_unpacked
 from migrator.rules.changeset import EntriesChange
 from migrator.rules.planner import Planner
 from migrator.rules.step import KeptEntry, Step
@@ -101,10 +100,10 @@ def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
     all_steps = planner.sequence([*chosen, *(m for m in planner.gates.migrations if m not in chosen)])
     steps = all_steps[: len(chosen)]
     for step in steps:
-        require_no_clash(db, step)
+        require_no_clash(step)
     result = steps[-1].after if steps else db.database
     if out:
-        write_unpacked(result, out)
+        result.write_unpacked(out)
     authors = Authors((step.migration.id, step.changes) for step in steps)
     delta = db_delta(db.database, result, _net_lines(steps), authors, doomed_entries(all_steps[len(chosen) :]))
     migrations = tuple(

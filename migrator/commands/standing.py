@@ -2,8 +2,9 @@
 
 from attrs import evolve
 
-from migrator.commands.decide import Decision, decide, support_for, unverifiable_note
+from migrator.commands.decide import Decision, decide, support_for
 from migrator.commands.opened import OpenDb
+from migrator.commands.remarks import unverifiable_note
 from migrator.commands.status import DbStatus, MigrationStatus, State
 from migrator.dbfiles.database import Database
 from migrator.rules.migration import Migration

@@ -5,8 +5,9 @@ import os
 from attrs import frozen
 
 from migrator.commands.advice import verify_command
-from migrator.commands.decide import support_for, unverifiable_note
+from migrator.commands.decide import support_for
 from migrator.commands.opened import OpenDb, load_catalog
+from migrator.commands.remarks import unverifiable_note
 from migrator.dbfiles.names import DbFiles
 from migrator.errors import InputError
 from migrator.evidence import signing
@@ -118,9 +119,9 @@ def _verify_db(db: OpenDb, rig: Rig, device: Device) -> VerifiedDb:
     require_no_link(db.workspace, db.workspace.state_of(db.name) / "receipts")
     planned = db.planner.sequence()
     results = {step.migration.id: result for step in planned if (result := _untestable(db, step))}
-    steps = [
-        s for s in planned if s.migration.id not in results and (s.changes or db.planner.step(s.migration).changes)
-    ]
+    # A migration whose entries an earlier one takes is tested too, in case that one is not confirmed.
+    matching = [step for step in planned if step.changes or db.planner.step(step.migration).changes]
+    steps = [step for step in matching if step.migration.id not in results]
     receipts = []
     for method in sorted({step.migration.evidence for step in steps}):
         own = [step for step in steps if step.migration.evidence == method]
@@ -155,7 +156,7 @@ def _visit(db: OpenDb, rig: Rig, device: Device, migrations: list[Migration]) ->
 
 def _confirmation(db: OpenDb, step: Step, exhibit: Exhibit) -> Confirmation:
     migration, policy = step.migration, db.settings.policy
-    subject = Subject(migration.id, migration.checksum, migration.evidence)
+    subject = Subject.of(migration)
     if fault := db.dossier.conflict(subject, policy) or exhibit.objection(subject, policy):
         route = missing_parameter(migration, db.name)
         return Confirmation(migration.id, False, step.changes.find_count, f"{fault}; {route}" if route else fault)

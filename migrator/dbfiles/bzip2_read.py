@@ -53,7 +53,7 @@ def decode_blocks(archive: bytes, known: KnownBlocks, threads: int) -> Iterator[
         except (OSError, ValueError) as error:
             raise CorruptArchiveError(str(error)) from error
 
-    return ordered_map(decode, _split(archive), threads if len(archive) > MIB // 16 else 1)
+    return ordered_map(decode, split_blocks(archive), threads if len(archive) > MIB // 16 else 1)
 
 
 def decode_in_order(archive: bytes) -> Iterator[bytes]:
@@ -86,7 +86,7 @@ def join_blocks(blocks: Iterable[Block]) -> bytes:
     return b"".join(packed)
 
 
-def _split(archive: bytes) -> Iterator[Block]:
+def split_blocks(archive: bytes) -> Iterator[Block]:
     ends = set(_positions(archive, END_MAGIC))
     marks = iter(sorted([*_positions(archive, BLOCK_MAGIC), *ends]))
     stream = 0

@@ -1,14 +1,16 @@
 """Writing bzip2 by packing only the blocks that changed, and copying the rest bit for bit."""
 
 import bz2
+import hashlib
 import shutil
 import subprocess
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
-from migrator.dbfiles.bzip2_read import Block, CorruptArchiveError, KnownBlocks, decode_blocks, join_blocks
+from migrator.dbfiles.bzip2_read import Block, CorruptArchiveError, Decoded, decode_blocks, join_blocks, split_blocks
 from migrator.dbfiles.draft import Splice, spliced
 from migrator.support.parallel import ordered_map
 
@@ -23,22 +25,33 @@ class Span(NamedTuple):
     end: int
 
 
-def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], known: KnownBlocks, threads: int) -> bytes:
-    """One ordinary stream of `data` with `splices` made. New blocks are decoded and added to `known`."""
+class Packed(NamedTuple):
+    """`read_back` is the SHA-256 of what the archive's blocks decode to."""
 
-    def pack(part: Block | bytes) -> list[Block]:
-        if isinstance(part, Block):
-            return [part]
-        decoded = list(decode_blocks(_compress(part), {}, 1))
-        known.update(decoded)
-        return [block for block, _ in decoded]
+    archive: bytes
+    read_back: str
 
-    try:
-        packed = ordered_map(pack, _parts(data, spans, splices), threads)
-        return join_blocks(block for blocks in packed for block in blocks)
-    except CorruptArchiveError:
-        # A new block holds a magic by chance, so it cannot be cut out of its stream.
-        return bz2.compress(b"".join(spliced(data, splices, 0, len(data))))
+
+def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], threads: int) -> Packed:
+    """One ordinary stream of `data` with `splices` made."""
+
+    def pack(part: Span | bytes) -> list[tuple[Block, Decoded]]:
+        if isinstance(part, Span):
+            return [(part.block, memoryview(data)[part.start : part.end])]
+        return list(decode_blocks(_compress(part), {}, 1))
+
+    blocks, digest = [], hashlib.sha256()
+    with suppress(CorruptArchiveError):
+        # Most parts are only copied, so threads have to look far ahead to find work.
+        for block, text in chain.from_iterable(ordered_map(pack, _parts(data, spans, splices), threads, ahead=8)):
+            blocks.append(block)
+            digest.update(text)
+        archive = join_blocks(blocks)
+        if list(split_blocks(archive)) == blocks:
+            return Packed(archive, digest.hexdigest())
+    # A block holds a magic by chance, so it cannot be cut out of its stream.
+    archive = bz2.compress(b"".join(spliced(data, splices, 0, len(data))))
+    return Packed(archive, hashlib.sha256(bz2.decompress(archive)).hexdigest())
 
 
 def _compress(text: bytes) -> bytes:
@@ -49,10 +62,10 @@ def _compress(text: bytes) -> bytes:
     return bz2.compress(text)
 
 
-def _parts(data: bytes, spans: Sequence[Span], splices: Sequence[Splice]) -> Iterator[Block | bytes]:
+def _parts(data: bytes, spans: Sequence[Span], splices: Sequence[Splice]) -> Iterator[Span | bytes]:
     """In order: blocks to copy, and text to pack."""
     if not spans:
-        yield from _cut(b"".join(spliced(data, splices, 0, len(data))))
+        yield from _cut(spliced(data, splices, 0, len(data)))
         return
     starts, splice_starts = [span.start for span in spans], [splice.start for splice in splices]
 
@@ -73,15 +86,25 @@ def _parts(data: bytes, spans: Sequence[Span], splices: Sequence[Splice]) -> Ite
     position = 0
     while position < len(spans):
         if position not in changed:
-            yield spans[position].block
+            yield spans[position]
             position += 1
             continue
         end = position + 1
         while end < len(spans) and (end in changed or has_room(range(position, end), spans[end])):
             end += 1
-        yield from _cut(b"".join(text_of(range(position, end))))
+        yield from _cut(text_of(range(position, end)))
         position = end
 
 
-def _cut(text: bytes) -> Iterator[bytes]:
-    return (text[start : start + BLOCK_BYTES] for start in range(0, len(text), BLOCK_BYTES))
+def _cut(pieces: Iterable[Decoded]) -> Iterator[bytes]:
+    """Full blocks, then the rest."""
+    block = bytearray()
+    for whole in pieces:
+        piece = memoryview(whole)
+        while len(block) + len(piece) >= BLOCK_BYTES:
+            room = BLOCK_BYTES - len(block)
+            yield bytes(block + piece[:room])
+            block, piece = bytearray(), piece[room:]
+        block += piece
+    if block:
+        yield bytes(block)

@@ -36,14 +36,8 @@ class StoredFile:
         """The draft in this file's container, read back before it is trusted."""
         if not self.is_bzip2:
             return b"".join(draft.pieces())
-        known = self.known_blocks()
-        archive = repack(self.text.data, self.spans, draft.splices(), known, threads)
-        try:
-            pieces = [text for _, text in decode_blocks(archive, known, threads)]
-        except CorruptArchiveError:
-            pieces = list(decode_in_order(archive))
-        expected = digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()
-        if digest_of(pieces, has_returns=False) != expected:
+        archive, read_back = repack(self.text.data, self.spans, draft.splices(), threads)
+        if read_back != (digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()):
             raise WriteError(
                 "the packed text did not read back as written", "Nothing was changed. Report this.", file=self.path
             )

@@ -1,6 +1,7 @@
 """One DB in memory: its find files, its perf file, and the many-to-one join between them."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from attrs import Factory, define
 
@@ -34,6 +35,13 @@ class Database:
 
     def digests(self) -> Digests:
         return {name: draft.digest() for name, draft in sorted(self.files.items())}
+
+    def write_unpacked(self, folder: Path) -> None:
+        """New files, under the names that MIOpen reads at run time."""
+        folder.mkdir(exist_ok=True)
+        for name, draft in self.files.items():
+            with (folder / name).open("xb") as stream:
+                stream.writelines(draft.pieces())
 
     def config(self, key: str, solver: str) -> str:
         """The perf config that a find entry uses; empty if it has none."""

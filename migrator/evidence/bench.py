@@ -50,19 +50,10 @@ class Bench:
         )
 
     def _stage(self, db: Database, folder: Path) -> tuple[Path, dict[str, str]]:
-        write_unpacked(db, folder)
+        db.write_unpacked(folder)
         if not db.perf or not any(map(len, db.perf.pieces())):
             (folder / db.name.perf_file).write_bytes(_PLACEHOLDER_PERF_DB)
         return folder, _fingerprint(folder, os.listdir(folder))
-
-
-def write_unpacked(db: Database, folder: Path) -> None:
-    """Under the names that MIOpen reads at run time."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, draft in db.files.items():
-        (folder / name).unlink(missing_ok=True)
-        with (folder / name).open("xb") as stream:
-            stream.writelines(draft.pieces())
 
 
 def _fingerprint(folder: Path, names: Mapping[str, str] | Sequence[str]) -> dict[str, str]:

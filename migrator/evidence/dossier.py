@@ -44,6 +44,10 @@ class Dossier:
         self.exhibits = sorted([exhibit, *others], key=lambda e: e.receipt.time, reverse=True)
         return exhibit
 
+    def judge_all(self, policy: Policy) -> None:
+        for exhibit in self.exhibits:
+            exhibit.verdict(policy)
+
     def support(self, subject: Subject, entries: Collection[EntryChange], input: Digests, policy: Policy) -> Support:
         """For a new change to files with the digests `input`."""
         if conflict := self.conflict(subject, policy):

@@ -12,6 +12,7 @@ from migrator.evidence.receipt import Bundle, Receipt
 from migrator.evidence.signing import signature_fault
 from migrator.evidence.toolchain import broken_pin
 from migrator.evidence.verdict import Verdict, setting_fault
+from migrator.rules.migration import Migration
 from migrator.state.policy import EvidenceClass, Policy, weakest
 
 
@@ -21,6 +22,10 @@ class Subject(NamedTuple):
     id: str
     checksum: str
     method: str
+
+    @classmethod
+    def of(cls, migration: Migration) -> "Subject":
+        return cls(migration.id, migration.checksum, migration.evidence)
 
 
 class Exhibit:

@@ -31,7 +31,7 @@ _FIELDS = {
     "K": r"\s*(?P<key>[^\s,:]{1,999})",
     "S": r"\s*(?P<solver>[^\s,:;]{1,999})",
     # A pasted log may be wrapped inside a config. The next message or marker ends the search.
-    "C": r"(?P<config>(?:(?!fdb-key:|pdb-select-query:)[\s\S]){0,2000})",
+    "C": r"(?P<config>(?:[^fp]{1,999}+|f(?!db-key:)|p(?!db-select-query:)){0,999}+)",
     "T": r"\s*(?P<text>[^\r\n]{0,999})",
 }
 _MESSAGES = [

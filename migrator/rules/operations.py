@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.draft import LineChange
@@ -10,18 +10,24 @@ from migrator.dbfiles.records import Entry
 from migrator.rules import edits
 from migrator.rules.changeset import ChangeSet, EntriesChange
 from migrator.rules.facts import Facts, MissingFact, Undecided
-from migrator.rules.matcher import Match
+from migrator.rules.matcher import Match, Matcher
 from migrator.rules.migration import Drop, Migration, Rename, Restore, SetWorkspace
-from migrator.rules.step import KeptEntry, Step
+from migrator.rules.step import KeptEntry, Past, Reach, Step
 from migrator.support.words import counted
 
-if TYPE_CHECKING:
-    from migrator.rules.planner import Planner
+
+class Circumstances(NamedTuple):
+    """Entries out of `reach` are left alone, unless `whole_effect` asks what the rules would do to them too."""
+
+    matcher: Matcher
+    past: Past
+    reach: Reach
+    whole_effect: bool
 
 
 class StepBuilder:
-    def __init__(self, planner: "Planner", migration: Migration, before: Database) -> None:
-        self._planner = planner
+    def __init__(self, circumstances: Circumstances, migration: Migration, before: Database) -> None:
+        self._matcher, self._past, self._reach, self._whole_effect = circumstances
         self._migration = migration
         self._db = before.fork()
         self._step = Step(migration, before, before)
@@ -90,17 +96,17 @@ class StepBuilder:
 
     def _not_yet_set(self, matches: list[Match]) -> list[Match]:
         """Once applied, `set` meets only the recorded old values, and only where nothing wrote them since."""
-        past = self._planner.past
-        if not past.has_had(self._migration):
+        if not self._past.has_had(self._migration):
             return matches
-        own = _workspace_changes(past.changes(self._migration.id))
+        own = _workspace_changes(self._past.changes(self._migration.id))
         old_values = {(entry, old) for entry, old, _ in own}
-        last_written = {entry: new for entry, _, new in _workspace_changes(past.changes())}
+        last_written = {entry: new for entry, _, new in _workspace_changes(self._past.changes())}
         before = self._step.before
 
         def has_returned(match: Match) -> bool:
             name = (match.file, match.key, match.entry.solver)
             value = before.files[match.file].entries(match.key).get(match.entry.solver, match.entry).workspace
+            # An earlier `set` that is running again has just put this value here.
             is_being_redone = match.key in before.rewritten_keys
             return (name, value) in old_values and (last_written[name] != value or is_being_redone)
 
@@ -109,11 +115,11 @@ class StepBuilder:
     def _restore(self, op: Restore) -> None:
         returns, seen, retuned = edits.Returns(self._db), set[tuple[str, str, str]](), 0
         chosen: list[tuple[Match, LineChange, dict[str, LineChange]]] = []
-        for changes in reversed(self._planner.past.changes(op.gate)):
+        for changes in reversed(self._past.changes(op.gate)):
             perf_lines = changes.first_changes(self._db.name.perf_file)
             for line, entry in self._removed_entries(changes, seen):
                 config = changes.configs.get((line.key, entry.solver), "")
-                facts = Facts(self._planner.gates.db_facts, line.key, entry, tuple(line.before), partial(str, config))
+                facts = Facts(self._matcher.gates.db_facts, line.key, entry, tuple(line.before), partial(str, config))
                 if not (match := self._relaxed(op, line.file, facts)):
                     continue
                 if _was_retuned(self._db, line, entry.solver, config):
@@ -138,7 +144,7 @@ class StepBuilder:
                         yield line, line.before[solver]
 
     def _relaxed(self, op: Restore, file: str, facts: Facts) -> Match | None:
-        gates = self._planner.gates
+        gates = self._matcher.gates
         try:
             if op.selector.matches(facts) and not any(gates.removes(m, facts) for m in gates.migrations):
                 return Match(file, facts)
@@ -147,7 +153,7 @@ class StepBuilder:
         return None
 
     def _matches(self, op: Drop | Rename | SetWorkspace) -> list[Match]:
-        return self._planner.matcher.matches(self._migration, op, self._db)
+        return self._matcher.matches(self._migration, op, self._db)
 
     def _accepted(self, matches: Iterable[Match]) -> list[Match]:
         """The matches to act on. The others are noted on the step."""
@@ -159,9 +165,9 @@ class StepBuilder:
                 if isinstance(match.doubt, MissingFact):
                     step.missing_fact = str(match.doubt)
                 continue
-            if reason := self._planner.reach(self._migration, match.file, match.key, match.entry):
+            if reason := self._reach(self._migration, match.file, match.key, match.entry):
                 step.unverifiable.append(KeptEntry(*entry, reason))
-            if not reason or self._planner.whole_effect:
+            if not reason or self._whole_effect:
                 accepted.append(match)
         return accepted
 

@@ -5,27 +5,23 @@ from collections.abc import Iterable
 from migrator.dbfiles.database import Database
 from migrator.rules.matcher import Matcher
 from migrator.rules.migration import Migration
-from migrator.rules.operations import StepBuilder
+from migrator.rules.operations import Circumstances, StepBuilder
 from migrator.rules.step import Past, Reach, Step
 
 
 class Planner:
-    """Entries out of `reach` are left alone, unless `whole_effect` asks what the rules would do to them too."""
-
     def __init__(self, matcher: Matcher, past: Past, reach: Reach, whole_effect: bool = False) -> None:
         self.db = matcher.original
         self.gates = matcher.gates
         self.matcher = matcher
-        self.past = past
-        self.reach = reach
-        self.whole_effect = whole_effect
+        self._circumstances = Circumstances(matcher, past, reach, whole_effect)
         self._steps: dict[tuple[Migration, Database], Step] = {}
 
     def step(self, migration: Migration, db: Database | None = None) -> Step:
         """One migration, on the files as they are or on the result of an earlier step."""
         start = (migration, db or self.db)
         if start not in self._steps:
-            self._steps[start] = StepBuilder(self, *start).build()
+            self._steps[start] = StepBuilder(self._circumstances, *start).build()
         return self._steps[start]
 
     def sequence(self, migrations: Iterable[Migration] | None = None) -> list[Step]:

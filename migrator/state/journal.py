@@ -1,7 +1,9 @@
 """Changing several files together or not at all.
 
-Each new file is staged under a temporary name and synced. Publishing the journal is the commit point: before
-it, recovery deletes what was staged; after it, recovery renames the rest. Recovery can be repeated.
+Each new file is staged under a temporary name and synced, and a journal lists them all. Renaming the first DB
+file is the commit point, or publishing the journal if there is none. Before that point, recovery deletes what was
+staged, so it never changes a DB that git may have checked out since. After it, recovery renames the rest.
+Recovery can be repeated.
 """
 
 import os
@@ -93,7 +95,7 @@ def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
             if not is_writing(workspace):
                 _sweep(workspace)
             raise
-    with _reported("the write was interrupted", "Mend that; the next migrate command finishes the write."):
+    with _reported("the write was interrupted", "Mend that; the next migrate command finishes the write or drops it."):
         disk.sync_folder(workspace.dbs)
         _finish(workspace, moves)
 
@@ -175,30 +177,38 @@ def _close(workspace: Workspace, moves: Sequence[_Move]) -> None:
 
 def _recover(workspace: Workspace) -> None:
     if is_writing(workspace):
-        journal = workspace.dbs / JOURNAL_NAME
-        keep = f"To keep the files as they are, delete {journal}, then run `migrate check`."
-        try:
-            plain = serial.loads(read_bytes(journal, GIB))
-            serial.require_format(plain, JOURNAL_FORMAT, journal)
-            moves = _moves(workspace, serial.from_plain(tuple[dict[str, str | None], ...], plain["files"]))
-        except (ValueError, KeyError) as error:
-            raise InputError(f"the journal is damaged: {error}", keep, file=journal) from error
+        moves = _read_journal(workspace)
         progress = {move: move.progress() for move in moves}
-        stuck = [move for move in moves if progress[move] in ("undone", "foreign")]
-        if not stuck:
+        db_files = [progress[move] for move in moves if move.old]
+        is_committed = not db_files or "done" in db_files
+        for move in moves:
+            if progress[move] == "foreign" or (progress[move] == "undone" and "done" in db_files):
+                problem = "a write was interrupted, and this file has since become neither its input nor its result"
+                raise InputError(problem, _way_out(workspace), file=move.target)
+        if is_committed and "undone" not in progress.values():
             _finish(workspace, moves)
             workspace.progress.notice("Finished a write that had been interrupted.")
-        elif "foreign" in progress.values() or any(m.old and progress[m] == "done" for m in moves):
-            problem = "a write was interrupted, and this file has since become neither its input nor its result"
-            raise InputError(problem, keep, file=stuck[0].target)
         else:
-            # Someone put the old DB back, with `git checkout` perhaps. Their files stand.
             for move in moves:
                 if progress[move] == "done":
                     disk.remove(move.target)
             _close(workspace, moves)
-            workspace.progress.notice("Dropped an interrupted write, because the DB was put back since.")
+            workspace.progress.notice("Dropped an interrupted write. The DB is as it was before it.")
     _sweep(workspace)
+
+
+def _read_journal(workspace: Workspace) -> list[_Move]:
+    journal = workspace.dbs / JOURNAL_NAME
+    try:
+        plain = serial.loads(read_bytes(journal, GIB))
+        serial.require_format(plain, JOURNAL_FORMAT, journal)
+        return _moves(workspace, serial.from_plain(tuple[dict[str, str | None], ...], plain["files"]))
+    except (ValueError, KeyError) as error:
+        raise InputError(f"the journal is damaged: {error}", _way_out(workspace), file=journal) from error
+
+
+def _way_out(workspace: Workspace) -> str:
+    return f"To keep the files as they are, delete {workspace.dbs / JOURNAL_NAME}, then run `migrate check`."
 
 
 def _staged_files(workspace: Workspace) -> list[Path]:

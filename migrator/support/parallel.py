@@ -15,8 +15,8 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    """Like `map`. Few results wait in memory, and stopping early cancels the rest."""
+def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int = 4) -> Iterator[R]:
+    """Like `map`. Each thread works at most `ahead` items in advance, and stopping early cancels the rest."""
     if threads <= 1:
         yield from map(work, items)
         return
@@ -27,7 +27,7 @@ def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int) -> Ite
     try:
         for item in items:
             running.append(pool.submit(work, item))
-            if len(running) > 2 * threads:
+            if len(running) > ahead * threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
