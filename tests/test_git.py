@@ -74,6 +74,13 @@ def test_git_setup_keeps_other_attributes_and_can_be_repeated(project):
     assert once["dbs/.gitattributes"].startswith(b"*.s text\ngfx*.fdb.txt ")
 
 
+def test_logs_are_committed_even_where_the_repository_ignores_them(gated, machine):
+    (gated.root / ".gitignore").write_text("*.log\n*.diff\n")
+    gated.land(machine)
+    gated.commit().git("clean", "-fdxq")
+    gated("check", "--strict")
+
+
 def merged(*texts):
     draft, conflicts = merge_texts(*(Text(text.encode()) for text in texts))
     return b"".join(draft.pieces()).decode(), [conflict.solver for conflict in conflicts]

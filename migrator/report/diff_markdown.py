@@ -63,6 +63,7 @@ def _db_sections(delta: DbDelta) -> Iterator[Section]:
     facts = [
         *(
             f"{code(c.migration)}: {c.entries:,} find and {c.perf_entries:,} perf entries, {backing(c)}"
+            + "".join(f" {code(receipt)}" for receipt in c.receipts)
             for c in delta.causes
         ),
         *(

@@ -25,9 +25,9 @@ from migrator.support.reading import read_bytes, sha256
 JOURNAL_NAME = ".migrate-journal"
 JOURNAL_FORMAT = 1
 _STAGED = ".migrate-*.tmp"
-_STATE_PATH = re.compile(r"\.gitattributes|gfx\w+(?:/\w[\w.+-]*){2,3}")
-# Receipts bind their logs byte for byte, so git must not convert line ends here.
-_STATE_ATTRIBUTES = b"* -text\n"
+_STATE_PATH = re.compile(r"\.gitattributes|\.gitignore|gfx\w+(?:/\w[\w.+-]*){2,3}")
+# Receipts bind their logs byte for byte, so git must neither convert nor ignore them.
+_GIT_FILES = {".gitattributes": b"* -text\n", ".gitignore": b"!*.diff\n!*.gz\n!*.json\n!*.log\n!*.sig\n"}
 
 
 class Write(NamedTuple):
@@ -80,8 +80,8 @@ def is_writing(workspace: Workspace) -> bool:
 
 def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
     """The caller holds `exclusive`."""
-    if not os.path.lexists(attributes := workspace.state / ".gitattributes"):
-        writes = [*writes, Write(attributes, _STATE_ATTRIBUTES)]
+    git_files = (Write(workspace.state / name, data) for name, data in _GIT_FILES.items())
+    writes = [*writes, *(write for write in git_files if not os.path.lexists(write.path))]
     entries = [_journal_entry(workspace, write) for write in writes]
     moves = _moves(workspace, entries)
     journal = workspace.dbs / JOURNAL_NAME
