@@ -1,16 +1,15 @@
 """The scratch folder in which a visit stages DBs and runs programs on them."""
 
-import hashlib
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from migrator.dbfiles.database import Database
 from migrator.evidence.environment import switches, without_secrets
 from migrator.evidence.machine import Machine
 from migrator.evidence.receipt import Run
-from migrator.support.reading import decode, read_bytes
+from migrator.support.reading import decode, file_sha256, read_bytes
 
 # The test insists on a perf-db with an entry, and never looks at one that no find key maps to.
 _PLACEHOLDER_PERF_DB = b"placeholder=placeholder:0\n"
@@ -24,7 +23,7 @@ class Bench:
         self._scratch = scratch
         self._seconds = seconds
         self._log_limit = log_limit
-        self._staged: dict[Database, tuple[Path, dict[str, str]]] = {}
+        self._staged: dict[Database, tuple[Path, dict[str, str | None]]] = {}
 
     def report_path(self, name: str) -> Path:
         return self._scratch / f"{name}.json"
@@ -49,17 +48,12 @@ class Bench:
             name=name, staged=db.digests(), folder=str(folder), exit_code=exit_code, left_unchanged=left_unchanged
         )
 
-    def _stage(self, db: Database, folder: Path) -> tuple[Path, dict[str, str]]:
+    def _stage(self, db: Database, folder: Path) -> tuple[Path, dict[str, str | None]]:
         db.write_unpacked(folder)
         if not db.perf or not any(map(len, db.perf.pieces())):
             (folder / db.name.perf_file).write_bytes(_PLACEHOLDER_PERF_DB)
         return folder, _fingerprint(folder, os.listdir(folder))
 
 
-def _fingerprint(folder: Path, names: Mapping[str, str] | Sequence[str]) -> dict[str, str]:
-    digests = {}
-    for name in names:
-        if (folder / name).is_file():
-            with (folder / name).open("rb") as stream:
-                digests[name] = hashlib.file_digest(stream, "sha256").hexdigest()
-    return digests
+def _fingerprint(folder: Path, names: Iterable[str]) -> dict[str, str | None]:
+    return {name: file_sha256(folder / name) for name in names}

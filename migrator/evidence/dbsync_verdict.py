@@ -12,7 +12,7 @@ from migrator.evidence.verdict import Observation, Verdict
 from migrator.rules.changeset import EntryChange
 from migrator.support.words import counted
 
-EntryName = tuple[str, str]
+KeyAndSolver = tuple[str, str]
 
 
 def judge_dbsync(receipt: Receipt, logs: Mapping[str, str], db: DbName, max_failing_percent: float) -> Verdict:
@@ -58,18 +58,18 @@ class _Before:
         self.fault = None
         if not self.is_complete and not self.unknown_solvers:
             self.fault = results[-1].fault if results else "is missing"
-        self._checks: dict[EntryName, set[int]] = defaultdict(set)
+        self._checks: dict[KeyAndSolver, set[int]] = defaultdict(set)
         for failure in self.failures:
             self._checks[failure.key, failure.solver].add(failure.check)
 
-    def calls_for(self, action: str, entry: EntryName) -> bool:
+    def calls_for(self, action: str, entry: KeyAndSolver) -> bool:
         checks = self._checks.get(entry, set())
         if action == "changed":
             return WRONG_WORKSPACE in checks
         return entry[1] in self.unknown_solvers or not checks.isdisjoint(CALLS_FOR_REMOVAL)
 
     def implausibility(
-        self, claim: Claim, matched: set[EntryName], unmatched: Mapping[str, int], most: float
+        self, claim: Claim, matched: set[KeyAndSolver], unmatched: Mapping[str, int], most: float
     ) -> str | None:
         """A build that rejects a solver wholesale would seem to confirm any rule about it."""
         for action, solver in sorted({(e.action, e.solver) for e in claim.entries if e.action != "added"}):
@@ -93,7 +93,7 @@ class _TrialJudge:
     def __init__(self, trial: Trial, before: _Before, after: RunResult) -> None:
         self._before = before
         self._after = after
-        self._chains: dict[EntryName, list[tuple[Claim, EntryChange]]] = defaultdict(list)
+        self._chains: dict[KeyAndSolver, list[tuple[Claim, EntryChange]]] = defaultdict(list)
         for claim in trial.claims:
             for change in claim.entries:
                 self._chains[change.entry].append((claim, change))

@@ -1,6 +1,5 @@
 """The machine with the GPU: this one, or whatever a launcher such as `srun` or `docker run` reaches."""
 
-import hashlib
 import os
 import shlex
 import shutil
@@ -15,6 +14,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from migrator.errors import InputError
+from migrator.support.reading import file_sha256
 
 _PROBE_SECONDS = 600
 
@@ -63,11 +63,7 @@ class Machine:
         if self.launcher:
             rows = (self.output("sha256sum", path) or "").strip().splitlines()
             return rows[-1].lstrip("\\")[:64] if rows else None
-        try:
-            with open(path, "rb") as stream:
-                return hashlib.file_digest(stream, "sha256").hexdigest()
-        except OSError:
-            return None
+        return file_sha256(path)
 
     def find_program(self, path: str | os.PathLike[str]) -> str:
         local = shutil.which(path)

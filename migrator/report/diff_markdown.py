@@ -6,7 +6,7 @@ from migrator.commands.delta import DbDelta
 from migrator.commands.diff import Diff, MigrationNote
 from migrator.report.delta import SIGNS, backing, counts_text, histogram_rows, ratio, total, winners_summary
 from migrator.report.markdown import Section, bullets, code, fit, link, prose, table
-from migrator.report.terminal import short
+from migrator.report.terminal import entry_counts, short
 from migrator.support.words import counted
 
 # GitHub takes 65,536 characters. This leaves the author room for a few words.
@@ -62,7 +62,7 @@ def _migration(note: MigrationNote) -> str:
 def _db_sections(delta: DbDelta) -> Iterator[Section]:
     facts = [
         *(
-            f"{code(c.migration)}: {c.entries:,} find and {c.perf_entries:,} perf entries, {backing(c)}"
+            f"{code(c.migration)}: {entry_counts(c.entries, c.perf_entries)}, {backing(c)}"
             + "".join(f" {code(receipt)}" for receipt in c.receipts)
             for c in delta.causes
         ),

@@ -15,7 +15,7 @@ from migrator.report.delta import (
     total,
     winners_summary,
 )
-from migrator.report.terminal import Line, Painted, short, table, wrapped
+from migrator.report.terminal import Line, Painted, entry_counts, short, table, wrapped
 from migrator.support.words import counted
 
 _EXAMPLES = 5
@@ -75,7 +75,7 @@ def _planned(migration: PlannedMigration, all_entries: bool) -> Iterator[Line]:
     if migration.hindrance:
         effect = f"cannot run: {migration.hindrance}"
     elif migration.entries:
-        effect = f"{migration.entries:,} find and {migration.perf_entries:,} perf entries"
+        effect = entry_counts(migration.entries, migration.perf_entries)
         effect += f", {counted(migration.winners_lost, 'winner')} lost" if migration.winners_lost else ""
         effect += f" ({migration.successors_doomed} to an entry that goes next)" if migration.successors_doomed else ""
     yield from wrapped(f"{migration.id}: {effect}", "  ", "    ")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from migrator.commands.history import DbHistory, History, PastRun
 from migrator.commands.verify import Confirmation, Verification, VerifiedDb
-from migrator.report.terminal import Line, Painted, evidence_label, short, wrapped
+from migrator.report.terminal import Line, Painted, entry_counts, evidence_label, short, wrapped
 from migrator.state.events import Event, evidence_class, is_carried
 from migrator.support.words import counted
 
@@ -67,7 +67,7 @@ def _event(event: Event) -> Iterator[Line]:
     if event.kind == "retract":
         detail = f"{event.receipt}: {event.reason}"
     elif event.changes:
-        detail += f": {event.entries:,} find and {event.perf_entries:,} perf entries"
+        detail += f": {entry_counts(event.entries, event.perf_entries)}"
     yield f"  {_time(event.time)}  {event.kind:<7} {detail}".rstrip()
     if event.evidence:
         label = evidence_label(evidence_class(event.evidence), is_carried(event.evidence))

@@ -52,5 +52,9 @@ def short(digest: str | None) -> str:
     return digest[:16] if digest else "none"
 
 
+def entry_counts(find: int, perf: int) -> str:
+    return f"{find:,} find and {perf:,} perf entries"
+
+
 def evidence_label(class_: str | None, carried: bool = False) -> str:
     return f"{class_ or 'no'} evidence" + (", carried" if carried else "")

@@ -6,7 +6,7 @@ from migrator.commands.adopt import Adoption
 from migrator.commands.apply import Application, AppliedDb, Outcome
 from migrator.commands.retract import Retraction
 from migrator.commands.revert import Reversion
-from migrator.report.terminal import Line, Painted, evidence_label, short, table, wrapped
+from migrator.report.terminal import Line, Painted, entry_counts, evidence_label, short, table, wrapped
 from migrator.support.words import counted
 
 _DETAIL = " " * 11
@@ -21,7 +21,7 @@ def revert_lines(reversion: Reversion) -> Iterator[Line]:
     if not reversion.dbs:
         yield f"Nothing to do: no selected DB has had {reversion.id}."
     for db in reversion.dbs:
-        yield f"{db.db}: reverted {reversion.id}, {db.entries:,} find and {db.perf_entries:,} perf entries"
+        yield f"{db.db}: reverted {reversion.id}, {entry_counts(db.entries, db.perf_entries)}"
         yield from _digests(db.digests)
 
 
@@ -62,7 +62,7 @@ def _applied_db(db: AppliedDb) -> Iterator[Line]:
 def _outcome(outcome: Outcome) -> Iterator[Line]:
     evidence = evidence_label(outcome.evidence, outcome.carried)
     colour, detail = {
-        "applied": ("green", f"{outcome.entries:,} find and {outcome.perf_entries:,} perf entries, {evidence}"),
+        "applied": ("green", f"{entry_counts(outcome.entries, outcome.perf_entries)}, {evidence}"),
         "clean": ("green", "matches nothing"),
         "unchanged": ("reset", "nothing more to change"),
         "refused": ("red", outcome.reason),

@@ -4,7 +4,6 @@ An answer is filed under the content of everything it came from, this program in
 unwritable cache costs time and nothing else.
 """
 
-import hashlib
 import json
 import os
 import time
@@ -17,12 +16,13 @@ from typing import Any, TypeVar
 from migrator.dbfiles.names import DbFiles
 from migrator.state.workspace import Workspace
 from migrator.support import serial
-from migrator.support.reading import sha256
+from migrator.support.reading import file_sha256, sha256
 
 T = TypeVar("T")
 
 # A file written this recently could change again without its timestamps moving.
 _SETTLED_NANOSECONDS = 2 * 10**9
+_UNREADABLE = "unreadable"
 
 
 class Cache:
@@ -56,14 +56,14 @@ class Cache:
         """Like git's index, this hashes a file again only if its metadata has changed."""
         try:
             status = os.stat(path)
-            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
-            known = self._seen.get(path) or self._known.get(path)
-            if known and known[0] == stamp:
-                return known[1]
-            with open(path, "rb") as stream:
-                digest = hashlib.file_digest(stream, "sha256").hexdigest()
         except OSError:
-            return "unreadable"
+            return _UNREADABLE
+        stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+        known = self._seen.get(path) or self._known.get(path)
+        if known and known[0] == stamp:
+            return known[1]
+        if (digest := file_sha256(path)) is None:
+            return _UNREADABLE
         # Windows has no change time, and its modification time can be set back.
         if os.name != "nt" and time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
             self._seen[path] = [stamp, digest]

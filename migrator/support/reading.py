@@ -18,6 +18,15 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def file_sha256(path: Place) -> str | None:
+    """None if it cannot be read."""
+    try:
+        with open(path, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return None
+
+
 def too_large(file: Place, limit: int) -> InputError:
     return InputError(
         f"it holds more than the limit of {limit:,} bytes",
