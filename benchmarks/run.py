@@ -91,6 +91,7 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
         cold("cold plan, all shipped migrations", every, "plan", UNPACK),
         cold("check, element-count gate applied", one_applied, "check", UNPACK),
         cold("check, all shipped migrations applied", every_applied, "check", UNPACK),
+        cold("check, all shipped migrations pending", every, "check", UNPACK),
         cold("diff after the element-count gate", one_applied, "diff", UNPACK),
         cold("cold plan, 2 migrations", two, "plan", UNPACK),
         cold("cold plan, 20 migrations", twenty, "plan", "cold plan, 2 migrations"),

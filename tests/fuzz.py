@@ -6,6 +6,7 @@ A target may refuse its input in its own way, and nothing else. Add each finding
 import bz2
 import sys
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from tempfile import mkdtemp
 from types import FunctionType
@@ -13,10 +14,11 @@ from types import FunctionType
 from kit.project import ALGORITHM, key
 from migrator.dbfiles.container import unpack
 from migrator.dbfiles.draft import Draft
-from migrator.dbfiles.keys import find_key_pattern, is_perf_key, parse_key, span_bound
+from migrator.dbfiles.keys import find_keys_among, is_perf_key, parse_key
 from migrator.dbfiles.merge import merge_texts
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry, parse_record
+from migrator.dbfiles.spans import span_bounds
 from migrator.dbfiles.text import Text, to_text
 from migrator.errors import InputError
 from migrator.evidence.device import parse_amd_smi, parse_kfd, parse_rocminfo
@@ -35,8 +37,11 @@ def keys(data):
     driver_arguments(text)
     if problem := parse_key(text):
         assert is_perf_key(problem.perf_key())
-        assert text.startswith(find_key_pattern(problem.perf_key())[0])
-        assert max(problem.sizes() or [0]) <= span_bound(text)
+        assert find_keys_among([text], problem.perf_key()) == (text,)
+    sizes = problem and problem.sizes()
+    for neighbours in ([], [key(3)], [text]):
+        *_, bound = span_bounds([*neighbours, text])
+        assert bound >= (max(sizes) if sizes else inf)
 
 
 def records(data):

@@ -1,6 +1,7 @@
 import bz2
 import shutil
 import subprocess
+from io import BytesIO
 from pathlib import Path
 from random import Random
 from types import SimpleNamespace
@@ -10,11 +11,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kit.needs import tool
-from migrator.dbfiles import bzip2_write
-from migrator.dbfiles.bzip2_read import BLOCK_MAGIC, CorruptArchiveError, decode_blocks
+from migrator.dbfiles import bzip2_write, line_index
+from migrator.dbfiles.bzip2_read import (
+    BLOCK_MAGIC,
+    Block,
+    CorruptArchiveError,
+    decode_blocks,
+    join_blocks,
+    split_blocks,
+)
 from migrator.dbfiles.container import unpack
 from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.names import DbName
+from migrator.dbfiles.text import Text, to_bytes
 from migrator.errors import InputError, WriteError
 from migrator.sample.generator import generate
 
@@ -123,6 +132,29 @@ def test_damage_is_an_error_or_changes_nothing(position, bit, cut):
 def test_garbage_after_a_stream_is_not_ignored():
     with pytest.raises(InputError, match="corrupt"):
         read(bz2.compress(b"a=b:1\n") + b"XZh9 the rest of the DB")
+
+
+def test_a_stream_hidden_behind_garbage_is_not_read_even_with_a_checksum_to_match():
+    """bzip2 would stop at the garbage, so MIOpen would get another text than the one that was checked."""
+    first, second = (next(split_blocks(bz2.compress(text))) for text in (b"a=b:1\n", b"c=d:2\n"))
+    tail = join_blocks([first])[4:] + b"junk"
+    with pytest.raises(InputError, match="corrupt"):
+        read(join_blocks([Block(int.from_bytes(tail), 8 * len(tail)), second]))
+
+
+@given(
+    st.lists(st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\xff", b"\xef\xbb\xbf", b"1", b"a"]), min_size=1),
+    st.data(),
+)
+def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops(monkeypatch, pieces, data):
+    whole = b"".join(pieces) + b"\n" + data.draw(st.sampled_from([b"", b"12", b"a=b:1"]))
+    monkeypatch.setattr(line_index, "_LINES_AHEAD", data.draw(st.integers(0, 9)))
+    text = read(streams(whole, data.draw(st.integers(1, 9)))).text
+    lines = BytesIO(whole.removeprefix(b"\xef\xbb\xbf")).readlines()
+    assert [to_bytes(text.line(number)) for number in range(len(text))] == lines
+    assert (text.keys, text.unusual) == (Text(whole).keys, Text(whole).unusual)
+    outlines = {number: shape for shape, numbers in text.outlines.items() for number in numbers}
+    assert outlines == {number: line.translate(None, b"12") for number, line in enumerate(lines)}
 
 
 def test_an_archive_that_reads_back_wrong_is_never_returned(monkeypatch):

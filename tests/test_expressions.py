@@ -4,8 +4,9 @@ from kit.project import ALGORITHM, key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
 from migrator.rules.expression import compile_expression
-from migrator.rules.facts import DbFacts, Facts, MissingFact, Undecided
+from migrator.rules.facts import DbFacts, EntryFacts, Facts, MissingFact, Undecided
 from migrator.rules.term import ExpressionError
+from migrator.rules.vocabulary import KEYLESS_NAMES, NAMES
 
 KEY = "6-128-64-3x1-512-256-128-4-1x0-2x2-1x1-0-NHWC-NHWC-NHWC-BF16-W_g2"
 
@@ -164,3 +165,10 @@ def test_it_is_refused_when_loaded(source, message):
 def test_depth_is_counted_through_names():
     with pytest.raises(ExpressionError, match="50 levels"):
         value("a60", lets=[("a0", "n"), *((f"a{i + 1}", f"a{i} + 1") for i in range(60))])
+
+
+@pytest.mark.parametrize("name", sorted(KEYLESS_NAMES))
+def test_a_keyless_name_has_the_same_value_without_the_key(name):
+    db, entry = DbFacts(DbName("gfx950100", "gfx950", 256), 2**30), Entry("A", f"0.5,64,{ALGORITHM}")
+    evaluate = NAMES[name].evaluate
+    assert evaluate(EntryFacts(db, entry, {})) == evaluate(Facts(db, KEY, entry, ("A",), str))

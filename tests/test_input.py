@@ -190,8 +190,12 @@ def under_memory_cap(project, *arguments):
 
 @pytest.mark.parametrize(
     ("unit", "message"),
-    [(b"\0" * 40 * MIB, "a line is longer"), ((b"x" * 65535 + b"\n") * 640, "more than the limit")],
-    ids=["line", "file"],
+    [
+        (b"\0" * 40 * MIB, "a line is longer"),
+        ((b"x" * 65535 + b"\n") * 640, "more than the limit"),
+        (b"\n" * 40 * MIB, "more than the limit"),
+    ],
+    ids=["line", "file", "lines"],
 )
 def test_a_bzip2_bomb_is_refused_under_a_memory_cap(small, unit, message):
     small.path().write_bytes(bz2.compress(unit) * 200)

@@ -1,8 +1,13 @@
+from math import inf
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from kit.project import key
-from migrator.dbfiles.keys import find_key_pattern, is_perf_key, parse_key
+from migrator.dbfiles.keys import find_keys_among, is_perf_key, parse_key
 from migrator.dbfiles.names import parse_db_name, system_file, user_file
+from migrator.dbfiles.spans import span_bounds
 from migrator.evidence.driver import driver_arguments
 
 SMALL = "4-8-8-3x3-6-8-8-2-1x1-1x1-1x1-0-NCHW"
@@ -36,9 +41,32 @@ SMALL = "4-8-8-3x3-6-8-8-2-1x1-1x1-1x1-0-NCHW"
 def test_a_find_key_gives_its_perf_key_and_can_be_found_from_it(find_key, perf_key):
     assert parse_key(find_key).perf_key() == perf_key
     assert is_perf_key(perf_key)
-    prefix, piece = find_key_pattern(perf_key)
-    assert find_key.startswith(prefix)
-    assert piece in find_key
+    strangers = [find_key.replace("-0-N", "-1-N"), f"{find_key}x".replace("_", "-"), "1", "x"]
+    assert find_keys_among(sorted([find_key, find_key, *strangers]), perf_key) == (find_key,)
+
+
+THREE_D = "4-8-8-8-3x3x3-6-8-8-8-2-1x1x1-1x1x1-1x1x1-0-NCDHW"
+PLAIN_KEYS = [f"{SMALL}-FP32-F", f"{SMALL}-INT8INT8FP32-W_g2", f"{THREE_D}-FP16-B", key(71)]
+
+
+@st.composite
+def mistyped_key(draw):
+    text = draw(st.sampled_from(PLAIN_KEYS))
+    at, lost = draw(st.integers(0, len(text))), draw(st.integers(0, 3))
+    return (
+        text[:at] + draw(st.sampled_from(["", "0", "99", "-", "-8", "x1", "_new", "_si_9-9-9-9"])) + text[at + lost :]
+    )
+
+
+@given(st.lists(st.sampled_from(PLAIN_KEYS) | mistyped_key(), min_size=2))
+def test_no_size_exceeds_its_bound_and_an_unreadable_key_has_none_whatever_its_neighbour(keys):
+    for find_key, bound in zip(keys, span_bounds(keys), strict=True):
+        sizes = (problem := parse_key(find_key)) and problem.sizes()
+        assert bound >= (max(sizes) if sizes else inf)
+
+
+def test_the_bound_of_a_plain_key_is_its_largest_span():
+    assert list(span_bounds([key(70), key(71), f"{THREE_D}-FP16-B"])) == [2136637440, 2167160832, 2 * 6 * 8**3 * 2]
 
 
 @pytest.mark.parametrize("direction", "BW")

@@ -81,6 +81,14 @@ def test_undecided_entries_are_kept_counted_and_shown(project):
     assert "? 1-2-3 A (malformed key)" in project("plan", "--entries").out
 
 
+def test_a_rule_on_the_entry_alone_sees_legacy_values_odd_keys_and_unreadable_workspaces(project):
+    kept = f"{ONE}=A:1,5,{ALGORITHM};A:1,500,{ALGORITHM};B:1,500,{ALGORITHM}\n{TWO}=A:1,much,{ALGORITHM}\n"
+    project.write(f"{kept}{key(3)}={ALGORITHM}:A,1,500,x,y\r\n1-2-3=A:1,500,{ALGORITHM}")
+    project.migration("0001_a", op(solvers="A", when="workspace > 99"))
+    assert project.planned_texts()[0] == kept
+    assert f"? {TWO} A (unreadable workspace)" in project("plan", "--entries").out
+
+
 def test_a_rule_that_lacks_the_memory_size_is_undecided_until_it_is_set(project, machine):
     project.write(find_line(ONE, A=1))
     project.migration("0001_a", op(when="workspace > memory_bytes"))

@@ -1,3 +1,4 @@
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -13,7 +14,7 @@ from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.merge import merge_texts
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import parse_record
-from migrator.dbfiles.text import Text, to_bytes
+from migrator.dbfiles.text import Text, digest_of, to_bytes
 from migrator.rules.catalog import Catalog
 from migrator.rules.facts import DbFacts
 from migrator.rules.gates import Gates
@@ -32,6 +33,7 @@ RULES = [
     "max_elements > INT_MAX or (solver == 'S12' and n == 2)",
     "max_elements == 128 and 'b' in config",
     "not direction == 'F' and workspace > 0",
+    "workspace > 0 and solver != 'S2'",
     "config == '' and dtype == 'FP32'",
 ]
 NEIGHBOUR_RULES = ["'S1' in line_solvers and solver != 'S1'", "'T' not in line_solvers and n < 71"]
@@ -111,6 +113,22 @@ def test_the_planner_agrees_with_the_plain_reference(texts, rules):
 @given(pairs(), st.sampled_from(RULES), st.sampled_from(RULES))
 def test_independent_drops_commute(texts, one, other):
     assert dropped(texts, one, other) == dropped(texts, other, one)
+
+
+@given(
+    pairs(),
+    st.lists(st.sampled_from(SOLVERS), min_size=1, unique=True),
+    st.sampled_from(["workspace > 0", "workspace == 0 or n == 71", "max_bytes > INT_MAX", "'b' in config"]),
+)
+def test_naming_solvers_is_the_same_as_testing_for_them(texts, solvers, rule):
+    (step,) = steps(texts, [op(solvers=solvers, when=rule)])
+    assert texts_of(step.after) == reference.drop(*texts, f"solver in {solvers} and ({rule})")
+
+
+@given(st.lists(st.sampled_from([0, 1, 100_000, 400_000]), max_size=6))
+def test_a_digest_is_that_of_the_whole_text_with_lf(line_counts):
+    pieces = [b"a=b:%d\r\n" % number * count for number, count in enumerate(line_counts)]
+    assert digest_of(pieces, has_returns=True) == sha256(b"".join(pieces).replace(b"\r\n", b"\n")).hexdigest()
 
 
 OPERATIONS = st.one_of(

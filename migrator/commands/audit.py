@@ -13,7 +13,7 @@ from migrator.rules.undo import rewind, touched_entries
 from migrator.state.events import Event, evidence_class
 
 
-def audit_ledger(db: OpenDb, new_events: Collection[Event] = ()) -> Iterator[Finding]:
+def audit_events(db: OpenDb, new_events: Collection[Event]) -> Iterator[Finding]:
     """Events are judged by the policy recorded with them; `new_events`, which a PR adds, by today's."""
     unreadable = False
     for event in db.ledger.events:
@@ -29,7 +29,15 @@ def audit_ledger(db: OpenDb, new_events: Collection[Event] = ()) -> Iterator[Fin
             yield _finding(db, event, "record", fault)
         elif event.kind == "apply" and (fault := _evidence_fault(db, event, changes, event in new_events)):
             yield _finding(db, event, "evidence", f"it lacks valid evidence: {fault}")
-    if not unreadable and (event_at_fault := _first_unreplayable(db)):
+
+
+def audit_files(db: OpenDb) -> Iterator[Finding]:
+    try:
+        for event in db.ledger.events:
+            db.ledger.change_set(event)
+    except InputError:
+        return  # `audit_events` reports that.
+    if event_at_fault := _first_unreplayable(db):
         yield _finding(db, event_at_fault, "record", "the DB is not its recorded input plus its recorded changes")
 
 

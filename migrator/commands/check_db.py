@@ -6,7 +6,7 @@ from pathlib import Path
 from attrs import evolve
 
 from migrator.commands.advice import verify_command
-from migrator.commands.audit import audit_ledger
+from migrator.commands.audit import audit_events, audit_files
 from migrator.commands.finding import Finding
 from migrator.commands.opened import OpenDb
 from migrator.commands.standing import db_status
@@ -18,19 +18,21 @@ from migrator.support.words import counted
 
 
 def db_findings(db: OpenDb, new_events: Sequence[Event], strict: bool) -> list[Finding]:
+    db.unpack()
+    audited = list(audit_events(db, new_events))  # While the files are decoded.
     try:
         statuses = db_status(db).migrations
     except InputError:
         # `set` and `restore` cannot be planned without their change records, whose loss is a finding.
-        findings = _state_findings(db, new_events)
+        findings = _state_findings(db, audited)
         if any(finding.kind == "record" for finding in findings):
             return findings
         raise
     gate_findings = [finding for status in statuses for finding in _gate_findings(db, status, strict)]
-    return _state_findings(db, new_events) + gate_findings
+    return _state_findings(db, audited) + gate_findings
 
 
-def _state_findings(db: OpenDb, new_events: Sequence[Event]) -> list[Finding]:
+def _state_findings(db: OpenDb, audited: list[Finding]) -> list[Finding]:
     name, relative = db.name.base, db.workspace.relative
     findings = [
         Finding(kind="migration", db=name, message=f.problem, next_step=f.next_step, file=relative(Path(f.file or "")))
@@ -47,7 +49,7 @@ def _state_findings(db: OpenDb, new_events: Sequence[Event]) -> list[Finding]:
                 items=tuple(db.database.digests().values()),
             )
         )
-    findings += audit_ledger(db, new_events)
+    findings += [*audited, *audit_files(db)]
     findings += [
         Finding(
             kind="receipt",

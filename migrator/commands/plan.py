@@ -102,6 +102,7 @@ def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
     for step in steps:
         require_no_clash(step)
     result = steps[-1].after if steps else db.database
+    result.start_hashing()
     if out:
         result.write_unpacked(out)
     authors = Authors((step.migration.id, step.changes) for step in steps)

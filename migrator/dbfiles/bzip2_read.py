@@ -6,7 +6,9 @@ own and decoded on any thread.
 """
 
 import bz2
+import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from migrator.support.limits import MIB
@@ -48,10 +50,14 @@ def decode_blocks(archive: bytes, known: KnownBlocks, threads: int) -> Iterator[
     def decode(block: Block) -> tuple[Block, Decoded]:
         if (text := known.get(block)) is not None:
             return block, text
+        decoder = bz2.BZ2Decompressor()
         try:
-            return block, bz2.decompress(join_blocks([block]))
-        except (OSError, ValueError) as error:
+            text = decoder.decompress(join_blocks([block]))
+        except OSError as error:
             raise CorruptArchiveError(str(error)) from error
+        if not decoder.eof or decoder.unused_data:
+            raise CorruptArchiveError("not one whole block")
+        return block, text
 
     return ordered_map(decode, split_blocks(archive), threads if len(archive) > MIB // 16 else 1)
 
@@ -87,8 +93,8 @@ def join_blocks(blocks: Iterable[Block]) -> bytes:
 
 
 def split_blocks(archive: bytes) -> Iterator[Block]:
-    ends = set(_positions(archive, END_MAGIC))
-    marks = iter(sorted([*_positions(archive, BLOCK_MAGIC), *ends]))
+    ends = set(_stream_ends(archive))
+    marks = iter(sorted([*_block_starts(archive), *ends]))
     stream = 0
     while True:
         header, position, crc = archive[stream : stream + 4], next(marks, -1), 0
@@ -108,14 +114,22 @@ def split_blocks(archive: bytes) -> Iterator[Block]:
             return
 
 
-def _positions(archive: bytes, magic: int) -> Iterator[int]:
-    """Every bit offset of a magic. At each of the eight shifts, five of its bytes are whole."""
+def _stream_ends(archive: bytes) -> Iterator[int]:
+    """Every bit offset of an end mark. Its checksum and padding reach to the next header, or to the file's end."""
+    headers = (header.start() for header in re.finditer(b"BZh", archive))
+    for boundary in chain(headers, [len(archive)]):
+        latest = 8 * boundary - MAGIC_BITS - CRC_BITS
+        yield from (at for at in range(max(latest - 7, 0), latest + 1) if _bits(archive, at, MAGIC_BITS) == END_MAGIC)
+
+
+def _block_starts(archive: bytes) -> Iterator[int]:
+    """Every bit offset of the block magic. At each of the eight shifts, five of its bytes are whole."""
     for shift in range(8):
-        whole_bytes = (magic << (8 - shift)).to_bytes(7)[1:6]
+        whole_bytes = (BLOCK_MAGIC << (8 - shift)).to_bytes(7)[1:6]
         found = archive.find(whole_bytes, 1)
         while found != -1:
             position = 8 * (found - 1) + shift
-            if _bits(archive, position, MAGIC_BITS) == magic:
+            if _bits(archive, position, MAGIC_BITS) == BLOCK_MAGIC:
                 yield position
             found = archive.find(whole_bytes, found + 1)
 

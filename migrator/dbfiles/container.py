@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
+from typing import NamedTuple
 
 from attrs import frozen
 
 from migrator.dbfiles.bzip2_read import Block, CorruptArchiveError, Decoded, KnownBlocks, decode_blocks, decode_in_order
 from migrator.dbfiles.bzip2_write import Span, repack
 from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.line_index import LineIndex
 from migrator.dbfiles.names import is_sqlite
 from migrator.dbfiles.text import Text, digest_of
 from migrator.errors import InputError, WriteError
@@ -53,20 +55,24 @@ def unpack(raw: bytes, path: Path, limit: int, threads: int, known: KnownBlocks 
         problem = "it is not a bzip2 archive" if is_bzip2 else "it is a bzip2 archive without the .bz2 ending"
         raise InputError(problem, "Restore it from git, or correct its name.", file=path)
     if is_bzip2:
-        data, spans = _unpack_bzip2(raw, path, limit, threads, known or {})
+        data, spans, index = _unpack_bzip2(raw, path, limit, threads, known or {})
     else:
-        data, spans = raw, ()
+        data, spans, index = _Unpacked(raw)
         _LineLengths(path).check(raw)
     if is_sqlite(path):
         from migrator.dbfiles.sqlite import sqlite_as_text
 
-        data, spans = sqlite_as_text(data, path), ()
-    return StoredFile(path, _checked_text(data, path), sha256(raw), is_bzip2, spans)
+        data, spans, index = _Unpacked(sqlite_as_text(data, path))
+    return StoredFile(path, _checked_text(data, index, path), sha256(raw), is_bzip2, spans)
 
 
-def _unpack_bzip2(
-    archive: bytes, path: Path, limit: int, threads: int, known: KnownBlocks
-) -> tuple[bytes, tuple[Span, ...]]:
+class _Unpacked(NamedTuple):
+    data: bytes
+    spans: tuple[Span, ...] = ()
+    lines: LineIndex | None = None
+
+
+def _unpack_bzip2(archive: bytes, path: Path, limit: int, threads: int, known: KnownBlocks) -> _Unpacked:
     with suppress(CorruptArchiveError):
         return _collect(decode_blocks(archive, known, threads), path, limit)
     try:
@@ -75,18 +81,19 @@ def _unpack_bzip2(
         raise InputError(f"the bzip2 archive is {error}", "Restore it from git.", file=path) from error
 
 
-def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: int) -> tuple[bytes, tuple[Span, ...]]:
-    spans, lines = [], _LineLengths(path)
+def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: int) -> _Unpacked:
+    spans, lines, index = [], _LineLengths(path), LineIndex()
     with BytesIO() as text:
-        for block, piece in pieces:
-            start = text.tell()
+        for block, decoded in pieces:
+            start, piece = text.tell(), bytes(decoded)
             if start + len(piece) > limit:
                 raise too_large(path, limit)
-            lines.check(bytes(piece))
+            lines.check(piece)
+            index.read_ahead(piece)
             text.write(piece)
             if block:
                 spans.append(Span(block, start, text.tell()))
-        return text.getvalue(), tuple(spans)
+        return _Unpacked(text.getvalue(), tuple(spans), index)
 
 
 class _LineLengths:
@@ -108,12 +115,12 @@ class _LineLengths:
         self._open_line = len(piece) - (newline + 1 if newline != -1 else start)
 
 
-def _checked_text(data: bytes, path: Path) -> Text:
+def _checked_text(data: bytes, index: LineIndex | None, path: Path) -> Text:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is UTF-16, which MIOpen cannot read", "Save it as UTF-8.", file=path)
     if b"\n" not in data and b"\r" in data.rstrip():
         raise InputError("its lines end in CR alone, which MIOpen cannot read", "Save it with LF.", file=path)
-    text = Text(data)
+    text = Text(data, index)
     for number in text.unusual:
         if is_conflict_marker(text.line(number)):
             raise conflict_markers(path, number + 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 from attrs import Factory, define
 
 from migrator.dbfiles.draft import Draft
-from migrator.dbfiles.keys import find_key_pattern, is_perf_key, perf_key_of
+from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbName, is_find_file
 
 Digests = dict[str, str]
@@ -33,7 +33,12 @@ class Database:
         files = {name: draft.fork() for name, draft in self.files.items()}
         return Database(self.name, files, self.perf_is_sqlite, set(self.rewritten_keys))
 
+    def start_hashing(self) -> None:
+        for draft in self.files.values():
+            draft.start_hashing()
+
     def digests(self) -> Digests:
+        self.start_hashing()
         return {name: draft.digest() for name, draft in sorted(self.files.items())}
 
     def write_unpacked(self, folder: Path) -> None:
@@ -51,15 +56,9 @@ class Database:
 
     def find_keys(self, perf_key: str) -> Iterator[tuple[str, str]]:
         """Each file and find key that maps to a perf key."""
-        if not is_perf_key(perf_key):
-            return
-        prefix, piece = find_key_pattern(perf_key)
         for file, draft in self.finds.items():
-            candidates = [key for key in draft.text.keys_starting(prefix) if piece in key]
-            candidates += [key for key in draft.added_keys if key.startswith(prefix)]
-            for key in dict.fromkeys(candidates):
-                if perf_key_of(key) == perf_key:
-                    yield file, key
+            for key in draft.find_keys(perf_key):
+                yield file, key
 
     def uses(self, perf_key: str, solver: str) -> bool:
         return any(solver in self.files[file].entries(key) for file, key in self.find_keys(perf_key))

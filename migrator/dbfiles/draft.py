@@ -2,14 +2,18 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 from math import ceil
 from typing import NamedTuple
 
+from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import Entry, Record, entries_on, parse_record
 from migrator.dbfiles.text import Text, digest_of, to_bytes
+from migrator.support.parallel import in_background
 
 # A line's place: its number in the original text, or a fraction between two numbers for an added line.
 Slot = int | Fraction
@@ -47,20 +51,18 @@ class Draft:
         self.text = text
         self._edited: dict[Slot, str] = {}
         self._added: dict[str, tuple[Slot, ...]] = {}
-        self._digest: str | None = None
+        self._added_find_keys: dict[str, tuple[str, ...]] = {}
+        self._digest: Future[str] | None = None
 
     def fork(self) -> "Draft":
         fork = Draft(self.text)
         fork._edited, fork._added, fork._digest = dict(self._edited), dict(self._added), self._digest
+        fork._added_find_keys = dict(self._added_find_keys)
         return fork
 
     @property
     def is_edited(self) -> bool:
         return bool(self._edited)
-
-    @property
-    def added_keys(self) -> Iterable[str]:
-        return self._added.keys()
 
     def line(self, slot: Slot) -> str:
         line = self._edited.get(slot)
@@ -68,20 +70,28 @@ class Draft:
 
     def slots(self, key: str) -> list[Slot]:
         """The lines that hold a key now. MIOpen reads only the first."""
-        numbers = self.text.numbers_of(key)
-        slots = sorted([*numbers, *self._added[key]]) if key in self._added else numbers
-        return [slot for slot in slots if self._edited.get(slot) != ""]
+        return [slot for slot in self._slots_ever(key) if self._edited.get(slot) != ""]
 
     def first_line(self, key: str) -> str:
-        slots = self.slots(key)
-        return self.line(slots[0]) if slots else ""
+        for slot in self._slots_ever(key):
+            if line := self.line(slot):
+                return line
+        return ""
+
+    def find_keys(self, perf_key: str) -> Sequence[str]:
+        """The find keys that map to a perf key, also those whose line has gone."""
+        keys = self.text.find_keys(perf_key)
+        added = self._added_find_keys.get(perf_key)
+        return list(dict.fromkeys([*keys, *added])) if added else keys
 
     def entries(self, key: str) -> dict[str, Entry]:
         return entries_on(self.first_line(key))
 
-    def order(self) -> list[Slot]:
+    def order(self) -> Sequence[Slot]:
         """Every line that exists now."""
         deleted = {slot for slot, line in self._edited.items() if not line}
+        if not deleted and not self._added:
+            return range(len(self.text))
         slots: list[Slot] = [*range(len(self.text)), *(s for added in self._added.values() for s in added)]
         slots.sort()
         return [slot for slot in slots if slot not in deleted] if deleted else slots
@@ -114,6 +124,8 @@ class Draft:
                 slot = self._free_slot(low + Fraction(high - low) * step / (len(group) + 1), low)
                 key = line.partition("=")[0]
                 self._added[key] = (*self._added.get(key, ()), slot)
+                if perf_key := perf_key_of(key):
+                    self._added_find_keys[perf_key] = (*self._added_find_keys.get(perf_key, ()), key)
                 self.replace(slot, line)
 
     def place(self, lines: list[tuple[int, str]]) -> None:
@@ -159,12 +171,18 @@ class Draft:
     def has_returns(self) -> bool:
         return self.text.has_returns or any("\r" in line for line in self._edited.values())
 
+    def start_hashing(self) -> None:
+        """Hashing leaves the GIL free, so other work can go on until `digest` is asked for."""
+        if self.is_edited and self._digest is None:
+            self._digest = in_background(partial(digest_of, self.pieces(), self.has_returns))
+
     def digest(self) -> str:
-        if not self.is_edited:
-            return self.text.digest()
-        if self._digest is None:
-            self._digest = digest_of(self.pieces(), self.has_returns)
-        return self._digest
+        self.start_hashing()
+        return self._digest.result() if self._digest else self.text.digest()
+
+    def _slots_ever(self, key: str) -> Sequence[Slot]:
+        numbers = self.text.numbers_of(key)
+        return sorted([*numbers, *self._added[key]]) if key in self._added else numbers
 
     def _key(self, slot: Slot) -> str:
         return self.text.keys[slot] if isinstance(slot, int) else self._edited[slot].partition("=")[0]

@@ -5,8 +5,10 @@ far more often than whole keys do, are parsed once each.
 """
 
 import re
+from bisect import bisect_left
+from collections.abc import Sequence
 from functools import lru_cache
-from math import inf, prod
+from math import prod
 from typing import NamedTuple
 
 TYPE_BYTES = {"FP64": 8, "INT64": 8, "FP32": 4, "INT32": 4, "FP16": 2, "BF16": 2, "INT8": 1, "FP8": 1, "BF8": 1}
@@ -20,15 +22,17 @@ _DASHED = rf"{_N}(?:-{_N}){{1,4}}"
 _CROSSED = rf"{_N}(?:x{_N}){{1,2}}"
 
 _LONGEST_KEY = 1000
-_HALVES = re.compile(r"([^x]*+x[^-]*+-[^x]+)-([1-9][0-9]{0,17})-([0-9]++x.*)")
-_SHAPE = re.compile("(N-N-N-NxN-N-N-N)|N-N-N-N-NxNxN-N-N-N-N".replace("N", _N))
+BATCH_AND_SETTINGS = re.compile(rf"({_POSITIVE})-([0-9]++x.*)")
+_HALVES = re.compile(rf"([^x]*+x[^-]*+-[^x]+)-{BATCH_AND_SETTINGS.pattern}")
+# Group 2 is the input's depth. The filter and the output have one only if the input has.
+SHAPE = re.compile("N-(?:N-)?N-N-(?(2)Nx)NxN-N-(?(2)N-)N-N".replace("N", f"({_N})"))
 _SETTINGS = re.compile(
     rf"({_CROSSED})-({_CROSSED})-({_CROSSED})-({_N})-({_LAYOUT})(?:-({_LAYOUT})-({_LAYOUT}))?"
     rf"-((?:{_TYPE})(?:(?:{_TYPE}){{2}})?)-([FBW])"
     rf"(?:_g({_POSITIVE}))?(?:_ci(?:{_TYPE}))?(?:_cw(?:{_TYPE}))?(?:_co(?:{_TYPE}))?(_cxTF32)?"
     rf"(?:_si_({_DASHED}))?(?:_so_({_DASHED}))?(?:_sw_({_DASHED}))?(?:_det)?(_.*)?"
 )
-_PERF_KEY = re.compile(rf"[23](?:x{_N}){{20}}x(?:{_LAYOUT})x(?:{_TYPE})+x[FBW](?:xTF32)?")
+_PERF_KEY = re.compile(rf"([23](?:x{_N}){{20}})x(?:{_LAYOUT})x((?:{_TYPE})+)x([FBW])(?:xTF32)?")
 
 Lengths = tuple[int, ...]
 # Twice as fast as calling a named tuple's class.
@@ -45,15 +49,11 @@ class Shape(NamedTuple):
     out_size: Lengths
     in_per_image: int
     out_per_image: int
-    most_per_image: int
     ungrouped_weights: int
 
 
 class Settings(NamedTuple):
-    """The part of a key after the batch size. Triples are in, weights, out.
-
-    `plain_width` is the widest type's bytes, or 0 where a suffix has a say in the sizes.
-    """
+    """The part of a key after the batch size. Triples are in, weights, out."""
 
     pad: Lengths
     stride: Lengths
@@ -68,7 +68,7 @@ class Settings(NamedTuple):
     tf32: bool
     tensor_strides: tuple[Lengths, ...] | None
     unknown_suffix: str
-    plain_width: int
+    perf_key_end: str
 
 
 class Sizes(NamedTuple):
@@ -128,24 +128,9 @@ class Problem(NamedTuple):
         return _new_tuple(Sizes, (x, w, y, most, x_bytes, w_bytes, y_bytes, most_bytes))
 
     def perf_key(self) -> str:
-        shape, n, settings = self
-        fields = (
-            self.rank,
-            shape.in_channels,
-            *_depth_last(shape.in_size, 1),
-            *_depth_last(shape.filter, 1),
-            shape.out_channels,
-            n,
-            *_depth_last(settings.pad, 0),
-            *_depth_last(settings.stride, 0),
-            *_depth_last(settings.dilation, 0),
-            settings.bias,
-            settings.groups,
-            settings.layout,
-            settings.dtype,
-            settings.direction,
-        )
-        return "x".join(map(str, fields)) + ("xTF32" if settings.tf32 else "")
+        (c, in_size, window, k, *_), n, settings = self
+        shape = "x".join(map(str, (len(window), c, *_depth_last(in_size, 1), *_depth_last(window, 1), k, n)))
+        return f"{shape}x{settings.perf_key_end}"
 
     def _strided_spaces(self, tensor_strides: tuple[Lengths, ...]) -> list[int]:
         shape = self.shape
@@ -162,29 +147,17 @@ class Problem(NamedTuple):
         ]
 
 
+@lru_cache(maxsize=1 << 13)
 def parse_key(key: str) -> Problem | None:
     """None for a malformed key."""
     halves = _HALVES.fullmatch(key) if len(key) < _LONGEST_KEY else None
     if not halves:
         return None
     head, batch, tail = halves.groups()
-    shape, settings = _shape(head), _settings(tail)
+    shape, settings = _shape(head), parse_settings(tail)
     if not shape or not settings or len(settings.pad) != len(shape.filter):
         return None
     return _new_tuple(Problem, (shape, int(batch), settings))
-
-
-def span_bound(key: str) -> float:
-    """No size of the key exceeds this. It is much quicker than parsing, and infinite for an odd key."""
-    halves = _HALVES.fullmatch(key) if len(key) < _LONGEST_KEY else None
-    if not halves:
-        return inf
-    head, batch, tail = halves.groups()
-    shape, settings = _shape(head), _settings(tail)
-    if not shape or not settings or not settings.plain_width or len(settings.pad) != len(shape.filter):
-        return inf
-    data = int(batch) * shape.most_per_image
-    return (data if data > shape.ungrouped_weights else shape.ungrouped_weights) * settings.plain_width
 
 
 @lru_cache(maxsize=1 << 15)
@@ -197,28 +170,33 @@ def is_perf_key(text: str) -> bool:
     return _PERF_KEY.fullmatch(text) is not None
 
 
-def find_key_pattern(perf_key: str) -> tuple[str, str]:
-    """How every find key that maps to this perf key starts, and a piece that each holds further on."""
-    fields = perf_key.split("x")
+def find_keys_among(sorted_keys: Sequence[str], perf_key: str) -> tuple[str, ...]:
+    """Those that map to a perf key. It gives how they start and two more pieces, so few others are parsed."""
+    if not (match := _PERF_KEY.fullmatch(perf_key)):
+        return ()
+    fields, (dtype, direction) = match[1].split("x"), match.group(2, 3)
     in_size, window, pad = (
         [fields[at + 2], *fields[at : at + 2]] if fields[0] == "3" else fields[at : at + 2] for at in (2, 5, 10)
     )
-    return "-".join([fields[1], *in_size, "x".join(window), fields[8], ""]), f"-{fields[9]}-{'x'.join(pad)}-"
+    start = "-".join([fields[1], *in_size, "x".join(window), fields[8], ""])
+    batch_and_pad, kind = f"-{fields[9]}-{'x'.join(pad)}-", f"-{dtype}-{direction}"
+    near = sorted_keys[bisect_left(sorted_keys, start) : bisect_left(sorted_keys, start + "\U0010ffff")]
+    return tuple({key: None for key in near if kind in key and batch_and_pad in key and perf_key_of(key) == perf_key})
 
 
 @lru_cache(maxsize=1 << 15)
 def _shape(text: str) -> Shape | None:
-    if not (match := _SHAPE.fullmatch(text)):
+    if not (match := SHAPE.fullmatch(text)):
         return None
-    numbers = _numbers(text.replace("x", "-"), "-")
-    rank = 2 if match[1] else 3
-    first, window, last = numbers[: rank + 1], numbers[rank + 1 : 2 * rank + 1], numbers[2 * rank + 1 :]
-    images, weights = (prod(first), prod(last)), first[0] * last[0] * prod(window)
-    return _new_tuple(Shape, (first[0], first[1:], window, last[0], last[1:], *images, max(images), weights))
+    c, d, h, w, z, y, x, k, out_d, out_h, out_w = map(int, match.groups(1))
+    lengths = slice(0 if match[2] else 1, None)
+    in_size, window, out_size = (d, h, w)[lengths], (z, y, x)[lengths], (out_d, out_h, out_w)[lengths]
+    counts = c * d * h * w, k * out_d * out_h * out_w, c * k * z * y * x
+    return _new_tuple(Shape, (c, in_size, window, k, out_size, *counts))
 
 
 @lru_cache(maxsize=1 << 13)
-def _settings(text: str) -> Settings | None:
+def parse_settings(text: str) -> Settings | None:
     match = _SETTINGS.fullmatch(text)
     if not match:
         return None
@@ -230,6 +208,7 @@ def _settings(text: str) -> Settings | None:
     if ("D" in layout) != (len(pad) == 3):
         return None
     widths = tuple(TYPE_BYTES[name] for name in re.findall(_TYPE, dtype))
+    geometry = (length for lengths in (pad, stride, dilation) for length in _depth_last(lengths, 0))
     return Settings(
         pad=pad,
         stride=stride,
@@ -244,7 +223,8 @@ def _settings(text: str) -> Settings | None:
         tf32=bool(tf32),
         tensor_strides=strides if any(strides) else None,
         unknown_suffix=match[15] or "",
-        plain_width=0 if any(strides) or match[15] else max(widths),
+        perf_key_end="x".join([*map(str, geometry), bias, groups or "1", layout, dtype, direction])
+        + ("xTF32" if tf32 else ""),
     )
 
 

@@ -1,7 +1,7 @@
 """One line of a DB, `key=item;item`, and the entries on it. Parsing and printing change no byte."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from math import inf, isfinite
 from sys import intern
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     @property
     def time(self) -> float | None:
         try:
-            time = float(self._field(0))
+            time = float(self.value.partition(",")[0].strip())
         except ValueError:
             return None
         return time if isfinite(time) else None
@@ -66,8 +66,10 @@ def parse_item(item: str) -> Entry | None:
 
 
 def solver_of(item: str) -> str | None:
-    entry = parse_item(item)
-    return entry.solver if entry else None
+    name, colon, value = item.partition(":")
+    if name in ALGORITHMS and "," in value:
+        return value.partition(",")[0]
+    return name if name and colon else None
 
 
 class Record(NamedTuple):
@@ -113,6 +115,13 @@ def entries_on(line: str) -> dict[str, Entry]:
     return record.entries if record else {}
 
 
+def entries_of(solvers: Collection[str], line: str) -> list[Entry]:
+    """Every entry of these solvers on a line, repeats included. No other item is parsed."""
+    items = line.rstrip("\r\n").partition("=")[2].split(";")
+    return [entry for item in items if solver_of(item) in solvers and (entry := parse_item(item))]
+
+
+@lru_cache(maxsize=1 << 15)
 def speed_rank(entry: Entry) -> float:
     return inf if (time := entry.time) is None else time
 
@@ -124,10 +133,12 @@ def winner(entries: dict[str, Entry]) -> Entry | None:
 
 def renames(before: dict[str, Entry], after: dict[str, Entry]) -> dict[str, str]:
     """Old solver to new, where one left a find line and another came with the same measured time."""
+    if after.keys() <= before.keys():
+        return {}
     arrivals = [entry for solver, entry in after.items() if solver not in before]
     renamed = {}
     for solver, entry in before.items():
-        if arrivals and solver not in after:
+        if solver not in after:
             for arrival in arrivals:
                 if (arrival.time, arrival.algorithm) == (entry.time, entry.algorithm):
                     renamed[solver] = arrival.solver

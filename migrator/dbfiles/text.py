@@ -1,23 +1,20 @@
-"""The unpacked text of one DB file, indexed on demand and never changed."""
+"""The unpacked text of one DB file, indexed and never changed."""
 
-import codecs
 import hashlib
 import re
 from array import array
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from io import BytesIO
-from itertools import accumulate, compress, count
-from operator import eq, not_
+from itertools import compress
+from operator import eq
 from threading import Lock
 
+from migrator.dbfiles.keys import find_keys_among
+from migrator.dbfiles.line_index import LineIndex, outline
 from migrator.dbfiles.records import entries_on, parse_item, parse_record
-
-_DIGITS = b"0123456789."
-_ALL_BUT_SEPARATORS = bytes(byte for byte in range(32, 256) if byte not in b"=;:")
-_USUAL_SEPARATORS = re.compile(rb"=:+(?:;:+)*\r?")
+from migrator.dbfiles.spans import span_bounds
+from migrator.support.limits import MIB
 
 
 def to_text(data: bytes) -> str:
@@ -28,27 +25,42 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def outline(data: bytes) -> bytes:
-    """Text without its numbers. A DB of 170,000 lines has about a thousand distinct outlines."""
-    return data.translate(None, _DIGITS)
-
-
 def digest_of(pieces: Iterable[bytes | memoryview], has_returns: bool) -> str:
     """SHA-256 with CRLF read as LF, so that git's line-end conversion does not change a DB's identity."""
-    digest = hashlib.sha256()
-    for piece in pieces:
-        digest.update(bytes(piece).replace(b"\r\n", b"\n") if has_returns else piece)
+    digest, batch = hashlib.sha256(), bytearray()
+    for original in pieces:
+        piece = bytes(original).replace(b"\r\n", b"\n") if has_returns else original
+        # Each update gives up the GIL and waits to get it back, so small pieces are gathered first.
+        if len(batch) + len(piece) < 2 * MIB:
+            batch += piece
+        else:
+            digest.update(batch)
+            digest.update(piece)
+            batch.clear()
+    digest.update(batch)
     return digest.hexdigest()
 
 
 class Text:
-    """Lines are numbered from 0 and keep their line ends. A BOM belongs to no line."""
+    """Lines are numbered from 0 and keep their line ends. A BOM belongs to no line.
 
-    def __init__(self, data: bytes) -> None:
+    `keys` has an empty one for a line that holds no record.
+    """
+
+    def __init__(self, data: bytes, begun: LineIndex | None = None) -> None:
+        index = begun or LineIndex()
+        index.finish(data)
         self.data = data
-        self._start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+        self.offsets, self.keys, self.outlines = index.offsets, index.keys, index.outlines
+        self.unusual = index.unusual_lines()
+        for number in self.unusual:
+            if not parse_record(self.line(number)):
+                self.keys[number] = ""
         self._digest = ""
         self._hashing = Lock()
+        # Planning asks about the same few keys many times.
+        self._numbers: dict[str, Sequence[int]] = {}
+        self._find_keys: dict[str, Sequence[str]] = {}
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -62,56 +74,30 @@ class Text:
             self._digest = self._digest or digest_of([self.data], self.has_returns)
             return self._digest
 
-    def raw_lines(self) -> Iterator[bytes]:
-        stream = BytesIO(self.data)
-        stream.seek(self._start)
-        return stream
-
-    def numbers_of(self, key: str) -> list[int]:
+    def numbers_of(self, key: str) -> Sequence[int]:
         """The lines that hold a key, in file order."""
-        keys = self._sorted_keys
-        start = end = bisect_left(keys, key)
-        while end < len(keys) and keys[end] == key:
-            end += 1
-        return list(self._sorted_numbers[start:end]) if key else []
+        if (numbers := self._numbers.get(key)) is None:
+            keys = self._sorted_keys
+            start = end = bisect_left(keys, key)
+            while key and end < len(keys) and keys[end] == key:
+                end += 1
+            numbers = self._numbers[key] = tuple(self._sorted_numbers[start:end])
+        return numbers
 
-    def keys_starting(self, prefix: str) -> list[str]:
-        keys = self._sorted_keys
-        return keys[bisect_left(keys, prefix) : bisect_left(keys, prefix + "\U0010ffff")]
+    def find_keys(self, perf_key: str) -> Sequence[str]:
+        """The find keys that map to a perf key."""
+        if (found := self._find_keys.get(perf_key)) is None:
+            found = self._find_keys[perf_key] = find_keys_among(self._sorted_keys, perf_key)
+        return found
 
     @cached_property
-    def offsets(self) -> "array[int]":
-        return array("q", accumulate(map(len, self.raw_lines()), initial=self._start))
-
-    @cached_property
-    def keys(self) -> list[str]:
-        """Each line's key; empty for a line that holds no record."""
-        keys = [line[: line.find(b"=")].decode("utf-8", "surrogateescape") for line in self.raw_lines()]
-        for number in self.unusual:
-            if not parse_record(self.line(number)):
-                keys[number] = ""
-        return keys
+    def span_bounds(self) -> list[float]:
+        return list(span_bounds(self.keys))
 
     @cached_property
     def ill_formed(self) -> list[int]:
         """Lines that MIOpen skips, whole or in part, with a complaint."""
-        suspects = {*self.unusual, *compress(count(), map(not_, self.keys))}
-        return [number for number in sorted(suspects) if _is_ill_formed(self.line(number))]
-
-    @cached_property
-    def unusual(self) -> list[int]:
-        """The few lines that need a close look, found from their separators alone."""
-        separators = self.data.translate(None, _ALL_BUT_SEPARATORS).split(b"\n")[: len(self)]
-        odd = {pattern for pattern in set(separators) if not _USUAL_SEPARATORS.fullmatch(pattern)}
-        return list(compress(count(), map(odd.__contains__, separators))) if odd else []
-
-    @cached_property
-    def outlines(self) -> dict[bytes, list[int]]:
-        """Line numbers by outline: a solver is searched for once in each outline, not in each line."""
-        groups = defaultdict(list)
-        for number, line in enumerate(self.raw_lines()):
-            groups[line.translate(None, _DIGITS)].append(number)
-        return groups
+        return [number for number in self.unusual if _is_ill_formed(self.line(number))]
 
     @cached_property
     def common_solvers(self) -> set[str]:

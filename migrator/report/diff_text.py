@@ -1,9 +1,9 @@
 """`diff` and `plan` for a terminal."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from migrator.commands.delta import DbDelta
-from migrator.commands.diff import Diff
 from migrator.commands.plan import DbPlan, Plan, PlannedMigration
 from migrator.report.delta import (
     backing,
@@ -18,10 +18,13 @@ from migrator.report.delta import (
 from migrator.report.terminal import Line, Painted, entry_counts, short, table, wrapped
 from migrator.support.words import counted
 
+if TYPE_CHECKING:
+    from migrator.commands.diff import Diff
+
 _EXAMPLES = 5
 
 
-def diff_lines(diff: Diff, all_entries: bool = False) -> Iterator[Line]:
+def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
     if not diff.dbs:
         yield f"No DB has changed since {diff.base}."
     for delta in diff.dbs:

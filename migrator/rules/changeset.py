@@ -41,17 +41,18 @@ class EntriesChange(NamedTuple):
     before: dict[str, Entry]
     after: dict[str, Entry]
 
-    def differences(self) -> Iterator[tuple[Action, str]]:
-        for solver, entry in self.before.items():
-            if solver not in self.after:
-                yield "removed", solver
-            elif self.after[solver] != entry:
-                yield "changed", solver
-        yield from (("added", solver) for solver in self.after if solver not in self.before)
+    def differences(self) -> list[tuple[Action, str]]:
+        _, _, before, after = self
+        found: list[tuple[Action, str]] = [
+            ("changed" if solver in after else "removed", solver)
+            for solver, entry in before.items()
+            if after.get(solver) != entry
+        ]
+        return found if after.keys() <= before.keys() else found + [("added", s) for s in after if s not in before]
 
     def changed_entries(self) -> int:
         """A renamed entry counts once."""
-        return sum(1 for _ in self.differences()) - len(renames(self.before, self.after))
+        return len(self.differences()) - len(renames(self.before, self.after))
 
 
 @frozen(slots=False, eq=False)

@@ -12,7 +12,7 @@ class Clash(Exception):
 
 
 def without(record: Record, solver: str) -> Record:
-    return record.with_items(item for item in record.items if solver_of(item) != solver)
+    return record.with_items([item for item in record.items if solver not in item or solver_of(item) != solver])
 
 
 def renamed(record: Record, solver: str, to: str) -> Record:

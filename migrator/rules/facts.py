@@ -1,7 +1,7 @@
 """What an expression can see of one entry."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from attrs import frozen
 
@@ -50,6 +50,14 @@ class KeyFacts:
         self.problem: Problem | Unknown = problem or _MALFORMED
         self.sizes: Sizes | Unknown = (problem.sizes() or _UNKNOWN_SUFFIX) if problem else _MALFORMED
         self.memo: dict[object, Any] = {}
+
+
+class EntryFacts(NamedTuple):
+    """What follows from the DB and the entry alone."""
+
+    db: DbFacts
+    entry: Entry
+    memo: dict[object, Any]
 
 
 class Facts(KeyFacts):

@@ -5,18 +5,22 @@ It may name too many keys, never too few. The planner then judges those entry by
 
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
+from itertools import islice
 from math import inf
 
 from attrs import Factory, define
 
-from migrator.dbfiles.keys import Sizes, span_bound
-from migrator.dbfiles.records import entries_on
-from migrator.dbfiles.text import Text, outline, to_bytes
-from migrator.rules.facts import DbFacts, KeyFacts, Undecided
+from migrator.dbfiles.keys import Sizes, perf_key_of
+from migrator.dbfiles.line_index import outline
+from migrator.dbfiles.records import entries_of, entries_on, winner
+from migrator.dbfiles.text import Text, to_bytes
+from migrator.rules.facts import DbFacts, EntryFacts, KeyFacts, Undecided
 from migrator.rules.gates import Gates
 from migrator.rules.migration import Operation, Restore, Selector
 from migrator.rules.term import Threshold
-from migrator.rules.vocabulary import Evaluate
+from migrator.rules.vocabulary import KEYLESS_NAMES, Evaluate
+
+_KEYS_LOOKED_AHEAD = 4096
 
 
 @define
@@ -77,7 +81,16 @@ def screen(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = Fal
         sieves[op] = Sieve(op.selector, [Watch(op.selector, threshold) for threshold in thresholds])
     for text in finds.values():
         _sift(text, gates.db_facts, sieves.values())
+        _look_ahead(text, sieves.values())
     return sieves
+
+
+def _look_ahead(text: Text, sieves: Iterable[Sieve]) -> None:
+    """Fill the caches that the planner reads. It runs on one core; the screen runs beside the perf file's decoding."""
+    for key in islice({key for sieve in sieves for key in sieve.keys}, _KEYS_LOOKED_AHEAD):
+        for number in text.numbers_of(key):
+            winner(entries_on(text.line(number)))
+        text.find_keys(perf_key_of(key) or "")
 
 
 def _sift(text: Text, db: DbFacts, sieves: Iterable[Sieve]) -> None:
@@ -93,18 +106,34 @@ def _sift(text: Text, db: DbFacts, sieves: Iterable[Sieve]) -> None:
         present = [sieve for sieve, names in searching if any(name in shape for name in names)]
         for sieve in present:
             if not sieve.guard:
-                sieve.keys.update(text.keys[number] for number in numbers)
+                sieve.keys.update(map(text.keys.__getitem__, _sift_entries(text, numbers, db, sieve.selector)))
         _sift_lines(
             text, numbers, db, [sieve for sieve in present if sieve.guard], [w for s in present for w in s.watches]
         )
 
 
-def _sift_lines(text: Text, numbers: list[int], db: DbFacts, sieves: list[Sieve], watches: list[Watch]) -> None:
+def _sift_entries(text: Text, numbers: Sequence[int], db: DbFacts, selector: Selector) -> Iterable[int]:
+    """A rule that reads nothing but the entry is tried without parsing the key or the other entries."""
+    solvers, rule = selector.solvers, selector.when
+    if not rule or not rule.names <= KEYLESS_NAMES:
+        return numbers
+    return (
+        number
+        for number in numbers
+        for entry in (entries_of(solvers, text.line(number)) if solvers else entries_on(text.line(number)).values())
+        if _may_hold(rule.evaluate, EntryFacts(db, entry, {}))
+    )
+
+
+def _sift_lines(text: Text, numbers: Sequence[int], db: DbFacts, sieves: list[Sieve], watches: list[Watch]) -> None:
     if not sieves and not watches:
         return
     keys, least = text.keys, min([*(sieve.least_span for sieve in sieves), *(watch.floor for watch in watches)])
     guards = [(sieve.guard, sieve.keys) for sieve in sieves if sieve.guard]
-    for number in [number for number in numbers if span_bound(keys[number]) >= least] if least > 0 else numbers:
+    if least > 0:
+        bounds = text.span_bounds
+        numbers = [number for number in numbers if bounds[number] >= least]
+    for number in numbers:
         facts = KeyFacts(db, keys[number])
         for guard, found in guards:
             if _may_hold(guard, facts):
@@ -113,7 +142,7 @@ def _sift_lines(text: Text, numbers: list[int], db: DbFacts, sieves: list[Sieve]
             watch.consider(facts, text, number)
 
 
-def _may_hold(guard: Evaluate, facts: KeyFacts) -> bool:
+def _may_hold(guard: Evaluate, facts: KeyFacts | EntryFacts) -> bool:
     try:
         return bool(guard(facts))
     except Undecided:

@@ -118,6 +118,8 @@ NAMES: dict[str, Name] = {
     "cu": Name(_COUNT, lambda facts: _known(facts.db.name.cu, "the DB's name has no CU count")),
     "memory_bytes": Name(_COUNT, _memory_bytes),
 }
+# The names that `EntryFacts` can answer.
+KEYLESS_NAMES = frozenset({"solver", "time", "workspace", "algorithm", "arch", "cu", "memory_bytes"})
 FUNCTIONS = {
     "min": Function(Kind.TUPLE, min),
     "max": Function(Kind.TUPLE, max),

@@ -45,7 +45,7 @@ class Cache:
         return None if plain is None else serial.from_plain(kind, plain)
 
     def put(self, slot: str, key: str, answer: object) -> None:
-        self._write(slot, key, serial.to_plain(answer))
+        self._write(slot, key, answer)
 
     def save_digests(self) -> None:
         if any(self._known.get(path) != entry for path, entry in self._seen.items()):
@@ -76,8 +76,8 @@ class Cache:
             return None
         return json.loads(body) if seal == _seal(key, body) else None
 
-    def _write(self, slot: str, key: str, plain: object) -> None:
-        body = json.dumps(plain).encode()
+    def _write(self, slot: str, key: str, value: object) -> None:
+        body = serial.compact(value)
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self._folder / slot).write_bytes(_seal(key, body) + b"\n" + body)

@@ -3,7 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from threading import Thread
+from typing import TYPE_CHECKING, TypeVar
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -15,12 +19,28 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def in_background(work: Callable[[], R]) -> "Future[R]":
+    """Starts at once, and never keeps the process from ending."""
+    from concurrent.futures import Future
+
+    future = Future[R]()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return future
+
+
 def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int = 4) -> Iterator[R]:
     """Like `map`. Each thread works at most `ahead` items in advance, and stopping early cancels the rest."""
     if threads <= 1:
         yield from map(work, items)
         return
-    from concurrent.futures import Future, ThreadPoolExecutor
+    from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(threads)
     running: deque[Future[R]] = deque()

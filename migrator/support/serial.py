@@ -22,7 +22,7 @@ def to_plain(value: Any) -> Any:
         return [to_plain(item) for item in value]
     if isinstance(value, dict):
         return {key: to_plain(item) for key, item in value.items()}
-    return {_json_name(field.name): to_plain(getattr(value, field.name)) for field in value.__attrs_attrs__}
+    return {name: to_plain(item) for name, item in _fields_of(value).items()}
 
 
 def from_plain(kind: type[T], plain: Any) -> T:
@@ -33,6 +33,11 @@ def from_plain(kind: type[T], plain: Any) -> T:
 def dumps(plain: Any) -> bytes:
     """Indented JSON with one row for each flat item of a list, so that long lists read like tables."""
     return (_layout(plain, "") + "\n").encode()
+
+
+def compact(value: object) -> bytes:
+    """JSON on one line, straight from attrs values."""
+    return json.dumps(value, default=_fields_of, check_circular=False).encode()
 
 
 def loads(text: str | bytes) -> Any:
@@ -48,6 +53,15 @@ def require_format(plain: Any, supported: int, file: Place) -> None:
         raise ValueError("no format version")
     if found > supported:
         raise NewerFormatError(found, file)
+
+
+def _fields_of(value: Any) -> dict[str, Any]:
+    return {key: getattr(value, name) for name, key in _json_names(value.__class__)}
+
+
+@cache
+def _json_names(kind: type) -> list[tuple[str, str]]:
+    return [(field.name, _json_name(field.name)) for field in attrs.fields(kind)]
 
 
 def _json_name(field: str) -> str:
