@@ -76,14 +76,18 @@ def texts_of(db):
     return tuple(b"".join(draft.pieces()).decode() for draft in db.files.values())
 
 
-def steps(texts, operations, past=Past()):  # noqa: B008
+def planner(texts, operations, past):
     with TemporaryDirectory() as folder:
         paths = [Path(folder, f"m{number}.toml") for number in range(len(operations))]
         for path, operation in zip(paths, operations, strict=True):
             path.write_text(f'title = "t"\n{operation}')
         gates, db = Gates(Catalog.load(paths), DbFacts(NAME)), database(texts)
     sieves = screen({NAME.hip_find_file: db.files[NAME.hip_find_file].text}, gates)
-    return Planner(Matcher(db, gates, sieves), past, lambda *entry: None).sequence()
+    return Planner(Matcher(db, gates, sieves), past, lambda *entry: None)
+
+
+def steps(texts, operations, past=None):
+    return planner(texts, operations, past or Past()).sequence()
 
 
 def dropped(texts, *rules):
@@ -136,6 +140,13 @@ OPERATIONS = st.one_of(
     st.builds(op, st.just("rename"), when=st.sampled_from(RULES), to=st.sampled_from(["Z", "T"])),
     st.builds(op, st.just("set"), when=st.sampled_from(RULES), workspace=st.just("workspace + 765")),
 )
+
+
+@given(pairs(), st.lists(OPERATIONS, min_size=1, max_size=3))
+def test_leaving_out_the_perf_side_changes_nothing_on_the_find_side(texts, operations):
+    planning = planner(texts, ["".join(operations)], Past())
+    alone, (whole,) = planning.alone(*planning.gates.migrations), planning.sequence()
+    assert (alone.changes.entries, alone.has_work, alone.clash) == (whole.changes.entries, whole.has_work, whole.clash)
 
 
 def stored(changes):

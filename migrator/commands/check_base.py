@@ -64,7 +64,7 @@ def _brought_by_new_files(revision: Revision) -> Iterator[Finding]:
     for file in db.raw.keys() - revision.base.raw.keys():
         for migration in db.planner.gates.migrations:
             if gated := [
-                c for c in db.planner.step(migration).changes.entries if c.file == file and c.action != "added"
+                c for c in db.planner.alone(migration).changes.entries if c.file == file and c.action != "added"
             ]:
                 yield Finding(
                     kind="new-file",

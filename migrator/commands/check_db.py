@@ -73,7 +73,7 @@ def _gate_findings(db: OpenDb, status: MigrationStatus, strict: bool) -> Iterato
         yield evolve(about, kind="outside", severity="warning", message=message, next_step="No evidence backs that.")
     if not status.is_waiting and status.state != "unverifiable":
         return
-    changes = db.planner.step(migration).changes
+    changes = db.planner.alone(migration).changes
     about = evolve(about, items=tuple(map(describe_entry, changes.entries)))
     next_step = f"Run `migrate apply --db {name}`."
     if status.needs == "verify":

@@ -33,7 +33,7 @@ def waiting_counts(db: OpenDb, result: Database) -> dict[str, int]:
 def _status(db: OpenDb, planned: Step, decision: Decision) -> MigrationStatus:
     """`planned` is the migration's step if all that is pending lands."""
     migration = planned.migration
-    now = db.planner.step(migration)
+    now = db.planner.alone(migration)
     status = MigrationStatus(
         id=migration.id,
         state="clean",

@@ -74,6 +74,12 @@ class Text:
             self._digest = self._digest or digest_of([self.data], self.has_returns)
             return self._digest
 
+    def share_keys(self, twin: "Text") -> None:
+        """Hold one copy of each key that another version has too. Keys take a third as much memory as the text."""
+        known = dict(zip(twin.keys, twin.keys, strict=True))
+        for number, key in enumerate(self.keys):
+            self.keys[number] = known.get(key, key)
+
     def numbers_of(self, key: str) -> Sequence[int]:
         """The lines that hold a key, in file order."""
         if (numbers := self._numbers.get(key)) is None:

@@ -33,8 +33,11 @@ class Unpacking:
     def _work(self, raw: dict[str, bytes], limit: int, twin: "Unpacking | None") -> None:
         try:
             for name, future in self._stored.items():
-                known = twin._stored[name].result().known_blocks() if twin and name in twin._stored else {}
-                future.set_result(unpack(raw[name], self._files.paths[name], limit, cores(), known))
+                other = twin._stored[name].result() if twin and name in twin._stored else None
+                file = unpack(raw[name], self._files.paths[name], limit, cores(), other.known_blocks() if other else {})
+                if other:
+                    file.text.share_keys(other.text)
+                future.set_result(file)
             drafts = {name: Draft(file.text) for name, file in self.stored().items()}
             database = Database(self._files.name, drafts, any(map(is_sqlite, self._files.paths.values())))
             self._database.set_result(database)

@@ -23,11 +23,12 @@ class Circumstances(NamedTuple):
     past: Past
     reach: Reach
     whole_effect: bool
+    drops_configs: bool = True
 
 
 class StepBuilder:
     def __init__(self, circumstances: Circumstances, migration: Migration, before: Database) -> None:
-        self._matcher, self._past, self._reach, self._whole_effect = circumstances
+        self._matcher, self._past, self._reach, self._whole_effect, self._drops_configs = circumstances
         self._migration = migration
         self._db = before.fork()
         self._step = Step(migration, before, before)
@@ -59,7 +60,7 @@ class StepBuilder:
         db, matches = self._db, self._accepted(self._matches(op))
         for match in matches:
             db.files[match.file].edit(match.key, partial(edits.without, solver=match.entry.solver))
-        if op.perf == "keep" or not db.perf:
+        if op.perf == "keep" or not db.perf or not self._drops_configs:
             return
         if not db.perf_is_sqlite:
             for match in matches:

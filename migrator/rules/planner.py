@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 
+from attrs import evolve
+
 from migrator.dbfiles.database import Database
 from migrator.rules.matcher import Matcher
-from migrator.rules.migration import Migration
+from migrator.rules.migration import Drop, Migration
 from migrator.rules.operations import Circumstances, StepBuilder
 from migrator.rules.step import Past, Reach, Step
 
@@ -16,6 +18,7 @@ class Planner:
         self.matcher = matcher
         self._circumstances = Circumstances(matcher, past, reach, whole_effect)
         self._steps: dict[tuple[Migration, Database], Step] = {}
+        self._find_sides: dict[Migration, Step] = {}
 
     def step(self, migration: Migration, db: Database | None = None) -> Step:
         """One migration, on the files as they are or on the result of an earlier step."""
@@ -23,6 +26,16 @@ class Planner:
         if start not in self._steps:
             self._steps[start] = StepBuilder(self._circumstances, *start).build()
         return self._steps[start]
+
+    def alone(self, migration: Migration) -> Step:
+        """What one migration would do to the find entries as they are. The perf side may be left out, to save time."""
+        # No drop can see whether an unused config is still there. A rename or a restore can.
+        if (migration, self.db) in self._steps or not all(isinstance(op, Drop) for op in migration.operations):
+            return self.step(migration)
+        if migration not in self._find_sides:
+            step = StepBuilder(self._circumstances._replace(drops_configs=False), migration, self.db).build()
+            self._find_sides[migration] = evolve(step, after=self.db)
+        return self._find_sides[migration]
 
     def sequence(self, migrations: Iterable[Migration] | None = None) -> list[Step]:
         """Each on the result of the last. By default, all that cover the DB: applied gates still stand."""
