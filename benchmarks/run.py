@@ -73,7 +73,6 @@ def baselines(scratch: Path, pair: list[Path]) -> list[Case]:
     return [
         round_trip(ROUND_TRIP, "bzip2", None),
         *([round_trip(PARALLEL_ROUND_TRIP, "lbzip2", ROUND_TRIP)] if shutil.which("lbzip2") else []),
-        Case(UNPACK, ["bzip2", "-dc", *map(str, pair)]),
     ]
 
 
@@ -87,12 +86,14 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
         *apply_cases("apply, element-count gate", one),
         *apply_cases("apply, two entries", two_entries),
         *apply_cases("apply, all shipped migrations", every),
+        Case(UNPACK, ["bzip2", "-dc", *map(str, pair)]),
         cold("cold plan, element-count gate", one, "plan", UNPACK),
         cold("cold plan, all shipped migrations", every, "plan", UNPACK),
         cold("check, element-count gate applied", one_applied, "check", UNPACK),
         cold("check, all shipped migrations applied", every_applied, "check", UNPACK),
         cold("check, all shipped migrations pending", every, "check", UNPACK),
         cold("diff after the element-count gate", one_applied, "diff", UNPACK),
+        cold("diff after all shipped migrations", every_applied, "diff", UNPACK),
         cold("cold plan, 2 migrations", two, "plan", UNPACK),
         cold("cold plan, 20 migrations", twenty, "plan", "cold plan, 2 migrations"),
     ]

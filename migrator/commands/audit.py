@@ -11,6 +11,7 @@ from migrator.evidence.exhibit import Subject
 from migrator.rules.changeset import ChangeSet
 from migrator.rules.undo import rewind, touched_entries
 from migrator.state.events import Event, evidence_class
+from migrator.support.parallel import cores, ordered_map
 
 
 def audit_events(db: OpenDb, new_events: Collection[Event]) -> Iterator[Finding]:
@@ -97,16 +98,23 @@ def _evidence_fault(db: OpenDb, event: Event, changes: ChangeSet, is_new: bool) 
 
 
 def _first_unreplayable(db: OpenDb) -> Event | None:
-    """Undo the records one by one, back to where the files were last replaced."""
+    def at_fault(rewound: tuple[Event, Database | None]) -> Event | None:
+        event, state = rewound
+        return None if state and state.digests() == event.before else event
+
+    return next(filter(None, ordered_map(at_fault, _rewound(db), cores())), None)
+
+
+def _rewound(db: OpenDb) -> Iterator[tuple[Event, Database | None]]:
+    """Each event and the files without it, newest first, back to where the files were last replaced.
+
+    It goes by the recorded digests, so that the caller can hash one state while the next is made.
+    """
     by_id = {event.id: event for event in db.ledger.events}
     state: Database | None = db.database
-    candidates = db.ledger.heads
-    while state and (event := next((e for e in candidates if e.after == state.digests()), None)):
-        if event.kind == "adopt":
-            break
+    candidates, digests = db.ledger.heads, db.database.digests()
+    while state and (event := next((e for e in candidates if e.after == digests), None)) and event.kind != "adopt":
         changes = db.ledger.change_set(event)
         state = rewind(state, changes) if changes else state
-        if state is None or state.digests() != event.before:
-            return event
-        candidates = [by_id[parent] for parent in event.parents if parent in by_id]
-    return None
+        yield event, state
+        candidates, digests = [by_id[parent] for parent in event.parents if parent in by_id], event.before

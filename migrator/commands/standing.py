@@ -14,8 +14,8 @@ from migrator.state.events import evidence_class, is_carried
 
 def db_status(db: OpenDb) -> DbStatus:
     db.workspace.progress.step(f"{db.name.base}: matching the migrations")
-    db.unpack()
     if any(migration.covers(db.name) and not db.ledger.has_had(migration) for migration in db.catalog):
+        db.unpack()
         db.dossier.judge_all(db.settings.policy)  # While the files are decoded.
     steps = db.planner.sequence()
     decisions = decide(db, [step.migration for step in steps])

@@ -35,7 +35,7 @@ class Database:
 
     def start_hashing(self) -> None:
         for draft in self.files.values():
-            draft.start_hashing()
+            draft.hashing()
 
     def digests(self) -> Digests:
         self.start_hashing()

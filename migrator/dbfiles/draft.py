@@ -171,14 +171,15 @@ class Draft:
     def has_returns(self) -> bool:
         return self.text.has_returns or any("\r" in line for line in self._edited.values())
 
-    def start_hashing(self) -> None:
-        """Hashing leaves the GIL free, so other work can go on until `digest` is asked for."""
-        if self.is_edited and self._digest is None:
-            self._digest = in_background(partial(digest_of, self.pieces(), self.has_returns))
+    def hashing(self) -> Future[str]:
+        """Starts on the digest of the text as it is now. That leaves the GIL free, so other work can go on."""
+        if not self.is_edited:
+            return self.text.hashing()
+        self._digest = self._digest or in_background(partial(digest_of, self.pieces(), self.has_returns))
+        return self._digest
 
     def digest(self) -> str:
-        self.start_hashing()
-        return self._digest.result() if self._digest else self.text.digest()
+        return self.hashing().result()
 
     def _slots_ever(self, key: str) -> Sequence[Slot]:
         numbers = self.text.numbers_of(key)

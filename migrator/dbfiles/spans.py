@@ -17,18 +17,21 @@ def span_bounds(keys: Iterable[str]) -> Iterator[float]:
     A key mostly starts with the same shape as its neighbour, and ends as many others do.
     """
     scales = cache(_scales)
-    head, rank, image, weights = "", _NO_RANK, 0, 0
+    head, length, rank, image, weights = "", 0, 0, 0, 0
     for key in keys:
         if not head or not key.startswith(head):
             if not (shape := _HEAD.match(key)):
                 yield inf
                 continue
             c, d, h, w, z, y, x, k, out_d, out_h, out_w = map(int, shape.groups(1))
-            head, rank = shape[0], 3 if shape[2] else 2
+            head, length, rank = shape[0], shape.end(), 3 if shape[2] else 2
             image, weights = max(c * d * h * w, k * out_d * out_h * out_w), c * k * z * y * x
-        settings_rank, image_scale, weight_scale = scales(key[len(head) :])
+        settings_rank, image_scale, weight_scale = scales(key[length:])
         data_bytes, weight_bytes = image * image_scale, weights * weight_scale
-        yield inf if settings_rank != rank else data_bytes if data_bytes > weight_bytes else weight_bytes
+        if settings_rank == rank:
+            yield data_bytes if data_bytes > weight_bytes else weight_bytes
+        else:
+            yield inf
 
 
 def _scales(batch_and_settings: str) -> tuple[int, int, int]:

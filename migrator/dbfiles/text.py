@@ -5,16 +5,17 @@ import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from concurrent.futures import Future
+from functools import cached_property, partial
 from itertools import compress
 from operator import eq
-from threading import Lock
 
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, outline
 from migrator.dbfiles.records import entries_on, parse_item, parse_record
 from migrator.dbfiles.spans import span_bounds
 from migrator.support.limits import MIB
+from migrator.support.parallel import in_background
 
 
 def to_text(data: bytes) -> str:
@@ -44,7 +45,7 @@ def digest_of(pieces: Iterable[bytes | memoryview], has_returns: bool) -> str:
 class Text:
     """Lines are numbered from 0 and keep their line ends. A BOM belongs to no line.
 
-    `keys` has an empty one for a line that holds no record.
+    A line that holds no record has an empty key. `begun` is an index that has read the start of `data`.
     """
 
     def __init__(self, data: bytes, begun: LineIndex | None = None) -> None:
@@ -56,8 +57,7 @@ class Text:
         for number in self.unusual:
             if not parse_record(self.line(number)):
                 self.keys[number] = ""
-        self._digest = ""
-        self._hashing = Lock()
+        self._digest: Future[str] | None = None
         # Planning asks about the same few keys many times.
         self._numbers: dict[str, Sequence[int]] = {}
         self._find_keys: dict[str, Sequence[str]] = {}
@@ -69,10 +69,9 @@ class Text:
         offsets = self.offsets
         return to_text(self.data[offsets[number] : offsets[number + 1]])
 
-    def digest(self) -> str:
-        with self._hashing:
-            self._digest = self._digest or digest_of([self.data], self.has_returns)
-            return self._digest
+    def hashing(self) -> Future[str]:
+        self._digest = self._digest or in_background(partial(digest_of, [self.data], self.has_returns))
+        return self._digest
 
     def share_keys(self, twin: "Text") -> None:
         """Hold one copy of each key that another version has too. Keys take a third as much memory as the text."""

@@ -40,8 +40,8 @@ class Unpacking:
                 future.set_result(file)
             drafts = {name: Draft(file.text) for name, file in self.stored().items()}
             database = Database(self._files.name, drafts, any(map(is_sqlite, self._files.paths.values())))
+            database.start_hashing()  # Most commands need the digests later.
             self._database.set_result(database)
-            database.digests()  # Most commands need them later, and hashing leaves the GIL free.
         except BaseException as error:
             futures: list[Future[Any]] = [*self._stored.values(), self._database]
             for waiting in futures:

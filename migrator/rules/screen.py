@@ -86,7 +86,7 @@ def screen(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = Fal
 
 
 def _look_ahead(text: Text, sieves: Iterable[Sieve]) -> None:
-    """Fill the caches that the planner reads. It runs on one core; the screen runs beside the perf file's decoding."""
+    """Fill the planner's caches now, beside the perf file's decoding: later, the other cores would stand idle."""
     for key in islice({key for sieve in sieves for key in sieve.keys}, _KEYS_LOOKED_AHEAD):
         for number in text.numbers_of(key):
             winner(entries_on(text.line(number)))
