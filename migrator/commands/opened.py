@@ -5,7 +5,9 @@ from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from migrator.dbfiles.container import StoredFile
 from migrator.dbfiles.database import Database
+from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.names import DbFiles
 from migrator.dbfiles.unpacking import Unpacking
 from migrator.errors import InputError
@@ -113,13 +115,18 @@ class OpenDb:
 
     def file_writes(self, result: Database) -> list[Write]:
         """Only for the files that differ."""
-        writes = []
-        for name, file in self.unpack().stored().items():
-            if result.files[name].splices():
-                require_no_link(self.workspace, file.path)
-                self.workspace.progress.step(f"{self.name.base}: packing {file.path.name}")
-                writes.append(Write(file.path, file.pack(result.files[name], cores()), file.packed_sha256))
-        return writes
+        changed = [(file, result.files[name]) for name, file in self.unpack().stored().items()]
+        changed = [(file, draft) for file, draft in changed if draft.splices()]
+        for file, _ in changed:
+            require_no_link(self.workspace, file.path)
+        if changed:
+            self.workspace.progress.step(f"{self.name.base}: packing {listed(file.path.name for file, _ in changed)}")
+
+        def write(edited: tuple[StoredFile, Draft]) -> Write:
+            file, draft = edited
+            return Write(file.path, file.pack(draft, cores()), file.packed_sha256)
+
+        return list(ordered_map(write, changed, len(changed)))
 
     def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
         """Readers take no lock. Every write adds an event, so one that ran meanwhile shows in the listing."""

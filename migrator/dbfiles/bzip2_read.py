@@ -9,11 +9,10 @@ import bz2
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from threading import Semaphore
 from typing import NamedTuple
 
 from migrator.support.limits import MIB
-from migrator.support.parallel import cores, ordered_map
+from migrator.support.parallel import FREE_CORE, ordered_map
 
 BLOCK_MAGIC = 0x314159265359
 END_MAGIC = 0x177245385090
@@ -21,8 +20,6 @@ MAGIC_BITS = 48
 CRC_BITS = 32
 HEADER_BITS = 32
 _LONGEST_BLOCK_BITS = 8 * 4 * MIB
-# One limit for all open DBs: decoders that take turns on a core evict each other's tables from its cache.
-_DECODERS = Semaphore(cores())
 
 
 class CorruptArchiveError(ValueError):
@@ -55,7 +52,7 @@ def decode_blocks(archive: bytes, known: KnownBlocks, threads: int) -> Iterator[
             return block, text
         decoder = bz2.BZ2Decompressor()
         try:
-            with _DECODERS:
+            with FREE_CORE:
                 text = decoder.decompress(join_blocks([block]))
         except OSError as error:
             raise CorruptArchiveError(str(error)) from error

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from migrator.dbfiles.bzip2_read import Block, CorruptArchiveError, Decoded, decode_blocks, join_blocks, split_blocks
 from migrator.dbfiles.draft import Splice, spliced
-from migrator.support.parallel import ordered_map
+from migrator.support.parallel import FREE_CORE, ordered_map
 
 BLOCK_BYTES = 900_000
 
@@ -38,7 +38,9 @@ def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], thread
     def pack(part: Span | bytes) -> list[tuple[Block, Decoded]]:
         if isinstance(part, Span):
             return [(part.block, memoryview(data)[part.start : part.end])]
-        return list(decode_blocks(_compress(part), {}, 1))
+        with FREE_CORE:
+            packed = _compress(part)
+        return list(decode_blocks(packed, {}, 1))
 
     blocks, digest = [], hashlib.sha256()
     with suppress(CorruptArchiveError):

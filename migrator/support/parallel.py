@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from threading import Thread
+from threading import Semaphore, Thread
 from typing import TYPE_CHECKING, TypeVar
 
 if TYPE_CHECKING:
@@ -17,6 +17,10 @@ def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+# One limit for all open DBs: bzip2 calls that take turns on a core evict each other's tables from its cache.
+FREE_CORE = Semaphore(cores())
 
 
 def in_background(work: Callable[[], R]) -> "Future[R]":
