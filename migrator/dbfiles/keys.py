@@ -1,6 +1,6 @@
 """Find keys: the convolution that each describes, its tensor sizes, and its perf key.
 
-Planning parses most keys of a DB. So the models are named tuples, and the two halves of a key, which repeat
+Planning may parse every key of a DB. So the models are named tuples, and the two halves of a key, which repeat
 far more often than whole keys do, are parsed once each.
 """
 
@@ -209,6 +209,7 @@ def parse_settings(text: str) -> Settings | None:
         return None
     widths = tuple(TYPE_BYTES[name] for name in re.findall(_TYPE, dtype))
     geometry = (length for lengths in (pad, stride, dilation) for length in _depth_last(lengths, 0))
+    perf_fields = [*map(str, geometry), bias, groups or "1", layout, dtype, direction]
     return Settings(
         pad=pad,
         stride=stride,
@@ -223,8 +224,7 @@ def parse_settings(text: str) -> Settings | None:
         tf32=bool(tf32),
         tensor_strides=strides if any(strides) else None,
         unknown_suffix=match[15] or "",
-        perf_key_end="x".join([*map(str, geometry), bias, groups or "1", layout, dtype, direction])
-        + ("xTF32" if tf32 else ""),
+        perf_key_end="x".join(perf_fields) + ("xTF32" if tf32 else ""),
     )
 
 
