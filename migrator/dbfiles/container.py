@@ -38,7 +38,7 @@ class StoredFile:
         """The draft in this file's container, read back before it is trusted."""
         if not self.is_bzip2:
             return b"".join(draft.pieces())
-        draft.hashing()
+        draft.hashing()  # While the blocks are packed.
         archive, read_back = repack(self.text.data, self.spans, draft.splices(), threads)
         if read_back != (digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()):
             raise WriteError(

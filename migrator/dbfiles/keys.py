@@ -65,7 +65,6 @@ class Settings(NamedTuple):
     type_bytes: Lengths
     direction: str
     groups: int
-    tf32: bool
     tensor_strides: tuple[Lengths, ...] | None
     unknown_suffix: str
     perf_key_end: str
@@ -221,7 +220,6 @@ def parse_settings(text: str) -> Settings | None:
         type_bytes=widths if len(widths) == 3 else widths * 3,
         direction=direction,
         groups=int(groups or 1),
-        tf32=bool(tf32),
         tensor_strides=strides if any(strides) else None,
         unknown_suffix=match[15] or "",
         perf_key_end="x".join(perf_fields) + ("xTF32" if tf32 else ""),

@@ -66,10 +66,8 @@ def parse_item(item: str) -> Entry | None:
 
 
 def solver_of(item: str) -> str | None:
-    name, colon, value = item.partition(":")
-    if name in ALGORITHMS and "," in value:
-        return value.partition(",")[0]
-    return name if name and colon else None
+    entry = parse_item(item)
+    return entry.solver if entry else None
 
 
 class Record(NamedTuple):
@@ -116,9 +114,10 @@ def entries_on(line: str) -> dict[str, Entry]:
 
 
 def entries_of(solvers: Collection[str], line: str) -> list[Entry]:
-    """Every entry of these solvers on a line, repeats included. No other item is parsed."""
+    """Every entry of these solvers on a line, repeats included. Other solvers' items are mostly left unparsed."""
     items = line.rstrip("\r\n").partition("=")[2].split(";")
-    return [entry for item in items if solver_of(item) in solvers and (entry := parse_item(item))]
+    likely = [item for item in items if (name := item.partition(":")[0]) in solvers or name in ALGORITHMS]
+    return [entry for entry in map(parse_item, likely) if entry and entry.solver in solvers]
 
 
 @lru_cache(maxsize=1 << 15)
