@@ -42,7 +42,7 @@ class Cache:
 
     def get(self, slot: str, key: str, kind: type[T]) -> T | None:
         plain = self._read(slot, key)
-        return None if plain is None else serial.from_plain(kind, plain)
+        return None if plain is None else serial.from_compact(kind, plain)
 
     def put(self, slot: str, key: str, answer: object) -> None:
         self._write(slot, key, answer)

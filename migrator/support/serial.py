@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import cache
+from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 
@@ -22,12 +23,12 @@ def to_plain(value: Any) -> Any:
         return [to_plain(item) for item in value]
     if isinstance(value, dict):
         return {key: to_plain(item) for key, item in value.items()}
-    return {name: to_plain(item) for name, item in _fields_of(value).items()}
+    return {key: to_plain(getattr(value, name)) for name, key in _json_names(value.__class__)}
 
 
 def from_plain(kind: type[T], plain: Any) -> T:
     """Raises ValueError where `plain` does not have the shape of `kind`."""
-    return cast(T, _reader(cast(Any, kind))(plain))
+    return cast(T, _reader(cast(Any, kind), False)(plain))
 
 
 def dumps(plain: Any) -> bytes:
@@ -36,8 +37,12 @@ def dumps(plain: Any) -> bytes:
 
 
 def compact(value: object) -> bytes:
-    """JSON on one line, straight from attrs values."""
-    return json.dumps(value, default=_fields_of, check_circular=False).encode()
+    """JSON in which an attrs value is a row of its fields. With no names, only the same program can read it."""
+    return json.dumps(value, default=lambda item: _row_maker(item.__class__)(item), check_circular=False).encode()
+
+
+def from_compact(kind: type[T], plain: Any) -> T:
+    return cast(T, _reader(cast(Any, kind), True)(plain))
 
 
 def loads(text: str | bytes) -> Any:
@@ -55,8 +60,10 @@ def require_format(plain: Any, supported: int, file: Place) -> None:
         raise NewerFormatError(found, file)
 
 
-def _fields_of(value: Any) -> dict[str, Any]:
-    return {key: getattr(value, name) for name, key in _json_names(value.__class__)}
+@cache
+def _row_maker(kind: type) -> Callable[[Any], object]:
+    names = [field.name for field in attrs.fields(kind)]
+    return attrgetter(*names) if len(names) > 1 else attrs.astuple
 
 
 @cache
@@ -83,21 +90,21 @@ def _layout(plain: Any, indent: str, in_list: bool = False) -> str:
 
 
 @cache
-def _reader(kind: Any) -> Reader:
+def _reader(kind: Any, from_rows: bool) -> Reader:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):
-        (present,) = [_reader(option) for option in arguments if option is not NoneType]
+        (present,) = [_reader(option, from_rows) for option in arguments if option is not NoneType]
         return lambda plain: None if plain is None else present(plain)
     if origin is Literal:
         return lambda plain: _expect(plain, plain in arguments, f"one of {arguments}")
     if origin is tuple:
-        item = _reader(arguments[0])
+        item = _reader(arguments[0], from_rows)
         return lambda plain: tuple(map(item, _expect(plain, type(plain) is list, "a list")))
     if origin is dict:
-        value = _reader(arguments[1])
+        value = _reader(arguments[1], from_rows)
         return lambda plain: {k: value(v) for k, v in _expect(plain, type(plain) is dict, "a table").items()}
     if attrs.has(kind):
-        return _class_reader(kind)
+        return _row_reader(kind) if from_rows else _class_reader(kind)
     if kind is object:
         return lambda plain: plain
     accepted = (int, float) if kind is float else (kind,)
@@ -105,7 +112,7 @@ def _reader(kind: Any) -> Reader:
 
 
 def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
-    fields = [(field.name, _json_name(field.name), _reader(field.type)) for field in attrs.fields(kind)]
+    fields = [(field.name, _json_name(field.name), _reader(field.type, False)) for field in attrs.fields(kind)]
 
     def read(plain: Any) -> Any:
         _expect(plain, type(plain) is dict, "a table")
@@ -115,6 +122,11 @@ def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
             raise ValueError(f"a field of {kind.__name__} is missing") from None
 
     return read
+
+
+def _row_reader(kind: type[attrs.AttrsInstance]) -> Reader:
+    fields = [(field.name, _reader(field.type, True)) for field in attrs.fields(kind)]
+    return lambda row: kind(**{name: reader(item) for (name, reader), item in zip(fields, row, strict=True)})
 
 
 def _expect(plain: Any, holds: bool, expected: str) -> Any:
