@@ -22,6 +22,7 @@ from migrator.dbfiles.bzip2_read import (
 )
 from migrator.dbfiles.container import unpack
 from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.line_index import outline
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.text import Text, to_bytes
 from migrator.errors import InputError, WriteError
@@ -143,18 +144,20 @@ def test_a_stream_hidden_behind_garbage_is_not_read_even_with_a_checksum_to_matc
 
 
 @given(
-    st.lists(st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\xff", b"\xef\xbb\xbf", b"1", b"a"]), min_size=1),
+    st.lists(st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\xff", b"\xef\xbb\xbf", b"1", b"A"]), min_size=1),
     st.data(),
 )
 def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops(monkeypatch, pieces, data):
-    whole = b"".join(pieces) + b"\n" + data.draw(st.sampled_from([b"", b"12", b"a=b:1"]))
+    whole = b"".join(pieces) + b"\n" + data.draw(st.sampled_from([b"", b"12", b"A=B:1"]))
     monkeypatch.setattr(line_index, "_LINES_AHEAD", data.draw(st.integers(0, 9)))
     text = read(streams(whole, data.draw(st.integers(1, 9)))).text
     lines = BytesIO(whole.removeprefix(b"\xef\xbb\xbf")).readlines()
     assert [to_bytes(text.line(number)) for number in range(len(text))] == lines
     assert (text.keys, text.unusual) == (Text(whole).keys, Text(whole).unusual)
     outlines = {number: shape for shape, numbers in text.outlines.items() for number in numbers}
-    assert outlines == {number: line.translate(None, b"12") for number, line in enumerate(lines)}
+    assert outlines == {number: outline(line) for number, line in enumerate(lines)}
+    for key in filter(None, text.keys):
+        assert list(text.numbers_of(key)) == [number for number, other in enumerate(text.keys) if other == key]
 
 
 def test_an_archive_that_reads_back_wrong_is_never_returned(monkeypatch):

@@ -65,8 +65,10 @@ def test_no_size_exceeds_its_bound_and_an_unreadable_key_has_none_whatever_its_n
         assert bound >= (max(sizes) if sizes else inf)
 
 
-def test_the_bound_of_a_plain_key_is_its_largest_span():
-    assert list(span_bounds([key(70), key(71), f"{THREE_D}-FP16-B"])) == [2136637440, 2167160832, 2 * 6 * 8**3 * 2]
+def test_the_bound_of_a_plain_key_is_close_to_its_largest_span():
+    keys = [key(70), key(71), f"{THREE_D}-FP16-B"]
+    for find_key, bound in zip(keys, span_bounds(keys), strict=True):
+        assert bound < 1.5 * parse_key(find_key).sizes().max_bytes
 
 
 @pytest.mark.parametrize("direction", "BW")

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from kit import reference
 from kit.project import ALGORITHM, key, op, siblings
 from migrator.dbfiles.database import Database
+from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.merge import merge_texts
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import parse_record
-from migrator.dbfiles.text import Text, digest_of, to_bytes
+from migrator.dbfiles.text import Text, to_bytes
 from migrator.rules.catalog import Catalog
 from migrator.rules.facts import DbFacts
 from migrator.rules.gates import Gates
@@ -94,16 +95,42 @@ def dropped(texts, *rules):
     return texts_of(steps(texts, [op(when=rule) for rule in rules])[-1].after)
 
 
-@given(st.lists(st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b" ", b"a"])))
+@given(st.lists(st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b" ", b"A"])))
 def test_any_bytes_survive_reading_and_writing_back(pieces):
     data = b"".join(pieces)
     text, draft = Text(data), Draft(Text(data))
     for number in range(len(text)):
         record = parse_record(text.line(number))
-        assert text.keys[number] == (record.key if record else "")
+        assert text.keys[number] == text.key(number) == (record.key if record else "")
         draft.replace(number, (record and record.line) or text.line(number))
     assert b"".join(draft.pieces()) == data
     assert b"".join(map(to_bytes, map(text.line, range(len(text))))) == data.removeprefix(b"\xef\xbb\xbf")
+
+
+# `K2=` sorts before `K=` and `K_=` after it, although the key `K` comes before both.
+AKIN_KEYS = st.sampled_from(["K", "K2", "K-", "K_", "K\xe9", "L", "k"])
+AFTER_A_KEY = st.sampled_from(["=S:1\n", "=S:2=3\n", "=\n", "\n"])
+
+
+@given(st.lists(st.tuples(AKIN_KEYS, AFTER_A_KEY)), st.integers(1, 40), st.booleans())
+def test_a_key_is_found_on_each_of_its_lines_in_a_sorted_text_or_not(rows, copies, is_sorted):
+    lines = ["".join(row) for row in rows] * copies
+    lines = sorted(lines) if is_sorted else lines
+    text = Text("".join(lines).encode())
+    for wanted in ("", "A", "K", "K2", "K-", "K_", "K\xe9", "K=S:2", "L", "k", "z"):
+        expected = [n for n, line in enumerate(lines) if (record := parse_record(line)) and record.key == wanted]
+        assert list(text.numbers_of(wanted)) == expected
+
+
+AKIN_SOLVERS = st.sampled_from(["fft", "gemm", "GemmFwd1x1_0_1", "GemmFwd1x1_0_2", "GemmFwdRest", "G\xe9F", "F G"])
+ITEM_FORMS = st.sampled_from(["{}:1,0,miopenConvolutionFwdAlgoGEMM", "miopenConvolutionFwdAlgoGEMM:{},1,0,a,b"])
+
+
+@given(st.lists(st.lists(st.builds(str.format, ITEM_FORMS, AKIN_SOLVERS), min_size=1)), AKIN_SOLVERS)
+def test_a_solver_is_found_by_its_outline_and_told_from_those_with_the_same_capitals(rows, solver):
+    lines = {f"K{number}": f"K{number}={';'.join(items)}\n" for number, items in enumerate(rows)}
+    found = Text("".join(lines.values()).encode()).keys_with(solver)
+    assert set(found) == {name for name, line in lines.items() if solver in parse_record(line).entries}
 
 
 @given(pairs(), st.lists(st.sampled_from(RULES + NEIGHBOUR_RULES), min_size=1, max_size=3))

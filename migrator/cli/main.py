@@ -62,7 +62,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     # Planning makes millions of short-lived tuples and few cycles, and must not starve the bzip2 threads.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     sys.setswitchinterval(0.0005)
     code = run()
     gc.freeze()  # No last collection: the process is ending.

@@ -65,9 +65,7 @@ def _record_fault(db: OpenDb, event: Event, changes: ChangeSet, unreadable: bool
     if (event.kind == "clean" and changes) or changes.find_count != event.entries:
         return "its count contradicts its change record"
     followed = {(perf_key_of(change.key), change.solver) for change in changes.entries}
-    if event.kind == "apply" and any(
-        (c.key, s) not in followed for c in changes.perf_lines for _, s in c.differences()
-    ):
+    if event.kind == "apply" and any((c.key, s) not in followed for c in changes.perf_lines for _, s in c.differences):
         return "it changes perf entries that belong to none of its find entries"
     if event.kind == "revert" and not unreadable:
         undone = [db.ledger.change_set(other) for other in db.ledger.events if other.id in event.undoes]

@@ -110,7 +110,7 @@ class Authors:
         self._results: dict[EntryName, tuple[str, Entry | None]] = {}
         for migration, changes in change_sets:
             for line in [*changes.find_lines, *changes.perf_lines]:
-                for _, solver in line.differences():
+                for _, solver in line.differences:
                     self._results[line.file, line.key, solver] = migration, line.after.get(solver)
 
     def of(self, line: EntriesChange, solver: str) -> str | None:
@@ -128,20 +128,26 @@ def doomed_entries(steps: Iterable[Step]) -> dict[EntryName, str]:
     return doomed
 
 
+def successions(lines: Iterable[EntriesChange]) -> Iterator[tuple[EntriesChange, Entry, Entry | None]]:
+    """Each line that loses its winner, with that entry and its successor."""
+    for line in lines:
+        old = winner(line.before)
+        if old and old.solver not in line.after and old.solver not in renames(line.before, line.after):
+            yield line, old, winner(line.after)
+
+
 def lost_winners(lines: Iterable[EntriesChange], doomed: Mapping[EntryName, str]) -> list[LostWinner]:
     """Worst first."""
     lost = []
-    for line in lines:
-        old = winner(line.before)
-        if old is None or old.solver in line.after or old.solver in renames(line.before, line.after):
-            continue
-        if (new := winner(line.after)) is None:
+    for line, old, new in successions(lines):
+        if new is None:
             lost.append(LostWinner(line.key, old.solver, old.time, None, None, None, False))
             continue
-        slowdown = new.time / old.time if new.time and old.time and min(new.time, old.time) > 0 else None
+        was, now = old.time, new.time
+        slowdown = now / was if now and was and min(now, was) > 0 else None
         is_naive = new.solver.startswith("ConvDirectNaive")
         doomed_by = doomed.get((line.file, line.key, new.solver))
-        lost.append(LostWinner(line.key, old.solver, old.time, new.solver, new.time, slowdown, is_naive, doomed_by))
+        lost.append(LostWinner(line.key, old.solver, was, new.solver, now, slowdown, is_naive, doomed_by))
     return sorted(lost, key=lambda entry: (-entry.severity, entry.key))
 
 
@@ -151,7 +157,7 @@ def db_delta(
     changes = tuple(
         EntryDelta(action, line.file, line.key, s, _value(line.before, s), _value(line.after, s), authors.of(line, s))
         for line in lines
-        for action, s in line.differences()
+        for action, s in line.differences
     )
     find_lines = [line for line in lines if is_find_file(line.file)]
     lost = lost_winners(find_lines, doomed)

@@ -110,7 +110,7 @@ class OpenDb:
             path = self.workspace.relative(file.path)
             if numbers := [str(number + 1) for number in file.text.ill_formed]:
                 yield f"{path}: {counted(len(numbers), 'ill-formed line')} kept as found: line {listed(numbers, 20)}"
-            elif not any(file.text.keys):
+            elif not file.text.has_records:
                 yield f"{path}: it holds no entry"
 
     def file_writes(self, result: Database) -> list[Write]:

@@ -10,7 +10,7 @@ from attrs import frozen
 
 from migrator.commands.cached import ask_each
 from migrator.commands.census import take_census
-from migrator.commands.delta import Authors, DbDelta, db_delta, doomed_entries, lost_winners
+from migrator.commands.delta import Authors, DbDelta, db_delta, doomed_entries, successions
 from migrator.commands.opened import OpenDb, each_db, load_catalog
 from migrator.commands.remarks import require_no_clash, step_notes
 from migrator.commands.typos import NameCensus, warnings
@@ -105,33 +105,35 @@ def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
     result.start_hashing()
     if out:
         result.write_unpacked(out)
-    authors = Authors((step.migration.id, step.changes) for step in steps)
-    delta = db_delta(db.database, result, _net_lines(steps), authors, doomed_entries(all_steps[len(chosen) :]))
     migrations = tuple(
         _summary(planner, step, all_steps[position + 1 :])
         for position, step in enumerate(steps)
         if step.has_work or step.undecided or step.notes or not db.ledger.has_had(step.migration)
     )
-    return _Forecast(DbPlan(db.name.base, db.has_drifted, migrations, delta), take_census(db))
+    census, authors = take_census(db), Authors((step.migration.id, step.changes) for step in steps)
+    # Last, as it waits for the digests.
+    delta = db_delta(db.database, result, _net_lines(steps), authors, doomed_entries(all_steps[len(chosen) :]))
+    return _Forecast(DbPlan(db.name.base, db.has_drifted, migrations, delta), census)
 
 
 def _net_lines(steps: Sequence[Step]) -> list[EntriesChange]:
     lines: dict[tuple[str, str], EntriesChange] = {}
     for line in (line for step in steps for line in (*step.changes.find_lines, *step.changes.perf_lines)):
         earlier = lines.get((line.file, line.key))
-        lines[line.file, line.key] = line._replace(before=earlier.before) if earlier else line
-    return [lines[place] for place in sorted(lines) if lines[place].before != lines[place].after]
+        lines[line.file, line.key] = earlier.ending_in(line.after) if earlier else line
+    return [lines[place] for place in sorted(lines) if lines[place].differences]
 
 
 def _summary(planner: Planner, step: Step, later: Sequence[Step]) -> PlannedMigration:
-    lost = lost_winners(step.changes.find_lines, doomed_entries(later) if step.changes else {})
+    lost = list(successions(step.changes.find_lines))
+    doomed = doomed_entries(later) if lost else {}
     return PlannedMigration(
         id=step.migration.id,
         title=step.migration.title,
         entries=step.changes.find_count,
         perf_entries=step.changes.perf_count,
         winners_lost=len(lost),
-        successors_doomed=sum(entry.doomed_by is not None for entry in lost),
+        successors_doomed=sum((line.file, line.key, new.solver) in doomed for line, _, new in lost if new),
         hindrance=step.hindrance,
         notes=step_notes(step),
         undecided=() if step.missing_fact else tuple(step.undecided),

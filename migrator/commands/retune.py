@@ -39,10 +39,10 @@ def _shapes(db: OpenDb) -> RetuneDb:
     earliest: dict[tuple[str, str], EntriesChange] = {}
     for line in (line for changes in db.ledger.changes() for line in changes.find_lines):
         known = earliest.get((line.file, line.key))
-        if known is None or _is_retuned(known._replace(after=line.before)):
+        if known is None or _is_retuned(known.ending_in(line.before)):
             earliest[line.file, line.key] = line
     files = db.database.files if earliest else {}
-    lines = [line._replace(after=files[file].entries(key)) for (file, key), line in earliest.items() if file in files]
+    lines = [line.ending_in(files[file].entries(key)) for (file, key), line in earliest.items() if file in files]
     lost = {entry.key: entry for entry in lost_winners([line for line in lines if not _is_retuned(line)], {})}
     return RetuneDb(db.name.base, db.name.machine, tuple(Shape(entry, _command(key)) for key, entry in lost.items()))
 

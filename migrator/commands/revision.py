@@ -60,7 +60,7 @@ class Revision:
             (action, line, solver)
             for line in self.lines
             if is_find_file(line.file) and line.file in self.now.raw
-            for action, solver in line.differences()
+            for action, solver in line.differences
             if not self.authors.of(line, solver)
         ]
         if not unexplained or not self.base.raw:

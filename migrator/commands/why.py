@@ -109,7 +109,7 @@ def _past_changes(db: OpenDb, key: str) -> Iterator[PastChange]:
     for event in db.ledger.events:
         changes = db.ledger.change_set(event)
         for line in changes.find_lines:
-            for action, solver in line.differences() if key in (line.key, perf_key_of(line.key)) else ():
+            for action, solver in line.differences if key in (line.key, perf_key_of(line.key)) else ():
                 yield PastChange(
                     action=action,
                     key=line.key,

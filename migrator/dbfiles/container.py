@@ -11,10 +11,11 @@ from attrs import frozen
 
 from migrator.dbfiles.bzip2_read import Block, CorruptArchiveError, Decoded, KnownBlocks, decode_blocks, decode_in_order
 from migrator.dbfiles.bzip2_write import Span, repack
+from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.line_index import LineIndex
 from migrator.dbfiles.names import is_sqlite
-from migrator.dbfiles.text import Text, digest_of
+from migrator.dbfiles.text import Text
 from migrator.errors import InputError, WriteError
 from migrator.support.limits import LINE_BYTES
 from migrator.support.reading import conflict_markers, is_conflict_marker, sha256, too_large

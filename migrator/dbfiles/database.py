@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from attrs import Factory, define
+from attrs import Factory, define, field
 
 from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.keys import perf_key_of
@@ -20,14 +20,12 @@ class Database:
     files: dict[str, Draft]
     perf_is_sqlite: bool = False
     rewritten_keys: set[str] = Factory(set)
+    finds: dict[str, Draft] = field(init=False)
+    perf: Draft | None = field(init=False)
 
-    @property
-    def finds(self) -> dict[str, Draft]:
-        return {name: draft for name, draft in self.files.items() if is_find_file(name)}
-
-    @property
-    def perf(self) -> Draft | None:
-        return self.files.get(self.name.perf_file)
+    def __attrs_post_init__(self) -> None:
+        self.finds = {name: draft for name, draft in self.files.items() if is_find_file(name)}
+        self.perf = self.files.get(self.name.perf_file)
 
     def fork(self) -> "Database":
         files = {name: draft.fork() for name, draft in self.files.items()}

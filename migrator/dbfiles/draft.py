@@ -10,9 +10,10 @@ from itertools import pairwise
 from math import ceil
 from typing import NamedTuple
 
+from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import Entry, Record, entries_on, parse_record
-from migrator.dbfiles.text import Text, digest_of, to_bytes
+from migrator.dbfiles.text import Text, to_bytes
 from migrator.support.parallel import in_background
 
 # A line's place: its number in the original text, or a fraction between two numbers for an added line.
@@ -72,12 +73,6 @@ class Draft:
         """The lines that hold a key now. MIOpen reads only the first."""
         return [slot for slot in self._slots_ever(key) if self._edited.get(slot) != ""]
 
-    def first_line(self, key: str) -> str:
-        for slot in self._slots_ever(key):
-            if line := self.line(slot):
-                return line
-        return ""
-
     def find_keys(self, perf_key: str) -> Sequence[str]:
         """The find keys that map to a perf key, also those whose line has gone."""
         keys = self.text.find_keys(perf_key)
@@ -85,16 +80,27 @@ class Draft:
         return list(dict.fromkeys([*keys, *added])) if added else keys
 
     def entries(self, key: str) -> dict[str, Entry]:
-        return entries_on(self.first_line(key))
+        """Those of the key's first line. They are shared: never change them."""
+        for slot in self._slots_ever(key):
+            if (line := self._edited.get(slot)) != "":
+                return entries_on(line) if line else self.text.entries(int(slot))
+        return {}
 
     def order(self) -> Sequence[Slot]:
         """Every line that exists now."""
-        deleted = {slot for slot, line in self._edited.items() if not line}
-        if not deleted and not self._added:
+        moves = sorted(slot for slot, line in self._edited.items() if bool(line) != isinstance(slot, int))
+        if not moves:
             return range(len(self.text))
-        slots: list[Slot] = [*range(len(self.text)), *(s for added in self._added.values() for s in added)]
-        slots.sort()
-        return [slot for slot in slots if slot not in deleted] if deleted else slots
+        slots, number = list[Slot](), 0
+        for slot in moves:
+            slots += range(number, ceil(slot))
+            if isinstance(slot, int):
+                number = slot + 1
+            else:
+                slots.append(slot)
+                number = ceil(slot)
+        slots += range(number, len(self.text))
+        return slots
 
     def replace(self, slot: Slot, line: str) -> None:
         self._edited[slot] = line
@@ -145,6 +151,8 @@ class Draft:
 
     def changes_since(self, earlier: "Draft") -> list[LineChange]:
         slots = sorted(slot for slot, line in self._edited.items() if earlier._edited.get(slot) is not line)
+        if not slots:
+            return []
         number_before, number_after = earlier._numbering(), self._numbering()
         changes = []
         for slot in slots:
@@ -156,11 +164,12 @@ class Draft:
         return changes
 
     def splices(self) -> list[Splice]:
-        splices = []
-        for slot, line in sorted(self._edited.items()):
-            start = self.text.offsets[ceil(slot)]
-            end = self.text.offsets[slot + 1] if isinstance(slot, int) else start
-            if (data := to_bytes(line)) != self.text.data[start:end]:
+        splices, offsets, original = [], self.text.offsets, self.text.data
+        for slot in sorted(self._edited):
+            start = offsets[ceil(slot)]
+            end = offsets[slot + 1] if isinstance(slot, int) else start
+            data = to_bytes(self._edited[slot])
+            if len(data) != end - start or data != original[start:end]:
                 splices.append(Splice(start, end, data))
         return splices
 

@@ -1,24 +1,37 @@
-"""Where each line of a text starts, its key and its outline. It can be built while the text is still being unpacked."""
+"""Where each line of a text starts, and its outline. It can be built while the text is still being unpacked."""
 
 import codecs
 import re
 from array import array
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import partial
 from io import BytesIO
 from itertools import accumulate, chain
+from string import ascii_uppercase
 
+from migrator.dbfiles.records import ALGORITHMS
 from migrator.support.limits import MIB
 
-_DIGITS = b"0123456789."
-_ALL_BUT_SEPARATORS = bytes(byte for byte in range(32, 256) if byte not in b"=;:")
-_USUAL_SEPARATORS = re.compile(rb"=:+(?:;:+)*\r?\n?")
+_CAPITALS = ascii_uppercase.encode()
+_DETAIL = bytes(byte for byte in range(32, 256) if byte not in _CAPITALS + b"=;:")
+_USUAL_OUTLINE = re.compile(rb"[A-Z]+=[A-Z]*:[A-Z:]*(?:;[A-Z]*:[A-Z:]*)*\r?\n?")
 _BYTES_AHEAD, _LINES_AHEAD = 128 * MIB, 1_000_000
 
 
 def outline(data: bytes) -> bytes:
-    """Text without its numbers. A DB of 170,000 lines has about a thousand distinct outlines."""
-    return data.translate(None, _DIGITS)
+    """Only capitals, separators and control characters. A DB of 170,000 lines has about a thousand distinct ones."""
+    return data.translate(None, _DETAIL)
+
+
+def outline_pattern(solvers: Iterable[str]) -> re.Pattern[bytes]:
+    """It is found in the outline of every line that holds one of these solvers, and of a few others."""
+
+    def any_of(names: Iterable[str]) -> bytes:
+        return b"|".join({re.escape(outline(name.encode("ascii", "ignore"))) for name in names})
+
+    wanted = any_of(solvers)
+    return re.compile(b"[=;](?:(?:%b):|(?:%b):(?:%b))" % (wanted, any_of(ALGORITHMS), wanted))
 
 
 class LineIndex:
@@ -26,14 +39,15 @@ class LineIndex:
 
     def __init__(self) -> None:
         self.offsets = array("q", [0])
-        self.keys: list[str] = []
         self.outlines: dict[bytes, array[int]] = defaultdict(partial(array, "q"))
-        self._open_line = b""
+        self.is_sorted = True
+        self._last_line = self._open_line = b""
         self._keeps_pace = True
 
     def read_ahead(self, piece: bytes) -> None:
         """Take the next piece, unless the text may be a bomb: that has to reach the size limit in little memory."""
-        self._keeps_pace &= len(piece) < 2 * MIB and self.offsets[-1] < _BYTES_AHEAD and len(self.keys) < _LINES_AHEAD
+        is_modest = self.offsets[-1] < _BYTES_AHEAD and len(self.offsets) <= _LINES_AHEAD
+        self._keeps_pace &= is_modest and len(piece) < 2 * MIB
         if not self._keeps_pace:
             return
         if end := piece.rfind(b"\n") + 1:
@@ -48,19 +62,19 @@ class LineIndex:
 
     def unusual_lines(self) -> list[int]:
         """The few that need a close look, found from their outlines alone."""
-        return sorted(chain.from_iterable(numbers for shape, numbers in self.outlines.items() if _is_unusual(shape)))
+        groups = (numbers for shape, numbers in self.outlines.items() if not _USUAL_OUTLINE.fullmatch(shape))
+        return sorted(chain.from_iterable(groups))
 
     def _add(self, whole_lines: bytes) -> None:
         if self.offsets[-1] == 0 and whole_lines.startswith(codecs.BOM_UTF8):
             self.offsets[0], whole_lines = len(codecs.BOM_UTF8), whole_lines.removeprefix(codecs.BOM_UTF8)
-        lines, first, outlines = BytesIO(whole_lines).readlines(), len(self.keys), self.outlines
+        if not (lines := BytesIO(whole_lines).readlines()):
+            return
+        first, outlines = len(self.offsets) - 1, self.outlines
         self.offsets.extend(accumulate(map(len, lines), initial=self.offsets.pop()))
-        self.keys += [line.partition(b"=")[0].decode("utf-8", "surrogateescape") for line in lines]
-        # A last line of digits alone, with no line end, has an empty outline.
+        self.is_sorted = self.is_sorted and self._last_line <= lines[0] and lines == sorted(lines)
+        self._last_line = lines[-1]
+        # A last line with no line end may have an empty outline.
         shapes = chain(BytesIO(outline(whole_lines)), [b""])
-        for number, shape in zip(range(first, len(self.keys)), shapes, strict=False):
+        for number, shape in zip(range(first, first + len(lines)), shapes, strict=False):
             outlines[shape].append(number)
-
-
-def _is_unusual(shape: bytes) -> bool:
-    return shape.startswith(b"=") or not _USUAL_SEPARATORS.fullmatch(shape.translate(None, _ALL_BUT_SEPARATORS))

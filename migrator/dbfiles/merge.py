@@ -20,7 +20,7 @@ class Conflict(NamedTuple):
 
 def changed_keys(old: Text, new: Text) -> list[str]:
     """Keys whose lines differ. A line that only moved is not among them."""
-    suspects = {text.keys[number] for text, number in _unaligned_lines(old, new)}
+    suspects = {text.key(number) for text, number in _unaligned_lines(old, new)}
     return sorted(key for key in suspects if _lines(old, key) != _lines(new, key))
 
 
@@ -68,7 +68,7 @@ def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[Draft, list[Confl
     # Lines that hold no record have no key to merge by, so they go by their text.
     dropped = set(map(base.line, base.ill_formed)).difference(map(theirs.line, theirs.ill_formed))
     for number in ours.ill_formed:
-        if not ours.keys[number] and ours.line(number) in dropped:
+        if not ours.key(number) and ours.line(number) in dropped:
             draft.replace(number, "")
     return draft, conflicts
 
@@ -94,7 +94,7 @@ def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, int]]:
         elif stride > 1:
             stride = 1
         else:
-            old_key, new_key = old.keys[here], new.keys[there]
+            old_key, new_key = old.key(here), new.key(there)
             yield (old, here) if old_key <= new_key else (new, there)
             here, there = here + (old_key <= new_key), there + (new_key <= old_key)
     yield from ((old, number) for number in range(here, old_lines))

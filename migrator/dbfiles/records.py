@@ -13,6 +13,8 @@ ALGORITHMS = frozenset(
     for family in ("GEMM", "Direct", "Winograd", "ImplicitGEMM", "FFT")
 ) - {"miopenConvolutionBwdWeightsAlgoFFT"} | {"miopenTransposeBwdDataAlgoGEMM"}
 
+LINES_KEPT_PARSED = 1 << 14
+
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
@@ -106,7 +108,7 @@ def parse_record(line: str) -> Record | None:
     return Record(key, tuple(body.split(";")), line[len(content) :])
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=LINES_KEPT_PARSED)
 def entries_on(line: str) -> dict[str, Entry]:
     """Planning returns to the same lines many times, so the result is shared: never change it."""
     record = parse_record(line)

@@ -34,10 +34,8 @@ class Unpacking:
         try:
             for name, future in self._stored.items():
                 other = twin._stored[name].result() if twin and name in twin._stored else None
-                file = unpack(raw[name], self._files.paths[name], limit, cores(), other.known_blocks() if other else {})
-                if other:
-                    file.text.share_keys(other.text)
-                future.set_result(file)
+                known = other.known_blocks() if other else {}
+                future.set_result(unpack(raw[name], self._files.paths[name], limit, cores(), known))
             drafts = {name: Draft(file.text) for name, file in self.stored().items()}
             database = Database(self._files.name, drafts, any(map(is_sqlite, self._files.paths.values())))
             database.start_hashing()  # Most commands need the digests later.

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from attrs import Factory, frozen
 
@@ -33,26 +33,26 @@ class EntryChange:
         return self.key, self.solver
 
 
-class EntriesChange(NamedTuple):
+class EntriesChange:
     """The line of one key that MIOpen reads, before and after."""
 
-    file: str
-    key: str
-    before: dict[str, Entry]
-    after: dict[str, Entry]
+    __slots__ = ("after", "before", "differences", "file", "key")
 
-    def differences(self) -> list[tuple[Action, str]]:
-        _, _, before, after = self
-        found: list[tuple[Action, str]] = [
-            ("changed" if solver in after else "removed", solver)
-            for solver, entry in before.items()
-            if after.get(solver) != entry
-        ]
-        return found if after.keys() <= before.keys() else found + [("added", s) for s in after if s not in before]
+    def __init__(self, file: str, key: str, before: dict[str, Entry], after: dict[str, Entry]) -> None:
+        self.file, self.key, self.before, self.after = file, key, before, after
+        self.differences: list[tuple[Action, str]] = []
+        for solver, entry in before.items():
+            if after.get(solver) != entry:
+                self.differences.append(("changed" if solver in after else "removed", solver))
+        if not after.keys() <= before.keys():
+            self.differences += [("added", solver) for solver in after if solver not in before]
+
+    def ending_in(self, after: dict[str, Entry]) -> "EntriesChange":
+        return EntriesChange(self.file, self.key, self.before, after)
 
     def changed_entries(self) -> int:
         """A renamed entry counts once."""
-        return len(self.differences()) - len(renames(self.before, self.after))
+        return len(self.differences) - len(renames(self.before, self.after))
 
 
 @frozen(slots=False, eq=False)
@@ -67,7 +67,7 @@ class ChangeSet:
         lines = {name: draft.changes_since(before.files[name]) for name, draft in after.files.items()}
         changes = cls({name: changed for name, changed in sorted(lines.items()) if changed})
         for line in changes.find_lines if before.perf else ():
-            for action, solver in line.differences():
+            for action, solver in line.differences:
                 if config := (after if action == "added" else before).config(line.key, solver):
                     changes.configs[line.key, solver] = config
         return changes
@@ -95,7 +95,7 @@ class ChangeSet:
                 "" if action == "removed" else _workspaces(line, solver),
             )
             for line in self.find_lines
-            for action, solver in line.differences()
+            for action, solver in line.differences
         )
 
     @cached_property

@@ -196,7 +196,7 @@ def _workspace_changes(
 ) -> Iterator[tuple[tuple[str, str, str], int | None, int | None]]:
     for changes in change_sets:
         for line in changes.find_lines:
-            for action, solver in line.differences():
+            for action, solver in line.differences:
                 if action == "changed":
                     yield ((line.file, line.key, solver), line.before[solver].workspace, line.after[solver].workspace)
 

@@ -11,9 +11,9 @@ from math import inf
 from attrs import Factory, define
 
 from migrator.dbfiles.keys import Sizes, perf_key_of
-from migrator.dbfiles.line_index import outline
+from migrator.dbfiles.line_index import outline_pattern
 from migrator.dbfiles.records import entries_of, entries_on, winner
-from migrator.dbfiles.text import Text, to_bytes
+from migrator.dbfiles.text import Text
 from migrator.rules.facts import DbFacts, EntryFacts, KeyFacts, Undecided
 from migrator.rules.gates import Gates
 from migrator.rules.migration import Operation, Restore, Selector
@@ -89,7 +89,7 @@ def _look_ahead(text: Text, sieves: Iterable[Sieve]) -> None:
     """Fill the planner's caches now, beside the perf file's decoding: later, the other cores would stand idle."""
     for key in islice({key for sieve in sieves for key in sieve.keys}, _KEYS_LOOKED_AHEAD):
         for number in text.numbers_of(key):
-            winner(entries_on(text.line(number)))
+            winner(text.entries(number))
         text.find_keys(perf_key_of(key) or "")
 
 
@@ -100,10 +100,9 @@ def _sift(text: Text, db: DbFacts, sieves: Iterable[Sieve]) -> None:
         if selector.entries is not None:
             sieve.keys.update(key for key, _ in selector.entries)
         else:
-            names = {outline(to_bytes(solver)) for solver in selector.solvers or [""]}
-            searching.append((sieve, names))
+            searching.append((sieve, selector.solvers and outline_pattern(selector.solvers)))
     for shape, numbers in text.outlines.items() if searching else ():
-        present = [sieve for sieve, names in searching if any(name in shape for name in names)]
+        present = [sieve for sieve, pattern in searching if not pattern or pattern.search(shape)]
         for sieve in present:
             if not sieve.guard:
                 sieve.keys.update(map(text.keys.__getitem__, _sift_entries(text, numbers, db, sieve.selector)))

@@ -42,7 +42,7 @@ def undo(db: Database, changes: ChangeSet, already_undone: set[EntryName]) -> tu
 
 def touched_entries(changes: ChangeSet) -> set[EntryName]:
     lines = [*changes.find_lines, *changes.perf_lines]
-    return {(line.file, line.key, solver) for line in lines for _, solver in line.differences()}
+    return {(line.file, line.key, solver) for line in lines for _, solver in line.differences}
 
 
 def _rewind_file(draft: Draft, changes: Sequence[LineChange]) -> bool:
