@@ -1,6 +1,6 @@
 """Time the product beside its baselines: `python benchmarks/run.py`. Needs Linux, git and bzip2; lbzip2 is optional.
 
-Every round runs each case once, in turn, so that a busy machine slows all of them alike.
+Every round runs each case in turn, with its baseline close before it, so that a busy machine slows both alike.
 """
 
 import argparse
@@ -82,11 +82,8 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     every = ws.verified(ws.build(scratch / "every", pair, ws.shipped()))
     one_applied, every_applied = ws.applied(one, scratch / "one-applied"), ws.applied(every, scratch / "every-applied")
     two, twenty = ws.build(scratch / "two", pair, ws.shipped(2)), ws.build(scratch / "twenty", pair, ws.twenty())
-    return [
-        *apply_cases("apply, element-count gate", one),
-        *apply_cases("apply, two entries", two_entries),
-        *apply_cases("apply, all shipped migrations", every),
-        Case(UNPACK, ["bzip2", "-dc", *map(str, pair)]),
+    unpack = Case(UNPACK, ["bzip2", "-dc", *map(str, pair)])
+    readings = [
         cold("cold plan, element-count gate", one, "plan", UNPACK),
         cold("cold plan, all shipped migrations", every, "plan", UNPACK),
         cold("check, element-count gate applied", one_applied, "check", UNPACK),
@@ -95,6 +92,12 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
         cold("diff after the element-count gate", one_applied, "diff", UNPACK),
         cold("diff after all shipped migrations", every_applied, "diff", UNPACK),
         cold("cold plan, 2 migrations", two, "plan", UNPACK),
+    ]
+    return [
+        *apply_cases("apply, element-count gate", one),
+        *apply_cases("apply, two entries", two_entries),
+        *apply_cases("apply, all shipped migrations", every),
+        *(case for reading in readings for case in (unpack, reading)),
         cold("cold plan, 20 migrations", twenty, "plan", "cold plan, 2 migrations"),
     ]
 
@@ -157,11 +160,13 @@ def measure(cases: list[Case], rounds: int) -> dict[str, list[tuple[float, ...]]
 
 def report(cases: list[Case], samples: dict[str, list[tuple[float, ...]]]) -> None:
     seconds = {name: median(sample[0] for sample in own) for name, own in samples.items()}
-    print("| Work | Seconds | Ratio | Against | Peak MB |\n|---|---|---|---|---|")
-    for case in cases:
+    print("| Work | Seconds | Range | Ratio | Against | Peak MB |\n|---|---|---|---|---|---|")
+    for case in {case.name: case for case in cases}.values():
+        times = sorted(sample[0] for sample in samples[case.name])
+        timing = f"{seconds[case.name]:.2f} | {times[0]:.2f} to {times[-1]:.2f}"
         ratio = f"{seconds[case.name] / seconds[case.baseline]:.2f}" if case.baseline else ""
         megabytes = median(sample[1] for sample in samples[case.name])
-        print(f"| {case.name} | {seconds[case.name]:.2f} | {ratio} | {case.baseline or ''} | {megabytes:.0f} |")
+        print(f"| {case.name} | {timing} | {ratio} | {case.baseline or ''} | {megabytes:.0f} |")
 
 
 if __name__ == "__main__":
