@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from fractions import Fraction
 from functools import partial
 from itertools import pairwise
-from math import ceil
+from math import ceil, floor
 from typing import NamedTuple
 
 from migrator.dbfiles.digest import digest_of
@@ -88,17 +88,15 @@ class Draft:
 
     def order(self) -> Sequence[Slot]:
         """Every line that exists now."""
-        moves = sorted(slot for slot, line in self._edited.items() if bool(line) != isinstance(slot, int))
-        if not moves:
+        deleted, added = self._deleted_and_added()
+        if not deleted and not added:
             return range(len(self.text))
         slots, number = list[Slot](), 0
-        for slot in moves:
+        for slot in sorted(deleted + added):
             slots += range(number, ceil(slot))
-            if isinstance(slot, int):
-                number = slot + 1
-            else:
+            if not isinstance(slot, int):
                 slots.append(slot)
-                number = ceil(slot)
+            number = floor(slot) + 1
         slots += range(number, len(self.text))
         return slots
 
@@ -168,8 +166,7 @@ class Draft:
         for slot in sorted(self._edited):
             start = offsets[ceil(slot)]
             end = offsets[slot + 1] if isinstance(slot, int) else start
-            data = to_bytes(self._edited[slot])
-            if len(data) != end - start or data != original[start:end]:
+            if (data := to_bytes(self._edited[slot])) != original[start:end]:
                 splices.append(Splice(start, end, data))
         return splices
 
@@ -203,7 +200,12 @@ class Draft:
             slot -= (slot - low) / (1 << 40)
         return slot
 
+    def _deleted_and_added(self) -> tuple[list[Slot], list[Slot]]:
+        return (
+            sorted(slot for slot, line in self._edited.items() if not line and isinstance(slot, int)),
+            sorted(slot for slot, line in self._edited.items() if line and not isinstance(slot, int)),
+        )
+
     def _numbering(self) -> Callable[[Slot], int]:
-        deleted = sorted(slot for slot, line in self._edited.items() if not line and isinstance(slot, int))
-        added = sorted(slot for slot, line in self._edited.items() if line and not isinstance(slot, int))
+        deleted, added = self._deleted_and_added()
         return lambda slot: ceil(slot) - bisect_left(deleted, slot) + bisect_left(added, slot) + 1

@@ -50,7 +50,7 @@ class Text:
 
     def line(self, number: int) -> str:
         offsets = self.offsets
-        return self.data[offsets[number] : offsets[number + 1]].decode("utf-8", "surrogateescape")
+        return to_text(self.data[offsets[number] : offsets[number + 1]])
 
     def key(self, number: int) -> str:
         return "" if number in self._recordless else to_text(self._search.label(number)[:-1])
