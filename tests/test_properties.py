@@ -176,6 +176,15 @@ def test_leaving_out_the_perf_side_changes_nothing_on_the_find_side(texts, opera
     assert (alone.changes.entries, alone.has_work, alone.clash) == (whole.changes.entries, whole.has_work, whole.clash)
 
 
+@given(pairs(), st.lists(OPERATIONS, min_size=2, max_size=3))
+def test_what_a_migration_would_do_alone_does_not_depend_on_the_sequence_planned_before(texts, operations):
+    fresh, used = planner(texts, operations, Past()), planner(texts, operations, Past())
+    used.sequence()
+    for one, other in zip(fresh.gates.migrations, used.gates.migrations, strict=True):
+        expected, alone = fresh.step(one), used.alone(other)
+        assert (alone.changes.entries, alone.undecided) == (expected.changes.entries, expected.undecided)
+
+
 def stored(changes):
     return parse_record_file(format_record(changes, "summary"), "record")
 

@@ -28,13 +28,12 @@ class Planner:
         return self._steps[start]
 
     def alone(self, migration: Migration) -> Step:
-        """What one migration would do to the find entries as they are. The perf side may be left out, to save time."""
+        """What one migration would do to the find entries as they are. Its changed lines may say more, or less."""
         # No drop can see whether an unused config is still there. A rename or a restore can.
         if (migration, self.db) in self._steps or not all(isinstance(op, Drop) for op in migration.operations):
             return self.step(migration)
         if migration not in self._find_sides:
-            step = StepBuilder(self._circumstances._replace(drops_configs=False), migration, self.db).build()
-            self._find_sides[migration] = evolve(step, after=self.db)
+            self._find_sides[migration] = evolve(self._find_side(migration), after=self.db)
         return self._find_sides[migration]
 
     def sequence(self, migrations: Iterable[Migration] | None = None) -> list[Step]:
@@ -43,3 +42,11 @@ class Planner:
         for migration in self.gates.migrations if migrations is None else migrations:
             steps.append(self.step(migration, steps[-1].after if steps else self.db))
         return steps
+
+    def _find_side(self, migration: Migration) -> Step:
+        """A step from a sequence will do, if the steps before it changed nothing that it matches."""
+        matcher, (op, *more) = self.matcher, migration.operations
+        for (planned, before), step in self._steps.items() if not more else ():
+            if planned is migration and matcher.matches(migration, op, before) == matcher.in_original(migration, op):
+                return step
+        return StepBuilder(self._circumstances._replace(drops_configs=False), migration, self.db).build()
