@@ -32,7 +32,7 @@ _MALFORMED = Unknown("malformed key")
 _UNKNOWN_SUFFIX = Unknown("unknown key suffix")
 
 
-@frozen
+@frozen(eq=False)
 class DbFacts:
     name: DbName
     memory_bytes: int | None = None

@@ -5,8 +5,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from migrator.rules.facts import Undecided
-from migrator.rules.vocabulary import Domain, Evaluate
+from migrator.rules.facts import DbFacts, Undecided
+from migrator.rules.vocabulary import DB_NAMES, Domain, Evaluate
 
 
 class ExpressionError(ValueError):
@@ -76,6 +76,8 @@ def combine(label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[T
         solver_names=frozenset().union(*(operand.solver_names for operand in operands)),
         thresholds=frozenset().union(*(operand.thresholds for operand in operands)),
     )
+    if term.names and term.names <= DB_NAMES and label != "config_field":
+        return term._replace(evaluate=_once_for_each_db(evaluate))
     if not term.is_constant or label == "config_field":
         return term
     try:
@@ -83,6 +85,17 @@ def combine(label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[T
     except Undecided as error:
         raise ExpressionError(str(error), "Correct the arithmetic.") from error
     return term._replace(evaluate=lambda facts: value)
+
+
+def _once_for_each_db(evaluate: Evaluate) -> Evaluate:
+    values: dict[DbFacts, Any] = {}
+
+    def remembered(facts: Any) -> Any:
+        if (value := values.get(facts.db)) is None:
+            value = values[facts.db] = evaluate(facts)
+        return value
+
+    return remembered
 
 
 def _once(evaluate: Evaluate) -> Evaluate:

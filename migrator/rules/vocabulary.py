@@ -118,8 +118,9 @@ NAMES: dict[str, Name] = {
     "cu": Name(_COUNT, lambda facts: _known(facts.db.name.cu, "the DB's name has no CU count")),
     "memory_bytes": Name(_COUNT, _memory_bytes),
 }
+DB_NAMES = frozenset({"arch", "cu", "memory_bytes"})
 # The names that `EntryFacts` can answer.
-KEYLESS_NAMES = frozenset({"solver", "time", "workspace", "algorithm", "arch", "cu", "memory_bytes"})
+KEYLESS_NAMES = DB_NAMES | {"solver", "time", "workspace", "algorithm"}
 FUNCTIONS = {
     "min": Function(Kind.TUPLE, min),
     "max": Function(Kind.TUPLE, max),
