@@ -7,11 +7,8 @@ from pathlib import Path
 from attrs import frozen
 
 from migrator.commands.census import take_census
-from migrator.commands.check_base import against_base, lost_state
-from migrator.commands.check_db import db_findings
 from migrator.commands.finding import Finding
 from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.revision import Revision
 from migrator.commands.typos import NameCensus, warnings
 from migrator.commands.user_db import check_user_dbs
 from migrator.state.git import workspace_at
@@ -51,11 +48,18 @@ def check(
         results = each_db(workspace, selected, catalog, lambda db: _check_db(db, earlier, strict))
         findings = [finding for found, _ in results for finding in found]
         if earlier:
+            from migrator.commands.check_base import lost_state
+
             findings += lost_state(workspace, earlier, [f.name.base for f in selected] if selection.is_narrow else None)
     return Check(len(selected), tuple(findings), warnings(workspace, selection, [c for _, c in results if c]))
 
 
 def _check_db(db: OpenDb, earlier: Workspace | None, strict: bool) -> tuple[list[Finding], NameCensus | None]:
+    db.unpack()  # The slower imports can go on beside it.
+    from migrator.commands.check_base import against_base
+    from migrator.commands.check_db import db_findings
+    from migrator.commands.revision import Revision
+
     revision = Revision(db, earlier) if earlier else None
     findings = db_findings(db, revision.new_events if revision else (), strict)
     has_records = all(finding.kind != "record" for finding in findings)

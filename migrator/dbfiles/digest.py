@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from migrator.support.limits import MIB
 
-_BATCH_BYTES = 4 * MIB
+_BATCH_BYTES = MIB // 4
 
 
 def digest_of(pieces: Iterable[bytes | memoryview], has_returns: bool) -> str:

@@ -15,6 +15,8 @@ ALGORITHMS = frozenset(
 
 LINES_KEPT_PARSED = 1 << 14
 
+# Twice as fast as calling a named tuple's class.
+_new_tuple = tuple.__new__
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
@@ -64,7 +66,7 @@ def parse_item(item: str) -> Entry | None:
     if name in ALGORITHMS and "," in value:
         solver, _, rest = value.partition(",")
         return Entry(solver, rest, name)
-    return tuple.__new__(Entry, (intern(name), value, ""))  # Twice as fast as calling the class.
+    return _new_tuple(Entry, (intern(name), value, ""))
 
 
 def solver_of(item: str) -> str | None:
@@ -96,7 +98,7 @@ class Record(NamedTuple):
         return entries
 
     def with_items(self, items: Iterable[str]) -> "Record":
-        return Record(self.key, tuple(items), self.end)
+        return _new_tuple(Record, (self.key, tuple(items), self.end))
 
 
 def parse_record(line: str) -> Record | None:
@@ -105,7 +107,7 @@ def parse_record(line: str) -> Record | None:
     key, _, body = content.partition("=")
     if not key or not body or (not key.isprintable() and _CONTROL.search(key)):
         return None
-    return Record(key, tuple(body.split(";")), line[len(content) :])
+    return _new_tuple(Record, (key, tuple(body.split(";")), line[len(content) :]))
 
 
 @lru_cache(maxsize=LINES_KEPT_PARSED)
