@@ -3,6 +3,8 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Sequence
+from functools import cached_property
+from io import BytesIO
 
 from migrator.dbfiles.line_index import LineIndex
 
@@ -13,11 +15,7 @@ class KeySearch:
     """It goes by a line's *label*: its key and the `=`. Sorted lines have sorted labels, but not always sorted keys."""
 
     def __init__(self, data: bytes, index: LineIndex) -> None:
-        self._data, self._offsets = data, index.offsets
-        self._order: Sequence[int] = range(len(index.offsets) - 1)
-        if not index.is_sorted:
-            self._order = array("q", sorted(self._order, key=self.label))
-        self._signposts = [self.label(number) for number in self._order[::_LINES_PER_SIGNPOST]]
+        self._data, self._offsets, self._is_sorted = data, index.offsets, index.is_sorted
 
     def label(self, number: int) -> bytes:
         start, end = self._offsets[number], self._offsets[number + 1]
@@ -31,3 +29,18 @@ class KeySearch:
         while end < len(order) and self.label(order[end]) == label:
             end += 1
         return order[start:end]
+
+    @cached_property
+    def _order(self) -> Sequence[int]:
+        """Made on first use, so that sorting one file does not hold up the decoding of the next."""
+        numbers = range(len(self._offsets) - 1)
+        if self._is_sorted:
+            return numbers
+        lines = BytesIO(self._data)
+        lines.seek(self._offsets[0])
+        labels = [line[: line.find(b"=") + 1 or None] for line in lines]
+        return array("q", sorted(numbers, key=labels.__getitem__))
+
+    @cached_property
+    def _signposts(self) -> list[bytes]:
+        return [self.label(number) for number in self._order[::_LINES_PER_SIGNPOST]]
