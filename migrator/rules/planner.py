@@ -28,7 +28,10 @@ class Planner:
         return self._steps[start]
 
     def alone(self, migration: Migration) -> Step:
-        """What one migration would do to the find entries as they are. Its changed lines may say more, or less."""
+        """What one migration would do to the find entries as they are.
+
+        Rely on its entries, not its lines: those may lack the perf side, or show earlier migrations' edits.
+        """
         # No drop can see whether an unused config is still there. A rename or a restore can.
         if (migration, self.db) in self._steps or not all(isinstance(op, Drop) for op in migration.operations):
             return self.step(migration)
@@ -45,8 +48,10 @@ class Planner:
 
     def _find_side(self, migration: Migration) -> Step:
         """A step from a sequence will do, if the steps before it changed nothing that it matches."""
-        matcher, (op, *more) = self.matcher, migration.operations
-        for (planned, before), step in self._steps.items() if not more else ():
-            if planned is migration and matcher.matches(migration, op, before) == matcher.in_original(migration, op):
-                return step
+        if len(migration.operations) == 1:
+            (op,) = migration.operations
+            matches = self.matcher.in_original(migration, op)
+            for (planned, before), step in self._steps.items():
+                if planned is migration and self.matcher.matches(migration, op, before) == matches:
+                    return step
         return StepBuilder(self._circumstances._replace(drops_configs=False), migration, self.db).build()

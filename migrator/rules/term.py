@@ -76,9 +76,11 @@ def combine(label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[T
         solver_names=frozenset().union(*(operand.solver_names for operand in operands)),
         thresholds=frozenset().union(*(operand.thresholds for operand in operands)),
     )
-    if term.names and term.names <= DB_NAMES and label != "config_field":
+    if label == "config_field":  # It reads the entry, whatever its operand reads.
+        return term
+    if term.names and term.names <= DB_NAMES:
         return term._replace(evaluate=_once_for_each_db(evaluate))
-    if not term.is_constant or label == "config_field":
+    if not term.is_constant:
         return term
     try:
         value = term.value
