@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from kit.machine import MockMachine
 from kit.needs import need
 from kit.project import ELEMENTS, REPOSITORY, Project
-from migrator.evidence import device
+from migrator.evidence.host import device
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)

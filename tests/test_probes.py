@@ -5,9 +5,9 @@ import pytest
 
 from kit.machine import rocminfo
 from migrator.errors import InputError
-from migrator.evidence import device
-from migrator.evidence.device import parse_amd_smi, probe_device
-from migrator.evidence.machine import Machine
+from migrator.evidence.host import device
+from migrator.evidence.host.device import parse_amd_smi, probe_device
+from migrator.evidence.host.machine import Machine
 
 ASIC = {"market_name": "Radeon", "num_compute_units": 64, "target_graphics_version": "gfx1201"}
 

@@ -11,9 +11,9 @@ from migrator.commands.remarks import unverifiable_note
 from migrator.dbfiles.names import DbFiles
 from migrator.errors import InputError
 from migrator.evidence import signing
-from migrator.evidence.device import Device, probe_device
 from migrator.evidence.exhibit import Exhibit, Subject
-from migrator.evidence.machine import Machine
+from migrator.evidence.host.device import Device, probe_device
+from migrator.evidence.host.machine import Machine
 from migrator.evidence.reach import missing_parameter
 from migrator.evidence.receipt import receipt_writes
 from migrator.evidence.rig import Rig

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from migrator.dbfiles.database import Database
-from migrator.evidence.environment import switches, without_secrets
-from migrator.evidence.machine import Machine
+from migrator.evidence.host.environment import switches, without_secrets
+from migrator.evidence.host.machine import Machine
 from migrator.evidence.receipt import Run
 from migrator.support.reading import decode, file_sha256, read_bytes
 

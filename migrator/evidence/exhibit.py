@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from migrator.dbfiles.names import DbName
 from migrator.evidence.dbsync_verdict import judge_dbsync
-from migrator.evidence.environment import class_shown_by
+from migrator.evidence.host.environment import class_shown_by
+from migrator.evidence.host.toolchain import broken_pin
 from migrator.evidence.numerics_verdict import judge_numerics
 from migrator.evidence.receipt import Bundle, Receipt
 from migrator.evidence.signing import signature_fault
-from migrator.evidence.toolchain import broken_pin
 from migrator.evidence.verdict import Verdict, setting_fault
 from migrator.rules.migration import Migration
 from migrator.state.policy import EvidenceClass, Policy, weakest

@@ -11,7 +11,7 @@ from attrs import Factory, frozen
 
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError, NewerFormatError
-from migrator.evidence.device import Device
+from migrator.evidence.host.device import Device
 from migrator.rules.changeset import EntryChange
 from migrator.rules.migration import Method
 from migrator.state.attachments import attachment, read_attachment

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
-from migrator.evidence.machine import Machine
+from migrator.evidence.host.machine import Machine
 
 _VERSION = re.compile(r"[0-9]+\.[0-9][\w.+-]*")
 

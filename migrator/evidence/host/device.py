@@ -10,7 +10,7 @@ from attrs import frozen
 
 from migrator.dbfiles.names import plain_arch
 from migrator.errors import InputError
-from migrator.evidence.machine import Machine
+from migrator.evidence.host.machine import Machine
 
 KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
 # Prints a blank line, then the properties, for each node in numeric order.

@@ -1,0 +1,1 @@
+"""The machine with the GPU: its device, its environment, and the MIOpen build on it."""
