@@ -37,7 +37,8 @@ class Bench:
         user_folder.mkdir()
         environments = (os.environ, self._machine.environment)
         paths = {"MIOPEN_SYSTEM_DB_PATH": str(folder), "MIOPEN_USER_DB_PATH": str(user_folder)}
-        exit_code = self._machine.run(command, {**switches(*environments), **paths, **variables}, log, self._seconds)
+        changes = {**switches(*environments), **paths, **variables}
+        exit_code = self._machine.run(command, changes, log, self._seconds, self._log_limit).exit_code
         shutil.rmtree(user_folder, ignore_errors=True)
         for path in filter(Path.is_file, (log, self.report_path(name))):
             raw = read_bytes(path, self._log_limit)

@@ -9,10 +9,10 @@ from attrs import evolve, frozen
 
 from migrator.dbfiles.database import Database
 from migrator.evidence.bench import Bench
+from migrator.evidence.host.build import find_toolchain
 from migrator.evidence.host.device import Device
 from migrator.evidence.host.environment import SIMULATOR_GATES_VARIABLE, class_shown_by, emulator_signs, spoofs
 from migrator.evidence.host.machine import Machine
-from migrator.evidence.host.toolchain import find_toolchain
 from migrator.evidence.receipt import Bundle, Claim, Receipt, receipt_id
 from migrator.evidence.signing import sign
 from migrator.evidence.verdict import setting_fault

@@ -1,9 +1,11 @@
 """What in the environment falsifies a run, what is removed for it, and what must not leak from it."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 
 from migrator.dbfiles.keys import parse_key
+from migrator.evidence.host.machine import Machine
 from migrator.state.policy import EvidenceClass
 
 SIMULATOR_BANNER = "SIMULATED MIOpen build: no GPU was used"
@@ -31,6 +33,14 @@ def spoofs(environment: Mapping[str, str]) -> tuple[str, ...]:
 def switches(*environments: Mapping[str, str]) -> dict[str, None]:
     """Changes that remove whatever would alter or deselect the test."""
     return {name: None for names in environments for name in names if name.upper().startswith(_SWITCHES)}
+
+
+def run_variables(machine: Machine, is_emulated: bool) -> dict[str, str | None]:
+    """Every variable to set or, for None, to remove for a run."""
+    changes: dict[str, str | None] = {**switches(os.environ, machine.environment)}
+    if is_emulated:
+        changes["MIOPEN_DBSYNC_MAX_THREADS"] = "1"
+    return changes
 
 
 def emulator_signs(environment: Mapping[str, str], *texts: str) -> tuple[str, ...]:

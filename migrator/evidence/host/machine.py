@@ -3,20 +3,20 @@
 import os
 import shlex
 import shutil
-import signal
 import subprocess
-import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
 
 from migrator.errors import InputError
+from migrator.evidence.host.process import Ending, run_process
 from migrator.support.reading import file_sha256
 
+__all__ = ["Ending", "Machine"]
+
 _PROBE_SECONDS = 600
+_PROBE_BYTES = 16 << 20
 
 
 class Machine:
@@ -45,7 +45,9 @@ class Machine:
         """A probe's standard output, or None if it is missing or fails."""
         with TemporaryFile() as captured:
             try:
-                code = _wait([*self.launcher, *command], None, captured, subprocess.DEVNULL, _PROBE_SECONDS)
+                code, _ = run_process(
+                    [*self.launcher, *command], None, captured, subprocess.DEVNULL, _PROBE_SECONDS, _PROBE_BYTES
+                )
             except OSError:
                 return None
             captured.seek(0)
@@ -73,8 +75,10 @@ class Machine:
             return os.fspath(path)
         raise InputError("there is no such program", "Check the path, and that it is executable.", file=path)
 
-    def run(self, command: Sequence[str], changes: Mapping[str, str | None], log: Path, seconds: float) -> int | None:
-        """Run with variables set or, for None, removed. Returns the exit code, or None after a time-out."""
+    def run(
+        self, command: Sequence[str], changes: Mapping[str, str | None], log: Path, seconds: float, log_limit: int
+    ) -> Ending:
+        """Run with variables set or, for None, removed."""
         environment = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
         if self.launcher:
             # A container does not inherit our environment, so the changes are made on its side too.
@@ -83,34 +87,7 @@ class Machine:
             command = [*self.launcher, "env", *removals, *settings, *command]
         with log.open("wb") as output:
             try:
-                return _wait(command, environment, output, subprocess.STDOUT, seconds)
+                return run_process(command, environment, output, subprocess.STDOUT, seconds, log_limit)
             except OSError as error:
                 problem = f"cannot start it: {error.strerror}"
                 raise InputError(problem, "Check that it runs on this machine.", file=command[0]) from error
-
-
-def _wait(
-    command: Sequence[str], environment: dict[str, str] | None, output: IO[bytes], errors: int, seconds: float
-) -> int | None:
-    with subprocess.Popen(
-        command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=errors, start_new_session=True
-    ) as process:
-        try:
-            return process.wait(seconds)
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            if process.poll() is None:
-                _stop(process)
-
-
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform == "win32":
-        process.kill()
-        return
-    # SIGTERM first, which `srun` and `docker run` pass on to their jobs.
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGTERM)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(5)
-        os.killpg(process.pid, signal.SIGKILL)
