@@ -51,7 +51,6 @@ def gated(project):
 def machine(tmp_path, monkeypatch):
     mock = MockMachine(tmp_path / "machine")
     monkeypatch.setenv("PATH", f"{mock.folder}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("ROCM_PATH", str(mock.folder))
     return mock
 
 

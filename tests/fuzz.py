@@ -23,7 +23,7 @@ from migrator.dbfiles.text import Text, to_text
 from migrator.errors import InputError
 from migrator.evidence.driver import driver_arguments
 from migrator.evidence.gtest_log import Console, read_json_report, read_report
-from migrator.evidence.host.device import parse_amd_smi, parse_kfd, parse_rocminfo
+from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_kfd, parse_rocminfo
 from migrator.rules.changeset import ChangeSet
 from migrator.rules.expression import compile_expression
 from migrator.rules.facts import DbFacts, Facts, Undecided
@@ -73,7 +73,7 @@ def logs(data):
     text = decode(data, "replace")
     console = Console(text)
     _ = console.failures(), console.find_db_paths, console.device_counts, console.failed_cases
-    for parse in (parse_kfd, parse_rocminfo, parse_amd_smi):
+    for parse in (parse_kfd, parse_rocminfo, parse_hipinfo, parse_amd_smi):
         parse(text)
     for read in (read_json_report, read_report):
         with suppress(ValueError):

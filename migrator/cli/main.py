@@ -2,8 +2,11 @@
 
 import gc
 import io
+import os
+import signal
 import sys
 from collections.abc import Sequence
+from types import FrameType
 
 import click
 
@@ -13,7 +16,16 @@ from migrator.cli.options import Invocation, folder_option, jobs_option
 from migrator.errors import InputError, MigratorError, WriteError
 from migrator.report.terminal import Painted
 
-_INTERRUPTED = 130
+# Shells report a process that a signal ended as this plus the signal's number.
+_SIGNALLED = 128
+_STOP_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+
+
+class _Stopped(BaseException):
+    """A request to stop. Like Ctrl-C, it passes all handlers of errors, and clean-ups run."""
+
+    def __init__(self, number: int) -> None:
+        self.signal = signal.Signals(number)
 
 
 @click.group(
@@ -42,7 +54,13 @@ def run(arguments: Sequence[str] | None = None) -> int:
         return error.exit_code
     except click.Abort:
         console.complain(["Interrupted."])
-        return _INTERRUPTED
+        return _SIGNALLED + signal.SIGINT
+    except _Stopped as stop:
+        try:
+            console.complain([f"Stopped by {stop.signal.name}."])
+        except OSError:  # The terminal has hung up.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        return _SIGNALLED + stop.signal
     except MigratorError as error:
         failure = error
     except MemoryError:
@@ -57,7 +75,17 @@ def run(arguments: Sequence[str] | None = None) -> int:
     return failure.exit_code
 
 
+def _stop(number: int, frame: FrameType | None) -> None:
+    # A closing terminal or a scheduler often signals twice, which must not cut the clean-up short.
+    for other in _STOP_SIGNALS:
+        signal.signal(other, lambda number, frame: None)
+    raise _Stopped(number)
+
+
 def main() -> None:
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # As `nohup` leaves SIGHUP.
+            signal.signal(number, _stop)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,25 +1,32 @@
-"""Which GPU the test will use. All three probes report physical CUs."""
+"""Which GPU the test will use."""
 
-import json
 import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+import shlex
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from attrs import frozen
 
-from migrator.dbfiles.names import plain_arch
 from migrator.errors import InputError
+from migrator.evidence.host import listings
+from migrator.evidence.host.listings import Gpu
 from migrator.evidence.host.machine import Machine
 
 KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
-# Prints a blank line, then the properties, for each node in numeric order.
-_LIST_KFD_NODES = 'cd "$1" && for n in $(ls | sort -n); do echo; cat "$n/properties" || true; done'
-_COUNT = re.compile(r"[0-9]{1,9}")
+
+# rocjitsu fakes these files only for a glob or a `cat` of an absolute path: no `cd`, no `ls`.
+_LIST_KFD_NODES = 'for node in %s/*; do echo "node ${node##*/}"; cat "$node/properties"; done; true'
+_INDEX = re.compile(r"[0-9]{1,9}")
+
+# The ROCm runtime chooses among the machine's GPUs, and then HIP chooses among the runtime's.
+_RUNTIME_VARIABLE = "ROCR_VISIBLE_DEVICES"
+_HIP_VARIABLES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
 @frozen
 class Device:
+    """The GPU of a run, as its receipt stores it. `cu` counts physical CUs."""
+
     arch: str
     cu: int
     name: str = ""
@@ -29,89 +36,124 @@ class Device:
         return f"a {self.arch} with {self.cu} CUs"
 
 
+class _Probe(NamedTuple):
+    """One way to list the GPUs. `filters` are the choices that its listing has yet to undergo."""
+
+    name: str
+    command: tuple[str, ...]
+    parse: Callable[[str], list[Gpu]]
+    filters: tuple[Callable[[list[Gpu], Mapping[str, str]], list[Gpu]], ...]
+    how_to_choose: str
+
+
 def probe_device(machine: Machine) -> Device:
-    devices = (
-        parse_kfd(_kfd_nodes(machine))
-        or parse_rocminfo(machine.output("rocminfo") or "")
-        or parse_amd_smi(machine.output("amd-smi", "static", "--json") or "")
+    for probe in _probes():
+        gpus = probe.parse(machine.output(*probe.command) or "")
+        if gpus:
+            gpu = _gpu_in_use(gpus, probe, machine.environment)
+            return Device(gpu.arch, gpu.cu, gpu.name, probe.name)
+    raise InputError(
+        "no AMD GPU was found by KFD sysfs, rocminfo, hipInfo or amd-smi",
+        "Run this on the machine with the GPU, or reach it with --launcher. "
+        "`migrate fleet` lists the machines. On Windows, put hipInfo's folder on the PATH.",
     )
-    if not devices:
-        raise InputError(
-            "no AMD GPU was found by KFD sysfs, rocminfo or amd-smi",
-            "Run this on the machine with the GPU, or reach it with --launcher. `migrate fleet` lists the machines.",
-        )
-    return device_in_use(devices, machine.environment)
 
 
-def device_in_use(devices: list[Device], environment: Mapping[str, str]) -> Device:
-    """The test has no device option, so where the GPUs differ the environment must single one out."""
-    visible = devices
-    # rocminfo lists only what ROCR_VISIBLE_DEVICES leaves; amd-smi's order is not HIP's.
-    hip_variable = "HIP_VISIBLE_DEVICES" if "HIP_VISIBLE_DEVICES" in environment else "CUDA_VISIBLE_DEVICES"
-    variables = {"kfd": ["ROCR_VISIBLE_DEVICES", hip_variable], "rocminfo": [hip_variable]}
-    for chosen in filter(None, map(environment.get, variables.get(devices[0].probe, []))):
-        indices = [index.strip() for index in chosen.split(",")]
-        if not all(_COUNT.fullmatch(index) and int(index) < len(visible) for index in indices):
-            visible = devices
-            break
-        visible = [visible[int(index)] for index in indices]
-    if len({(device.arch, device.cu) for device in visible}) > 1:
-        listing = "; ".join(f"{index}: {device}" for index, device in enumerate(devices))
-        raise InputError(
-            f"it is ambiguous which GPU the test would use ({listing})",
-            "Choose one by its number with ROCR_VISIBLE_DEVICES. That needs KFD sysfs or rocminfo.",
-        )
+def _probes() -> list[_Probe]:
+    return [
+        _Probe(
+            "kfd",
+            ("sh", "-c", _LIST_KFD_NODES % shlex.quote(KFD_NODES)),
+            listings.parse_kfd,
+            (_left_by_runtime, _left_by_hip),
+            f"Choose one with {_RUNTIME_VARIABLE}, by its UUID or its number in this list.",
+        ),
+        _Probe(
+            "rocminfo",
+            ("rocminfo",),
+            listings.parse_rocminfo,
+            (_left_by_hip,),
+            "Choose one with HIP_VISIBLE_DEVICES, by its number in this list.",
+        ),
+        _Probe(
+            "hipInfo",
+            ("hipInfo",),
+            listings.parse_hipinfo,
+            (),
+            "Choose one with HIP_VISIBLE_DEVICES, by the number that hipInfo gives it when unset.",
+        ),
+        # It ignores the variables, and its order is not HIP's, so they cannot be applied for it.
+        _Probe(
+            "amd-smi",
+            ("amd-smi", "static", "--json"),
+            listings.parse_amd_smi,
+            (),
+            "Put rocminfo or hipInfo on the PATH, then choose one with HIP_VISIBLE_DEVICES.",
+        ),
+    ]
+
+
+def _gpu_in_use(gpus: list[Gpu], probe: _Probe, environment: Mapping[str, str]) -> Gpu:
+    """The test has no device option, so the environment must leave GPUs of only one kind."""
+    visible = gpus
+    for left_by in probe.filters:
+        visible = left_by(visible, environment)
+    kinds = {(gpu.arch, gpu.cu) for gpu in visible}
+    if len(kinds) > 1:
+        problem = f"it is ambiguous which GPU the test would use ({_numbered(gpus)})"
+        raise InputError(problem, probe.how_to_choose)
     return visible[0]
 
 
-def parse_kfd(nodes: str) -> list[Device]:
-    devices = []
-    for node in nodes.split("\n\n"):
-        values = {name: int(value) for name, value in re.findall(r"^(\w+) ([0-9]{1,20})\s*$", node, re.M)}
-        version, simds, per_cu = (values.get(n, 0) for n in ("gfx_target_version", "simd_count", "simd_per_cu"))
-        if version and simds and per_cu:
-            arch = f"gfx{version // 10000}{version // 100 % 100:x}{version % 100:x}"
-            devices.append(Device(arch, simds // per_cu, probe="kfd"))
-    return devices
+def _left_by_runtime(gpus: list[Gpu], environment: Mapping[str, str]) -> list[Gpu]:
+    """To the runtime, an empty variable hides every GPU."""
+    if _RUNTIME_VARIABLE in environment:
+        return _chosen(gpus, _RUNTIME_VARIABLE, environment[_RUNTIME_VARIABLE])
+    return gpus
 
 
-def parse_rocminfo(output: str) -> list[Device]:
-    devices = []
-    for agent in re.split(r"^\s*Agent [0-9]+\s*$", output, flags=re.MULTILINE)[1:]:
-        values: dict[str, str] = {}
-        for label, _, value in (row.partition(":") for row in agent.splitlines()):
-            values.setdefault(label.strip(), value.strip())
-        if values.get("Device Type") == "GPU":
-            found = _device(values.get("Name"), values.get("Compute Unit"), values.get("Marketing Name"), "rocminfo")
-            devices += found
-    return devices
+def _left_by_hip(gpus: list[Gpu], environment: Mapping[str, str]) -> list[Gpu]:
+    """To HIP, an empty variable is one that is not set."""
+    for variable in _HIP_VARIABLES:
+        if environment.get(variable):
+            return _chosen(gpus, variable, environment[variable])
+    return gpus
 
 
-def parse_amd_smi(output: str) -> list[Device]:
-    # Warnings may come before the JSON.
-    for start in re.finditer(r"^[\[{]", output, re.MULTILINE):
-        try:
-            report = json.JSONDecoder().raw_decode(output, start.start())[0]
-            asics = [gpu["asic"] for gpu in (report["gpu_data"] if isinstance(report, dict) else report)]
-            fields = ("target_graphics_version", "num_compute_units", "market_name")
-            found = [
-                _device(asic.get(fields[0]), asic.get(fields[1]), asic.get(fields[2]), "amd-smi") for asic in asics
-            ]
-        except (ValueError, LookupError, TypeError, AttributeError):
-            continue
-        # A GPU that it cannot describe might be the one in use.
-        return [device for (device,) in found] if all(found) else []
-    return []
+def _chosen(gpus: list[Gpu], variable: str, value: str) -> list[Gpu]:
+    """As in ROCm, the list ends at the first item that names no GPU."""
+    chosen = []
+    for item in value.split(","):
+        gpu = _named_by(item.strip(), gpus)
+        if not gpu:
+            break
+        chosen.append(gpu)
+    if not chosen:
+        raise InputError(
+            f"{variable}={value} hides every GPU ({_numbered(gpus)})",
+            "Unset it, or set it to a number in this list.",
+        )
+    return chosen
 
 
-def _device(arch: Any, cu: Any, name: Any, probe: str) -> list[Device]:
-    if not str(arch).startswith("gfx") or not _COUNT.fullmatch(str(cu)):
-        return []
-    return [Device(plain_arch(arch), int(cu), str(name or ""), probe)]
+def _named_by(item: str, gpus: list[Gpu]) -> Gpu | None:
+    """An item is an index, or as much of a UUID as tells it from the others."""
+    if _INDEX.fullmatch(item) and int(item) < len(gpus):
+        return gpus[int(item)]
+    if not item.upper().startswith("GPU-"):
+        return None
+    # The partitions of one GPU may share its UUID, so equal ones count once.
+    matching = {gpu for gpu in gpus if gpu.uuid.upper().startswith(item.upper())}
+    if len(matching) == 1:
+        return matching.pop()
+    return None
 
 
-def _kfd_nodes(machine: Machine) -> str:
-    if machine.launcher:
-        return machine.output("sh", "-c", _LIST_KFD_NODES, "sh", KFD_NODES) or ""
-    nodes = sorted(Path(KFD_NODES).glob("[0-9]*"), key=lambda node: (len(node.name), node.name))
-    return "\n\n".join(machine.read(str(node / "properties")) or "" for node in nodes)
+def _numbered(gpus: list[Gpu]) -> str:
+    rows = []
+    for index, gpu in enumerate(gpus):
+        row = f"{index}: {Device(gpu.arch, gpu.cu)}"
+        if gpu.uuid:
+            row += f", {gpu.uuid}"
+        rows.append(row)
+    return "; ".join(rows)

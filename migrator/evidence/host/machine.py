@@ -1,30 +1,44 @@
-"""The machine with the GPU: this one, or whatever a launcher such as `srun` or `docker run` reaches."""
+"""The machine with the GPU: this one, or one that a launcher such as `srun` reaches."""
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from migrator.errors import InputError
-from migrator.evidence.host.process import Ending, run_process
+from migrator.evidence.host.process import Ending, Output, run_process
+from migrator.support.limits import KIB, MIB
 from migrator.support.reading import file_sha256
 
 __all__ = ["Ending", "Machine"]
 
 _PROBE_SECONDS = 600
-_PROBE_BYTES = 16 << 20
+_PROBE_BYTES = 16 * MIB
+_HEAD_BYTES = 4 * KIB
+
+# In a batch, each command's output is framed. A launcher's own banners fall outside the frames.
+_FRAMED_COMMAND = r"printf '\n<probe>\n'; {command}; printf '\n</probe %d>\n' $?"
+_FRAME = re.compile(r"\n<probe>\n(.*?)\n</probe ([0-9]+)>\n", re.DOTALL)
 
 
 class Machine:
+    """A place to run programs and look at files.
+
+    A launcher may wait in a queue each time, so the methods that take many things use it once.
+    """
+
     def __init__(self, launcher: str | None = None) -> None:
         try:
             words = shlex.split(launcher or "", posix=os.name != "nt")
         except ValueError as error:
-            raise InputError(f"--launcher cannot be read: {error}", "Balance its quotes.") from error
+            problem = f"--launcher cannot be read: {error}"
+            raise InputError(problem, "Balance its quotes.") from error
         if words and not shutil.which(words[0]):
             raise InputError(f"the launcher {words[0]!r} was not found", "Check --launcher.")
         self.launcher = words
@@ -36,36 +50,62 @@ class Machine:
             return dict(os.environ)
         listing = self.output("env", "-0")
         if listing is None:
-            raise InputError("the launcher could not run `env`", "Check that it runs the command after it.")
-        # A launcher may print a banner first.
-        pairs = (entry.partition("=") for entry in listing.split("\0"))
-        return {name.rpartition("\n")[2]: value for name, equals, value in pairs if equals}
+            problem = "the launcher could not run `env`"
+            raise InputError(problem, "Check that it runs the command after it.")
+        variables = {}
+        for entry in listing.split("\0"):
+            name, equals, value = entry.partition("=")
+            if equals:
+                variables[name] = value
+        return variables
 
     def output(self, *command: str) -> str | None:
         """A probe's standard output, or None if it is missing or fails."""
-        with TemporaryFile() as captured:
-            try:
-                code, _ = run_process(
-                    [*self.launcher, *command], None, captured, subprocess.DEVNULL, _PROBE_SECONDS, _PROBE_BYTES
-                )
-            except OSError:
-                return None
-            captured.seek(0)
-            return captured.read().decode(errors="replace") if code == 0 else None
+        return self.outputs([command])[0]
 
-    def read(self, path: str) -> str | None:
-        if self.launcher:
-            return self.output("cat", path)
-        try:
-            return Path(path).read_text(errors="replace")
-        except OSError:
-            return None
+    def outputs(self, commands: Sequence[Sequence[str]]) -> list[str | None]:
+        if not self.launcher or not commands:
+            return [_capture(command) for command in commands]
+        # The first line does nothing, for a launcher like `ssh` that hands its words to a shell.
+        script = ["true"]
+        for command in commands:
+            script.append(_FRAMED_COMMAND.format(command=shlex.join(command)))
+        printed = _capture([*self.launcher, "sh", "-c", "\n".join(script)]) or ""
+        # A launcher that gives its job a terminal ends lines as a terminal does.
+        frames = _FRAME.findall(printed.replace("\r\n", "\n"))
+        if len(frames) < len(commands):
+            return [None] * len(commands)
+        return [text if status == "0" else None for text, status in frames[: len(commands)]]
 
-    def digest(self, path: str) -> str | None:
+    def heads(self, paths: Iterable[str]) -> dict[str, str]:
+        """How each of these files starts, for those that can be read."""
         if self.launcher:
-            rows = (self.output("sha256sum", path) or "").strip().splitlines()
-            return rows[-1].lstrip("\\")[:64] if rows else None
-        return file_sha256(path)
+            return self._for_each(["head", "-c", str(_HEAD_BYTES)], paths)
+        heads = {}
+        for path in filter(os.path.isfile, paths):
+            with suppress(OSError), open(path, "rb") as stream:
+                heads[path] = stream.read(_HEAD_BYTES).decode(errors="replace")
+        return heads
+
+    def real_paths(self, paths: Iterable[str]) -> dict[str, str]:
+        """Where each of these paths leads, for those that exist."""
+        if self.launcher:
+            printed = self._for_each(["readlink", "-e"], paths)
+            return {path: text.removesuffix("\n") for path, text in printed.items()}
+        return {path: os.path.realpath(path) for path in paths if os.path.exists(path)}
+
+    def digests(self, paths: Iterable[str]) -> dict[str, str]:
+        """The SHA-256 of each of these files, for those that can be read."""
+        if self.launcher:
+            printed = self._for_each(["sha256sum"], paths)
+            # A backslash in front says that the file's name is escaped.
+            return {path: text.lstrip("\\")[:64] for path, text in printed.items()}
+        digests = {}
+        for path in paths:
+            digest = file_sha256(path)
+            if digest:
+                digests[path] = digest
+        return digests
 
     def find_program(self, path: str | os.PathLike[str]) -> str:
         local = shutil.which(path)
@@ -73,21 +113,59 @@ class Machine:
             return os.path.abspath(local)
         if self.launcher and self.output("test", "-x", os.fspath(path)) is not None:
             return os.fspath(path)
-        raise InputError("there is no such program", "Check the path, and that it is executable.", file=path)
+        next_step = "Check the path, and that it is executable."
+        raise InputError("there is no such program", next_step, file=path)
 
     def run(
-        self, command: Sequence[str], changes: Mapping[str, str | None], log: Path, seconds: float, log_limit: int
+        self,
+        command: Sequence[str],
+        changes: Mapping[str, str | None],
+        log: Path,
+        seconds: float,
+        log_limit: int,
     ) -> Ending:
-        """Run with variables set or, for None, removed."""
-        environment = {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
+        """Run with variables set or, for None, removed, and with both streams in `log`."""
+        environment = dict(os.environ)
+        removals = []
+        settings = []
+        for name, value in changes.items():
+            if value is None:
+                environment.pop(name, None)
+                removals += ["-u", name]
+            else:
+                environment[name] = value
+                settings.append(f"{name}={value}")
         if self.launcher:
-            # A container does not inherit our environment, so the changes are made on its side too.
-            removals = [word for name, value in changes.items() if value is None for word in ("-u", name)]
-            settings = [f"{name}={value}" for name, value in changes.items() if value is not None]
+            # A container does not inherit our environment, so the changes are made there too.
             command = [*self.launcher, "env", *removals, *settings, *command]
-        with log.open("wb") as output:
+        with log.open("wb") as file:
+            output = Output(file, log_limit)
             try:
-                return run_process(command, environment, output, subprocess.STDOUT, seconds, log_limit)
+                return run_process(command, output, seconds, environment=environment)
             except OSError as error:
                 problem = f"cannot start it: {error.strerror}"
-                raise InputError(problem, "Check that it runs on this machine.", file=command[0]) from error
+                next_step = "Check that it runs on this machine."
+                raise InputError(problem, next_step, file=command[0]) from error
+
+    def _for_each(self, command: Sequence[str], paths: Iterable[str]) -> dict[str, str]:
+        """What a command prints for each path on which it succeeds."""
+        distinct = list(dict.fromkeys(paths))
+        outputs = self.outputs([[*command, "--", path] for path in distinct])
+        printed = {}
+        for path, text in zip(distinct, outputs, strict=True):
+            if text is not None:
+                printed[path] = text
+        return printed
+
+
+def _capture(command: Sequence[str]) -> str | None:
+    with TemporaryFile() as file:
+        output = Output(file, _PROBE_BYTES)
+        try:
+            ending = run_process(command, output, _PROBE_SECONDS, errors=subprocess.DEVNULL)
+        except OSError:
+            return None
+        if ending.exit_code != 0:
+            return None
+        file.seek(0)
+        return file.read().decode(errors="replace")

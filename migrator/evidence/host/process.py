@@ -20,43 +20,81 @@ class Ending(NamedTuple):
     flooded: bool
 
 
+class Output(NamedTuple):
+    """The file that a process writes to, and the size past which that is a flood."""
+
+    file: IO[bytes]
+    limit: int
+
+    def is_flooded(self) -> bool:
+        return os.fstat(self.file.fileno()).st_size > self.limit
+
+    def discard_flood(self) -> None:
+        """One byte too many stays, to show that there was more."""
+        if self.is_flooded():
+            self.file.truncate(self.limit + 1)
+
+
 def run_process(
     command: Sequence[str],
-    environment: Mapping[str, str] | None,
-    output: IO[bytes],
-    errors: int,
+    output: Output,
     seconds: float,
-    output_limit: int,
+    *,
+    environment: Mapping[str, str] | None = None,
+    errors: int = subprocess.STDOUT,
 ) -> Ending:
-    deadline = time.monotonic() + seconds
-    with subprocess.Popen(
+    """Run a command. However this returns or raises, its process group is gone."""
+    process = subprocess.Popen(
         command,
         env=environment,
         stdin=subprocess.DEVNULL,
-        stdout=output,
+        stdout=output.file,
         stderr=errors,
         start_new_session=True,
-    ) as process:
-        try:
-            while True:
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_WATCH_SECONDS)
-                if os.fstat(output.fileno()).st_size > output_limit:
-                    return Ending(None, flooded=True)
-                if process.returncode is not None or time.monotonic() > deadline:
-                    return Ending(process.returncode, flooded=False)
-        finally:
-            if process.poll() is None:
-                _stop(process)
+    )
+    try:
+        return _watch(process, output, seconds)
+    finally:
+        _stop(process, output)
+        process.wait()
+        output.discard_flood()
 
 
-def _stop(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform == "win32":
-        process.kill()
-        return
-    # SIGTERM first, which `srun` and `docker run` pass on to their jobs.
-    with suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGTERM)
+def _watch(process: subprocess.Popen[bytes], output: Output, seconds: float) -> Ending:
+    deadline = time.monotonic() + seconds
+    while True:
         with suppress(subprocess.TimeoutExpired):
-            process.wait(_GRACE_SECONDS)
-        os.killpg(process.pid, signal.SIGKILL)
+            process.wait(_WATCH_SECONDS)
+        if output.is_flooded():
+            return Ending(None, flooded=True)
+        if process.returncode is not None or time.monotonic() > deadline:
+            return Ending(process.returncode, flooded=False)
+
+
+if sys.platform == "win32":
+
+    def _stop(process: subprocess.Popen[bytes], output: Output) -> None:
+        process.kill()
+
+else:
+
+    def _stop(process: subprocess.Popen[bytes], output: Output) -> None:
+        # SIGTERM first, and time to act on it: `srun` and `docker run` pass it on to their jobs.
+        deadline = time.monotonic() + _GRACE_SECONDS
+        try:
+            is_alive = _signal_group(process, signal.SIGTERM)
+            while is_alive and time.monotonic() < deadline:
+                output.discard_flood()
+                time.sleep(_WATCH_SECONDS)
+                process.poll()  # Until it is reaped, it still counts as one of the group.
+                is_alive = _signal_group(process, 0)
+        finally:
+            _signal_group(process, signal.SIGKILL)
+
+    def _signal_group(process: subprocess.Popen[bytes], number: int) -> bool:
+        """Whether there was anyone left to signal."""
+        try:
+            os.killpg(process.pid, number)
+        except (ProcessLookupError, PermissionError):
+            return False
+        return True
