@@ -21,9 +21,9 @@ from migrator.dbfiles.records import Entry, parse_record
 from migrator.dbfiles.spans import span_bounds
 from migrator.dbfiles.text import Text, to_text
 from migrator.errors import InputError
-from migrator.evidence.driver import driver_arguments
-from migrator.evidence.gtest_log import Console, read_json_report, read_report
 from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_kfd, parse_rocminfo
+from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report, read_report
+from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.rules.changeset import ChangeSet
 from migrator.rules.expression import compile_expression
 from migrator.rules.facts import DbFacts, Facts, Undecided

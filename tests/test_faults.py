@@ -19,7 +19,7 @@ import migrator
 from kit.faulty_disk import FaultyDisk, Killed
 from kit.project import MIGRATE, find_line, key, op, perf_line
 from migrator.commands import opened
-from migrator.commands.verify import Rig
+from migrator.commands.verify import Runner
 from migrator.state import disk, journal, lock
 
 FIND, PERF = find_line(key(1), A=1, B=2), perf_line(key(1), A="x", B="y")
@@ -40,8 +40,8 @@ def command(request, project, machine, monkeypatch):
     machine.build({6: "solver == 'A'"})
     if request.param == "verify":
         # The runs come before any write, so one visit serves every crash.
-        visits, visit = [], Rig.visit
-        monkeypatch.setattr(Rig, "visit", lambda *a: visits[0] if visits else visits.append(visit(*a)) or visits[0])
+        visits, visit = [], Runner.visit
+        monkeypatch.setattr(Runner, "visit", lambda *a: visits[0] if visits else visits.append(visit(*a)) or visits[0])
         return ["verify", "--gtest", machine.gtest]
     project.verify(machine)
     if request.param != "apply":

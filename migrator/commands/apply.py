@@ -70,7 +70,7 @@ def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -
 def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameCensus]:
     db.require_faithful_migrations()
     db.unpack()
-    db.dossier.judge_all(db.settings.policy)  # While the files are decoded.
+    db.receipts.judge_all(db.settings.policy)  # While the files are decoded.
     covered = [migration for migration in db.planner.gates.migrations if migration in migrations]
     census = take_census(db)
     if db.has_drifted:

@@ -7,7 +7,7 @@ from migrator.commands.opened import OpenDb
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.errors import InputError, NewerFormatError
-from migrator.evidence.exhibit import Subject
+from migrator.evidence.checked_receipt import Subject
 from migrator.rules.changeset import ChangeSet
 from migrator.rules.undo import rewind, touched_entries
 from migrator.state.events import Event, evidence_class
@@ -85,9 +85,9 @@ def _evidence_fault(db: OpenDb, event: Event, changes: ChangeSet, is_new: bool) 
         if receipt in db.ledger.retractions:
             return f"receipt {receipt} was retracted"
     subject = Subject(event.migration or "", event.checksum or "", event.method or "")
-    if is_new and is_standing and (conflict := db.dossier.conflict(subject, policy)):
+    if is_new and is_standing and (conflict := db.receipts.conflict(subject, policy)):
         return conflict
-    support = db.dossier.support_of_record(subject, changes.entries, cited, policy, None if is_new else event.time)
+    support = db.receipts.support_of_record(subject, changes.entries, cited, policy, None if is_new else event.time)
     if support.refusal:
         return support.refusal
     if (shown := evidence_class(support.citations)) != (claimed := evidence_class(event.evidence)):

@@ -59,7 +59,7 @@ def _state_findings(db: OpenDb, audited: list[Finding]) -> list[Finding]:
             next_step="Restore it from git.",
             file=relative(db.workspace.state_of(db.name) / "receipts" / id),
         )
-        for id, damage in db.dossier.damaged.items()
+        for id, damage in db.receipts.damaged.items()
     ]
     return findings
 

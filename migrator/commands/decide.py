@@ -7,9 +7,9 @@ from attrs import Factory, evolve, frozen
 
 from migrator.commands.opened import OpenDb
 from migrator.commands.remarks import unverifiable_note
-from migrator.evidence.dossier import Support
-from migrator.evidence.exhibit import Subject
+from migrator.evidence.checked_receipt import Subject
 from migrator.evidence.reach import missing_parameter
+from migrator.evidence.store import Support
 from migrator.rules.migration import Migration
 from migrator.rules.step import Step
 from migrator.state.events import Citation
@@ -55,8 +55,8 @@ def decide(db: OpenDb, migrations: Sequence[Migration]) -> list[Decision]:
 def support_for(db: OpenDb, step: Step) -> Support:
     migration = step.migration
     subject = Subject.of(migration)
-    input = db.database.digests() if db.dossier.exhibits else {}
-    support = db.dossier.support(subject, step.changes.entries, input, db.settings.policy)
+    input = db.database.digests() if db.receipts.exhibits else {}
+    support = db.receipts.support(subject, step.changes.entries, input, db.settings.policy)
     # A receipt that serves again after a refresh is carried, even if that brought back the very same text.
     used = {citation.receipt for event in db.ledger.applied(migration.id) for citation in event.evidence}
     citations = (evolve(c, carried=True) if c.receipt in used else c for c in support.citations)

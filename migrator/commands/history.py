@@ -3,8 +3,8 @@
 from attrs import frozen
 
 from migrator.dbfiles.names import DbName
-from migrator.evidence.dossier import Dossier
-from migrator.evidence.exhibit import Exhibit, Subject
+from migrator.evidence.checked_receipt import CheckedReceipt, Subject
+from migrator.evidence.store import ReceiptStore
 from migrator.state.events import Event
 from migrator.state.journal import settle
 from migrator.state.ledger import Ledger
@@ -49,12 +49,12 @@ def history(workspace: Workspace, selection: Selection = NO_SELECTION) -> Histor
 
 def _db_history(workspace: Workspace, db: DbName) -> DbHistory:
     ledger = Ledger(workspace, db)
-    dossier, policy = Dossier(workspace, db, ledger.retractions), workspace.settings(db).policy
+    dossier, policy = ReceiptStore(workspace, db, ledger.retractions), workspace.settings(db).policy
     runs = (_run(exhibit, policy, exhibit.id in ledger.retractions) for exhibit in reversed(dossier.exhibits))
     return DbHistory(db.base, tuple(ledger.events), tuple(runs), dossier.damaged)
 
 
-def _run(exhibit: Exhibit, policy: Policy, retracted: bool) -> PastRun:
+def _run(exhibit: CheckedReceipt, policy: Policy, retracted: bool) -> PastRun:
     receipt = exhibit.receipt
     subjects = [Subject(claim.id, claim.checksum, receipt.method) for claim in receipt.all_claims]
     return PastRun(

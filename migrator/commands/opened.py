@@ -26,7 +26,7 @@ from migrator.support.reading import read_bytes
 from migrator.support.words import counted, listed
 
 if TYPE_CHECKING:
-    from migrator.evidence.dossier import Dossier
+    from migrator.evidence.store import ReceiptStore
 
 T = TypeVar("T")
 
@@ -70,10 +70,10 @@ class OpenDb:
         return self._planner
 
     @cached_property
-    def dossier(self) -> "Dossier":
-        from migrator.evidence.dossier import Dossier
+    def receipts(self) -> "ReceiptStore":
+        from migrator.evidence.store import ReceiptStore
 
-        return Dossier(self.workspace, self.name, self.ledger.retractions)
+        return ReceiptStore(self.workspace, self.name, self.ledger.retractions)
 
     def with_catalog(self, catalog: Catalog) -> "OpenDb":
         """The same files, unpacked once, under other migrations."""

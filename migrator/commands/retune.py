@@ -4,7 +4,7 @@ from attrs import frozen
 
 from migrator.commands.delta import LostWinner, lost_winners
 from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.evidence.driver import driver_arguments
+from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.rules.changeset import EntriesChange
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 

@@ -16,7 +16,7 @@ def db_status(db: OpenDb) -> DbStatus:
     db.workspace.progress.step(f"{db.name.base}: matching the migrations")
     if any(migration.covers(db.name) and not db.ledger.has_had(migration) for migration in db.catalog):
         db.unpack()
-        db.dossier.judge_all(db.settings.policy)  # While the files are decoded.
+        db.receipts.judge_all(db.settings.policy)  # While the files are decoded.
     steps = db.planner.sequence()
     decisions = decide(db, [step.migration for step in steps])
     found = {s.migration.id: _status(db, s, decision) for s, decision in zip(steps, decisions, strict=True)}

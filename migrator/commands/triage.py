@@ -14,7 +14,7 @@ from migrator.dbfiles.names import DbName, discover
 from migrator.dbfiles.records import Entry
 from migrator.errors import InputError
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, UNKNOWN_SOLVER, WRONG_WORKSPACE, Failure
-from migrator.evidence.gtest_log import Case, Console, is_report, read_report
+from migrator.evidence.methods.dbsync.gtest_log import Case, Console, is_report, read_report
 from migrator.rules.facts import Facts, Undecided
 from migrator.rules.migration import Drop, Migration, Rename, SetWorkspace
 from migrator.rules.vocabulary import SOLVER_NAME

@@ -11,12 +11,12 @@ from migrator.commands.remarks import unverifiable_note
 from migrator.dbfiles.names import DbFiles
 from migrator.errors import InputError
 from migrator.evidence import signing
-from migrator.evidence.exhibit import Exhibit, Subject
+from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.host.device import Device, probe_device
 from migrator.evidence.host.machine import Machine
 from migrator.evidence.reach import missing_parameter
 from migrator.evidence.receipt import receipt_writes
-from migrator.evidence.rig import Rig
+from migrator.evidence.runner import Runner
 from migrator.rules.migration import Method, Migration
 from migrator.rules.step import Step
 from migrator.state.journal import commit, exclusive, require_no_link
@@ -95,7 +95,7 @@ def verify(
     if sign:
         signing.sign(b"", sign, "trial")  # A bad key should show now, not after an hour's run.
     class_: EvidenceClass = "simulated" if simulate else "emulator" if emulator else "hardware"
-    rig = Rig(machine, programs, class_, sign, timeout or _DEFAULT_TIMEOUT_SECONDS, scratch)
+    rig = Runner(machine, programs, class_, sign, timeout or _DEFAULT_TIMEOUT_SECONDS, scratch)
     if programs:
         device = probe_device(machine)
         targets = [(files, device) for files in _dbs_for(device, selected, selection)]
@@ -114,7 +114,7 @@ def _dbs_for(device: Device, selected: list[DbFiles], selection: Selection) -> l
     return offered
 
 
-def _verify_db(db: OpenDb, rig: Rig, device: Device) -> VerifiedDb:
+def _verify_db(db: OpenDb, rig: Runner, device: Device) -> VerifiedDb:
     db.require_faithful_migrations()
     require_no_link(db.workspace, db.workspace.state_of(db.name) / "receipts")
     planned = db.planner.sequence()
@@ -146,18 +146,18 @@ def _untestable(db: OpenDb, step: Step) -> Confirmation | None:
     return None
 
 
-def _visit(db: OpenDb, rig: Rig, device: Device, migrations: list[Migration]) -> Exhibit:
+def _visit(db: OpenDb, rig: Runner, device: Device, migrations: list[Migration]) -> CheckedReceipt:
     workspace = db.workspace
     bundle, logs = rig.visit(workspace, db.planner, device, migrations)
     with exclusive(workspace):
         commit(workspace, receipt_writes(workspace, db.name, bundle, logs))
-    return db.dossier.add(bundle)
+    return db.receipts.add(bundle)
 
 
-def _confirmation(db: OpenDb, step: Step, exhibit: Exhibit) -> Confirmation:
+def _confirmation(db: OpenDb, step: Step, exhibit: CheckedReceipt) -> Confirmation:
     migration, policy = step.migration, db.settings.policy
     subject = Subject.of(migration)
-    if fault := db.dossier.conflict(subject, policy) or exhibit.objection(subject, policy):
+    if fault := db.receipts.conflict(subject, policy) or exhibit.objection(subject, policy):
         route = missing_parameter(migration, db.name)
         return Confirmation(migration.id, False, step.changes.find_count, f"{fault}; {route}" if route else fault)
     (claim,) = [claim for claim in exhibit.verdict(policy).confirmed if claim.id == migration.id]
@@ -171,7 +171,7 @@ def _from_earlier_visits(db: OpenDb, step: Step) -> Confirmation:
     return Confirmation(step.migration.id, is_covered, step.changes.find_count, reason)
 
 
-def _issued(db: OpenDb, exhibit: Exhibit) -> IssuedReceipt:
+def _issued(db: OpenDb, exhibit: CheckedReceipt) -> IssuedReceipt:
     policy = db.settings.policy
     path = db.workspace.relative(db.workspace.state_of(db.name) / "receipts" / exhibit.id)
     leftovers = tuple(exhibit.verdict(policy).leftovers)

@@ -2,7 +2,7 @@
 
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
-from migrator.evidence.driver import driver_arguments
+from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.rules.migration import Migration
 
 _NUMERICS_ROUTE = 'for a drop, set evidence = "numerics" and run `migrate verify --driver PATH`'

@@ -106,7 +106,7 @@ class Receipt:
         return serial.dumps(statement | {"predicate": serial.to_plain(self)})
 
 
-class Bundle(NamedTuple):
+class ReceiptFiles(NamedTuple):
     """A receipt with its logs, and with the bytes that its signature covers."""
 
     id: str
@@ -128,14 +128,14 @@ def receipt_folders(workspace: Workspace, db: DbName) -> list[Path]:
     return sorted(path for path in (workspace.state_of(db) / "receipts").glob("[!.]*") if path.is_dir())
 
 
-def receipt_writes(workspace: Workspace, db: DbName, bundle: Bundle, logs: dict[str, bytes]) -> list[Write]:
+def receipt_writes(workspace: Workspace, db: DbName, bundle: ReceiptFiles, logs: dict[str, bytes]) -> list[Write]:
     folder = workspace.state_of(db) / "receipts" / bundle.id
     writes = [attachment(folder / name, data) for name, data in logs.items()]
     writes += [Write(folder / SIGNATURE_FILE, bundle.signature)] if bundle.signature else []
     return [*writes, Write(folder / RECEIPT_FILE, bundle.data)]
 
 
-def read_bundle(folder: Path, limit: int) -> Bundle:
+def read_bundle(folder: Path, limit: int) -> ReceiptFiles:
     try:
         data = read_bytes(folder / RECEIPT_FILE, limit).replace(b"\r\n", b"\n")
         predicate = serial.from_plain(dict[str, object], serial.loads(data)).get("predicate")
@@ -148,7 +148,9 @@ def read_bundle(folder: Path, limit: int) -> Bundle:
             for name, digest in receipt.logs.items()
         }
         signature = folder / SIGNATURE_FILE
-        return Bundle(folder.name, receipt, logs, data, read_bytes(signature, limit) if signature.exists() else None)
+        return ReceiptFiles(
+            folder.name, receipt, logs, data, read_bytes(signature, limit) if signature.exists() else None
+        )
     except NewerFormatError:
         raise
     except InputError as error:

@@ -7,12 +7,12 @@ from attrs import evolve
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import winner
-from migrator.evidence.bench import Bench
-from migrator.evidence.dbsync_run import read_run
-from migrator.evidence.dbsync_verdict import judge_dbsync
-from migrator.evidence.driver import driver_arguments
-from migrator.evidence.numerics_verdict import REPEATS
+from migrator.evidence.methods.dbsync.run_result import read_run
+from migrator.evidence.methods.dbsync.verdict import judge_dbsync
+from migrator.evidence.methods.numerics.driver import driver_arguments
+from migrator.evidence.methods.numerics.verdict import REPEATS
 from migrator.evidence.receipt import Claim, Probe, Receipt, Run, Trial
+from migrator.evidence.sandbox import Sandbox
 from migrator.rules.edits import without
 from migrator.rules.migration import Migration
 from migrator.rules.planner import Planner
@@ -24,7 +24,7 @@ def claims_of(steps: Iterable[Step]) -> tuple[Claim, ...]:
 
 
 class Visit:
-    def __init__(self, planner: Planner, bench: Bench, command: Sequence[str], say: Callable[[str], None]) -> None:
+    def __init__(self, planner: Planner, bench: Sandbox, command: Sequence[str], say: Callable[[str], None]) -> None:
         self._planner = planner
         self._bench = bench
         self._command = command

@@ -10,8 +10,8 @@ from pathlib import Path
 from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName, discover
 from migrator.dbfiles.records import Record, entries_on, parse_record
-from migrator.evidence.driver import driver_arguments
 from migrator.evidence.host.environment import SIMULATOR_BANNER, SIMULATOR_GATES_VARIABLE
+from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.sample.simulated_gates import GATES, Gate, Query, gates_of
 
 _TEST = "Smoke/CPU_DBSync_NONE.StaticFDBSync/0"

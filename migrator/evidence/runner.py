@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 from attrs import evolve, frozen
 
 from migrator.dbfiles.database import Database
-from migrator.evidence.bench import Bench
 from migrator.evidence.host.build import find_toolchain
 from migrator.evidence.host.device import Device
 from migrator.evidence.host.environment import SIMULATOR_GATES_VARIABLE, class_shown_by, emulator_signs, spoofs
 from migrator.evidence.host.machine import Machine
-from migrator.evidence.receipt import Bundle, Claim, Receipt, receipt_id
+from migrator.evidence.receipt import Claim, Receipt, ReceiptFiles, receipt_id
+from migrator.evidence.sandbox import Sandbox
 from migrator.evidence.signing import sign
 from migrator.evidence.verdict import setting_fault
 from migrator.evidence.visit import Visit
@@ -28,7 +28,7 @@ _SIMULATOR = (sys.executable, "-P", "-m", "migrator.sample.simulator")
 
 
 @frozen
-class Rig:
+class Runner:
     """With no `programs`, the simulator stands in for them."""
 
     machine: Machine
@@ -43,14 +43,14 @@ class Rig:
 
     def visit(
         self, workspace: Workspace, planner: Planner, device: Device, migrations: list[Migration]
-    ) -> tuple[Bundle, dict[str, bytes]]:
+    ) -> tuple[ReceiptFiles, dict[str, bytes]]:
         """The receipt and its raw logs, for migrations that all ask for the same test."""
         name, method = planner.db.name, migrations[0].evidence
         receipt = self._blank_receipt(planner.db, method, device)
         simulator = [*_SIMULATOR, "--arch", device.arch, "--cu", str(device.cu)]
         command = [self.programs[method]] if self.programs else simulator
         with TemporaryDirectory(prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True) as scratch:
-            bench = Bench(self.machine, Path(scratch).resolve(), self.timeout, workspace.max_unpacked_bytes)
+            bench = Sandbox(self.machine, Path(scratch).resolve(), self.timeout, workspace.max_unpacked_bytes)
             visit = Visit(planner, bench, command, lambda text: workspace.progress.step(f"{name.base}: {text}"))
             if setting_fault(receipt, name):
                 receipt = evolve(receipt, claims=tuple(Claim(m.id, m.checksum, ()) for m in migrations))
@@ -62,7 +62,7 @@ class Rig:
         receipt = evolve(receipt, class_=class_, logs={name: sha256(log) for name, log in bench.logs.items()})
         data = receipt.to_bytes()
         signature = sign(data, self.key, name.base) if self.key else None
-        return Bundle(receipt_id(receipt, data), receipt, bench.texts, data, signature), bench.logs
+        return ReceiptFiles(receipt_id(receipt, data), receipt, bench.texts, data, signature), bench.logs
 
     def _blank_receipt(self, db: Database, method: Method, device: Device) -> Receipt:
         machine = self.machine

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from migrator.evidence.driver import Outcome, read_outcome
+from migrator.evidence.methods.numerics.driver import Outcome, read_outcome
 from migrator.evidence.receipt import Probe, Receipt, Run
 from migrator.evidence.verdict import Observation, Verdict
 

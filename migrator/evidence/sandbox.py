@@ -15,7 +15,7 @@ from migrator.support.reading import decode, file_sha256, read_bytes
 _PLACEHOLDER_PERF_DB = b"placeholder=placeholder:0\n"
 
 
-class Bench:
+class Sandbox:
     def __init__(self, machine: Machine, scratch: Path, seconds: float, log_limit: int) -> None:
         self.logs: dict[str, bytes] = {}
         self.texts: dict[str, str] = {}

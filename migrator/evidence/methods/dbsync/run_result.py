@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from migrator.dbfiles.names import DbName
 from migrator.evidence.failures import UNKNOWN_KIND, UNKNOWN_SOLVER, WHOLE_RUN, Failure
-from migrator.evidence.gtest_log import Console, read_json_report
+from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report
 from migrator.evidence.receipt import Run
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
-from migrator.evidence.exhibit import Exhibit, Subject
-from migrator.evidence.receipt import Bundle, Claim, DamagedReceiptError, read_bundle, receipt_folders
+from migrator.evidence.checked_receipt import CheckedReceipt, Subject
+from migrator.evidence.receipt import Claim, DamagedReceiptError, ReceiptFiles, read_bundle, receipt_folders
 from migrator.rules.changeset import EntryChange
 from migrator.state.events import Citation
 from migrator.state.policy import EVIDENCE_CLASSES, Policy
@@ -24,11 +24,11 @@ class Support(NamedTuple):
     needs_retraction: bool = False
 
 
-class Dossier:
+class ReceiptStore:
     def __init__(self, workspace: Workspace, db: DbName, retractions: Mapping[str, str]) -> None:
         self.db = db
         self.retractions = retractions
-        self.exhibits: list[Exhibit] = []
+        self.exhibits: list[CheckedReceipt] = []
         self.damaged: dict[str, str] = {}
         self._policy_faults: dict[tuple[str, str, str | None], str | None] = {}
         for folder in receipt_folders(workspace, db):
@@ -37,9 +37,9 @@ class Dossier:
             except DamagedReceiptError as damage:
                 self.damaged[folder.name] = str(damage)
 
-    def add(self, bundle: Bundle) -> Exhibit:
+    def add(self, bundle: ReceiptFiles) -> CheckedReceipt:
         """Exhibits are kept newest first."""
-        exhibit = Exhibit(bundle, self.db)
+        exhibit = CheckedReceipt(bundle, self.db)
         others = [other for other in self.exhibits if other.id != bundle.id]
         self.exhibits = sorted([exhibit, *others], key=lambda e: e.receipt.time, reverse=True)
         return exhibit
@@ -78,7 +78,7 @@ class Dossier:
             if exhibit.id not in self.retractions and not self._policy_fault(exhibit, policy, None)
             for observation in exhibit.verdict(policy).observations
         ]
-        by_setting: dict[str, dict[frozenset[str], list[Exhibit]]] = {}
+        by_setting: dict[str, dict[frozenset[str], list[CheckedReceipt]]] = {}
         for exhibit, (input, failing) in runs:
             setting = repr((input, sorted(exhibit.receipt.toolchain.items())))
             by_setting.setdefault(setting, {}).setdefault(failing, []).append(exhibit)
@@ -94,7 +94,7 @@ class Dossier:
         entries: Collection[EntryChange],
         input: Digests,
         policy: Policy,
-        exhibits: list[Exhibit],
+        exhibits: list[CheckedReceipt],
         time: str | None = None,
     ) -> Support:
         faults = {
@@ -126,7 +126,7 @@ class Dossier:
             )
         return Support(refusal=next(self._excuses(subject), f"no evidence from {self.db.machine}"))
 
-    def _policy_fault(self, exhibit: Exhibit, policy: Policy, time: str | None) -> str | None:
+    def _policy_fault(self, exhibit: CheckedReceipt, policy: Policy, time: str | None) -> str | None:
         question = (exhibit.id, repr(policy), time)
         if question not in self._policy_faults:
             self._policy_faults[question] = exhibit.policy_fault(policy, time)
@@ -140,7 +140,9 @@ class Dossier:
                 yield f"receipt {exhibit.id} was retracted: {self.retractions[exhibit.id]}"
 
 
-def _describe_conflict(one: Exhibit, other: Exhibit, failing: frozenset[str], failing_too: frozenset[str]) -> str:
+def _describe_conflict(
+    one: CheckedReceipt, other: CheckedReceipt, failing: frozenset[str], failing_too: frozenset[str]
+) -> str:
     if one is other:
         return f"conflict: in receipt {one.id}, {listed(sorted(failing ^ failing_too))} does not reproduce"
     sides = [

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from migrator.dbfiles.names import DbName
-from migrator.evidence.dbsync_verdict import judge_dbsync
 from migrator.evidence.host.environment import class_shown_by
 from migrator.evidence.host.toolchain import broken_pin
-from migrator.evidence.numerics_verdict import judge_numerics
-from migrator.evidence.receipt import Bundle, Receipt
+from migrator.evidence.methods.dbsync.verdict import judge_dbsync
+from migrator.evidence.methods.numerics.verdict import judge_numerics
+from migrator.evidence.receipt import Receipt, ReceiptFiles
 from migrator.evidence.signing import signature_fault
 from migrator.evidence.verdict import Verdict, setting_fault
 from migrator.rules.migration import Migration
@@ -28,8 +28,8 @@ class Subject(NamedTuple):
         return cls(migration.id, migration.checksum, migration.evidence)
 
 
-class Exhibit:
-    def __init__(self, bundle: Bundle, db: DbName) -> None:
+class CheckedReceipt:
+    def __init__(self, bundle: ReceiptFiles, db: DbName) -> None:
         self.id = bundle.id
         self.bundle = bundle
         self.receipt = bundle.receipt

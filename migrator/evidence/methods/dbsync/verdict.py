@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbName
-from migrator.evidence.dbsync_run import RunResult, read_run
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, WRONG_WORKSPACE, Failure
+from migrator.evidence.methods.dbsync.run_result import RunResult, read_run
 from migrator.evidence.receipt import Claim, Receipt, Run, Trial
 from migrator.evidence.verdict import Observation, Verdict
 from migrator.rules.changeset import EntryChange

@@ -1,0 +1,1 @@
+"""The ways in which a migration can be confirmed. `registry` lists them."""

@@ -1,0 +1,1 @@
+"""Evidence from MIOpenDriver, which runs a solver and checks its result."""
