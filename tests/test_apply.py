@@ -28,7 +28,6 @@ def test_the_main_flow(gated, machine):
     assert gated.path(db="gfx942e4").read_bytes() == sibling
     before = gated.snapshot()
     assert "nothing to do" in gated("apply", "--db", "gfx942130").out
-    assert "nothing is pending" in gated.verify(machine).out
     assert gated.snapshot() == before
 
 

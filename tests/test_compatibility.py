@@ -107,7 +107,9 @@ def test_the_workspace_of_format_1_opens_whole(tmp_path):
         ("simulated", "dbsync", True),
         ("simulated", "numerics", True),
     }
-    assert project("check").out.endswith("1 warning.\n")
+    findings = {(f["kind"], f["migration"]) for f in project("check", "--json").json["findings"]}
+    # Its driver's log does not show that the solver ran, which format 1 did not ask for.
+    assert findings == {("outdated-evidence", "0006_numerics"), ("pending", "0007_list"), ("failing", None)}
     states = [migration["state"] for migration in project("status", "--json").json["dbs"][0]["migrations"]]
     assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "verified"]
 

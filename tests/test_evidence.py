@@ -86,12 +86,6 @@ def test_a_changed_meaning_voids_the_evidence(gated, machine):
     assert "meaning has changed since it was verified" in gated.refusal()
 
 
-def test_unrelated_left_over_failures_are_listed_and_do_not_block(gated, machine):
-    result = gated.verify(machine.build({8: ELEMENT_GATE, 12: "solver == 'GemmFwdRest'"}))
-    assert "there before too and not blocking" in result.out
-    gated("apply", "--all")
-
-
 def test_the_plausibility_bound_is_a_setting(gated, machine):
     gated.verify(machine.build({8: f"solver == '{WRW}' and n > 100 or {ELEMENT_GATE}"}), code=1)
     gated.configure("[evidence]\nmax_failing_percent = 50")
@@ -180,20 +174,9 @@ def test_an_unknown_solver_stands_for_its_entries_even_if_no_run_before_complete
     "build", [{"rules": {6: "solver in ('A', 'Z')"}}, {"rules": {6: "solver == 'A'"}, "unknown": ["Z"]}]
 )
 def test_a_renamed_entry_must_pass_afterwards(project, machine, build):
-    project.write(find_line(key(1), A=1)).migration("0001_a", op("rename", solvers="A", to="Z"))
+    project.write(find_line(key(1), A=1, K=2)).migration("0001_a", op("rename", solvers="A", to="Z"))
     project.verify(machine.build(**build), code=1)
     assert "an entry that it writes fails afterwards" in project.refusal()
-
-
-def test_migrations_of_which_only_the_net_effect_was_tested_land_together(project, machine):
-    project.write(find_line(key(1), A=1)).migration("0001_a", op("rename", solvers="A", to="B"))
-    project.migration("0002_b", op("rename", solvers="B", to="C"))
-    assert project.status("0002")["state"] == "pending"
-    project.verify(machine.build({6: "solver != 'C'"}))
-    assert "only its net effect with 0002_b" in project("apply", "--all", "0001", code=3).text
-    project("apply", "--all")
-    assert project.read() == find_line(key(1), C=1)
-    project("check", "--strict")
 
 
 def test_what_the_test_never_examines_stays_and_does_not_hold_back_the_rest(project, machine):

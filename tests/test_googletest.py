@@ -63,5 +63,5 @@ def test_each_form_of_its_output_drafts_the_same_migration(stale, binary, tmp_pa
     done = subprocess.run([binary, flag], env={"MIOPEN_SYSTEM_DB_PATH": str(tmp_path / "staged")}, capture_output=True)
     if form == "console":
         log.write_bytes(done.stdout)
-    assert f"{STALE} failures unexplained" in stale("new", "Stale", "--from-log", log).out
+    assert f"{STALE} failures unexplained" in stale("new", "Stale", "--from-log", log, "--sweeping").out
     assert stale.status()["entries"] == STALE

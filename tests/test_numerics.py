@@ -33,7 +33,12 @@ def test_a_solver_that_always_fails_beside_a_good_successor_is_removed(suspect, 
     [
         ({}, "verified in 3 of 3 runs"),
         ({SOLVER: ["wrong", "ok"]}, "does not reproduce"),
-        ({SOLVER: ["wrong"], "Next": ["wrong"]}, "Next does not verify either"),
+        ({SOLVER: ["wrong"], "Next": ["wrong"]}, "ran and failed, but Next does not verify either"),
+        ({SOLVER: ["wrong"], "Next": ["absent"]}, "Next does not verify either"),
+        ({SOLVER: ["absent"]}, "never ran (No suitable algorithm was found)"),
+        ({SOLVER: ["fault", "ok"]}, "does not reproduce"),
+        ({SOLVER: ["Backward Convolution Weights FAILED: 0.2 > 0.01"]}, "gave no verdict"),
+        ({SOLVER: ["Solution: 2/ConvMlirIgemmWrW\nRunBackwardGPU() FAILED"]}, "gave no verdict"),
         ({SOLVER: ["Segmentation fault"]}, "gave no verdict"),
         ({SOLVER: ["Forward Convolution FAILED: 1 > 0"]}, "gave no verdict"),
         ({SOLVER: ["Solution: 2/Other\nBackward Convolution Weights FAILED: 1 > 0"]}, "ran another solver"),
@@ -42,6 +47,32 @@ def test_a_solver_that_always_fails_beside_a_good_successor_is_removed(suspect, 
 def test_anything_less_is_refused_although_the_driver_exits_0(suspect, machine, verdicts, cause):
     drive(suspect, machine, verdicts, code=1)
     assert cause in suspect.refusal()
+
+
+def test_a_solver_that_faults_the_gpu_is_removed(suspect, machine):
+    drive(suspect, machine, {SOLVER: ["fault"]})
+    suspect("apply", "--all")
+    assert SOLVER not in suspect.read()
+
+
+@pytest.mark.parametrize(("elsewhere", "code"), [("ok", 0), ("absent", 1), ("wrong", 1)])
+def test_a_solver_that_never_ran_counts_only_if_it_verifies_on_another_shape(
+    project, machine, elsewhere, code
+):
+    project.write("".join(find_line(key(n), A=1, Next=2) for n in range(1, 8)))
+    project.migration("0001_a", 'evidence = "numerics"', op(solvers="A", when="n <= 2"))
+    drive(project, machine, {"A n=1": ["absent"], "A n=2": ["absent"], "A": [elsewhere]}, code)
+    project("apply", "--all", code=3 if code else 0)
+    batches = [call["arguments"][call["arguments"].index("-n") + 1] for call in machine.calls]
+    assert [n for n in batches if int(n) > 2] == (["3", "4", "5"] if code else ["3"])
+
+
+def test_strict_counts_what_the_driver_confirms_too(project, machine):
+    project.write(find_line(key(1), A=1, Next=2))
+    project.migration("0001_a", 'evidence = "numerics"', op(solvers="A"))
+    machine.build({6: "solver == 'A'"}, verdicts={"A": ["wrong"]})
+    assert "Add --gtest" in project.rejects("verify", "--driver", machine.driver, "--strict")
+    project.verify(machine, "--driver", machine.driver, "--strict")
 
 
 def test_a_later_run_that_passes_is_a_conflict(suspect, machine):

@@ -64,6 +64,9 @@ class Past:
     def has_had(self, migration):
         return False
 
+    def is_relaxed(self, migration, gate):
+        return True
+
     def changes(self, migration_id=None):
         return self.change_sets
 
@@ -173,7 +176,11 @@ OPERATIONS = st.one_of(
 def test_leaving_out_the_perf_side_changes_nothing_on_the_find_side(texts, operations):
     planning = planner(texts, ["".join(operations)], Past())
     alone, (whole,) = planning.alone(*planning.gates.migrations), planning.sequence()
-    assert (alone.changes.entries, alone.has_work, alone.clash) == (whole.changes.entries, whole.has_work, whole.clash)
+    assert (alone.changes.entries, alone.has_work, alone.refusal) == (
+        whole.changes.entries,
+        whole.has_work,
+        whole.refusal,
+    )
 
 
 @given(pairs(), st.lists(OPERATIONS, min_size=2, max_size=3))

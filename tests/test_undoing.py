@@ -147,16 +147,6 @@ def test_relaxing_the_asm_gate_restores_only_forward_and_backward_on_its_own_evi
     assert project.texts() == gated
 
 
-def test_a_db_that_had_neither_gets_the_net_effect(project, machine):
-    original = project.add_sample("gfx942130").add_shipped(ASM, "0009").texts()
-    assert "clean 0009" in project("apply", "--all", code=3).text
-    project.land(machine.build({6: RELAXED_ASM_GATE}))
-    assert project.texts() == reference.drop(*original, RELAXED_ASM_GATE)
-    assert project.status("0009")["state"] == "clean"
-    project("revert", ASM, "--all")
-    assert project.texts() == original
-
-
 def test_restore_leaves_what_another_migration_gates(project, machine):
     original = project.add_sample("gfx942130").add_shipped("0002").texts()
     project.land(machine.build({8: BYTE_GATE}))

@@ -21,13 +21,16 @@ def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
 
 @click.command()
 @click.argument("title")
-@click.option("--from-log", metavar="FILE", help="Draft it from a failing DBSync log: console, JSON or XML.")
+@click.option("--from-log", metavar="FILE", help="Draft it from a failing DBSync log: console, JSON, XML or a receipt.")
+@click.option("--sweeping", is_flag=True, help="Allow a list that takes much of a solver.")
 @on_dbs
-def new(run: Invocation, title: str, from_log: str | None) -> None:
+def new(run: Invocation, title: str, from_log: str | None, sweeping: bool) -> None:
     """Start a migration."""
     from migrator.report.setup import new_lines
 
-    run.console.show(new_lines(migrator.new(run.workspace(), title, run.selection, from_log=from_log)))
+    run.console.show(
+        new_lines(migrator.new(run.workspace(), title, run.selection, from_log=from_log, sweeping=sweeping))
+    )
 
 
 @click.command()

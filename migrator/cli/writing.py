@@ -14,6 +14,8 @@ _REFUSED = 3
 @on_dbs
 @click.option("--gtest", metavar="PATH", help="MIOpen's miopen_gtest or test_db_sync.")
 @click.option("--driver", metavar="PATH", help='MIOpenDriver, for evidence = "numerics".')
+@click.option("--kdb", metavar="PATH", help="The kernel db to stage. Default: the build's own, or else an empty one.")
+@click.option("--strict", is_flag=True, help="Fail unless StaticFDBSync then passes.")
 @click.option("--launcher", metavar="CMD", help="Run the probe and the test through this prefix, such as srun.")
 @click.option("--emulator", is_flag=True, help="The GPU is emulated.")
 @click.option("--simulate", is_flag=True, help="Use the simulator. The receipt is never hardware evidence.")
@@ -27,12 +29,12 @@ _REFUSED = 3
 @click.option("--scratch", metavar="DIR", help="Stage the DBs here, where the launcher's side can see them.")
 @json_option
 def verify(run: Invocation, **options: Any) -> int:
-    """Test the pending migrations on this GPU, and leave a receipt."""
+    """Test this GPU's DB and its pending migrations, and leave a receipt."""
     from migrator.report.evidence import verify_lines
 
     result = migrator.verify(run.workspace(), run.selection, **options)
-    run.report(result, verify_lines(result), confirmed=result.confirmed)
-    return 0 if result.confirmed else 1
+    run.report(result, verify_lines(result), confirmed=result.confirmed, passed=result.passed)
+    return 0 if result.passed else 1
 
 
 @click.command()

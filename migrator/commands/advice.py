@@ -1,12 +1,36 @@
-"""The commands that messages recommend."""
+"""The next steps that messages recommend."""
+
+import shlex
+
+from migrator.support.refusal import Refusal, RefusalKind
 
 RETRACT_COMMAND = "migrate retract RECEIPT --reason TEXT"
+PIN_OR_RETRACT = (
+    "Pin the toolchain that you ship, with `toolchain` under [evidence] in migrate.toml, "
+    f"or set a run aside with `{RETRACT_COMMAND}`."
+)
+_MOST_DBS_NAMED = 3
+# Whatever else is refused needs a new receipt.
+_NEEDS = {
+    RefusalKind.MISSING_FACT: "edit",
+    RefusalKind.CLASH: "edit",
+    RefusalKind.READ_ONLY: "edit",
+    RefusalKind.PREREQUISITE: "prerequisite",
+    RefusalKind.UNVERIFIABLE: "other-test",
+    RefusalKind.CONFLICT: "retract",
+}
 
 
-def verify_command(method: str) -> str:
-    test = "--driver PATH/TO/MIOpenDriver" if method == "numerics" else "--gtest PATH/TO/miopen_gtest"
-    return f"migrate verify {test}"
+def need_of(refusal: Refusal) -> str:
+    """What would lift a refusal, as `status --json` words it."""
+    return _NEEDS.get(refusal.kind, "verify")
+
+
+def draft_command(receipt_path: str) -> str:
+    return f'migrate new "TITLE" --from-log {shlex.quote(receipt_path)}'
 
 
 def on_dbs(verb: str, dbs: list[str]) -> str:
-    return f"migrate {verb} " + ("--all" if len(dbs) > 3 else " ".join(f"--db {db}" for db in dbs))
+    if len(dbs) > _MOST_DBS_NAMED:
+        return f"migrate {verb} --all"
+    return f"migrate {verb} " + " ".join(f"--db {db}" for db in dbs)

@@ -5,13 +5,14 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from migrator.commands.advice import RETRACT_COMMAND, verify_command
+from migrator.commands.advice import RETRACT_COMMAND, need_of
 from migrator.commands.census import take_census
 from migrator.commands.decide import Decision, decide
 from migrator.commands.opened import OpenDb, each_db, load_catalog
 from migrator.commands.remarks import require_no_clash, step_notes
 from migrator.commands.standing import waiting_counts
 from migrator.commands.typos import NameCensus, warnings
+from migrator.evidence.methods.registry import METHODS
 from migrator.rules.migration import Migration
 from migrator.state.events import evidence_class, is_carried, new_event
 from migrator.state.journal import Write, commit, exclusive
@@ -69,9 +70,8 @@ def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -
 
 def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameCensus]:
     db.require_faithful_migrations()
-    db.unpack()
-    db.receipts.judge_all(db.settings.policy)  # While the files are decoded.
-    covered = [migration for migration in db.planner.gates.migrations if migration in migrations]
+    db.prefetch()
+    covered = _with_relaxations(db, migrations)
     census = take_census(db)
     if db.has_drifted:
         return AppliedDb(db.name.base, True, (), db.database.digests()), [], census
@@ -88,17 +88,29 @@ def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[W
     return AppliedDb(db.name.base, False, outcomes, result.digests()), writes, census
 
 
+def _with_relaxations(db: OpenDb, migrations: list[Migration]) -> list[Migration]:
+    """Those that cover the DB, and the relaxations that one of them can land only with."""
+    wanted = {migration.id for migration in migrations}
+    for relaxation, _ in db.planner.gates.relaxations:
+        if relaxation.id not in wanted and wanted.intersection(db.planner.gates_landing_with(relaxation)):
+            wanted.update(migration.id for migration in db.catalog.with_prerequisites([relaxation.id]))
+    return [migration for migration in db.planner.gates.migrations if migration.id in wanted]
+
+
 def _outcome(db: OpenDb, decision: Decision) -> Outcome:
     step, migration = decision.step, decision.migration
     if decision.refusal:
         next_steps = {
-            "verify": f"on {db.name.machine}, run `{verify_command(migration.evidence)}`",
+            "verify": f"on {db.name.machine}, run `{METHODS[migration.evidence].command}`",
             "retract": f"set the wrong run aside with `{RETRACT_COMMAND}`",
         }
         return Outcome(
-            id=migration.id, result="refused", reason=decision.refusal, next_step=next_steps.get(decision.need or "")
+            id=migration.id,
+            result="refused",
+            reason=decision.refusal.text,
+            next_step=next_steps.get(need_of(decision.refusal)),
         )
-    if not step.changes:
+    if not step.has_work:
         is_recorded = db.ledger.has_had(migration)
         return Outcome(id=migration.id, result="unchanged" if is_recorded else "clean", notes=step_notes(step))
     return Outcome(
@@ -115,12 +127,18 @@ def _outcome(db: OpenDb, decision: Decision) -> Outcome:
 def _record(db: OpenDb, decision: Decision, waiting: dict[str, int]) -> list[Write]:
     step, migration = decision.step, decision.migration
     event = evolve(
-        new_event(db.name.base, "apply" if step.changes else "clean", migration.id),
+        new_event(db.name.base, "apply" if step.has_work else "clean", migration.id),
         checksum=migration.checksum,
         before=step.before.digests(),
         after=step.after.digests(),
         waiting=waiting,
     )
-    if step.changes:
-        event = evolve(event, method=migration.evidence, evidence=decision.citations, policy=db.settings.policy)
+    if step.has_work:
+        event = evolve(
+            event,
+            relaxed=dict(step.relaxed),
+            method=migration.evidence,
+            evidence=decision.citations,
+            policy=db.settings.policy,
+        )
     return db.ledger.append(event, step.changes)

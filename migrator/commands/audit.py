@@ -1,118 +1,183 @@
-"""Deriving a DB's ledger again: is each recorded change backed by evidence, and is it what the files show?"""
+"""Deriving a ledger again: does evidence back each recorded change, and do the files show it?"""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+
+from attrs import evolve
 
 from migrator.commands.finding import Finding
 from migrator.commands.opened import OpenDb
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.errors import InputError, NewerFormatError
-from migrator.evidence.checked_receipt import Subject
-from migrator.rules.changeset import ChangeSet
-from migrator.rules.undo import rewind, touched_entries
+from migrator.evidence.checked_receipt import Subject, Terms
+from migrator.evidence.store import Request
+from migrator.rules.changeset import ChangeSet, EntryChange
+from migrator.rules.undo import touched_entries
 from migrator.state.events import Event, evidence_class
 from migrator.support.parallel import cores, ordered_map
+from migrator.support.refusal import Refusal, RefusalKind
 
 
-def audit_events(db: OpenDb, new_events: Collection[Event]) -> Iterator[Finding]:
-    """Events are judged by the policy recorded with them; `new_events`, which a PR adds, by today's."""
-    unreadable = False
+def audit_events(db: OpenDb) -> Iterator[Finding]:
+    """Events are judged by what was recorded with them, but those that a PR adds by today's rules."""
+    records_are_readable = True
     for event in db.ledger.events:
         try:
             changes = db.ledger.change_set(event)
         except NewerFormatError:
             raise
         except InputError as error:
-            unreadable = True
-            yield _finding(db, event, "record", f"its change record cannot be used: {error.problem}")
+            records_are_readable = False
+            yield _record_finding(db, event, f"its change record cannot be used: {error.problem}")
             continue
-        if fault := _record_fault(db, event, changes, unreadable):
-            yield _finding(db, event, "record", fault)
-        elif event.kind == "apply" and (fault := _evidence_fault(db, event, changes, event in new_events)):
-            yield _finding(db, event, "evidence", f"it lacks valid evidence: {fault}")
+        if error_text := _record_error(db, event, changes, records_are_readable):
+            yield _record_finding(db, event, error_text)
+        elif event.kind == "apply":
+            yield from _evidence_findings(db, event, event.id in db.ledger.proposed)
 
 
 def audit_files(db: OpenDb) -> Iterator[Finding]:
+    """Undo the recorded changes one by one, and compare each result with the recorded digests."""
     try:
         for event in db.ledger.events:
             db.ledger.change_set(event)
     except InputError:
         return  # `audit_events` reports that.
-    if event_at_fault := _first_unreplayable(db):
-        yield _finding(db, event_at_fault, "record", "the DB is not its recorded input plus its recorded changes")
+
+    def unless_it_replays(rewound: tuple[Event, Database | None]) -> Event | None:
+        event, earlier = rewound
+        return None if earlier and earlier.digests() == event.before else event
+
+    results = ordered_map(unless_it_replays, db.ledger.rewound(db.database), cores())
+    if culprit := next(filter(None, results), None):
+        problem = "the DB is not its recorded input plus its recorded changes"
+        yield _record_finding(db, culprit, problem)
 
 
-def _finding(db: OpenDb, event: Event, kind: str, problem: str) -> Finding:
-    undo = f", or run `migrate revert {event.migration} --db {db.name.base}`" if kind == "evidence" else ""
+def _record_finding(db: OpenDb, event: Event, problem: str) -> Finding:
     return Finding(
-        kind=kind,
+        kind="record",
         db=db.name.base,
         migration=event.migration,
         message=f"event {event.id}: {problem}",
-        next_step=f"Restore the DB and its state from git{undo}.",
+        next_step="Restore the DB and its state from git.",
         file=db.workspace.relative(db.ledger.event_path(event)),
     )
 
 
-def _record_fault(db: OpenDb, event: Event, changes: ChangeSet, unreadable: bool) -> str | None:
+def _record_error(
+    db: OpenDb, event: Event, changes: ChangeSet, records_are_readable: bool
+) -> str | None:
+    if event.relaxed and event.kind != "apply":
+        return "only an apply event can relax a gate"
     if event.kind in ("adopt", "retract"):
         return f"an {event.kind} event cannot record changes" if changes or event.undoes else None
-    parents = [parent for parent in db.ledger.events if parent.id in event.parents]
-    if parents and len(parents) == len(event.parents) and all(p.after != event.before for p in parents):
+    if _breaks_the_chain(db, event):
         return "it starts from other files than the event before it left"
-    if bool(changes) == (event.before == event.after) and event.kind != "revert":
+    if event.kind != "revert" and bool(changes) == (event.before == event.after):
         return "its digests contradict its change record"
     if (event.kind == "clean" and changes) or changes.find_count != event.entries:
         return "its count contradicts its change record"
-    followed = {(perf_key_of(change.key), change.solver) for change in changes.entries}
-    if event.kind == "apply" and any((c.key, s) not in followed for c in changes.perf_lines for _, s in c.differences):
+    if event.kind == "apply" and _has_stray_perf_changes(changes):
         return "it changes perf entries that belong to none of its find entries"
-    if event.kind == "revert" and not unreadable:
-        undone = [db.ledger.change_set(other) for other in db.ledger.events if other.id in event.undoes]
-        allowed = {entry for other in undone for entry in touched_entries(other)}
-        if any((change.file, *change.entry) not in allowed for change in changes.entries):
-            return "it changes entries that the reverted migration never touched"
+    if event.kind == "revert" and records_are_readable and _undoes_too_much(db, event, changes):
+        return "it changes entries that the reverted migration never touched"
     return None
 
 
-def _evidence_fault(db: OpenDb, event: Event, changes: ChangeSet, is_new: bool) -> str | None:
-    cited = [citation.receipt for citation in event.evidence]
-    policy = db.settings.policy if is_new else event.policy
-    if not cited or not policy:
-        return "it cites no receipt"
+def _breaks_the_chain(db: OpenDb, event: Event) -> bool:
+    parents = [parent for parent in db.ledger.events if parent.id in event.parents]
+    if not parents or len(parents) != len(event.parents):
+        return False
+    return all(parent.after != event.before for parent in parents)
+
+
+def _has_stray_perf_changes(changes: ChangeSet) -> bool:
+    followed = {(perf_key_of(change.key), change.solver) for change in changes.entries}
+    changed = {(line.key, solver) for line in changes.perf_lines for _, solver in line.differences}
+    return not changed <= followed
+
+
+def _undoes_too_much(db: OpenDb, revert: Event, changes: ChangeSet) -> bool:
+    touched = set()
+    for event in db.ledger.events:
+        if event.id in revert.undoes:
+            touched |= touched_entries(db.ledger.change_set(event))
+    return any((change.file, *change.entry) not in touched for change in changes.entries)
+
+
+def _evidence_findings(db: OpenDb, event: Event, is_new: bool) -> Iterator[Finding]:
+    name = db.name.base
     is_standing = event in db.ledger.applied()
-    for receipt in cited if is_standing else ():
-        if receipt in db.ledger.retractions:
-            return f"receipt {receipt} was retracted"
-    subject = Subject(event.migration or "", event.checksum or "", event.method or "")
-    if is_new and is_standing and (conflict := db.receipts.conflict(subject, policy)):
-        return conflict
-    support = db.receipts.support_of_record(subject, changes.entries, cited, policy, None if is_new else event.time)
+    revert = f"`migrate revert {event.migration} --db {name}`"
+    if is_new:
+        refusal = _why_unsupported(db, event, db.terms)
+        if is_standing and not refusal:
+            refusal = db.receipts.conflict(_subject(event), db.terms)
+    elif event.policy:
+        refusal = _why_unsupported(db, event, Terms(event.policy, as_of=event.time))
+    else:
+        refusal = Refusal(RefusalKind.NO_EVIDENCE, "it cites no receipt")
+    if refusal:
+        yield evolve(
+            _record_finding(db, event, f"it lacks valid evidence: {refusal}"),
+            kind="evidence",
+            next_step=f"Restore the DB and its state from git, or run {revert}.",
+        )
+    elif is_standing and not is_new and (refusal := _why_unsupported(db, event, db.terms)):
+        problem = f"it stays valid, but today's rules would refuse its evidence: {refusal}"
+        yield evolve(
+            _record_finding(db, event, problem),
+            kind="outdated-evidence",
+            severity="warning",
+            next_step=f"If in doubt, run {revert}, then verify and apply it again.",
+        )
+
+
+def _why_unsupported(db: OpenDb, event: Event, terms: Terms) -> Refusal | None:
+    cited = [citation.receipt for citation in event.evidence]
+    if not cited:
+        return Refusal(RefusalKind.NO_EVIDENCE, "it cites no receipt")
+    if event in db.ledger.applied():
+        for id in db.ledger.retractions.keys() & cited:
+            return Refusal(RefusalKind.UNUSABLE_RECEIPT, f"receipt {id} was retracted")
+    entries = [*db.ledger.change_set(event).entries, *_spared(db, event)]
+    request = Request(subject=_subject(event), entries=entries, terms=terms)
+    support = db.receipts.support_from(cited, request)
+    # Format 1 asked only that the partners' migrations land too, not that they make those changes.
+    if support.partners and not (event.format == 1 and terms.as_of):
+        absent = {partner.change for partner in support.partners} - _made_with(db, event)
+        support = db.receipts.support_from(cited, evolve(request, absent=absent))
     if support.refusal:
         return support.refusal
-    if (shown := evidence_class(support.citations)) != (claimed := evidence_class(event.evidence)):
-        return f"it claims {claimed} evidence, but its receipts are {shown}"
+    if sum(event.relaxed.values()) > sum(c.action in ("added", "spared") for c in entries):
+        return Refusal(RefusalKind.NOT_COVERED, "it relaxes a gate for entries that no test passed")
+    shown = evidence_class(support.citations)
+    claimed = evidence_class(event.evidence)
+    if shown != claimed:
+        text = f"it claims {claimed} evidence, but its receipts are {shown}"
+        return Refusal(RefusalKind.NOT_COVERED, text)
     return None
 
 
-def _first_unreplayable(db: OpenDb) -> Event | None:
-    def at_fault(rewound: tuple[Event, Database | None]) -> Event | None:
-        event, state = rewound
-        return None if state and state.digests() == event.before else event
-
-    return next(filter(None, ordered_map(at_fault, _rewound(db), cores())), None)
+def _subject(event: Event) -> Subject:
+    return Subject(event.migration or "", event.checksum or "", event.method or "")
 
 
-def _rewound(db: OpenDb) -> Iterator[tuple[Event, Database | None]]:
-    """Each event and the files without it, newest first, back to where the files were last replaced.
+def _spared(db: OpenDb, event: Event) -> list[EntryChange]:
+    """They change no line, so only the receipts hold them."""
+    if not event.relaxed:
+        return []
+    spared = []
+    for checked in filter(None, (db.receipts.get(c.receipt) for c in event.evidence)):
+        for claim in checked.verdict(db.terms).confirmed:
+            if claim.checksum == event.checksum:
+                spared += [c for c in claim.entries if c.action in ("added", "spared")]
+    return spared
 
-    It goes by the recorded digests, so that the caller can hash one state while the next is made.
-    """
-    by_id = {event.id: event for event in db.ledger.events}
-    state: Database | None = db.database
-    candidates, digests = db.ledger.heads, db.database.digests()
-    while state and (event := next((e for e in candidates if e.after == digests), None)) and event.kind != "adopt":
-        changes = db.ledger.change_set(event)
-        state = rewind(state, changes) if changes else state
-        yield event, state
-        candidates, digests = [by_id[parent] for parent in event.parents if parent in by_id], event.before
+
+def _made_with(db: OpenDb, event: Event) -> set[EntryChange]:
+    made: set[EntryChange] = set()
+    for other in db.ledger.applied_with(event):
+        made.update(db.ledger.change_set(other).entries, _spared(db, other))
+    return made

@@ -61,7 +61,9 @@ def _check_db(db: OpenDb, earlier: Workspace | None, strict: bool) -> tuple[list
     from migrator.commands.revision import Revision
 
     revision = Revision(db, earlier) if earlier else None
-    findings = db_findings(db, revision.new_events if revision else (), strict)
+    if revision:
+        db.ledger.proposed = {event.id for event in revision.new_events}
+    findings = db_findings(db, strict)
     has_records = all(finding.kind != "record" for finding in findings)
     if revision:
         findings = against_base(revision, findings, strict, has_records)

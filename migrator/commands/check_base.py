@@ -33,7 +33,7 @@ def against_base(revision: Revision, findings: list[Finding], strict: bool, has_
 def _base_findings(base: OpenDb, strict: bool) -> list[Finding]:
     """By the base's own migrations. A base that cannot be read excuses nothing."""
     try:
-        return db_findings(base.with_catalog(load_catalog(base.workspace)), (), strict) if base.raw else []
+        return db_findings(base.with_catalog(load_catalog(base.workspace)), strict) if base.raw else []
     except InputError:
         return []
 

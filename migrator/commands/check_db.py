@@ -5,91 +5,37 @@ from pathlib import Path
 
 from attrs import evolve
 
-from migrator.commands.advice import verify_command
+from migrator.commands.advice import PIN_OR_RETRACT, draft_command
 from migrator.commands.audit import audit_events, audit_files
-from migrator.commands.finding import Finding
+from migrator.commands.finding import Finding, Severity
+from migrator.commands.last_test import disagreeing_runs, still_failing
 from migrator.commands.opened import OpenDb
-from migrator.commands.standing import db_status
+from migrator.commands.standing import migration_statuses
 from migrator.commands.status import MigrationStatus
 from migrator.errors import InputError
+from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.receipt_files import receipts_folder
 from migrator.rules.changeset import EntryChange
-from migrator.state.events import Event
 from migrator.support.words import counted
 
 
-def db_findings(db: OpenDb, new_events: Sequence[Event], strict: bool) -> list[Finding]:
+def db_findings(db: OpenDb, strict: bool) -> list[Finding]:
     db.unpack()
-    audited = list(audit_events(db, new_events))  # While the files are decoded.
+    audited = list(audit_events(db))  # While the files are decoded.
     try:
-        statuses = db_status(db).migrations
+        statuses = migration_statuses(db)
     except InputError:
-        # `set` and `restore` cannot be planned without their change records, whose loss is a finding.
-        findings = _state_findings(db, audited)
+        # `set` and `restore` cannot be planned without change records, whose loss is a finding.
+        findings = list(_state_findings(db, audited))
         if any(finding.kind == "record" for finding in findings):
             return findings
         raise
-    gate_findings = [finding for status in statuses for finding in _gate_findings(db, status, strict)]
-    return _state_findings(db, audited) + gate_findings
-
-
-def _state_findings(db: OpenDb, audited: list[Finding]) -> list[Finding]:
-    name, relative = db.name.base, db.workspace.relative
-    findings = [
-        Finding(kind="migration", db=name, message=f.problem, next_step=f.next_step, file=relative(Path(f.file or "")))
-        for f in db.ledger_faults()
-    ]
-    if db.has_drifted:
-        findings.append(
-            Finding(
-                kind="drift",
-                db=name,
-                message="drift: its files are not those that its ledger last recorded",
-                next_step=f"After a refresh or a merge, run `migrate adopt --db {name}`.",
-                file=main_file(db),
-                items=tuple(db.database.digests().values()),
-            )
-        )
-    findings += [*audited, *audit_files(db)]
-    findings += [
-        Finding(
-            kind="receipt",
-            db=name,
-            severity="warning",
-            message=f"receipt {id} does not count: {damage}",
-            next_step="Restore it from git.",
-            file=relative(db.workspace.state_of(db.name) / "receipts" / id),
-        )
-        for id, damage in db.receipts.damaged.items()
-    ]
+    unfinished: Severity = "error" if strict else "warning"
+    findings = list(_state_findings(db, audited))
+    for status in statuses:
+        findings += _migration_findings(db, status, unfinished)
+    findings += _test_findings(db, statuses, unfinished)
     return findings
-
-
-def _gate_findings(db: OpenDb, status: MigrationStatus, strict: bool) -> Iterator[Finding]:
-    name, migration = db.name.base, db.catalog.get(status.id)
-    assert migration
-    about = Finding(kind=status.state, db=name, migration=status.id, message="", next_step="", file=main_file(db))
-    if status.removed_outside:
-        message = f"{status.id}: {counted(status.removed_outside, 'entry')} removed outside the tool"
-        yield evolve(about, kind="outside", severity="warning", message=message, next_step="No evidence backs that.")
-    if not status.is_waiting and status.state != "unverifiable":
-        return
-    changes = db.planner.alone(migration).changes
-    about = evolve(about, items=tuple(map(describe_entry, changes.entries)))
-    next_step = f"Run `migrate apply --db {name}`."
-    if status.needs == "verify":
-        next_step = f"On {db.name.machine}, run `{verify_command(status.method)}`, then `migrate apply --db {name}`."
-    elif status.needs != "apply":
-        next_step = f"See `migrate status --db {name}`."
-    if status.state == "regressed":
-        message = f"{status.id} has regressed: it matches {counted(changes.find_count, 'entry')} again"
-        yield evolve(about, message=message, next_step=next_step)
-    else:
-        fails = strict and status.is_waiting
-        reason = (status.reason or "not applied yet").removeprefix(f"{status.state}: ")
-        count = f", {counted(status.entries, 'entry')}" if status.entries else ""
-        message = f"{status.id} is {status.state}{count}: {reason}"
-        kind = "pending" if status.is_waiting else status.state
-        yield evolve(about, kind=kind, severity="error" if fails else "warning", message=message, next_step=next_step)
 
 
 def describe_entry(change: EntryChange) -> str:
@@ -98,3 +44,119 @@ def describe_entry(change: EntryChange) -> str:
 
 def main_file(db: OpenDb) -> str:
     return db.workspace.relative(next(iter(db.files.paths.values())))
+
+
+def _state_findings(db: OpenDb, audited: list[Finding]) -> Iterator[Finding]:
+    name = db.name.base
+    for error in db.ledger_faults():
+        yield Finding(
+            kind="migration",
+            db=name,
+            message=error.problem,
+            next_step=error.next_step,
+            file=db.workspace.relative(Path(error.file or "")),
+        )
+    if db.has_drifted:
+        yield Finding(
+            kind="drift",
+            db=name,
+            message="drift: its files are not those that its ledger last recorded",
+            next_step=f"After a refresh or a merge, run `migrate adopt --db {name}`.",
+            file=main_file(db),
+            items=tuple(db.database.digests().values()),
+        )
+    yield from audited
+    yield from audit_files(db)
+    for id, error_text in db.receipts.damaged.items():
+        yield Finding(
+            kind="receipt",
+            db=name,
+            severity="warning",
+            message=f"receipt {id} does not count: {error_text}",
+            next_step="Restore it from git.",
+            file=_receipt_path(db, id),
+        )
+
+
+def _migration_findings(
+    db: OpenDb, status: MigrationStatus, unfinished: Severity
+) -> Iterator[Finding]:
+    about = Finding(
+        kind=status.state,
+        db=db.name.base,
+        migration=status.id,
+        message="",
+        next_step=_next_step(db, status),
+        file=main_file(db),
+    )
+    if status.removed_outside:
+        count = counted(status.removed_outside, "entry")
+        yield evolve(
+            about,
+            kind="outside",
+            severity="warning",
+            message=f"{status.id}: {count} removed outside the tool",
+            next_step="No evidence backs that.",
+        )
+    if not status.is_waiting and status.state != "unverifiable":
+        return
+    migration = db.catalog.get(status.id)
+    assert migration
+    step = db.planner.alone(migration)
+    about = evolve(about, items=tuple(map(describe_entry, step.to_confirm)))
+    if status.state == "regressed":
+        count = counted(step.changes.find_count, "entry")
+        yield evolve(about, message=f"{status.id} has regressed: it matches {count} again")
+    elif status.is_waiting:
+        yield evolve(about, kind="pending", severity=unfinished, message=_waiting_message(status))
+    else:
+        yield evolve(about, severity="warning", message=_waiting_message(status))
+
+
+def _waiting_message(status: MigrationStatus) -> str:
+    message = f"{status.id} is {status.state}"
+    if status.entries:
+        message += f", {counted(status.entries, 'entry')}"
+    if status.spared:
+        message += f", sparing {counted(status.spared, 'entry')}"
+    return f"{message}: {status.reason or 'not applied yet'}"
+
+
+def _next_step(db: OpenDb, status: MigrationStatus) -> str:
+    apply = f"`migrate apply --db {db.name.base}`"
+    if status.needs == "verify":
+        return f"On {db.name.machine}, run `{METHODS[status.method].command}`, then {apply}."
+    if status.needs == "apply":
+        return f"Run {apply}."
+    return f"See `migrate status --db {db.name.base}`."
+
+
+def _test_findings(
+    db: OpenDb, statuses: Sequence[MigrationStatus], unfinished: Severity
+) -> Iterator[Finding]:
+    failing = still_failing(db)
+    if failing and failing.failures:
+        path = _receipt_path(db, failing.receipt)
+        yield Finding(
+            kind="failing",
+            db=db.name.base,
+            severity=unfinished,
+            message=failing.summary().describe(),
+            next_step=f"Apply what is pending. For the rest, run `{draft_command(path)}`.",
+            file=main_file(db),
+            items=tuple(map(str, failing.failures)),
+        )
+    for found in disagreeing_runs(db, statuses):
+        yield Finding(
+            kind="disagreement",
+            db=db.name.base,
+            severity="warning",
+            message=found.message,
+            next_step=PIN_OR_RETRACT,
+            file=_receipt_path(db, found.receipts[-1]),
+            items=found.entries,
+        )
+
+
+def _receipt_path(db: OpenDb, id: str) -> str:
+    return db.workspace.relative(receipts_folder(db.workspace, db.name) / id)

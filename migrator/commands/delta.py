@@ -87,11 +87,16 @@ class Cause:
 
 @frozen(kw_only=True)
 class DbDelta:
-    """`removed_outside` counts, by migration, its entries that went with no record."""
+    """All that differs between two versions of a DB.
+
+    `failing` counts, for each receipt behind the `causes`, the entries that failed StaticFDBSync
+    before and after. `removed_outside` counts, by migration, its entries that went with no record.
+    """
 
     db: str
     files: tuple[FileDelta, ...]
     causes: tuple[Cause, ...] = ()
+    failing: dict[str, tuple[int, ...]] = Factory(dict)
     unexplained: int
     removed_outside: dict[str, int] = Factory(dict)
     emptied_keys: tuple[str, ...]

@@ -6,7 +6,7 @@ from migrator.commands.delta import Cause, DbDelta, db_delta, doomed_entries
 from migrator.commands.opened import OpenDb, each_db, load_catalog
 from migrator.commands.revision import Revision
 from migrator.commands.standing import db_status
-from migrator.commands.status import DbStatus, status
+from migrator.commands.status import DbStatus, DisagreeingRuns, LastTest, status
 from migrator.dbfiles.names import DbFiles, discover
 from migrator.state.events import Event, evidence_class, is_carried
 from migrator.state.git import workspace_at
@@ -31,6 +31,15 @@ class WaitingDb:
 
 
 @frozen
+class TroubledDb:
+    """A DB that still has failing entries, or runs that disagree."""
+
+    db: str
+    test: LastTest | None
+    disagreements: tuple[DisagreeingRuns, ...]
+
+
+@frozen
 class Diff:
     """`dbs` holds only those whose text differs; `migrations` only those that explain a change."""
 
@@ -38,6 +47,7 @@ class Diff:
     dbs: tuple[DbDelta, ...]
     migrations: tuple[MigrationNote, ...]
     waiting: tuple[WaitingDb, ...]
+    troubled: tuple[TroubledDb, ...] = ()
 
 
 def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str = "HEAD") -> Diff:
@@ -63,6 +73,7 @@ def diff_workspaces(earlier: Workspace, workspace: Workspace, selection: Selecti
         dbs=deltas,
         migrations=tuple(MigrationNote(m.id, m.title, m.reason, m.links) for m in catalog if m.id in cited),
         waiting=tuple(_waiting(found) for files in selected if (found := statuses[files.name.base]).waiting),
+        troubled=tuple(filter(None, (_troubled(statuses[files.name.base]) for files in selected))),
     )
 
 
@@ -78,7 +89,25 @@ def _compare(db: OpenDb, earlier: Workspace) -> tuple[DbDelta | None, DbStatus |
         return None, standing
     delta = db_delta(before, after, revision.lines, revision.authors, doomed_entries(db.planner.sequence()))
     causes = tuple(_cause(event) for event in revision.new_events if event.changes)
-    return evolve(delta, causes=causes, removed_outside=revision.gated_changes_outside()[0]), standing
+    return evolve(
+        delta, causes=causes, failing=_failing(db, causes), removed_outside=revision.gated_changes_outside()[0]
+    ), standing
+
+
+def _failing(db: OpenDb, causes: tuple[Cause, ...]) -> dict[str, tuple[int, ...]]:
+    failing = {}
+    for id in (id for cause in causes for id in cause.receipts):
+        checked = db.receipts.get(id)
+        if checked and (counts := checked.verdict(db.terms).failing):
+            failing[id] = counts
+    return failing
+
+
+def _troubled(db: DbStatus) -> TroubledDb | None:
+    test = db.test if db.test and db.test.failing else None
+    if not test and not db.disagreements:
+        return None
+    return TroubledDb(db.db, test, db.disagreements)
 
 
 def _waiting(db: DbStatus) -> WaitingDb:

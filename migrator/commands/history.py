@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from migrator.dbfiles.names import DbName
-from migrator.evidence.checked_receipt import CheckedReceipt, Subject
+from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms
 from migrator.evidence.store import ReceiptStore
 from migrator.state.events import Event
 from migrator.state.journal import settle
@@ -14,7 +14,11 @@ from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 @frozen
 class PastRun:
-    """`verdicts` holds, by migration, "confirmed" or why not."""
+    """One receipt, judged by the rules of its own format.
+
+    `verdicts` holds, by migration, "confirmed" or why not. `failing` counts the entries that failed
+    StaticFDBSync before and after. `error` is why the runs prove nothing.
+    """
 
     id: str
     time: str
@@ -26,6 +30,8 @@ class PastRun:
     signed: bool
     retracted: bool
     verdicts: dict[str, str]
+    failing: tuple[int, ...] = ()
+    error: str | None = None
 
 
 @frozen
@@ -49,23 +55,31 @@ def history(workspace: Workspace, selection: Selection = NO_SELECTION) -> Histor
 
 def _db_history(workspace: Workspace, db: DbName) -> DbHistory:
     ledger = Ledger(workspace, db)
-    dossier, policy = ReceiptStore(workspace, db, ledger.retractions), workspace.settings(db).policy
-    runs = (_run(exhibit, policy, exhibit.id in ledger.retractions) for exhibit in reversed(dossier.exhibits))
-    return DbHistory(db.base, tuple(ledger.events), tuple(runs), dossier.damaged)
+    receipts = ReceiptStore(workspace, db, ledger.retractions)
+    policy = workspace.settings(db).policy
+    runs = [_run(c, policy, c.id in ledger.retractions) for c in reversed(receipts.intact)]
+    return DbHistory(db.base, tuple(ledger.events), tuple(runs), receipts.damaged)
 
 
-def _run(exhibit: CheckedReceipt, policy: Policy, retracted: bool) -> PastRun:
-    receipt = exhibit.receipt
-    subjects = [Subject(claim.id, claim.checksum, receipt.method) for claim in receipt.all_claims]
+def _run(checked: CheckedReceipt, policy: Policy, retracted: bool) -> PastRun:
+    receipt = checked.receipt
+    terms = Terms(policy, as_of=receipt.time)
+    verdict = checked.verdict(terms)
+    verdicts = {}
+    for claim in receipt.all_claims:
+        refusal = checked.refusal(Subject(claim.id, claim.checksum, receipt.method), terms)
+        verdicts[claim.id] = refusal.text if refusal else "confirmed"
     return PastRun(
-        id=exhibit.id,
+        id=checked.id,
         time=receipt.time,
-        class_=exhibit.class_,
+        class_=checked.class_,
         method=receipt.method,
         device=str(receipt.device),
         host=receipt.host,
         toolchain=receipt.toolchain,
-        signed=exhibit.bundle.signature is not None,
+        signed=checked.files.signature is not None,
         retracted=retracted,
-        verdicts={subject.id: exhibit.objection(subject, policy) or "confirmed" for subject in subjects},
+        verdicts=verdicts,
+        failing=verdict.failing,
+        error=verdict.whole.text if verdict.whole else None,
     )

@@ -10,7 +10,7 @@ from attrs import Factory, frozen
 from migrator.commands.triage import Triage, triage_log
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError
-from migrator.evidence.failures import UNKNOWN_SOLVER, Failure
+from migrator.evidence.failures import Check, Failure
 from migrator.state import disk
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import Place
@@ -39,15 +39,22 @@ class NewMigration:
 
 
 def new(
-    workspace: Workspace, title: str, selection: Selection = NO_SELECTION, *, from_log: Place | None = None
+    workspace: Workspace,
+    title: str,
+    selection: Selection = NO_SELECTION,
+    *,
+    from_log: Place | None = None,
+    sweeping: bool = False,
 ) -> NewMigration:
     """A log only drafts a migration; it is never evidence. `selection` names the DB if the log does not."""
     if not title.strip():
         raise InputError("the title is empty", "Say in a few words what the gate is.")
+    if sweeping and from_log is None:
+        raise InputError("--sweeping goes with --from-log", "Add the log, or leave --sweeping out.")
     heading = tomli_w.dumps({"title": title.strip().encode(errors="replace").decode()})
     if from_log is None:
         return NewMigration(_write(workspace, title, heading + _SCAFFOLD))
-    triage = triage_log(workspace, Path(from_log), selection)
+    triage = triage_log(workspace, Path(from_log), selection, sweeping)
     path = _write(workspace, title, heading + _draft(triage)) if triage.unexplained else None
     drafted = sum(map(len, triage.unexplained.values()))
     return NewMigration(path, dict(sorted(triage.explained.items())), drafted, tuple(triage.not_droppable))
@@ -57,6 +64,8 @@ def _draft(triage: Triage) -> str:
     dbs = list(triage.unexplained)
     text = 'reason = "Drafted from a failing DBSync log. Say here why these entries fail."\n'
     text += f"archs = [{', '.join(_quoted(db.base) for db in dbs)}]\n"
+    if triage.is_sweeping:
+        text += "sweeping = true\n"
     for db, failures in triage.unexplained.items():
         text += "".join(_operations(db if len(dbs) > 1 else None, failures))
     return text
@@ -66,8 +75,8 @@ def _operations(only_on: DbName | None, failures: list[Failure]) -> list[str]:
     start = '\n[[op]]\nkind = "drop"\n'
     if only_on:
         start += f"when = \"arch == '{only_on.arch}'{f' and cu == {only_on.cu}' if only_on.cu else ''}\"\n"
-    solvers = [_quoted(failure.solver) for failure in failures if failure.check == UNKNOWN_SOLVER]
-    rows = [f"    {_inline_table(failure)},\n" for failure in failures if failure.check != UNKNOWN_SOLVER]
+    solvers = [_quoted(failure.solver) for failure in failures if failure.check is Check.UNKNOWN_SOLVER]
+    rows = [f"    {_inline_table(failure)},\n" for failure in failures if failure.check is not Check.UNKNOWN_SOLVER]
     operations = [f"{start}solvers = [{', '.join(solvers)}]\n"] if solvers else []
     return operations + ([f"{start}entries = [\n{''.join(rows)}]\n"] if rows else [])
 

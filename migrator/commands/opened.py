@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from functools import partial
+from typing import TypeVar
 
+from migrator.commands.format_1 import upgrade_receipt
 from migrator.dbfiles.container import StoredFile
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.draft import Draft
 from migrator.dbfiles.names import DbFiles
 from migrator.dbfiles.unpacking import Unpacking
 from migrator.errors import InputError
-from migrator.evidence.reach import out_of_reach
+from migrator.evidence.checked_receipt import Subject, Terms
+from migrator.evidence.methods.registry import why_unverifiable
+from migrator.evidence.store import ReceiptStore, Request
 from migrator.rules.catalog import Catalog
 from migrator.rules.facts import DbFacts
 from migrator.rules.gates import Gates
@@ -25,9 +28,6 @@ from migrator.support.parallel import cores, ordered_map
 from migrator.support.reading import read_bytes
 from migrator.support.words import counted, listed
 
-if TYPE_CHECKING:
-    from migrator.evidence.store import ReceiptStore
-
 T = TypeVar("T")
 
 
@@ -40,9 +40,13 @@ class OpenDb:
         self.name = files.name
         self.catalog = catalog
         self.settings = workspace.settings(files.name)
+        self.terms = Terms(self.settings.policy)
         self._twin = twin
         self._unpacking: Unpacking | None = None
+        # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
         self._planner: Planner | None = None
+        self._relaxed_planner: Planner | None = None
+        self._receipts: ReceiptStore | None = None
         self.ledger, self.raw = self._snapshot()
 
     def unpack(self) -> Unpacking:
@@ -61,30 +65,45 @@ class OpenDb:
     def has_drifted(self) -> bool:
         return bool(self.ledger.heads) and self.ledger.has_drifted(self.database.digests())
 
+    def prefetch(self) -> None:
+        """Start on the files, and judge the receipts while they are decoded."""
+        self.unpack()
+        for checked in self.receipts.intact:
+            checked.verdict(self.terms)
+
     @property
     def planner(self) -> Planner:
-        """Ask for this before the database, so that screening and decoding overlap."""
-        # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
+        """It holds the DB to each gate that it has had, until evidence backs a relaxation."""
         if self._planner is None:
-            self._planner = self.new_planner()
+            self._planner = self.relaxed_planner.suspending(set(self._unproven_relaxations()))
         return self._planner
 
-    @cached_property
-    def receipts(self) -> "ReceiptStore":
-        from migrator.evidence.store import ReceiptStore
+    @property
+    def relaxed_planner(self) -> Planner:
+        """It takes every relaxation for granted, as `verify` does in order to test them."""
+        if self._relaxed_planner is None:
+            self._relaxed_planner = self.new_planner()
+        return self._relaxed_planner
 
-        return ReceiptStore(self.workspace, self.name, self.ledger.retractions)
+    @property
+    def receipts(self) -> ReceiptStore:
+        if self._receipts is None:
+            upgrade = partial(upgrade_receipt, self)
+            self._receipts = ReceiptStore(self.workspace, self.name, self.ledger.retractions, upgrade)
+        return self._receipts
 
     def with_catalog(self, catalog: Catalog) -> "OpenDb":
         """The same files, unpacked once, under other migrations."""
         other = copy(self)
-        other.catalog, other._planner, other._unpacking = catalog, None, self.unpack()
+        other.catalog = catalog
+        other._unpacking = self.unpack()
+        other._planner = other._relaxed_planner = other._receipts = None
         return other
 
     def new_planner(self, whole_effect: bool = False, watch_thresholds: bool = False) -> Planner:
         gates = Gates(self.catalog, DbFacts(self.name, self.settings.memory_bytes))
         sieves = screen(self.unpack().find_texts(), gates, watch_thresholds)
-        return Planner(Matcher(self.database, gates, sieves), self.ledger, out_of_reach, whole_effect)
+        return Planner(Matcher(self.database, gates, sieves), self.ledger, why_unverifiable, whole_effect)
 
     def ledger_faults(self) -> Iterator[InputError]:
         """Ways in which the migrations no longer say what was applied."""
@@ -127,6 +146,17 @@ class OpenDb:
             return Write(file.path, file.pack(draft, cores()), file.packed_sha256)
 
         return list(ordered_map(write, changed, len(changed)))
+
+    def _unproven_relaxations(self) -> Iterator[str]:
+        planner = self.relaxed_planner
+        for migration, op in planner.gates.relaxations:
+            gate = planner.gates.get(op.gate)
+            if not gate or not self.ledger.has_had(gate) or self.ledger.is_relaxed(migration, gate.id):
+                continue
+            step = planner.step(migration)
+            request = Request(subject=Subject.of(migration), entries=step.spared, terms=self.terms)
+            if step.undecided or step.refusal or (step.spared and self.receipts.support(request).refusal):
+                yield migration.id
 
     def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
         """Readers take no lock. Every write adds an event, so one that ran meanwhile shows in the listing."""

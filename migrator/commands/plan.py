@@ -134,9 +134,9 @@ def _summary(planner: Planner, step: Step, later: Sequence[Step]) -> PlannedMigr
         perf_entries=step.changes.perf_count,
         winners_lost=len(lost),
         successors_doomed=sum((line.file, line.key, new.solver) in doomed for line, _, new in lost if new),
-        hindrance=step.hindrance,
+        hindrance=step.refusal.text if step.refusal else None,
         notes=step_notes(step),
-        undecided=() if step.missing_fact else tuple(step.undecided),
+        undecided=() if step.lacks_a_fact else tuple(step.undecided),
         unverifiable=len(step.unverifiable),
         near_thresholds=tuple(_near_thresholds(planner, step)),
     )

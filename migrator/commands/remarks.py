@@ -2,6 +2,7 @@
 
 from migrator.errors import InputError
 from migrator.rules.step import Step
+from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted
 
 
@@ -11,9 +12,11 @@ def unverifiable_note(step: Step) -> str:
 
 def step_notes(step: Step) -> tuple[str, ...]:
     notes = list(step.notes)
+    if step.spared:
+        notes.append(f"it spares {counted(len(step.spared), 'entry')} that the gate would remove")
     if step.unverifiable:
         notes.append(unverifiable_note(step))
-    if step.undecided and not step.missing_fact:
+    if step.undecided and not step.lacks_a_fact:
         example = step.undecided[0]
         notes.append(
             f"{counted(len(step.undecided), 'entry')} undecided and kept, "
@@ -23,9 +26,9 @@ def step_notes(step: Step) -> tuple[str, ...]:
 
 
 def require_no_clash(step: Step) -> None:
-    if step.clash:
+    if step.is_refused_for(RefusalKind.CLASH):
         raise InputError(
-            f"on {step.before.name.base}, {step.clash}",
+            f"on {step.before.name.base}, {step.refusal}",
             "Narrow the rename with `when`, or drop one of the two entries first.",
             file=step.migration.path,
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from migrator.errors import InputError
-from migrator.evidence.receipt import RECEIPT_FILE, receipt_folders
+from migrator.evidence.receipt_files import RECEIPT_FILE, receipt_folders
 from migrator.state.events import new_event
 from migrator.state.journal import commit, exclusive
 from migrator.state.ledger import Ledger

@@ -50,7 +50,7 @@ def revert(workspace: Workspace, selection: Selection, id: str) -> Reversion:
 def _prepare(db: OpenDb, id: str) -> tuple[RevertedDb, list[Write]]:
     name, events = db.name.base, db.ledger.standing(id)
     for migration in db.catalog:
-        prerequisites = migration.prerequisites if db.ledger.applied(migration.id) else migration.depends_on
+        prerequisites = migration.prerequisites if any(db.ledger.changes(migration.id)) else migration.depends_on
         if id in prerequisites and db.ledger.standing(migration.id):
             raise InputError(
                 f"cannot revert {id} on {name}: {migration.id} depends on it",

@@ -68,7 +68,7 @@ class Revision:
         planner = self.base.new_planner(whole_effect=True)
         pending = Authors((step.migration.id, step.changes) for step in planner.sequence())
         verdicts = [(action, pending.of(line, solver)) for action, line, solver in unexplained]
-        counts = Counter(migration for action, migration in verdicts if migration)
+        counts = Counter(migration for action, migration in verdicts if migration and action != "added")
         return dict(counts), any(action != "removed" and not migration for action, migration in verdicts)
 
 

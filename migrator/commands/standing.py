@@ -1,8 +1,10 @@
-"""Working out a migration's state on a DB. A gate is a standing rule, so the content decides, not the ledger."""
+"""Where each migration stands on a DB. A gate is a standing rule, so the content decides."""
 
 from attrs import evolve
 
+from migrator.commands.advice import need_of
 from migrator.commands.decide import Decision, decide, support_for
+from migrator.commands.last_test import disagreeing_runs, still_failing
 from migrator.commands.opened import OpenDb
 from migrator.commands.remarks import unverifiable_note
 from migrator.commands.status import DbStatus, MigrationStatus, State
@@ -10,18 +12,33 @@ from migrator.dbfiles.database import Database
 from migrator.rules.migration import Migration
 from migrator.rules.step import Step
 from migrator.state.events import evidence_class, is_carried
+from migrator.support.refusal import Refusal, RefusalKind
 
 
 def db_status(db: OpenDb) -> DbStatus:
+    migrations = migration_statuses(db)
+    failing = still_failing(db)
+    return DbStatus(
+        db=db.name.base,
+        arch=db.name.arch,
+        cu=db.name.cu,
+        machine=db.name.machine,
+        drift=db.has_drifted,
+        migrations=migrations,
+        test=failing.summary() if failing else None,
+        disagreements=tuple(disagreeing_runs(db, migrations)),
+    )
+
+
+def migration_statuses(db: OpenDb) -> tuple[MigrationStatus, ...]:
     db.workspace.progress.step(f"{db.name.base}: matching the migrations")
-    if any(migration.covers(db.name) and not db.ledger.has_had(migration) for migration in db.catalog):
-        db.unpack()
-        db.receipts.judge_all(db.settings.policy)  # While the files are decoded.
+    db.prefetch()
     steps = db.planner.sequence()
     decisions = decide(db, [step.migration for step in steps])
-    found = {s.migration.id: _status(db, s, decision) for s, decision in zip(steps, decisions, strict=True)}
-    migrations = (found.get(m.id) or MigrationStatus(id=m.id, state="out-of-scope") for m in db.catalog)
-    return DbStatus(db.name.base, db.name.arch, db.name.cu, db.name.machine, db.has_drifted, tuple(migrations))
+    statuses = {m.id: MigrationStatus(id=m.id, state="out-of-scope") for m in db.catalog}
+    for step, decision in zip(steps, decisions, strict=True):
+        statuses[step.migration.id] = _status(db, step, decision)
+    return tuple(statuses.values())
 
 
 def waiting_counts(db: OpenDb, result: Database) -> dict[str, int]:
@@ -38,42 +55,50 @@ def _status(db: OpenDb, planned: Step, decision: Decision) -> MigrationStatus:
         id=migration.id,
         state="clean",
         method=migration.evidence,
-        undecided=0 if now.missing_fact else len(now.undecided),
+        undecided=0 if now.lacks_a_fact else len(now.undecided),
         unverifiable=len(now.unverifiable),
+        spared=len(now.spared),
     )
     if now.has_work or planned.has_work or decision.step.has_work:
         return _waiting(db, status, now, planned, decision)
-    if applied := db.ledger.applied(migration.id):
-        last = applied[-1]
-        evidence, carried = evidence_class(last.evidence), is_carried(last.evidence)
-        status = evolve(status, state="applied", entries=last.entries, evidence=evidence, carried=carried)
+    applied = db.ledger.applied(migration.id)
+    if applied:
+        status = evolve(
+            status,
+            state="applied",
+            entries=applied[-1].entries,
+            evidence=evidence_class(applied[-1].evidence),
+            carried=is_carried(applied[-1].evidence),
+        )
     if now.unverifiable:
-        count = len(now.unverifiable)
-        return evolve(status, state="unverifiable", entries=count, reason=unverifiable_note(now), needs="other-test")
+        refusal = Refusal(RefusalKind.UNVERIFIABLE, unverifiable_note(now))
+        return _refused(evolve(status, entries=len(now.unverifiable)), "unverifiable", refusal)
     if applied:
         return status
-    needs = None if db.ledger.has_had(migration) or decision.refusal else "apply"
-    return evolve(status, needs=needs, removed_outside=_removed_outside(db, migration))
+    status = evolve(status, removed_outside=_removed_outside(db, migration))
+    if db.ledger.has_had(migration) or decision.refusal:
+        return status
+    return evolve(status, needs="apply")
 
 
-def _waiting(db: OpenDb, status: MigrationStatus, now: Step, planned: Step, decision: Decision) -> MigrationStatus:
-    is_back = bool(now.changes or now.clash) and db.ledger.has_had(now.migration)
-    state: State = "regressed" if is_back else "pending"
-    if decision.refusal:
-        if decision.step.missing_fact:
+def _waiting(
+    db: OpenDb, status: MigrationStatus, now: Step, planned: Step, decision: Decision
+) -> MigrationStatus:
+    state: State = "regressed" if _is_back(db, now) else "pending"
+    status = evolve(status, entries=planned.changes.find_count)
+    if refusal := decision.refusal:
+        if refusal.kind is RefusalKind.MISSING_FACT:
             state = "undecided"
-        elif decision.need == "other-test" and not is_back:
+        elif refusal.kind is RefusalKind.UNVERIFIABLE and state == "pending":
             state = "unverifiable"
-        return evolve(
-            status, state=state, entries=planned.changes.find_count, reason=decision.refusal, needs=decision.need
-        )
-    if not now.changes and not decision.step.changes:
-        reason = "it matches only what an earlier pending migration writes"
-        return evolve(status, state=state, entries=planned.changes.find_count, reason=reason, needs="prerequisite")
+        return _refused(status, state, refusal)
+    if not now.changes and not decision.step.has_work:
+        text = "it matches only what an earlier pending migration writes or removes"
+        return _refused(status, state, Refusal(RefusalKind.PREREQUISITE, text))
     citations = decision.citations or support_for(db, now).citations
     status = evolve(
         status,
-        state="regressed" if is_back else "verified",
+        state="verified" if state == "pending" else state,
         entries=decision.step.changes.find_count,
         evidence=evidence_class(citations),
         carried=is_carried(citations),
@@ -81,18 +106,39 @@ def _waiting(db: OpenDb, status: MigrationStatus, now: Step, planned: Step, deci
     )
     if db.has_drifted:
         return evolve(status, reason="the files have drifted, and need `migrate adopt` first")
-    return evolve(status, reason="its entries are back, and the evidence covers them") if is_back else status
+    if state == "regressed":
+        return evolve(status, reason="its entries are back, and the evidence covers them")
+    return status
+
+
+def _is_back(db: OpenDb, now: Step) -> bool:
+    migration = now.migration
+    if not db.ledger.has_had(migration):
+        return False
+    if not all(db.ledger.is_relaxed(migration, gate) for gate in now.relaxed):
+        return False  # A restore that had nothing to do is only now due.
+    return bool(now.changes) or now.is_refused_for(RefusalKind.CLASH)
+
+
+def _refused(status: MigrationStatus, state: State, refusal: Refusal) -> MigrationStatus:
+    return evolve(
+        status,
+        state=state,
+        reason=refusal.text,
+        refusal=refusal.kind.value,
+        needs=need_of(refusal),
+    )
 
 
 def _removed_outside(db: OpenDb, migration: Migration) -> int:
     """How many matches were last recorded before the files were replaced."""
     events = {event.id: event for event in db.ledger.events}
-    before_replacement = [
-        events[event.parents[0]]
-        for event in events.values()
-        if event.kind == "adopt" and len(event.parents) == 1 and event.parents[0] in events
-        if migration.checksum not in event.waiting
-    ]
+    replaced = []
+    for event in events.values():
+        if event.kind != "adopt" or migration.checksum in event.waiting:
+            continue
+        if len(event.parents) == 1 and event.parents[0] in events:
+            replaced.append(events[event.parents[0]])
     if db.has_drifted and len(db.ledger.heads) == 1:
-        before_replacement += db.ledger.heads
-    return max((event.waiting.get(migration.checksum, 0) for event in before_replacement), default=0)
+        replaced += db.ledger.heads
+    return max((event.waiting.get(migration.checksum, 0) for event in replaced), default=0)

@@ -35,6 +35,9 @@ class _NoPast:
     def has_had(self, migration: Migration) -> bool:
         return False
 
+    def is_relaxed(self, migration: Migration, gate: str) -> bool:
+        return True
+
     def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
         return ()
 
@@ -86,8 +89,8 @@ def _check_pair(workspace: Workspace, catalog: Catalog, name: DbName, paths: dic
                 next_step=_REMEDY,
                 items=tuple(f"{change.solver} on {change.key}" for change in gated),
             )
-        if step.hindrance or step.undecided:
-            message = f"{migration.id} is undecided: {step.hindrance or step.undecided[0].reason}"
+        if step.refusal or step.undecided:
+            message = f"{migration.id} is undecided: {step.refusal or step.undecided[0].reason}"
             yield about(
                 kind="undecided", severity="warning", message=message, next_step="Those entries were not judged."
             )

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from migrator.commands.last_test import still_failing
 from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.commands.status import LastTest
 from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
 from migrator.dbfiles.records import speed_rank
 from migrator.errors import InputError
@@ -16,7 +18,11 @@ from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 @frozen
 class HeldEntry:
-    """`gated_by` is the pending or regressed migration that matches it."""
+    """A find entry that a DB holds now.
+
+    `gated_by` is the pending or regressed migration that matches it. `fails` is what was wrong with
+    it in the DB's last test.
+    """
 
     file: str
     key: str
@@ -25,6 +31,7 @@ class HeldEntry:
     workspace: int | None
     config: str
     gated_by: str | None
+    fails: str | None = None
 
 
 @frozen
@@ -49,6 +56,7 @@ class KeyStory:
     entries: tuple[HeldEntry, ...]
     perf_entries: dict[str, str]
     changes: tuple[PastChange, ...]
+    test: LastTest | None = None
 
 
 @frozen
@@ -86,23 +94,23 @@ def _story(db: OpenDb, key: str, perf_key: str) -> KeyStory:
     gated: dict[EntryName, str] = {}
     for step in reversed(db.planner.sequence()):
         gated |= {(change.file, *change.entry): step.migration.id for change in step.changes.entries}
-    entries = (
-        HeldEntry(
-            file,
-            found,
-            e.solver,
-            e.time,
-            e.workspace,
-            database.config(found, e.solver),
-            gated.get((file, found, e.solver)),
-        )
-        for file, found in database.find_keys(perf_key)
-        if key in (found, perf_key)
-        for e in sorted(database.files[file].entries(found).values(), key=speed_rank)
-    )
+    failing = still_failing(db)
+    failures: dict[EntryName, str] = {}
+    for failure in failing.failures if failing else ():
+        failures[db.name.hip_find_file, failure.key, failure.solver] = failure.check.description
+    entries = []
+    for file, find_key in database.find_keys(perf_key):
+        if key not in (find_key, perf_key):
+            continue
+        for entry in sorted(database.files[file].entries(find_key).values(), key=speed_rank):
+            name = (file, find_key, entry.solver)
+            config = database.config(find_key, entry.solver)
+            entries.append(HeldEntry(*name, entry.time, entry.workspace, config, gated.get(name), failures.get(name)))
     perf_entries = database.perf.entries(perf_key) if database.perf else {}
     configs = {solver: entry.value for solver, entry in perf_entries.items()}
-    return KeyStory(db.name.base, tuple(entries), configs, tuple(_past_changes(db, key)))
+    return KeyStory(
+        db.name.base, tuple(entries), configs, tuple(_past_changes(db, key)), failing.summary() if failing else None
+    )
 
 
 def _past_changes(db: OpenDb, key: str) -> Iterator[PastChange]:

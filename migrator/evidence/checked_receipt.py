@@ -1,81 +1,126 @@
 """One intact receipt, judged. Nothing that it says of its own verdict is trusted."""
 
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Callable
 from typing import NamedTuple
 
 from migrator.dbfiles.names import DbName
 from migrator.evidence.host.environment import class_shown_by
 from migrator.evidence.host.toolchain import broken_pin
-from migrator.evidence.methods.dbsync.verdict import judge_dbsync
-from migrator.evidence.methods.numerics.verdict import judge_numerics
-from migrator.evidence.receipt import Receipt, ReceiptFiles
-from migrator.evidence.signing import signature_fault
-from migrator.evidence.verdict import Verdict, setting_fault
+from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.receipt import Receipt
+from migrator.evidence.receipt_files import ReceiptFiles
+from migrator.evidence.signing import why_not_signed
+from migrator.evidence.verdict import Standard, Verdict, wrong_device
 from migrator.rules.migration import Migration
 from migrator.state.policy import EvidenceClass, Policy, weakest
+from migrator.support.refusal import Refusal, RefusalKind
+
+# Adds to a receipt of format 1 the counts that today's rules need and it did not record.
+Upgrade = Callable[[Receipt], Receipt]
 
 
 class Subject(NamedTuple):
-    """The migration that evidence is sought for."""
+    """The migration that evidence is sought for. `sweeping` is None if only its event is known."""
 
     id: str
     checksum: str
     method: str
+    sweeping: bool | None = None
 
     @classmethod
     def of(cls, migration: Migration) -> "Subject":
-        return cls(migration.id, migration.checksum, migration.evidence)
+        return cls(migration.id, migration.checksum, migration.evidence, migration.sweeping)
+
+
+class Terms(NamedTuple):
+    """The terms on which receipts are judged: today's, or those of an earlier time.
+
+    With `as_of`, a signature had to hold at that time, and a receipt meets its own format's rules.
+    """
+
+    policy: Policy
+    as_of: str | None = None
 
 
 class CheckedReceipt:
-    def __init__(self, bundle: ReceiptFiles, db: DbName) -> None:
-        self.id = bundle.id
-        self.bundle = bundle
-        self.receipt = bundle.receipt
+    """A receipt whose files are intact, with the verdict that its logs give."""
+
+    def __init__(self, files: ReceiptFiles, db: DbName, upgrade: Upgrade) -> None:
+        self.id = files.id
+        self.files = files
+        self.receipt = files.receipt
+        self.class_ = _class_of(files)
         self._db = db
-        self._verdicts: dict[float, Verdict] = {}
+        self._upgrade = upgrade
+        self._verdicts: dict[Standard, Verdict] = {}
+        self._policy_refusals: dict[str, Refusal | None] = {}
 
-    @cached_property
-    def class_(self) -> EvidenceClass:
-        signs: EvidenceClass = "emulator" if self.receipt.emulator_signs else "hardware"
-        return weakest(self.receipt.class_, signs, *map(class_shown_by, self.bundle.logs.values()))
+    def verdict(self, terms: Terms) -> Verdict:
+        is_format_1 = self.receipt.format == 1 and terms.as_of is not None
+        standard = Standard(terms.policy.max_failing_percent, is_format_1)
+        if standard not in self._verdicts:
+            self._verdicts[standard] = self._judge(standard)
+        return self._verdicts[standard]
 
-    def verdict(self, policy: Policy) -> Verdict:
-        percent = policy.max_failing_percent
-        if percent not in self._verdicts:
-            self._verdicts[percent] = _judge(self.receipt, self.bundle.logs, self._db, percent)
-        return self._verdicts[percent]
-
-    def objection(self, subject: Subject, policy: Policy) -> str | None:
+    def refusal(self, subject: Subject, terms: Terms) -> Refusal | None:
         """Why its logs do not confirm a migration."""
-        verdict = self.verdict(policy)
-        if verdict.void:
-            return verdict.void
+        verdict = self.verdict(terms)
+        if verdict.whole:
+            return verdict.whole
         if self.receipt.method != subject.method:
-            return f"it is {self.receipt.method} evidence, and the migration asks for {subject.method}"
-        if verdict.confirms(subject.checksum):
-            return None
-        if all(claim.checksum != subject.checksum for claim in self.receipt.all_claims):
-            return "the migration's meaning has changed since it was verified"
-        return verdict.objections.get(subject.checksum, "a migration that it depends on was not confirmed")
+            method = self.receipt.method
+            text = f"it is {method} evidence, and the migration asks for {subject.method}"
+        elif claim := verdict.confirmed_claim(subject.checksum):
+            if not claim.sweeping or subject.sweeping is not False:
+                return None
+            text = "it was verified with `sweeping = true`, which the migration no longer says"
+        elif subject.checksum in verdict.refusals:
+            return verdict.refusals[subject.checksum]
+        elif any(claim.checksum == subject.checksum for claim in self.receipt.all_claims):
+            text = "a migration that has to land before it, or with it, was not confirmed"
+        else:
+            text = "the migration's meaning has changed since it was verified"
+        return Refusal(RefusalKind.NOT_COVERED, text)
 
-    def policy_fault(self, policy: Policy, time: str | None = None) -> str | None:
+    def policy_refusal(self, terms: Terms) -> Refusal | None:
+        """Why it does not count, whatever it confirms."""
+        question = repr(terms)
+        if question not in self._policy_refusals:
+            text = self._why_not_accepted(terms)
+            self._policy_refusals[question] = Refusal(RefusalKind.POLICY, text) if text else None
+        return self._policy_refusals[question]
+
+    def concerns(self, subject: Subject) -> bool:
+        claims = self.receipt.all_claims
+        return any(subject.id == claim.id or subject.checksum == claim.checksum for claim in claims)
+
+    def _judge(self, standard: Standard) -> Verdict:
+        receipt = self.receipt
+        if refusal := wrong_device(receipt, self._db):
+            return Verdict(whole=refusal)
+        if receipt.method not in METHODS:
+            text = f"its method, {receipt.method}, is unknown to this release"
+            return Verdict(whole=Refusal(RefusalKind.UNUSABLE_RECEIPT, text))
+        if receipt.format == 1 and not standard.is_format_1:
+            receipt = self._upgrade(receipt)
+        return METHODS[receipt.method].judge(receipt, self.files.logs, self._db, standard)
+
+    def _why_not_accepted(self, terms: Terms) -> str | None:
+        policy = terms.policy
         if self.class_ not in policy.accept:
-            return f"it is {self.class_} evidence, and the policy accepts only {' or '.join(policy.accept) or 'none'}"
+            accepted = " or ".join(policy.accept) or "none"
+            return f"it is {self.class_} evidence, and the policy accepts only {accepted}"
         if pin := broken_pin(self.receipt.toolchain, policy.toolchain):
             return pin
         if policy.signers is None:
             return None
-        return signature_fault(self.bundle.data, self.bundle.signature, policy.signers, self._db.base, time)
-
-    def concerns(self, subject: Subject) -> bool:
-        return any(subject.id == c.id or subject.checksum == c.checksum for c in self.receipt.all_claims)
+        files = self.files
+        return why_not_signed(files.data, files.signature, policy.signers, self._db.base, terms.as_of)
 
 
-def _judge(receipt: Receipt, logs: Mapping[str, str], db: DbName, max_failing_percent: float) -> Verdict:
-    if fault := setting_fault(receipt, db):
-        return Verdict(void=fault)
-    if receipt.method == "numerics":
-        return judge_numerics(receipt, logs)
-    return judge_dbsync(receipt, logs, db, max_failing_percent)
+def _class_of(files: ReceiptFiles) -> EvidenceClass:
+    """The weakest that the receipt or any of its logs shows."""
+    classes = [files.receipt.class_, *map(class_shown_by, files.logs.values())]
+    if files.receipt.emulator_signs:
+        classes.append("emulator")
+    return weakest(*classes)

@@ -1,66 +1,103 @@
-"""StaticFDBSync's failure messages. The numbers are those of its checks, in the order that it makes them."""
+"""StaticFDBSync's checks, and the messages by which it reports a failure."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
 from typing import NamedTuple
 
-UNKNOWN_KIND = 0
-UNKNOWN_SOLVER = 4
-WRONG_WORKSPACE = 12
-WHOLE_RUN = 99
-CALLS_FOR_REMOVAL = frozenset({UNKNOWN_SOLVER, 6, 8, 9})
 
-CHECK_NAMES = {
-    UNKNOWN_KIND: "unknown kind of failure",
-    1: "unreadable key",
-    2: "ill-formed item",
-    3: "solver repeated in the perf-db",
-    UNKNOWN_SOLVER: "unknown solver",
-    6: "not applicable",
-    7: "no perf entry",
-    8: "invalid perf config",
-    9: "invalid solution",
-    10: "perf entry of a solver that is not tunable",
-    11: "unreadable find value",
-    WRONG_WORKSPACE: "wrong workspace",
-    13: "kernel not in the kernel db",
-    WHOLE_RUN: "the whole run failed",
+class Check(IntEnum):
+    """One of the test's checks, numbered in the order in which it makes them."""
+
+    UNKNOWN_KIND = 0
+    UNREADABLE_KEY = 1
+    ILL_FORMED_ITEM = 2
+    REPEATED_SOLVER = 3
+    UNKNOWN_SOLVER = 4
+    NOT_APPLICABLE = 6
+    NO_PERF_ENTRY = 7
+    INVALID_CONFIG = 8
+    INVALID_SOLUTION = 9
+    NOT_TUNABLE = 10
+    UNREADABLE_VALUE = 11
+    WRONG_WORKSPACE = 12
+    KERNEL_DB = 13
+    WHOLE_RUN = 99
+
+    @property
+    def description(self) -> str:
+        return _DESCRIPTIONS[self]
+
+
+CALLS_FOR_REMOVAL = frozenset(
+    {Check.UNKNOWN_SOLVER, Check.NOT_APPLICABLE, Check.INVALID_CONFIG, Check.INVALID_SOLUTION}
+)
+
+_DESCRIPTIONS = {
+    Check.UNKNOWN_KIND: "unknown kind of failure",
+    Check.UNREADABLE_KEY: "unreadable key",
+    Check.ILL_FORMED_ITEM: "ill-formed item",
+    Check.REPEATED_SOLVER: "solver repeated in the perf-db",
+    Check.UNKNOWN_SOLVER: "unknown solver",
+    Check.NOT_APPLICABLE: "not applicable",
+    Check.NO_PERF_ENTRY: "no perf entry",
+    Check.INVALID_CONFIG: "invalid perf config",
+    Check.INVALID_SOLUTION: "invalid solution",
+    Check.NOT_TUNABLE: "perf entry of a solver that is not tunable",
+    Check.UNREADABLE_VALUE: "unreadable find value",
+    Check.WRONG_WORKSPACE: "wrong workspace",
+    Check.KERNEL_DB: "kernel not in the kernel db",
+    Check.WHOLE_RUN: "the whole run failed",
 }
 
 _FIELDS = {
     "K": r"\s*(?P<key>[^\s,:]{1,999})",
     "S": r"\s*(?P<solver>[^\s,:;]{1,999})",
-    # A pasted log may be wrapped inside a config. The next message or marker ends the search.
-    "C": r"(?P<config>(?:[^fp]{1,999}+|f(?!db-key:)|p(?!db-select-query:)){0,999}+)",
+    # A pasted log may be wrapped inside a config. The next message ends the search.
+    "C": r"(?P<config>(?:(?!fdb-key:)[\s\S]){0,1999}?)",
     "T": r"\s*(?P<text>[^\r\n]{0,999})",
+    "P": r"\s*(?P<text>\S{1,999})",
+    "_": r"\S{0,999}",
 }
 _MESSAGES = [
-    (1, r"Failed to parse FDB key:[0-9]*:Parsed Key:{T}"),
-    (2, r"Ill formed value:{T}"),
-    (3, r"Duplicate ID(?: in perf DB)?:{S}; key:\s*(?P<text>\S{{1,999}})"),
-    (UNKNOWN_SOLVER, r"INVALID_SOLVER_ID_0, val\.solver_id {S}"),
-    (6, r"Solver is not applicable fdb-key:{K},? Solver:{S}"),
-    (7, r"PDB entry does not exist for tunable fdb-key:{K}: solver{S}"),
-    (8, r"Invalid perf config found fdb-key:{K},? Solver:{S}(?::{C}pdb-select-query:)?"),
-    (9, r"Invalid solution fdb-key:{K},? Solver:{S}"),
-    (10, r"Non-Tunable solver found in PDB{S}"),
-    (11, r"Ill-formed find-db value fdb-key:{K},? Solver:{S}"),
-    (WRONG_WORKSPACE, r"Wrong workspace fdb-key:{K},? Solver:{S}"),
-    (13, r"KDB entry not found for fdb-key:{K},? Solver:{S}"),
-    (WHOLE_RUN, r"(?P<text>Db file does not exist|Aborting test due to empty|Multi-threading error)"),
-    (WHOLE_RUN, r"(?P<text>DB does not have any entries)"),
-    # What clean mode logs in place of a failure.
-    (6, r"Inapplicable solver found fdb-key:{K}, pdb-key:\S{{0,999}} solver:{S}"),
-    (8, r"Invalid perf config found fdb-key:{K}(?:, pdb-key:\S{{0,999}} solver:|: solver){S}"),
-    (WRONG_WORKSPACE, r"Wrong workspace found fdb-key:{K}, solver:{S}"),
+    (Check.UNREADABLE_KEY, r"Failed to parse FDB key:[0-9]*:Parsed Key:{T}"),
+    (Check.ILL_FORMED_ITEM, r"Ill formed value:{T}"),
+    (Check.REPEATED_SOLVER, r"Duplicate ID(?: in perf DB)?:{S}; key:{P}"),
+    (Check.UNKNOWN_SOLVER, r"INVALID_SOLVER_ID_0, val\.solver_id {S}"),
+    (Check.NOT_APPLICABLE, r"Solver is not applicable fdb-key:{K},? Solver:{S}"),
+    (Check.NO_PERF_ENTRY, r"PDB entry does not exist for tunable fdb-key:{K}: solver{S}"),
+    (
+        Check.INVALID_CONFIG,
+        r"Invalid perf config found fdb-key:{K},? Solver:{S}(?::{C}pdb-select-query:)?",
+    ),
+    (Check.INVALID_SOLUTION, r"Invalid solution fdb-key:{K},? Solver:{S}"),
+    (Check.NOT_TUNABLE, r"Non-Tunable solver found in PDB{S}"),
+    (Check.UNREADABLE_VALUE, r"Ill-formed find-db value fdb-key:{K},? Solver:{S}"),
+    (Check.WRONG_WORKSPACE, r"Wrong workspace fdb-key:{K},? Solver:{S}"),
+    (Check.KERNEL_DB, r"KDB entry not found for fdb-key:{K},? Solver:{S}"),
+    (Check.WHOLE_RUN, r'(?P<text>Db file does not exist(?:"[^"\n]{{0,999}}")?)'),
+    (Check.WHOLE_RUN, r"(?P<text>(?:Find|Perf) DB does not have any entries)"),
+    (Check.WHOLE_RUN, r"(?P<text>Aborting test due to empty|Multi-threading error)"),
+    # What clean mode logs in place of a failure: today, in October 2024, and in ROCm 6.4.
+    (Check.NOT_APPLICABLE, r"Inapplicable solver found fdb-key:{K}, pdb-key:{_} solver:{S}"),
+    (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}, pdb-key:{_} solver:{S}"),
+    (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}: solver{S}"),
+    (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}, Solver{S}:{C}, Removing entry"),
+    (Check.WRONG_WORKSPACE, r"Wrong workspace found fdb-key:{K}, solver:{S}"),
 ]
-_PATTERNS = [(check, re.compile(text.replace(" ", r"\s+").format(**_FIELDS))) for check, text in _MESSAGES]
+_PATTERNS = [
+    (check, re.compile(message.replace(" ", r"\s+").format(**_FIELDS)))
+    for check, message in _MESSAGES
+]
 
 
 class Failure(NamedTuple):
-    """Some messages name no key, or no solver. `text` is whatever else identifies the failure."""
+    """One failed check.
 
-    check: int
+    Some messages name no key, or no solver. `text` is whatever else identifies the failure.
+    """
+
+    check: Check
     key: str = ""
     solver: str = ""
     text: str = ""
@@ -68,16 +105,19 @@ class Failure(NamedTuple):
 
     @property
     def identity(self) -> "Failure":
-        """What makes it the same failure in another run. A repeated solver stays repeated when renamed."""
-        return Failure(self.check, self.key, "" if self.check == 3 else self.solver, self.text)
+        """What makes it the same failure in another run."""
+        if self.check is Check.REPEATED_SOLVER:
+            # It stays repeated when it is renamed.
+            return Failure(self.check, text=self.text)
+        return Failure(self.check, self.key, self.solver, self.text)
 
     def __str__(self) -> str:
         subject = " on ".join(filter(None, (self.solver, self.key or self.text)))
-        return f"{subject} ({CHECK_NAMES[self.check]})"
+        return f"{subject} ({self.check.description})"
 
 
 def find_failures(text: str) -> Iterator[tuple[int, Failure]]:
-    """Each message and its position. Threads interleave their output, so a message may start anywhere."""
+    """Each message and its position. Threads interleave, so a message may start anywhere."""
     for check, pattern in _PATTERNS:
         for match in pattern.finditer(text):
             yield match.start(), _failure(check, match)
@@ -88,8 +128,30 @@ def read_failure(message: str) -> Failure:
     for check, pattern in _PATTERNS:
         if match := pattern.search(message):
             return _failure(check, match)
-    return Failure(UNKNOWN_KIND, text=" ".join(message.split())[:200])
+    return Failure(Check.UNKNOWN_KIND, text=_one_line(message)[:200])
 
 
-def _failure(check: int, match: re.Match[str]) -> Failure:
-    return Failure(check, **{name: " ".join(text.split()) for name, text in match.groupdict().items() if text})
+def one_for_each_entry(failures: Iterable[Failure]) -> list[Failure]:
+    """An entry can fail several checks. Keep the failure that says most."""
+
+    def vagueness(failure: Failure) -> tuple[bool, bool, Check]:
+        return failure.check not in CALLS_FOR_REMOVAL, not failure.config, failure.check
+
+    chosen: dict[tuple[str, str, str], Failure] = {}
+    for failure in sorted(failures, key=vagueness):
+        chosen.setdefault((failure.key, failure.solver, failure.text), failure)
+    return [chosen[entry] for entry in sorted(chosen)]
+
+
+def is_same_config(logged: str, stored: str) -> bool:
+    """A pasted log may have been wrapped, so white space means nothing."""
+    return "".join(logged.split()) == "".join(stored.split())
+
+
+def _failure(check: Check, match: re.Match[str]) -> Failure:
+    fields = {name: _one_line(text) for name, text in match.groupdict().items() if text}
+    return Failure(check, **fields)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

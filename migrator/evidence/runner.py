@@ -1,24 +1,30 @@
-"""The set-up for a visit: a machine, its programs and a key. It turns a visit into a sealed receipt."""
+"""Running an evidence method on a machine, and sealing what it saw into a receipt."""
 
 import socket
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from attrs import evolve, frozen
 
 from migrator.dbfiles.database import Database
-from migrator.evidence.host.build import find_toolchain
+from migrator.evidence.host.build import find_kernel_db, find_toolchain
 from migrator.evidence.host.device import Device
-from migrator.evidence.host.environment import SIMULATOR_GATES_VARIABLE, class_shown_by, emulator_signs, spoofs
+from migrator.evidence.host.environment import (
+    SIMULATOR_GATES_VARIABLE,
+    class_shown_by,
+    emulator_signs,
+    spoofs,
+)
 from migrator.evidence.host.machine import Machine
-from migrator.evidence.receipt import Claim, Receipt, ReceiptFiles, receipt_id
-from migrator.evidence.sandbox import Sandbox
+from migrator.evidence.methods.base import EvidenceMethod
+from migrator.evidence.pending import PendingWork
+from migrator.evidence.receipt import Claim, Receipt
+from migrator.evidence.receipt_files import ReceiptFiles, receipt_id
+from migrator.evidence.sandbox import Program, Sandbox
 from migrator.evidence.signing import sign
-from migrator.evidence.verdict import setting_fault
-from migrator.evidence.visit import Visit
-from migrator.rules.migration import Method, Migration
-from migrator.rules.planner import Planner
+from migrator.evidence.verdict import Standard, wrong_device
 from migrator.state.events import now
 from migrator.state.policy import EvidenceClass, weakest
 from migrator.state.workspace import Workspace
@@ -27,63 +33,114 @@ from migrator.support.reading import Place, sha256
 _SIMULATOR = (sys.executable, "-P", "-m", "migrator.sample.simulator")
 
 
-@frozen
+class Collected(NamedTuple):
+    """A new receipt, the bytes of its logs, and the kernel db that was staged, if not empty."""
+
+    files: ReceiptFiles
+    raw_logs: dict[str, bytes]
+    kernel_db: str | None
+
+
+@frozen(kw_only=True)
 class Runner:
-    """With no `programs`, the simulator stands in for them."""
+    """The set-up for verifying: a machine, its programs, and the key that signs receipts.
+
+    `programs` goes by `EvidenceMethod.program`. With none, the simulator stands in for all.
+    """
 
     machine: Machine
-    programs: dict[Method, str]
+    programs: dict[str, str]
     class_: EvidenceClass
+    kernel_db: str | None
     key: Place | None
     timeout: float
     scratch: Place | None
 
-    def can_run(self, method: Method) -> bool:
-        return not self.programs or method in self.programs
+    def can_run(self, method: EvidenceMethod) -> bool:
+        return not self.programs or method.program in self.programs
 
-    def visit(
-        self, workspace: Workspace, planner: Planner, device: Device, migrations: list[Migration]
-    ) -> tuple[ReceiptFiles, dict[str, bytes]]:
-        """The receipt and its raw logs, for migrations that all ask for the same test."""
-        name, method = planner.db.name, migrations[0].evidence
-        receipt = self._blank_receipt(planner.db, method, device)
-        simulator = [*_SIMULATOR, "--arch", device.arch, "--cu", str(device.cu)]
-        command = [self.programs[method]] if self.programs else simulator
-        with TemporaryDirectory(prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True) as scratch:
-            bench = Sandbox(self.machine, Path(scratch).resolve(), self.timeout, workspace.max_unpacked_bytes)
-            visit = Visit(planner, bench, command, lambda text: workspace.progress.step(f"{name.base}: {text}"))
-            if setting_fault(receipt, name):
-                receipt = evolve(receipt, claims=tuple(Claim(m.id, m.checksum, ()) for m in migrations))
-            elif method == "numerics":
-                receipt = visit.numerics(receipt, migrations)
-            else:
-                receipt = visit.dbsync(receipt, migrations, workspace.settings(name).policy.max_failing_percent)
-        class_ = weakest(receipt.class_, *map(class_shown_by, bench.texts.values()))
-        receipt = evolve(receipt, class_=class_, logs={name: sha256(log) for name, log in bench.logs.items()})
-        data = receipt.to_bytes()
-        signature = sign(data, self.key, name.base) if self.key else None
-        return ReceiptFiles(receipt_id(receipt, data), receipt, bench.texts, data, signature), bench.logs
+    def run(
+        self, method: EvidenceMethod, work: PendingWork, device: Device, workspace: Workspace
+    ) -> Collected:
+        name = work.db.name
+        receipt = self._blank_receipt(method, work.db, device)
+        if wrong_device(receipt, name):
+            # Nothing is run. The receipt only says why these migrations still wait.
+            claims = (Claim(step.migration.id, step.migration.checksum) for step in work.steps())
+            return Collected(self._sealed(evolve(receipt, claims=tuple(claims)), {}, {}), {}, None)
 
-    def _blank_receipt(self, db: Database, method: Method, device: Device) -> Receipt:
-        machine = self.machine
+        def say(text: str) -> None:
+            workspace.progress.step(f"{name.base}: {text}")
+
+        program = self._program(method, receipt, workspace.max_unpacked_bytes)
+        standard = Standard(workspace.settings(name).policy.max_failing_percent)
+        with TemporaryDirectory(
+            prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True
+        ) as scratch:
+            sandbox = Sandbox(program, Path(scratch).resolve(), say)
+            receipt = method.collect(receipt, work, sandbox, standard)
+        files = self._sealed(receipt, sandbox.raw_logs, sandbox.logs)
+        return Collected(files, sandbox.raw_logs, program.kernel_db)
+
+    def _program(self, method: EvidenceMethod, receipt: Receipt, log_limit: int) -> Program:
+        device = receipt.device
         if self.programs:
-            host = (machine.output("uname", "-n") or "").strip() if machine.launcher else socket.gethostname()
-            toolchain = find_toolchain(machine, self.programs[method], device.arch)
+            path = self.programs[method.program]
+            command = [path]
+            kernel_db = self.kernel_db or find_kernel_db(self.machine, path, device.arch)
         else:
-            gates = machine.environment.get(SIMULATOR_GATES_VARIABLE, "default")
-            host, toolchain = "simulator", {"test_binary": sha256(ascii(gates).encode())}
+            command = [*_SIMULATOR, "--arch", device.arch, "--cu", str(device.cu)]
+            kernel_db = self.kernel_db
+        return Program(
+            machine=self.machine,
+            command=command,
+            is_emulated=self.class_ == "emulator" or bool(receipt.emulator_signs),
+            kernel_db=kernel_db,
+            seconds=self.timeout,
+            log_limit=log_limit,
+        )
+
+    def _blank_receipt(self, method: EvidenceMethod, db: Database, device: Device) -> Receipt:
+        machine = self.machine
         signs = emulator_signs(machine.environment, device.name, *machine.launcher)
         return Receipt(
             db=db.name.base,
-            method=method,
+            method=method.name,
             class_=weakest(self.class_, "emulator" if signs else "hardware"),
             time=now(),
-            host=host.rpartition("\n")[2],
+            host=self._host(),
             # Only its name: the arguments may hold secrets.
             launcher=Path(machine.launcher[0]).name if machine.launcher else None,
             device=device,
             spoofs=spoofs(machine.environment),
             emulator_signs=signs,
-            toolchain=toolchain,
+            toolchain=self._toolchain(method, device),
             input=db.digests(),
         )
+
+    def _host(self) -> str:
+        if not self.programs:
+            return "simulator"
+        if not self.machine.launcher:
+            return socket.gethostname()
+        output = self.machine.output("uname", "-n") or ""
+        # A launcher may print a banner first.
+        return output.strip().rpartition("\n")[2]
+
+    def _toolchain(self, method: EvidenceMethod, device: Device) -> dict[str, str]:
+        if self.programs:
+            return find_toolchain(self.machine, self.programs[method.program], device.arch)
+        gates = self.machine.environment.get(SIMULATOR_GATES_VARIABLE, "default")
+        return {"test_binary": sha256(ascii(gates).encode())}
+
+    def _sealed(
+        self, receipt: Receipt, raw_logs: dict[str, bytes], logs: dict[str, str]
+    ) -> ReceiptFiles:
+        receipt = evolve(
+            receipt,
+            class_=weakest(receipt.class_, *map(class_shown_by, logs.values())),
+            logs={name: sha256(log) for name, log in raw_logs.items()},
+        )
+        data = receipt.to_bytes()
+        signature = sign(data, self.key, receipt.db) if self.key else None
+        return ReceiptFiles(receipt_id(receipt, data), receipt, logs, data, signature)

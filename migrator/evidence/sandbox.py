@@ -1,60 +1,106 @@
-"""The scratch folder in which a visit stages DBs and runs programs on them."""
+"""The scratch folder in which a verification stages DBs and runs a program on them."""
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from attrs import frozen
+
 from migrator.dbfiles.database import Database
-from migrator.evidence.host.environment import switches, without_secrets
+from migrator.evidence.host.environment import run_variables, without_secrets
 from migrator.evidence.host.machine import Machine
+from migrator.evidence.kernel_db import stage_kernel_db
 from migrator.evidence.receipt import Run
+from migrator.support.limits import KIB
 from migrator.support.reading import decode, file_sha256, read_bytes
 
 # The test insists on a perf-db with an entry, and never looks at one that no find key maps to.
 _PLACEHOLDER_PERF_DB = b"placeholder=placeholder:0\n"
+_KEPT_OF_A_FLOOD = 64 * KIB
+
+
+@frozen(kw_only=True)
+class Program:
+    """A program under test, and how it is to be run."""
+
+    machine: Machine
+    command: Sequence[str]
+    is_emulated: bool
+    kernel_db: str | None
+    seconds: float
+    log_limit: int
+
+
+@frozen
+class _Staged:
+    folder: Path
+    hashes: dict[str, str | None]
 
 
 class Sandbox:
-    def __init__(self, machine: Machine, scratch: Path, seconds: float, log_limit: int) -> None:
-        self.logs: dict[str, bytes] = {}
-        self.texts: dict[str, str] = {}
-        self._machine = machine
+    """Runs one program on staged DBs, and keeps each run's log and report by file name."""
+
+    def __init__(self, program: Program, scratch: Path, say: Callable[[str], None]) -> None:
+        self.say = say
+        self.raw_logs: dict[str, bytes] = {}
+        self.logs: dict[str, str] = {}
+        self._program = program
         self._scratch = scratch
-        self._seconds = seconds
-        self._log_limit = log_limit
-        self._staged: dict[Database, tuple[Path, dict[str, str | None]]] = {}
+        self._staged: dict[Database, _Staged] = {}
 
     def report_path(self, name: str) -> Path:
         return self._scratch / f"{name}.json"
 
-    def run(self, name: str, command: Sequence[str], db: Database, variables: Mapping[str, str]) -> Run:
+    def run(
+        self, name: str, arguments: Sequence[str], db: Database, variables: Mapping[str, str]
+    ) -> Run:
         """A fresh process, on `db` as its only system DB and with no user DB."""
+        program = self._program
         if db not in self._staged:
             self._staged[db] = self._stage(db, self._scratch / name)
-        folder, fingerprint = self._staged[db]
-        user_folder, log = self._scratch / f"{name}-user", self._scratch / f"{name}.log"
+        staged = self._staged[db]
+        user_folder = self._scratch / f"{name}-user"
         user_folder.mkdir()
-        environments = (os.environ, self._machine.environment)
-        paths = {"MIOPEN_SYSTEM_DB_PATH": str(folder), "MIOPEN_USER_DB_PATH": str(user_folder)}
-        changes = {**switches(*environments), **paths, **variables}
-        exit_code = self._machine.run(command, changes, log, self._seconds, self._log_limit).exit_code
+        changes = {
+            **run_variables(program.machine, program.is_emulated),
+            "MIOPEN_SYSTEM_DB_PATH": str(staged.folder),
+            "MIOPEN_USER_DB_PATH": str(user_folder),
+            **variables,
+        }
+        log = self._scratch / f"{name}.log"
+        command = [*program.command, *arguments]
+        ending = program.machine.run(command, changes, log, program.seconds, program.log_limit)
         shutil.rmtree(user_folder, ignore_errors=True)
+        flooded = ending.flooded
         for path in filter(Path.is_file, (log, self.report_path(name))):
-            raw = read_bytes(path, self._log_limit)
-            self.logs[path.name] = without_secrets(raw, environments, str(folder / db.name.hip_find_file))
-            self.texts[path.name] = decode(self.logs[path.name], "replace")
-        left_unchanged = _fingerprint(folder, fingerprint) == fingerprint
+            if path.stat().st_size > program.log_limit:
+                os.truncate(path, min(_KEPT_OF_A_FLOOD, program.log_limit))
+                flooded = True
+            self._keep(path, staged.folder / db.name.hip_find_file)
         return Run(
-            name=name, staged=db.digests(), folder=str(folder), exit_code=exit_code, left_unchanged=left_unchanged
+            name=name,
+            staged=db.digests(),
+            folder=str(staged.folder),
+            exit_code=None if flooded else ending.exit_code,
+            left_unchanged=_hashes(staged.folder, staged.hashes) == staged.hashes,
+            flooded=flooded,
         )
 
-    def _stage(self, db: Database, folder: Path) -> tuple[Path, dict[str, str | None]]:
+    def _stage(self, db: Database, folder: Path) -> _Staged:
         db.write_unpacked(folder)
         if not db.perf or not any(map(len, db.perf.pieces())):
             (folder / db.name.perf_file).write_bytes(_PLACEHOLDER_PERF_DB)
-        return folder, _fingerprint(folder, os.listdir(folder))
+        staged = _Staged(folder, _hashes(folder, os.listdir(folder)))
+        stage_kernel_db(folder / f"{db.name.arch}.kdb", self._program.kernel_db)
+        return staged
+
+    def _keep(self, path: Path, find_db: Path) -> None:
+        environments = (os.environ, self._program.machine.environment)
+        raw = read_bytes(path, self._program.log_limit)
+        self.raw_logs[path.name] = without_secrets(raw, environments, str(find_db))
+        self.logs[path.name] = decode(self.raw_logs[path.name], "replace")
 
 
-def _fingerprint(folder: Path, names: Iterable[str]) -> dict[str, str | None]:
+def _hashes(folder: Path, names: Iterable[str]) -> dict[str, str | None]:
     return {name: file_sha256(folder / name) for name in names}

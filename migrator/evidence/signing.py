@@ -17,7 +17,7 @@ def sign(data: bytes, key: str | PathLike[str], db: str) -> bytes:
     return done.stdout
 
 
-def signature_fault(data: bytes, signature: bytes | None, signers: str, db: str, time: str | None) -> str | None:
+def why_not_signed(data: bytes, signature: bytes | None, signers: str, db: str, time: str | None) -> str | None:
     """`time` is when the signature had to hold; None is now."""
     if signature is None:
         return "it is unsigned, and the policy names signers"

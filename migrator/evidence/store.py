@@ -1,161 +1,196 @@
-"""All the receipts of one DB, and whether they support a change under a policy."""
+"""All the receipts of one DB, and whether they support a change."""
 
-from collections.abc import Collection, Iterator, Mapping
-from itertools import combinations
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+
+from attrs import Factory, evolve, frozen
 
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
-from migrator.evidence.checked_receipt import CheckedReceipt, Subject
-from migrator.evidence.receipt import Claim, DamagedReceiptError, ReceiptFiles, read_bundle, receipt_folders
+from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms, Upgrade
+from migrator.evidence.disagreements import Disagreement, find_disagreements
+from migrator.evidence.receipt_files import (
+    DamagedReceiptError,
+    ReceiptFiles,
+    read_receipt_files,
+    receipt_folders,
+)
+from migrator.evidence.verdict import Partner, Verdict
 from migrator.rules.changeset import EntryChange
 from migrator.state.events import Citation
-from migrator.state.policy import EVIDENCE_CLASSES, Policy
+from migrator.state.policy import EVIDENCE_CLASSES
 from migrator.state.workspace import Workspace
-from migrator.support.words import counted, listed
+from migrator.support.refusal import Refusal, RefusalKind
+from migrator.support.words import counted
 
 
-class Support(NamedTuple):
-    """Either the receipts that cover every entry, or why there are none."""
+@frozen(kw_only=True)
+class Request:
+    """The changes of one migration that need evidence.
+
+    `input` is the digests of the files that they were planned on. `absent` are other migrations'
+    changes that will not be made, so that nothing which was tested only with them counts.
+    """
+
+    subject: Subject
+    entries: Collection[EntryChange]
+    terms: Terms
+    input: Digests = Factory(dict)
+    absent: Collection[EntryChange] = ()
+
+
+@frozen
+class Support:
+    """The receipts that cover every entry of a request, or else the refusal.
+
+    `partners` are the changes that have to be made along with these, or that were found absent.
+    """
 
     citations: tuple[Citation, ...] = ()
-    partners: frozenset[Claim] = frozenset()
-    refusal: str | None = None
-    needs_retraction: bool = False
+    partners: frozenset[Partner] = frozenset()
+    refusal: Refusal | None = None
 
 
 class ReceiptStore:
-    def __init__(self, workspace: Workspace, db: DbName, retractions: Mapping[str, str]) -> None:
-        self.db = db
-        self.retractions = retractions
-        self.exhibits: list[CheckedReceipt] = []
+    """One DB's receipts: the `intact` ones, newest first, and what is wrong with the `damaged`."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        db: DbName,
+        retractions: Mapping[str, str],
+        upgrade: Upgrade = lambda receipt: receipt,
+    ) -> None:
+        self.intact: list[CheckedReceipt] = []
         self.damaged: dict[str, str] = {}
-        self._policy_faults: dict[tuple[str, str, str | None], str | None] = {}
+        self._db = db
+        self._retractions = retractions
+        self._upgrade = upgrade
         for folder in receipt_folders(workspace, db):
             try:
-                self.add(read_bundle(folder, workspace.max_unpacked_bytes))
-            except DamagedReceiptError as damage:
-                self.damaged[folder.name] = str(damage)
+                self.add(read_receipt_files(folder, workspace.max_unpacked_bytes))
+            except DamagedReceiptError as error:
+                self.damaged[folder.name] = str(error)
 
-    def add(self, bundle: ReceiptFiles) -> CheckedReceipt:
-        """Exhibits are kept newest first."""
-        exhibit = CheckedReceipt(bundle, self.db)
-        others = [other for other in self.exhibits if other.id != bundle.id]
-        self.exhibits = sorted([exhibit, *others], key=lambda e: e.receipt.time, reverse=True)
-        return exhibit
+    def add(self, files: ReceiptFiles) -> CheckedReceipt:
+        checked = CheckedReceipt(files, self._db, self._upgrade)
+        others = [other for other in self.intact if other.id != files.id]
+        self.intact = sorted([checked, *others], key=lambda c: c.receipt.time, reverse=True)
+        return checked
 
-    def judge_all(self, policy: Policy) -> None:
-        for exhibit in self.exhibits:
-            exhibit.verdict(policy)
+    def get(self, id: str) -> CheckedReceipt | None:
+        return next((checked for checked in self.intact if checked.id == id), None)
 
-    def support(self, subject: Subject, entries: Collection[EntryChange], input: Digests, policy: Policy) -> Support:
-        """For a new change to files with the digests `input`."""
-        if conflict := self.conflict(subject, policy):
-            return Support(refusal=conflict, needs_retraction=True)
-        exhibits = [exhibit for exhibit in self.exhibits if exhibit.id not in self.retractions]
-        return self._cover(subject, entries, input, policy, exhibits)
+    def accepted(self, terms: Terms) -> list[CheckedReceipt]:
+        """Those that are not retracted, and that the policy accepts. Newest first."""
+        return [checked for checked in self._standing() if not checked.policy_refusal(terms)]
 
-    def support_of_record(
-        self,
-        subject: Subject,
-        entries: Collection[EntryChange],
-        cited: Collection[str],
-        policy: Policy,
-        time: str | None,
-    ) -> Support:
-        """For a recorded change: only the receipts that it cites count."""
-        for id in cited:
-            if all(exhibit.id != id for exhibit in self.exhibits):
-                return Support(refusal=f"receipt {id}: {self.damaged.get(id, 'it is missing')}")
-        exhibits = [exhibit for exhibit in self.exhibits if exhibit.id in cited]
-        return self._cover(subject, entries, {}, policy, exhibits, time)
+    def disagreements(self, terms: Terms) -> list[Disagreement]:
+        return list(find_disagreements(reversed(self.accepted(terms)), terms))
 
-    def conflict(self, subject: Subject, policy: Policy) -> str | None:
-        """Two accepted runs that disagree on the same input and toolchain. The later one does not win."""
-        runs = [
-            (exhibit, observation)
-            for exhibit in reversed(self.exhibits)
-            if exhibit.id not in self.retractions and not self._policy_fault(exhibit, policy, None)
-            for observation in exhibit.verdict(policy).observations
-        ]
-        by_setting: dict[str, dict[frozenset[str], list[CheckedReceipt]]] = {}
-        for exhibit, (input, failing) in runs:
-            setting = repr((input, sorted(exhibit.receipt.toolchain.items())))
-            by_setting.setdefault(setting, {}).setdefault(failing, []).append(exhibit)
-        for outcomes in by_setting.values():
-            for (one, ones), (other, others) in combinations(outcomes.items(), 2):
-                if any(exhibit.concerns(subject) for exhibit in [*ones, *others]):
-                    return _describe_conflict(ones[0], others[0], one, other)
+    def conflict(self, subject: Subject, terms: Terms) -> Refusal | None:
+        """Two accepted runs disagree on one input and toolchain. The later one does not win."""
+        for found in self.disagreements(terms):
+            if found.is_conflict and (
+                found.first.concerns(subject) or found.second.concerns(subject)
+            ):
+                return Refusal(RefusalKind.CONFLICT, f"conflict: {found}")
         return None
 
-    def _cover(
+    def support(self, request: Request) -> Support:
+        """For a change that is yet to be made."""
+        if conflict := self.conflict(request.subject, request.terms):
+            return Support(refusal=conflict)
+        return self._cover(request, self._standing())
+
+    def support_from(self, cited: Collection[str], request: Request) -> Support:
+        """For a recorded change: only the receipts that it cites count."""
+        for id in cited:
+            if not self.get(id):
+                text = f"receipt {id}: {self.damaged.get(id, 'it is missing')}"
+                return Support(refusal=Refusal(RefusalKind.UNUSABLE_RECEIPT, text))
+        return self._cover(request, [checked for checked in self.intact if checked.id in cited])
+
+    def _standing(self) -> list[CheckedReceipt]:
+        return [checked for checked in self.intact if checked.id not in self._retractions]
+
+    def _cover(self, request: Request, receipts: list[CheckedReceipt]) -> Support:
+        subject = request.subject
+        terms = request.terms
+        refusals = {
+            checked: checked.refusal(subject, terms) or checked.policy_refusal(terms)
+            for checked in receipts
+            if checked.concerns(subject)
+        }
+
+        def is_carried(checked: CheckedReceipt) -> bool:
+            return checked.receipt.input != request.input
+
+        usable = [checked for checked, refusal in refusals.items() if not refusal]
+        usable.sort(key=lambda c: (EVIDENCE_CLASSES.index(c.class_), is_carried(c)))
+        missing = set(map(_as_tested, request.entries))
+        citations = []
+        partners: set[Partner] = set()
+        absent_partners: dict[EntryChange, Partner] = {}
+        for checked in usable:
+            verdict = checked.verdict(terms)
+            covered = set()
+            for change in _confirmed_among(missing, verdict):
+                needed = verdict.partners.get(change, ())
+                if absent := [partner for partner in needed if partner.change in request.absent]:
+                    absent_partners[_as_tested(change)] = absent[0]
+                else:
+                    covered.add(_as_tested(change))
+                    partners.update(needed)
+            if covered:
+                missing -= covered
+                citations.append(Citation(checked.id, checked.class_, is_carried(checked)))
+        if citations and not missing:
+            return Support(tuple(citations), frozenset(partners))
+        if lacking := {absent_partners[change] for change in missing & absent_partners.keys()}:
+            return Support(partners=frozenset(lacking), refusal=_tested_only_with(lacking))
+        return Support(refusal=self._why_not_covered(subject, missing, refusals))
+
+    def _why_not_covered(
         self,
         subject: Subject,
-        entries: Collection[EntryChange],
-        input: Digests,
-        policy: Policy,
-        exhibits: list[CheckedReceipt],
-        time: str | None = None,
-    ) -> Support:
-        faults = {
-            exhibit: exhibit.objection(subject, policy) or self._policy_fault(exhibit, policy, time)
-            for exhibit in exhibits
-            if exhibit.concerns(subject)
-        }
-        usable = [exhibit for exhibit, fault in faults.items() if not fault]
-        usable.sort(key=lambda exhibit: (EVIDENCE_CLASSES.index(exhibit.class_), exhibit.receipt.input != input))
-        missing, citations, partners = set(entries), [], set[Claim]()
-        for exhibit in usable:
-            verdict = exhibit.verdict(policy)
-            # A migration planned earlier in the same trial may have taken an entry that this one matches too.
-            confirmed = {entry for claim in verdict.confirmed for entry in claim.entries}
-            if not missing.isdisjoint(confirmed):
-                missing -= confirmed
-                citations.append(Citation(exhibit.id, exhibit.class_, exhibit.receipt.input != input))
-                partners |= verdict.partners.get(subject.checksum, set())
-        if not missing:
-            return Support(tuple(citations), frozenset(partners))
-        newest = next(iter(faults), None)
-        if newest and faults[newest]:
-            return Support(refusal=f"receipt {newest.id} does not count: {faults[newest]}")
-        if usable:
-            example = min(change.entry for change in missing)
-            return Support(
-                refusal=f"no receipt confirms {counted(len(missing), 'entry')} that it now matches, "
-                f"new or with a changed config, such as {example[1]} on {example[0]}"
-            )
-        return Support(refusal=next(self._excuses(subject), f"no evidence from {self.db.machine}"))
+        missing: set[EntryChange],
+        refusals: dict[CheckedReceipt, Refusal | None],
+    ) -> Refusal:
+        if not refusals:
+            return self._why_no_receipt(subject)
+        newest, refusal = next(iter(refusals.items()))
+        if refusal:
+            return refusal.within(f"receipt {newest.id} does not count")
+        text = f"no receipt confirms {counted(len(missing), 'entry')} that it now matches"
+        if missing:
+            key, solver = min(change.entry for change in missing)
+            text += f", new or with a changed config, such as {solver} on {key}"
+        return Refusal(RefusalKind.NOT_COVERED, text)
 
-    def _policy_fault(self, exhibit: CheckedReceipt, policy: Policy, time: str | None) -> str | None:
-        question = (exhibit.id, repr(policy), time)
-        if question not in self._policy_faults:
-            self._policy_faults[question] = exhibit.policy_fault(policy, time)
-        return self._policy_faults[question]
-
-    def _excuses(self, subject: Subject) -> Iterator[str]:
-        for id, damage in sorted(self.damaged.items(), reverse=True):
-            yield f"receipt {id} does not count: {damage}"
-        for exhibit in self.exhibits:
-            if exhibit.id in self.retractions and exhibit.concerns(subject):
-                yield f"receipt {exhibit.id} was retracted: {self.retractions[exhibit.id]}"
+    def _why_no_receipt(self, subject: Subject) -> Refusal:
+        if self.damaged:
+            id = max(self.damaged)
+            text = f"receipt {id} does not count: {self.damaged[id]}"
+            return Refusal(RefusalKind.UNUSABLE_RECEIPT, text)
+        for checked in self.intact:
+            if checked.id in self._retractions and checked.concerns(subject):
+                text = f"receipt {checked.id} was retracted: {self._retractions[checked.id]}"
+                return Refusal(RefusalKind.UNUSABLE_RECEIPT, text)
+        return Refusal(RefusalKind.NO_EVIDENCE, f"no evidence from {self._db.machine}")
 
 
-def _describe_conflict(
-    one: CheckedReceipt, other: CheckedReceipt, failing: frozenset[str], failing_too: frozenset[str]
-) -> str:
-    if one is other:
-        return f"conflict: in receipt {one.id}, {listed(sorted(failing ^ failing_too))} does not reproduce"
-    sides = [
-        f"only {exhibit.id} has {listed(sorted(own), 3)}"
-        for exhibit, own in ((one, failing - failing_too), (other, failing_too - failing))
-        if own
-    ]
-    first, second = (
-        {"host": e.receipt.host, "device": e.receipt.device.name, "class": e.class_, "launcher": e.receipt.launcher}
-        for e in (one, other)
-    )
-    differences = [f"{name} ({first[name]} / {second[name]})" for name in first if first[name] != second[name]]
-    return (
-        f"conflict: receipts {one.id} and {other.id} disagree on the same input and toolchain: {'; '.join(sides)}; "
-        f"the machines differ in {', '.join(differences) or 'nothing that was recorded'}"
-    )
+def _confirmed_among(wanted: set[EntryChange], verdict: Verdict) -> list[EntryChange]:
+    """Any claim will do: an earlier migration may have taken an entry that a later one matches."""
+    changes = (change for claim in verdict.confirmed for change in claim.entries)
+    return [change for change in changes if _as_tested(change) in wanted]
+
+
+def _as_tested(change: EntryChange) -> EntryChange:
+    """A spared entry and an added one are confirmed by the same thing: they pass."""
+    return evolve(change, action="added") if change.action == "spared" else change
+
+
+def _tested_only_with(partners: set[Partner]) -> Refusal:
+    migration = min(partner.migration for partner in partners)
+    text = f"only its net effect with {migration} was tested"
+    return Refusal(RefusalKind.NOT_COVERED, text)

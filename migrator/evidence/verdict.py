@@ -2,43 +2,92 @@
 
 from typing import NamedTuple
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
+from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
+from migrator.evidence.failures import Failure
 from migrator.evidence.receipt import Claim, Receipt
+from migrator.rules.changeset import EntryChange
+from migrator.support.refusal import Refusal, RefusalKind
+
+
+@frozen
+class Standard:
+    """The rules that a receipt is held to.
+
+    Those of format 1 asked for no control beyond a solver's own entries, ignored the loader's
+    warnings, and took a solver that never ran for one that failed.
+    """
+
+    max_failing_percent: float
+    is_format_1: bool = False
 
 
 class Observation(NamedTuple):
-    """What failed on one input. The same toolchain must always observe the same."""
+    """What failed on one input. The same toolchain must always observe the same.
 
-    input: str
+    `entry` is set where only one entry was tried.
+    """
+
+    staged: Digests
     failing: frozenset[str]
+    entry: str = ""
+
+
+class Partner(NamedTuple):
+    """Another migration's change to the same entry, such that only their net effect was tested."""
+
+    migration: str
+    change: EntryChange
+
+
+class FailingRun(NamedTuple):
+    """The entries that failed in one complete test of a whole DB. There may be none.
+
+    An unknown solver is one failure, which `entries` counts as all of that solver's.
+    """
+
+    staged: Digests
+    failures: list[Failure]
+    entries: int
 
 
 @define
 class Verdict:
-    """Migrations go by checksum. If `void` is set, nothing is confirmed.
+    """The migrations that a receipt confirms, and why it does not confirm the others.
 
-    `partners` are migrations that changed the same entry in turn, so that only their net effect was tested.
+    `refusals` goes by checksum. A refusal of the `whole` receipt means that nothing is confirmed.
+    A method that tests the whole DB gives its `runs`: the input first, then each trial's result.
+    `result` is the one among them that shows the confirmed migrations.
     """
 
-    void: str | None = None
+    whole: Refusal | None = None
     confirmed: tuple[Claim, ...] = ()
-    objections: dict[str, str] = Factory(dict)
-    partners: dict[str, set[Claim]] = Factory(dict)
+    refusals: dict[str, Refusal] = Factory(dict)
+    partners: dict[EntryChange, list[Partner]] = Factory(dict)
     observations: list[Observation] = Factory(list)
-    leftovers: list[str] = Factory(list)
+    runs: list[FailingRun] = Factory(list)
+    result: FailingRun | None = None
 
-    def confirms(self, checksum: str) -> bool:
-        return any(claim.checksum == checksum for claim in self.confirmed)
+    @property
+    def failing(self) -> tuple[int, ...]:
+        """How many entries failed before and, if anything was confirmed, after."""
+        runs = [*self.runs[:1], self.result]
+        return tuple(run.entries for run in runs if run)
+
+    def confirmed_claim(self, checksum: str) -> Claim | None:
+        return next((claim for claim in self.confirmed if claim.checksum == checksum), None)
 
 
-def setting_fault(receipt: Receipt, db: DbName) -> str | None:
+def wrong_device(receipt: Receipt, db: DbName) -> Refusal | None:
     """Why nothing that ran on this machine can speak for this DB."""
     if receipt.db != db.base:
-        return f"it was made for {receipt.db}, on {receipt.device}"
-    if receipt.spoofs:
-        return f"{', '.join(receipt.spoofs)} spoofed the device; unset it"
-    if not db.is_owned_by(receipt.device.arch, receipt.device.cu):
-        return f"the device was {receipt.device}, but {db.base} needs {db.machine}"
-    return None
+        text = f"it was made for {receipt.db}, on {receipt.device}"
+    elif receipt.spoofs:
+        text = f"{', '.join(receipt.spoofs)} spoofed the device; unset it"
+    elif not db.is_owned_by(receipt.device.arch, receipt.device.cu):
+        text = f"the device was {receipt.device}, but {db.base} needs {db.machine}"
+    else:
+        return None
+    return Refusal(RefusalKind.WRONG_DEVICE, text)

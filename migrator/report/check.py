@@ -10,8 +10,9 @@ from migrator.state.workspace import relative_path
 from migrator.support.words import counted
 
 _COLOURS = {"error": "red", "warning": "yellow", "pre-existing": "yellow"}
-_KINDS_THAT_LIST_ENTRIES = ("regressed", "new-file", "gated")
-_MOST_ENTRIES = 300
+# The kinds of finding that list their entries, and how many at most.
+_ENTRIES_LISTED = {"regressed": 300, "new-file": 300, "gated": 300, "failing": 5}
+_WARNINGS_WITH_A_NEXT_STEP = ("disagreement", "outdated-evidence")
 
 
 def check_lines(check: Check) -> Iterator[Line]:
@@ -22,12 +23,12 @@ def check_lines(check: Check) -> Iterator[Line]:
             else finding.db
         )
         yield [Painted(finding.severity, _COLOURS[finding.severity]), f": {place}: {finding.message}"]
-        if finding.severity != "error":
+        if finding.severity != "error" and finding.kind not in _WARNINGS_WITH_A_NEXT_STEP:
             continue
-        if finding.kind in _KINDS_THAT_LIST_ENTRIES:
-            yield from (f"    {item}" for item in finding.items[:_MOST_ENTRIES])
-            if len(finding.items) > _MOST_ENTRIES:
-                yield f"    and {len(finding.items) - _MOST_ENTRIES:,} more; --json lists all"
+        if most := _ENTRIES_LISTED.get(finding.kind):
+            yield from (f"    {item}" for item in finding.items[:most])
+            if len(finding.items) > most:
+                yield f"    and {len(finding.items) - most:,} more; --json lists all"
         yield from wrapped(finding.next_step, "  ")
     counts = Counter[str](finding.severity for finding in check.findings)
     nouns = {"error": "error", "pre-existing": "pre-existing problem", "warning": "warning"}

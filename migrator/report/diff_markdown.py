@@ -6,8 +6,8 @@ from migrator.commands.delta import DbDelta
 from migrator.commands.diff import Diff, MigrationNote
 from migrator.report.delta import SIGNS, backing, counts_text, histogram_rows, ratio, total, winners_summary
 from migrator.report.markdown import Section, bullets, code, fit, link, prose, table
-from migrator.report.terminal import entry_counts, short
-from migrator.support.words import counted
+from migrator.report.terminal import entry_counts, failure_counts, short
+from migrator.support.words import counted, listed
 
 # GitHub takes 65,536 characters. This leaves the author room for a few words.
 _LIMIT = 60_000
@@ -39,7 +39,31 @@ def diff_markdown(diff: Diff) -> str:
     )
     migrations = bullets("### Migrations", [_migration(note) for note in diff.migrations])
     details = [section for delta in diff.dbs for section in _db_sections(delta)]
-    return fit(heading, [summary, migrations, *details, waiting], _LIMIT)
+    return fit(
+        heading,
+        [
+            summary,
+            bullets("### Test results that need attention", list(_troubles(diff))),
+            migrations,
+            *details,
+            waiting,
+        ],
+        _LIMIT,
+    )
+
+
+def _troubles(diff: Diff) -> Iterator[str]:
+    for db in diff.troubled:
+        if db.test:
+            failing = counted(db.test.failing, "entry")
+            since = "" if db.test.current else "; the files have changed since"
+            yield f"{code(db.db)}: **{failing} still failing StaticFDBSync**, by receipt {code(db.test.receipt)}{since}"
+        for found in db.disagreements:
+            receipts = " and ".join(map(code, found.receipts))
+            entries = listed(map(code, found.entries))
+            parts = [f"{part} ({' / '.join(map(code, values))})" for part, values in found.toolchains.items()]
+            toolchains = f"Their toolchains differ in {', '.join(parts)}" if parts else "Their toolchain is the same"
+            yield f"{code(db.db)}: **receipts {receipts} disagree** on {entries}. {toolchains}."
 
 
 def _summary_row(delta: DbDelta) -> tuple[str, ...]:
@@ -66,6 +90,7 @@ def _db_sections(delta: DbDelta) -> Iterator[Section]:
             + "".join(f" {code(receipt)}" for receipt in c.receipts)
             for c in delta.causes
         ),
+        *(f"StaticFDBSync: {failure_counts(failing)}, by receipt {code(id)}" for id, failing in delta.failing.items()),
         *(
             f"**{counted(n, 'entry')} gated by {code(id)} removed outside the tool**"
             for id, n in delta.removed_outside.items()

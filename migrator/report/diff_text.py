@@ -15,7 +15,7 @@ from migrator.report.delta import (
     total,
     winners_summary,
 )
-from migrator.report.terminal import Line, Painted, entry_counts, short, table, wrapped
+from migrator.report.terminal import Line, Painted, entry_counts, failure_counts, short, table, wrapped
 from migrator.support.words import counted
 
 if TYPE_CHECKING:
@@ -34,6 +34,8 @@ def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
             "<>><",
             "  ",
         )
+        for receipt, failing in delta.failing.items():
+            yield f"  StaticFDBSync: {failure_counts(failing)}, by receipt {receipt}"
         if delta.unexplained:
             yield [Painted(f"  {counted(delta.unexplained, 'change')} that no migration explains", "yellow")]
         for id, count in delta.removed_outside.items():
@@ -42,6 +44,11 @@ def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
         if not all_entries:
             yield from _examples("Unexplained", [change_text(c) for c in delta.changes if not c.migration])
         yield ""
+    for db in diff.troubled:
+        if db.test:
+            yield from wrapped(f"{db.db}: {db.test.describe()}")
+        for disagreement in db.disagreements:
+            yield from wrapped(f"{db.db}: {disagreement.message}")
     if diff.waiting:
         yield "Still waiting:"
         rows = (

@@ -2,18 +2,33 @@
 
 from collections.abc import Iterator
 
+from migrator.commands.advice import PIN_OR_RETRACT, draft_command
 from migrator.commands.history import DbHistory, History, PastRun
-from migrator.commands.verify import Confirmation, Verification, VerifiedDb
-from migrator.report.terminal import Line, Painted, entry_counts, evidence_label, short, wrapped
+from migrator.commands.verification import Confirmation, IssuedReceipt, VerifiedDb
+from migrator.commands.verify import Verification
+from migrator.report.terminal import (
+    Line,
+    Painted,
+    entry_counts,
+    evidence_label,
+    failure_counts,
+    short,
+    table,
+    wrapped,
+)
 from migrator.state.events import Event, evidence_class, is_carried
+from migrator.state.policy import DIGEST_PARTS, TOOLCHAIN_PARTS
 from migrator.support.words import counted
 
 _LEFTOVERS_SHOWN = 5
+_DETAIL = " " * 6
 
 
 def verify_lines(verification: Verification) -> Iterator[Line]:
     for db in verification.dbs:
         yield from _verified_db(db)
+    if verification.confirmed and not verification.passed:
+        yield [Painted("Failed", "red"), ": with --strict, StaticFDBSync has to pass."]
 
 
 def history_lines(history: History) -> Iterator[Line]:
@@ -22,35 +37,73 @@ def history_lines(history: History) -> Iterator[Line]:
 
 
 def _verified_db(db: VerifiedDb) -> Iterator[Line]:
-    if not db.migrations:
-        yield f"{db.db}: nothing is pending, so no test was run"
+    if not db.migrations and not db.receipts:
+        yield f"{db.db}: no test was run. StaticFDBSync needs --gtest and a HIP find-db."
         return
     classes = " and ".join(dict.fromkeys(receipt.class_ for receipt in db.receipts))
     yield f"{db.db}, on {db.device}" + (f" ({classes}):" if classes else ":")
     yield from map(_confirmation, db.migrations)
+    if not db.migrations:
+        yield "  nothing is pending"
     for receipt in db.receipts:
-        if leftovers := receipt.leftovers:
-            yield f"  {counted(len(leftovers), 'other failure')}, there before too and not blocking:"
-            yield from (f"    {failure}" for failure in leftovers[:_LEFTOVERS_SHOWN])
-            if len(leftovers) > _LEFTOVERS_SHOWN:
-                yield "    The rest are in the receipt's logs, which `migrate new TITLE --from-log` can read."
-        yield f"  Receipt: {receipt.path}"
-        if receipt.policy_fault:
-            yield [Painted("  apply will refuse it", "yellow"), f": {receipt.policy_fault}"]
-    if any(m.confirmed for m in db.migrations) and not any(receipt.policy_fault for receipt in db.receipts):
+        if receipt.error and not db.migrations:
+            yield [Painted("  not tested", "red"), f": {receipt.error}"]
+        yield from _test(receipt)
+        yield from _receipt(receipt)
+    for disagreement in db.disagreements:
+        yield from wrapped(f"warning: {disagreement}. {PIN_OR_RETRACT}", "  ")
+    is_accepted = not any(receipt.policy_fault for receipt in db.receipts)
+    if is_accepted and any(migration.confirmed for migration in db.migrations):
         yield f"  Next: migrate apply --db {db.db}"
 
 
 def _confirmation(result: Confirmation) -> Line:
-    if result.confirmed:
-        note = f" ({result.reason})" if result.reason else ""
-        return [Painted("  confirmed    ", "green"), f" {result.id}: {counted(result.entries, 'entry')}{note}"]
-    label = Painted("  unverifiable ", "yellow") if result.unverifiable else Painted("  not confirmed", "red")
-    return [label, f" {result.id}: {result.reason}"]
+    if result.unverifiable:
+        return [Painted("  unverifiable ", "yellow"), f" {result.id}: {result.reason}"]
+    if not result.confirmed:
+        return [Painted("  not confirmed", "red"), f" {result.id}: {result.reason}"]
+    text = f" {result.id}: {counted(result.entries, 'entry')}"
+    if result.spared:
+        text += f", and {result.spared:,} that it spares"
+    if result.reason:
+        text += f" ({result.reason})"
+    return [Painted("  confirmed    ", "green"), text]
+
+
+def _test(receipt: IssuedReceipt) -> Iterator[Line]:
+    if not receipt.failing:
+        return
+    colour = "yellow" if receipt.leftovers else "green"
+    yield ["  StaticFDBSync: ", Painted(failure_counts(receipt.failing), colour)]
+    if not receipt.leftovers:
+        return
+    yield from (f"    {failure}" for failure in receipt.leftovers[:_LEFTOVERS_SHOWN])
+    if (more := len(receipt.leftovers) - _LEFTOVERS_SHOWN) > 0:
+        yield f"    and {more:,} more"
+    yield "    These do not block `apply`, but `check --strict` fails while they are in the DB."
+    yield f"    To draft for them: {draft_command(receipt.path)}"
+
+
+def _receipt(receipt: IssuedReceipt) -> Iterator[Line]:
+    yield f"  Receipt: {receipt.path}"
+    rows = []
+    for part in TOOLCHAIN_PARTS:
+        if value := receipt.toolchain.get(part):
+            rows.append((part, short(value) if part in DIGEST_PARTS else value))
+    if unknown := [part for part in TOOLCHAIN_PARTS if part not in receipt.toolchain]:
+        rows.append(("unknown", ", ".join(unknown)))
+    if receipt.kernel_db:
+        rows.append(("kernel db", receipt.kernel_db))
+    yield from table(rows, "<<", "    ")
+    if receipt.policy_fault:
+        yield [Painted("  apply will refuse it", "yellow"), f": {receipt.policy_fault}"]
 
 
 def _db_history(db: DbHistory) -> Iterator[Line]:
-    yield f"{db.db}:" if db.events or db.receipts or db.damaged_receipts else f"{db.db}: no events"
+    if not (db.events or db.receipts or db.damaged_receipts):
+        yield f"{db.db}: no events"
+        return
+    yield f"{db.db}:"
     runs = list(db.receipts)
     for event in db.events:
         while runs and runs[0].time <= event.time:
@@ -58,8 +111,8 @@ def _db_history(db: DbHistory) -> Iterator[Line]:
         yield from _event(event)
     for run in runs:
         yield from _run(run)
-    for id, damage in db.damaged_receipts.items():
-        yield [Painted("  damaged", "red"), f" receipt {id}: {damage}"]
+    for id, error in db.damaged_receipts.items():
+        yield [Painted("  damaged", "red"), f" receipt {id}: {error}"]
 
 
 def _event(event: Event) -> Iterator[Line]:
@@ -69,20 +122,35 @@ def _event(event: Event) -> Iterator[Line]:
     elif event.changes:
         detail += f": {entry_counts(event.entries, event.perf_entries)}"
     yield f"  {_time(event.time)}  {event.kind:<7} {detail}".rstrip()
+    for gate, count in event.relaxed.items():
+        yield f"{_DETAIL}relaxes {gate}, for {counted(count, 'entry')} that passed"
     if event.evidence:
         label = evidence_label(evidence_class(event.evidence), is_carried(event.evidence))
-        yield f"      {label}: {', '.join(citation.receipt for citation in event.evidence)}"
+        yield f"{_DETAIL}{label}: {', '.join(citation.receipt for citation in event.evidence)}"
     for name in sorted({*event.before, *event.after}):
-        if (before := event.before.get(name)) != (after := event.after.get(name)):
-            yield f"      {name}  {short(before)} -> {short(after)}"
+        before = event.before.get(name)
+        after = event.after.get(name)
+        if before != after:
+            yield f"{_DETAIL}{name}  {short(before)} -> {short(after)}"
 
 
 def _run(run: PastRun) -> Iterator[Line]:
-    traits = [run.class_, run.method, *(["signed"] if run.signed else []), *(["retracted"] if run.retracted else [])]
+    traits = [run.class_, run.method]
+    if run.signed:
+        traits.append("signed")
+    if run.retracted:
+        traits.append("retracted")
     yield f"  {_time(run.time)}  verify  {run.id} ({', '.join(traits)})"
-    yield f"      {run.device}, on {run.host}" + (f", ROCm {run.toolchain['rocm']}" if "rocm" in run.toolchain else "")
+    machine = f"{run.device}, on {run.host}"
+    if "rocm" in run.toolchain:
+        machine += f", ROCm {run.toolchain['rocm']}"
+    yield _DETAIL + machine
+    if run.failing:
+        yield f"{_DETAIL}StaticFDBSync: {failure_counts(run.failing)}"
+    if run.error and not run.verdicts:
+        yield from wrapped(run.error, _DETAIL)
     for id, verdict in run.verdicts.items():
-        yield from wrapped(f"{id}: {verdict}", " " * 6)
+        yield from wrapped(f"{id}: {verdict}", _DETAIL)
 
 
 def _time(time: str) -> str:

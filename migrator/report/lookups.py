@@ -53,6 +53,8 @@ def _story(story: KeyStory, show_keys: bool) -> Iterator[Line]:
         yield [f"  {entry.time} ms  {entry.solver}, workspace {entry.workspace}", *gated]
         if entry.config:
             yield f"      {entry.config}"
+        if entry.fails and story.test:
+            yield [Painted("      fails StaticFDBSync", "red"), f" ({entry.fails}): {story.test.receipt}"]
     used = {entry.solver for entry in story.entries}
     for solver, config in story.perf_entries.items():
         if solver not in used:

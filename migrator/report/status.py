@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from migrator.commands.advice import PIN_OR_RETRACT
 from migrator.commands.status import DbStatus, MigrationStatus, Status
 from migrator.report.terminal import WIDTH, Line, Painted, evidence_label, wrapped
+from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted, listed
 
 _MARKS = {
@@ -72,9 +74,13 @@ def _db_lines(db: DbStatus) -> Iterator[Line]:
     yield from rest
     if db.drift:
         yield [Painted("  drift", "red"), ": its files are not those that its ledger last recorded"]
+    if db.test:
+        yield from wrapped(f"test: {db.test.describe()}", "  ")
+    for disagreement in db.disagreements:
+        yield from wrapped(f"warning: {disagreement.message}. {PIN_OR_RETRACT}", "  ")
     by_note: dict[str, list[str]] = {}
     for migration in db.migrations:
-        for note in _notes(db, migration):
+        for note in _notes(migration):
             by_note.setdefault(note, []).append(migration.id)
     for note, ids in by_note.items():
         yield from wrapped(f"{listed(ids, 2)}: {note}", "  ")
@@ -86,9 +92,11 @@ def _phrase(migration: MigrationStatus) -> str:
     return migration.state
 
 
-def _notes(db: DbStatus, migration: MigrationStatus) -> Iterator[str]:
-    if migration.reason and migration.reason != f"no evidence from {db.machine}":
+def _notes(migration: MigrationStatus) -> Iterator[str]:
+    if migration.reason and migration.refusal != RefusalKind.NO_EVIDENCE.value:
         yield migration.reason
+    if migration.spared:
+        yield f"it spares {counted(migration.spared, 'entry')}, which the test has to pass"
     if migration.unverifiable and migration.state != "unverifiable":
         yield f"{counted(migration.unverifiable, 'more entry')} unverifiable; `migrate plan` says why"
     if migration.undecided:

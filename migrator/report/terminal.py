@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import click
 
+from migrator.support.words import counted
+
 WIDTH = 100
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -58,3 +60,9 @@ def entry_counts(find: int, perf: int) -> str:
 
 def evidence_label(class_: str | None, carried: bool = False) -> str:
     return f"{class_ or 'no'} evidence" + (", carried" if carried else "")
+
+
+def failure_counts(failing: Sequence[int]) -> str:
+    """`259 failures, then 82`."""
+    before, *after = failing
+    return counted(before, "failure") + "".join(f", then {count:,}" for count in after)

@@ -11,7 +11,7 @@ from migrator.dbfiles.draft import LineChange
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry, entries_on, renames
 
-Action = Literal["removed", "added", "changed"]
+Action = Literal["removed", "added", "changed", "spared"]
 
 
 @frozen
@@ -31,6 +31,10 @@ class EntryChange:
     @property
     def entry(self) -> tuple[str, str]:
         return self.key, self.solver
+
+    @property
+    def new_workspace(self) -> str:
+        return self.workspace.rpartition(" ")[2]
 
 
 class EntriesChange:

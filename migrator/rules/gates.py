@@ -1,25 +1,35 @@
 """The migrations that cover one DB, as standing rules that later ones may relax."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from migrator.rules.facts import DbFacts, Facts
 from migrator.rules.migration import Drop, Migration, Operation, Rename, Restore, Selector
 
 
 class Gates:
-    def __init__(self, catalog: Iterable[Migration], db_facts: DbFacts) -> None:
+    """`suspended` names the migrations whose relaxations do not count yet."""
+
+    def __init__(self, catalog: Iterable[Migration], db_facts: DbFacts, suspended: Collection[str] = ()) -> None:
         self.db_facts = db_facts
+        self.suspended = suspended
         self.migrations = [migration for migration in catalog if migration.covers(db_facts.name)]
-        self._relaxations: dict[str, list[Selector]] = defaultdict(list)
+        self.relaxations: list[tuple[Migration, Restore]] = []
+        self._exemptions: dict[str, list[Selector]] = defaultdict(list)
         for migration in self.migrations:
             for op in migration.operations:
                 if isinstance(op, Restore):
-                    self._relaxations[op.gate].append(op.selector)
+                    self.relaxations.append((migration, op))
+                    if migration.id not in suspended:
+                        self._exemptions[op.gate].append(op.selector)
+        self.fully_relaxed: Gates = Gates(self.migrations, db_facts) if suspended else self
+
+    def get(self, id: str) -> Migration | None:
+        return next((migration for migration in self.migrations if migration.id == id), None)
 
     def selectors(self, migration: Migration, op: Operation) -> list[Selector]:
         """The operation's own, then those that exempt entries from it."""
-        return [op.selector, *(self._relaxations[migration.id] if isinstance(op, Drop) else ())]
+        return [op.selector, *(self._exemptions[migration.id] if isinstance(op, Drop) else ())]
 
     def matches(self, migration: Migration, op: Operation, facts: Facts) -> bool:
         """May raise Undecided."""

@@ -25,7 +25,9 @@ def load_migration(path: Path) -> Migration:
         raise InputError("this is no valid migration id", "Name it with letters, digits, _ and -.", file=path)
     table = Table.load(path)
     table.require_format(MIGRATION_FORMAT, optional=True)
-    table.allow("format", "title", "reason", "links", "depends_on", "archs", "except_archs", "evidence", "op")
+    table.allow(
+        "format", "title", "reason", "links", "depends_on", "archs", "except_archs", "evidence", "sweeping", "op"
+    )
     title = table.require("title", str)
     operations = tuple(map(_operation, table.tables("op")))
     if not operations:
@@ -45,6 +47,7 @@ def load_migration(path: Path) -> Migration:
         archs=archs and tuple(map(plain_arch, archs)),
         except_archs=tuple(map(plain_arch, table.strings("except_archs") or ())),
         evidence=evidence,
+        sweeping=table.get("sweeping", bool) or False,
     )
 
 

@@ -1,6 +1,6 @@
 """Finding the entries that an operation matches, in a DB as earlier steps have left it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -52,6 +52,10 @@ class Matcher:
         if op not in self._original_matches:
             self._original_matches[op] = list(self._judge(migration, op, self.original, self.sieves[op].keys))
         return self._original_matches[op]
+
+    def suspending(self, relaxations: Collection[str]) -> "Matcher":
+        gates = Gates(self.gates.migrations, self.gates.db_facts, relaxations)
+        return Matcher(self.original, gates, self.sieves)
 
     def _judge(self, migration: Migration, op: Operation, db: Database, keys: set[str]) -> Iterator[Match]:
         for file in db.finds:

@@ -1,6 +1,8 @@
 """A migration and its operations, as data."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -8,6 +10,7 @@ from typing import Literal
 from attrs import frozen
 
 from migrator.dbfiles.names import DbName
+from migrator.rules.changeset import EntryChange
 from migrator.rules.facts import Facts
 from migrator.rules.term import Term
 from migrator.support.reading import sha256
@@ -106,6 +109,7 @@ class Migration:
     archs: tuple[str, ...] | None = None
     except_archs: tuple[str, ...] = ()
     evidence: Method = "dbsync"
+    sweeping: bool = False
 
     @cached_property
     def checksum(self) -> str:
@@ -121,6 +125,12 @@ class Migration:
     @property
     def named_solvers(self) -> frozenset[str]:
         return frozenset().union(*(op.selector.named_solvers for op in self.operations))
+
+    def count_listed(self, changes: Iterable[EntryChange]) -> dict[str, int]:
+        """By solver, how many of these changes remove an entry that an explicit list names."""
+        listed = {entry for op in self.operations for entry in op.selector.entries or ()}
+        removed = (change for change in changes if change.action == "removed")
+        return dict(Counter(change.solver for change in removed if change.entry in listed))
 
     def covers(self, db: DbName) -> bool:
         included = self.archs is None or any(db.matches(pattern) for pattern in self.archs)

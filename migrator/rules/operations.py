@@ -8,11 +8,12 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.draft import LineChange
 from migrator.dbfiles.records import Entry
 from migrator.rules import edits
-from migrator.rules.changeset import ChangeSet, EntriesChange
+from migrator.rules.changeset import ChangeSet, EntriesChange, EntryChange
 from migrator.rules.facts import Facts, MissingFact, Undecided
 from migrator.rules.matcher import Match, Matcher
 from migrator.rules.migration import Drop, Migration, Rename, Restore, SetWorkspace
 from migrator.rules.step import KeptEntry, Past, Reach, Step
+from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
 
@@ -47,11 +48,14 @@ class StepBuilder:
                     case Restore():
                         self._restore(op)
         except edits.Clash as clash:
-            step.clash = f"rename clash: {clash}"
+            step.refusal = Refusal(RefusalKind.CLASH, f"rename clash: {clash}")
         changes = ChangeSet.between(step.before, self._db)
         if self._db.perf_is_sqlite and changes.perf_lines:
-            step.obstacle = "it would have to change the SQLite perf-db, which is never written; convert that to text"
-        if changes and not step.hindrance:
+            text = "it would have to change the SQLite perf-db, which is never written; convert that to text"
+            step.refusal = step.refusal or Refusal(RefusalKind.READ_ONLY, text)
+        if step.refusal:
+            step.spared = []
+        elif changes:
             step.after, step.changes = self._db, changes
             self._note_hidden_lines()
         return step
@@ -71,7 +75,7 @@ class StepBuilder:
             )
 
     def _rename(self, op: Rename) -> None:
-        db, matches = self._db, self._accepted(self._matches(op))
+        db, matches = self._db, self._accepted(self._matches(op), becoming=op.to)
         for match in matches:
             draft = db.files[match.file]
             if op.to in draft.entries(match.key):
@@ -114,6 +118,7 @@ class StepBuilder:
         return list(filter(has_returned, matches))
 
     def _restore(self, op: Restore) -> None:
+        self._spare(op)
         returns, seen, retuned = edits.Returns(self._db), set[tuple[str, str, str]](), 0
         chosen: list[tuple[Match, LineChange, dict[str, LineChange]]] = []
         for changes in reversed(self._past.changes(op.gate)):
@@ -131,8 +136,31 @@ class StepBuilder:
             returns.find_item(match.file, removal, match.entry.solver)
             returns.config(match.key, match.entry.solver, match.facts.find_config(), perf_lines)
         returns.finish()
+        self._step.relaxed.update([op.gate] * len(chosen))
         if retuned:
             self._step.notes.append(f"{counted(retuned, 'entry')} not restored: re-tuned since")
+
+    def _spare(self, op: Restore) -> None:
+        """A restore is no waiver: the entries that it keeps from the gate have to pass the test."""
+        gates = self._matcher.gates
+        gate = gates.get(op.gate)
+        if not gate or self._past.is_relaxed(self._migration, op.gate):
+            return
+        in_force = {
+            migration.id for migration, other in gates.relaxations if self._past.is_relaxed(migration, other.gate)
+        }
+        holding = self._matcher.suspending({migration.id for migration, _ in gates.relaxations} - in_force)
+        gated: dict[tuple[str, str, str], Match] = {}
+        for drop in gate.operations:
+            if isinstance(drop, Drop):
+                matches = holding.matches(gate, drop, self._db)
+                gated |= {(m.file, m.key, m.entry.solver): m for m in matches if not m.doubt}
+        relaxed = (self._relaxed(op, match.file, match.facts) for match in gated.values())
+        for match in self._accepted(filter(None, relaxed)):
+            solver, config = match.entry.solver, match.facts.find_config()
+            workspace = str(match.entry.workspace)
+            self._step.spared.append(EntryChange("spared", match.file, match.key, solver, config, workspace))
+            self._step.relaxed[op.gate] += 1
 
     def _removed_entries(
         self, changes: ChangeSet, seen: set[tuple[str, str, str]]
@@ -145,7 +173,7 @@ class StepBuilder:
                         yield line, line.before[solver]
 
     def _relaxed(self, op: Restore, file: str, facts: Facts) -> Match | None:
-        gates = self._matcher.gates
+        gates = self._matcher.gates.fully_relaxed
         try:
             if op.selector.matches(facts) and not any(gates.removes(m, facts) for m in gates.migrations):
                 return Match(file, facts)
@@ -156,7 +184,7 @@ class StepBuilder:
     def _matches(self, op: Drop | Rename | SetWorkspace) -> list[Match]:
         return self._matcher.matches(self._migration, op, self._db)
 
-    def _accepted(self, matches: Iterable[Match]) -> list[Match]:
+    def _accepted(self, matches: Iterable[Match], becoming: str | None = None) -> list[Match]:
         """The matches to act on. The others are noted on the step."""
         accepted, step = [], self._step
         for match in matches:
@@ -164,9 +192,12 @@ class StepBuilder:
             if match.doubt:
                 step.undecided.append(KeptEntry(*entry, str(match.doubt)))
                 if isinstance(match.doubt, MissingFact):
-                    step.missing_fact = str(match.doubt)
+                    step.refusal = Refusal(RefusalKind.MISSING_FACT, str(match.doubt))
                 continue
-            if reason := self._reach(self._migration, match.file, match.key, match.entry):
+            reason = self._reach(self._migration, match.file, match.key, match.entry)
+            if becoming and not reason:
+                reason = self._reach(self._migration, match.file, match.key, match.entry._replace(solver=becoming))
+            if reason:
                 step.unverifiable.append(KeptEntry(*entry, reason))
             if not reason or self._whole_effect:
                 accepted.append(match)

@@ -1,6 +1,6 @@
 """Planning: from a DB's text and its migrations to entry-level changes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from attrs import evolve
 
@@ -45,6 +45,25 @@ class Planner:
         for migration in self.gates.migrations if migrations is None else migrations:
             steps.append(self.step(migration, steps[-1].after if steps else self.db))
         return steps
+
+    def suspending(self, relaxations: Collection[str]) -> "Planner":
+        """A planner that holds the DB to the gates which these migrations would relax."""
+        matcher, past, reach, whole_effect, _ = self._circumstances
+        suspended = set()
+        for migration, op in self.gates.relaxations:
+            if migration.id in relaxations and not past.is_relaxed(migration, op.gate):
+                suspended.add(migration.id)
+        if not suspended:
+            return self
+        return Planner(matcher.suspending(suspended), past, reach, whole_effect)
+
+    def gates_landing_with(self, relaxation: Migration) -> list[str]:
+        """The gates that the DB has not had, and of whose entries this migration spares some."""
+        if not any(migration is relaxation for migration, _ in self.gates.relaxations):
+            return []
+        step = self.step(relaxation)
+        gates = filter(None, map(self.gates.get, step.relaxed))
+        return [gate.id for gate in gates if not self._circumstances.past.has_had(gate)]
 
     def _find_side(self, migration: Migration) -> Step:
         """A step from a sequence will do, if the steps before it changed nothing that it matches."""

@@ -83,6 +83,7 @@ def _play_driver(arguments: list[str], rejections: list[tuple[Query, Gate]]) -> 
     shapes = [driver_arguments(query.key) for query, _ in rejections if query.entry.solver == solver]
     fails = any(shape and arguments[: len(shape)] == shape for shape in shapes)
     names = {"1": "Forward Convolution", "2": "Backward Convolution Data", "4": "Backward Convolution Weights"}
+    print(f"Algorithm: 0, Solution: 0/{solver or 'ConvDirectNaiveConvFwd'}")
     print(names[arguments[arguments.index("-F") + 1]], "FAILED: 1 > 0.01" if fails else "Verifies OK (0 < 0.01)")
     return 0
 

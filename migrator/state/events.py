@@ -9,13 +9,12 @@ from typing import Literal
 from attrs import Factory, evolve, frozen
 
 from migrator.errors import InputError
-from migrator.rules.migration import Method
 from migrator.state.policy import EvidenceClass, Policy, weakest
 from migrator.support import serial
 from migrator.support.limits import TOML_BYTES
 from migrator.support.reading import read_text
 
-EVENT_FORMAT = 1
+EVENT_FORMAT = 2
 EventKind = Literal["apply", "clean", "revert", "adopt", "retract"]
 
 
@@ -38,7 +37,11 @@ def is_carried(citations: tuple[Citation, ...]) -> bool:
 
 @frozen(kw_only=True)
 class Event:
-    """`changes` is the SHA-256 of the change record. `waiting` counts unapplied matches by checksum."""
+    """One thing that was done to a DB.
+
+    `changes` is the SHA-256 of the change record. `waiting` counts unapplied matches by checksum.
+    `relaxed` counts, by gate, the entries that a `restore` spared or brought back on its evidence.
+    """
 
     format: int = EVENT_FORMAT
     id: str
@@ -50,9 +53,10 @@ class Event:
     after: dict[str, str] = Factory(dict)
     migration: str | None = None
     checksum: str | None = None
-    method: Method | None = None
+    method: str | None = None
     entries: int = 0
     perf_entries: int = 0
+    relaxed: dict[str, int] = Factory(dict)
     changes: str | None = None
     evidence: tuple[Citation, ...] = ()
     policy: Policy | None = None

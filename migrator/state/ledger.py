@@ -1,15 +1,16 @@
 """A DB's events. Each names the ones that it followed, so the ledgers of two branches merge by union."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attrs import evolve
 
-from migrator.dbfiles.database import Digests
+from migrator.dbfiles.database import Database, Digests
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError
 from migrator.rules.changeset import ChangeSet
 from migrator.rules.migration import Migration
+from migrator.rules.undo import rewind
 from migrator.state.attachments import attachment, read_attachment
 from migrator.state.change_record import format_record, parse_record_file
 from migrator.state.events import Event, read_event
@@ -25,8 +26,11 @@ def event_files(workspace: Workspace, db: DbName) -> list[Path]:
 
 
 class Ledger:
+    """One DB's events, oldest first. Those `proposed` by a PR have to meet today's rules."""
+
     def __init__(self, workspace: Workspace, db: DbName) -> None:
         self.db = db
+        self.proposed: set[str] = set()
         self._folder = workspace.state_of(db)
         self._limit = workspace.max_unpacked_bytes
         self._change_sets: dict[str, ChangeSet] = {}
@@ -59,9 +63,34 @@ class Ledger:
     def applied(self, migration_id: str | None = None) -> list[Event]:
         return [event for event in self.standing(migration_id) if event.kind == "apply"]
 
+    def applied_with(self, event: Event) -> list[Event]:
+        """The `apply` events that surround one, with no refresh or revert in between."""
+        by_id = {other.id: other for other in self.events}
+
+        def start_of(other: Event) -> str:
+            while len(other.parents) == 1 and (parent := by_id.get(other.parents[0])):
+                if parent.kind not in ("apply", "clean"):
+                    return parent.id
+                other = parent
+            return other.id
+
+        start = start_of(event)
+        return [other for other in self.events if other.kind == "apply" and start_of(other) == start]
+
     def has_had(self, migration: Migration) -> bool:
         """A migration that only ever was clean wrote nothing, so editing it just makes it new."""
         return any(event.checksum == migration.checksum for event in self.standing(migration.id))
+
+    def is_relaxed(self, migration: Migration, gate: str) -> bool:
+        """A relaxation is in force once entries that it lets in have passed the test.
+
+        Format 1 asked for no such thing, so what it recorded stays in force.
+        """
+        for event in self.standing(migration.id):
+            is_exempt = event.format == 1 and event.id not in self.proposed
+            if event.checksum == migration.checksum and (gate in event.relaxed or is_exempt):
+                return True
+        return False
 
     def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
         return [self.change_set(event) for event in self.applied(migration_id)]
@@ -77,6 +106,25 @@ class Ledger:
             except ValueError as error:
                 raise InputError(f"it is damaged: {error}", "Restore it from git.", file=path) from error
         return self._change_sets[event.id]
+
+    def rewound(self, db: Database) -> Iterator[tuple[Event, Database | None]]:
+        """Each event and the files without it, newest first, back to where they were replaced.
+
+        It goes by the recorded digests, so that a caller can hash one state while the next is made.
+        """
+        by_id = {event.id: event for event in self.events}
+        candidates = self.heads
+        digests = db.digests()
+        state: Database | None = db
+        while state:
+            event = next((event for event in candidates if event.after == digests), None)
+            if event is None or event.kind == "adopt":
+                return
+            if changes := self.change_set(event):
+                state = rewind(state, changes)
+            yield event, state
+            candidates = [by_id[parent] for parent in event.parents if parent in by_id]
+            digests = event.before
 
     def event_path(self, event: Event) -> Path:
         return self._folder / "ledger" / f"{event.id}.json"

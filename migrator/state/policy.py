@@ -7,7 +7,8 @@ from attrs import Factory, frozen
 EvidenceClass = Literal["hardware", "emulator", "simulated"]
 # Strongest first.
 EVIDENCE_CLASSES: tuple[EvidenceClass, ...] = get_args(EvidenceClass)
-TOOLCHAIN_PARTS = ("rocm", "hip", "compiler", "test_binary", "miopen_library", "ck_library")
+DIGEST_PARTS = ("test_binary", "miopen_library", "ck_library")
+TOOLCHAIN_PARTS = ("rocm", "hip", "compiler", *DIGEST_PARTS)
 
 
 def weakest(*classes: EvidenceClass) -> EvidenceClass:

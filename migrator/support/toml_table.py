@@ -13,7 +13,7 @@ from migrator.support.words import suggestion
 
 T = TypeVar("T")
 
-_TYPE_NAMES = {str: "a quoted string", int: "a whole number", dict: "a table", list: "a list"}
+_TYPE_NAMES = {str: "a quoted string", int: "a whole number", bool: "true or false", dict: "a table", list: "a list"}
 
 
 class Table:

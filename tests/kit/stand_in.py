@@ -16,6 +16,7 @@ MESSAGES = {
     "6": "[1] Solver is not applicable fdb-key:{key} Solver: {solver}",
     "7": "[1] PDB entry does not exist for tunable fdb-key:{key}: solver{solver} pdb-select-query: ",
     "8": "[2] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} pdb-select-query:  Loading {perf_key}",
+    "13": "[1] KDB entry not found for  fdb-key:{key}, Solver: {solver} perf config:{config} filename: a.s",
     "12": "[1] Wrong workspace fdb-key:{key}, Solver: {solver} perf config:{config}",
 }
 
@@ -52,10 +53,17 @@ def dbsync(build, folder, report):
 
 def driver(build, calls):
     solver = os.environ.get("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "")
-    verdicts = build["verdicts"].get(solver, ["ok"])
+    batch = sys.argv[sys.argv.index("-n") + 1]
+    verdicts = build["verdicts"].get(f"{solver} n={batch}") or build["verdicts"].get(solver, ["ok"])
     direction = {"1": "Forward Convolution", "2": "Backward Convolution Data", "4": "Backward Convolution Weights"}
     what = direction[sys.argv[sys.argv.index("-F") + 1]]
-    outputs = {"ok": f"{what} Verifies OK on GPU reference (1e-05 < 0.01)", "wrong": f"{what} FAILED: 1.8e+308 > 0.01"}
+    ran = f"MIOpen Conv. Algorithm: 1, Solution: 85/{solver or 'Searched'}"
+    outputs = {
+        "ok": f"{ran}\n{what} Verifies OK on GPU reference (1e-05 < 0.01)",
+        "wrong": f"{ran}\n{what} FAILED: 0.16 > 0.01",
+        "absent": f"MIOpen Error: No suitable algorithm was found\n{what} FAILED: 1.79769e+308 > 0.01",
+        "fault": "Memory access fault by GPU node-2 on address 0x7f00",
+    }
     verdict = verdicts[(calls - 1) % len(verdicts)]
     print(outputs.get(verdict, verdict))
     return 0

@@ -49,6 +49,14 @@ class Console:
         return [_case(found, "completed", ()) for found in re.findall(r"where GetParam\(\) = (.{0,30})", self.text)]
 
     @property
+    def has_started(self) -> bool:
+        return "[ RUN      ]" in self.text or bool(self.find_db_paths)
+
+    @property
+    def has_finished(self) -> bool:
+        return "[  PASSED  ]" in self.text or bool(self.failed_cases)
+
+    @property
     def shows_clean_mode(self) -> bool:
         return any(sign in self.text for sign in _CLEAN_MODE)
 

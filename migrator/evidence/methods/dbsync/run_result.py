@@ -4,65 +4,95 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from migrator.dbfiles.names import DbName
-from migrator.evidence.failures import UNKNOWN_KIND, UNKNOWN_SOLVER, WHOLE_RUN, Failure
-from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report
+from migrator.evidence.causes import cause_in
+from migrator.evidence.failures import Check, Failure
+from migrator.evidence.methods.dbsync.gtest_log import Case, Console, read_json_report
 from migrator.evidence.receipt import Run
 
 
 class RunResult(NamedTuple):
-    """With a `fault`, the only `failures` are unknown solvers that the test named before it crashed."""
+    """What one run found, less its complaints about the kernel db.
 
-    failures: frozenset[Failure]
-    fault: str | None = None
+    `error` completes "the run ...". With one, the only `failures` are unknown solvers that the
+    test named before it crashed.
+    """
+
+    failures: frozenset[Failure] = frozenset()
+    error: str | None = None
 
     @property
     def unknown_solvers(self) -> set[str]:
-        return {failure.solver for failure in self.failures if failure.check == UNKNOWN_SOLVER}
+        return {f.solver for f in self.failures if f.check is Check.UNKNOWN_SOLVER}
+
+    @property
+    def identities(self) -> frozenset[Failure]:
+        return frozenset(failure.identity for failure in self.failures)
 
 
 def read_run(run: Run, logs: Mapping[str, str], db: DbName) -> RunResult:
-    console = Console(logs.get(f"{run.name}.log", ""))
+    if run.flooded:
+        return RunResult(error="was stopped, as its output passed max_unpacked_bytes")
     if run.exit_code is None:
-        return _faulty("timed out")
+        return RunResult(error="timed out")
+    console = Console(logs.get(f"{run.name}.log", ""))
     if console.shows_clean_mode or not run.left_unchanged:
-        return _faulty("changed the staged files or was in clean mode")
-    stranger = _wrong_subject(run, console, db)
+        return RunResult(error="changed the staged files or was in clean mode")
     try:
         cases = read_json_report(logs.get(f"{run.name}.json", ""))
     except ValueError:
-        cases = None
-    if cases is None or run.exit_code not in (0, 1):
-        unknown = [f.identity for _, f in console.failures() if f.check == UNKNOWN_SOLVER and not stranger]
-        cause = f" on the unknown solver {unknown[0].solver}" if unknown else ""
-        report = " and left no report" if cases is None else ""
-        return RunResult(frozenset(unknown), f"crashed{cause} (exit code {run.exit_code}){report}")
+        return _crash(run, console, db, " and left no report")
+    if run.exit_code not in (0, 1):
+        return _crash(run, console, db, "")
 
     completed = [case for case in cases if case.completed]
     own = [case for case in completed if case.is_for(db)]
-    if not completed:
-        return _faulty(f"skipped every test, so this build has none for {db.machine}" if cases else "ran no test")
     if len(own) != 1:
-        ran = ", ".join(f"({case.arch}, {case.hip_count})" for case in completed)
-        return _faulty(f"ran the test for {ran}, not just the one for {db.base}")
-    if stranger:
-        return _faulty(stranger)
+        return RunResult(error=_other_tests(cases, completed, db))
+    failures = own[0].failures
+    if error := _whole_run_failure(failures, console) or _other_subject(run, console, db):
+        return RunResult(error=error)
     if bool(run.exit_code) != any(case.failures for case in cases):
-        return _faulty(f"gave exit code {run.exit_code}, which contradicts its report")
-    for failure in own[0].failures:
-        if failure.check in (UNKNOWN_KIND, WHOLE_RUN):
-            return _faulty(f"reported {failure}")
-    return RunResult(frozenset(failure.identity for failure in own[0].failures))
+        return RunResult(error=f"gave exit code {run.exit_code}, which contradicts its report")
+    return RunResult(frozenset(f for f in failures if f.check is not Check.KERNEL_DB))
 
 
-def _faulty(fault: str) -> RunResult:
-    return RunResult(frozenset(), fault)
+def _crash(run: Run, console: Console, db: DbName, aftermath: str) -> RunResult:
+    ending = f"(exit code {run.exit_code}){aftermath}"
+    unknown = [failure for _, failure in console.failures() if failure.check is Check.UNKNOWN_SOLVER]
+    if unknown and not _other_subject(run, console, db):
+        error = f"crashed on the unknown solver {unknown[0].solver} {ending}"
+        return RunResult(frozenset(unknown), error)
+    verb = "crashed" if console.has_started else "did not start"
+    cause = cause_in(console.text)
+    return RunResult(error=f"{verb} {ending}: {cause}" if cause else f"{verb} {ending}")
 
 
-def _wrong_subject(run: Run, console: Console, db: DbName) -> str | None:
+def _other_tests(cases: list[Case], completed: list[Case], db: DbName) -> str:
+    if not cases:
+        return "ran no test"
+    if not completed:
+        return f"skipped every test, so this build has none for {db.machine}"
+    ran = ", ".join(f"({case.arch}, {case.hip_count})" for case in completed)
+    error = f"ran the test for {ran}, not just the one for {db.base}"
+    messages = [f.text for case in completed for f in case.failures if not f.solver]
+    return f"{error}: {messages[0]}" if messages else error
+
+
+def _whole_run_failure(failures: list[Failure], console: Console) -> str | None:
+    for failure in failures:
+        if failure.check is Check.UNKNOWN_KIND and not console.find_db_paths:
+            return f"did not start: {cause_in(failure.text) or failure.text}"
+        if failure.check in (Check.UNKNOWN_KIND, Check.WHOLE_RUN):
+            return f"reported {failure}"
+    return None
+
+
+def _other_subject(run: Run, console: Console, db: DbName) -> str | None:
     staged = f"{run.folder}/{db.hip_find_file}".replace("\\", "/")
     paths = [path.replace("\\", "/") for path in console.find_db_paths]
     if paths.count(staged) != 1:
         return f"read {', '.join(paths) or 'no find-db'}, not the staged file"
-    if db.cu and (counts := set(console.device_counts) - {db.hip_count, db.cu}):
-        return f"saw {min(counts)} multiprocessors, but {db.base} has {db.hip_count}"
+    other_counts = set(console.device_counts) - {db.hip_count, db.cu}
+    if db.cu and other_counts:
+        return f"saw {min(other_counts)} multiprocessors, but {db.base} has {db.hip_count}"
     return None

@@ -1,11 +1,30 @@
-"""MIOpenDriver: its command line for a find key, and the verdict that it prints."""
+"""MIOpenDriver: its command line for a find key, and what its output says of a solver."""
 
 import re
-from typing import Literal
+from enum import Enum, auto
+from typing import NamedTuple
 
 from migrator.dbfiles.keys import Problem, parse_key
 
-Outcome = Literal["verified", "failed"]
+
+class Outcome(Enum):
+    """What one run of the driver shows of the solver that it was to use."""
+
+    VERIFIED = auto()
+    WRONG_RESULT = auto()
+    GPU_FAULT = auto()
+    # It was not applicable, or did not compile.
+    NEVER_RAN = auto()
+    NO_VERDICT = auto()
+
+
+class _Direction(NamedTuple):
+    """A direction's `-F` mask, and the driver's names for it in a verdict and a launch error."""
+
+    mask: int
+    verdict: str
+    launch: str
+
 
 _COMMANDS = {
     "FP32": "conv",
@@ -15,51 +34,116 @@ _COMMANDS = {
     "FP8": "convfp8",
     "BF8": "convbfp8",
 }
-# The -F mask, and how the driver names the direction in its verdict and in a launch error.
 _DIRECTIONS = {
-    "F": (1, "Forward Convolution", "RunForwardGPU"),
-    "B": (2, "Backward Convolution Data", "RunBackwardGPU"),
-    "W": (4, "Backward Convolution Weights", "RunBackwardGPU"),
+    "F": _Direction(1, "Forward Convolution", "RunForwardGPU"),
+    "B": _Direction(2, "Backward Convolution Data", "RunBackwardGPU"),
+    "W": _Direction(4, "Backward Convolution Weights", "RunBackwardGPU"),
 }
+_SOLUTION = re.compile(r"Solution: [0-9]+/(\S+)")
+_GPU_FAULT = "Memory access fault by GPU"
+_NEVER_RAN = (
+    "No suitable algorithm was found",
+    "Failed cmd:",
+    "Code object build failed",
+    "Invalid value of MIOPEN_DEBUG_FIND_ONLY_SOLVER",
+)
+# The error that the driver reports where it has no result to compare.
+_NO_RESULT = "FAILED: 1.79769e+308"
 
 
 def driver_arguments(key: str) -> list[str] | None:
-    """The driver always describes the forward convolution. None where it cannot reproduce the key."""
+    """The driver always describes the forward convolution. None if it cannot reproduce the key."""
     problem = parse_key(key)
     if not problem or not _is_reproducible(key, problem):
         return None
-    settings, x, window = problem.settings, problem.x_size, problem.shape.filter
-    options: dict[str, object] = {"-n": problem.n, "-c": problem.c, "-H": x[-2], "-W": x[-1], "-k": problem.k}
-    for flags, values in {"yx": window, "pq": settings.pad, "uv": settings.stride, "lj": settings.dilation}.items():
-        options |= {f"-{flag}": value for flag, value in zip(flags, values[-2:], strict=True)}
+    settings = problem.settings
+    x = problem.x_size
+    window = problem.shape.filter
+    options: dict[str, object] = {
+        "-n": problem.n,
+        "-c": problem.c,
+        "-H": x[-2],
+        "-W": x[-1],
+        "-k": problem.k,
+    }
+    options["-y"], options["-x"] = window[-2:]
+    options["-p"], options["-q"] = settings.pad[-2:]
+    options["-u"], options["-v"] = settings.stride[-2:]
+    options["-l"], options["-j"] = settings.dilation[-2:]
     if problem.rank == 3:
-        options |= {"--spatial_dim": 3, "--in_d": x[0], "--fil_d": window[0], "--pad_d": settings.pad[0]}
-        options |= {"--conv_stride_d": settings.stride[0], "--dilation_d": settings.dilation[0]}
+        options["--spatial_dim"] = 3
+        options["--in_d"] = x[0]
+        options["--fil_d"] = window[0]
+        options["--pad_d"] = settings.pad[0]
+        options["--conv_stride_d"] = settings.stride[0]
+        options["--dilation_d"] = settings.dilation[0]
     if set(settings.layouts) - {"NCHW", "NCDHW"}:
         layouts = settings.layouts if problem.is_forward else settings.layouts[::-1]
-        options |= dict(zip(("--in_layout", "--fil_layout", "--out_layout"), layouts, strict=True))
-    options |= {"-m": "conv", "-g": settings.groups, "-F": _DIRECTIONS[settings.direction][0], "-t": 1}
-    return [_COMMANDS[settings.dtype], *(str(word) for option in options.items() for word in option)]
+        options["--in_layout"], options["--fil_layout"], options["--out_layout"] = layouts
+    options["-m"] = "conv"
+    options["-g"] = settings.groups
+    options["-F"] = _DIRECTIONS[settings.direction].mask
+    options["-t"] = 1
+    arguments = [_COMMANDS[settings.dtype]]
+    for flag, value in options.items():
+        arguments += [flag, str(value)]
+    return arguments
 
 
-def read_outcome(log: str, key: str, solver: str | None) -> Outcome | None:
-    """The exit status is 0 after a wrong result too, so only the printed verdict counts."""
+def read_outcome(log: str, key: str, solver: str | None) -> Outcome:
+    """The exit status is 0 after a wrong result too, so only the output counts.
+
+    A solver that never ran gets the same `FAILED` verdict as a wrong one, but no `Solution:` line.
+    """
+    direction = _direction_of(log, key, solver)
+    if not direction:
+        return Outcome.NO_VERDICT
+    if _GPU_FAULT in log:
+        return Outcome.GPU_FAULT
+    if not _SOLUTION.search(log):
+        never_ran = any(sign in log for sign in _NEVER_RAN)
+        return Outcome.NEVER_RAN if never_ran else Outcome.NO_VERDICT
+    if f"{direction.launch}() FAILED" in log or _NO_RESULT in log:
+        return Outcome.NO_VERDICT
+    return _printed_verdict(log, direction)
+
+
+def read_outcome_as_format_1(log: str, key: str, solver: str | None) -> Outcome:
+    """Format 1 took any `FAILED` for a wrong result."""
+    direction = _direction_of(log, key, solver)
+    if not direction:
+        return Outcome.NO_VERDICT
+    if f"{direction.launch}() FAILED" in log:
+        return Outcome.WRONG_RESULT
+    return _printed_verdict(log, direction)
+
+
+def _direction_of(log: str, key: str, solver: str | None) -> _Direction | None:
+    """None unless the log can be about this key and solver."""
     problem = parse_key(key)
-    used = set(re.findall(r"Solution: [0-9]+/(\S+)", log))
-    if not problem or (solver and used - {solver}):
+    if not problem or (solver and set(_SOLUTION.findall(log)) - {solver}):
         return None
-    _, verdict, launch = _DIRECTIONS[problem.settings.direction]
-    if f"{verdict} FAILED" in log or f"{launch}() FAILED" in log:
-        return "failed"
-    return "verified" if f"{verdict} Verifies OK" in log else None
+    return _DIRECTIONS[problem.settings.direction]
+
+
+def _printed_verdict(log: str, direction: _Direction) -> Outcome:
+    if f"{direction.verdict} FAILED" in log:
+        return Outcome.WRONG_RESULT
+    if f"{direction.verdict} Verifies OK" in log:
+        return Outcome.VERIFIED
+    return Outcome.NO_VERDICT
 
 
 def _is_reproducible(key: str, problem: Problem) -> bool:
     settings = problem.settings
-    suffix = key.partition("_")[2]
-    if settings.dtype not in _COMMANDS or settings.bias or suffix not in ("", f"g{settings.groups}"):
+    if settings.dtype not in _COMMANDS or settings.bias or 0 in settings.stride:
         return False
-    axes = zip(problem.x_size, problem.shape.filter, settings.pad, settings.stride, settings.dilation, strict=True)
-    return 0 not in settings.stride and problem.y_size == tuple(
-        (x + 2 * pad - dilation * (window - 1) - 1) // stride + 1 for x, window, pad, stride, dilation in axes
-    )
+    if key.partition("_")[2] not in ("", f"g{settings.groups}"):
+        return False
+    # The driver works out y itself.
+    for axis, x in enumerate(problem.x_size):
+        window = settings.dilation[axis] * (problem.shape.filter[axis] - 1) + 1
+        y = (x + 2 * settings.pad[axis] - window) // settings.stride[axis] + 1
+        if y != problem.y_size[axis]:
+            return False
+    return True

@@ -2,42 +2,116 @@
 
 from collections.abc import Mapping
 
-from migrator.evidence.methods.numerics.driver import Outcome, read_outcome
-from migrator.evidence.receipt import Probe, Receipt, Run
-from migrator.evidence.verdict import Observation, Verdict
+from migrator.evidence.causes import cause_in
+from migrator.evidence.methods.numerics.driver import (
+    Outcome,
+    read_outcome,
+    read_outcome_as_format_1,
+)
+from migrator.evidence.parts import unloaded_part
+from migrator.evidence.receipt import Claim, Probe, Receipt, Run
+from migrator.evidence.verdict import Observation, Standard, Verdict
+from migrator.support.refusal import Refusal, RefusalKind
 
 REPEATS = 3
 
 
-def judge_numerics(receipt: Receipt, logs: Mapping[str, str]) -> Verdict:
+def judge_numerics(receipt: Receipt, logs: Mapping[str, str], standard: Standard) -> Verdict:
     verdict = Verdict()
-    faults = {(probe.key, probe.solver): _fault(probe, logs, verdict) for probe in receipt.probes}
+    by_entry = {}
+    for probe in receipt.probes:
+        judge = _ProbeJudge(probe, logs, standard)
+        by_entry[probe.key, probe.solver] = judge.refusal()
+        verdict.observations += judge.observations()
     for claim in receipt.claims:
-        for change in claim.entries:
-            fault = faults.get(change.entry, "was not run") if change.action == "removed" else "is no removal"
-            if fault:
-                verdict.objections.setdefault(claim.checksum, f"{change.solver} on {change.key} {fault}")
-    verdict.confirmed = tuple(claim for claim in receipt.claims if claim.checksum not in verdict.objections)
+        if refusal := _first_refusal(claim, by_entry):
+            verdict.refusals[claim.checksum] = refusal
+        else:
+            verdict.confirmed += (claim,)
     return verdict
 
 
-def _fault(probe: Probe, logs: Mapping[str, str], verdict: Verdict) -> str | None:
-    def outcome(run: Run, solver: str | None) -> Outcome | None:
-        if run.exit_code is None or not run.left_unchanged:
-            return None
-        found = read_outcome(logs.get(f"{run.name}.log", ""), probe.key, solver)
-        if found and solver:
-            subject = f"{solver} on {probe.key}"
-            failing = frozenset([f"{subject} (wrong result)"] if found == "failed" else [])
-            verdict.observations.append(Observation(" ".join([*run.staged.values(), subject]), failing))
-        return found
+def outcome_of(
+    run: Run, logs: Mapping[str, str], key: str, solver: str | None, is_format_1: bool = False
+) -> Outcome:
+    if run.exit_code is None or not run.left_unchanged:
+        return Outcome.NO_VERDICT
+    read = read_outcome_as_format_1 if is_format_1 else read_outcome
+    return read(logs.get(f"{run.name}.log", ""), key, solver)
 
-    outcomes = [outcome(run, probe.solver) for run in probe.runs]
-    control = outcome(probe.control, probe.successor)
-    if None in outcomes or len(outcomes) < REPEATS:
-        return "gave no verdict: the driver crashed, timed out or ran another solver"
-    if "verified" in outcomes:
-        return f"verified in {outcomes.count('verified')} of {len(outcomes)} runs"
-    if control != "verified":
-        return f"fails, but {probe.successor or 'the search that replaces it'} does not verify either"
+
+def _first_refusal(
+    claim: Claim, by_entry: Mapping[tuple[str, str], Refusal | None]
+) -> Refusal | None:
+    for change in claim.entries:
+        if change.action != "removed" or change.entry not in by_entry:
+            text = f"the removal of {change.solver} on {change.key} was not tested"
+            return Refusal(RefusalKind.NOT_COVERED, text)
+        if refusal := by_entry[change.entry]:
+            return refusal
     return None
+
+
+class _ProbeJudge:
+    """Says whether the driver's runs for one entry call for its removal."""
+
+    def __init__(self, probe: Probe, logs: Mapping[str, str], standard: Standard) -> None:
+        self._probe = probe
+        self._logs = logs
+        self._standard = standard
+        self._entry = f"{probe.solver} on {probe.key}"
+        self._outcomes = [self._outcome(run, probe.key, probe.solver) for run in probe.runs]
+
+    def observations(self) -> list[Observation]:
+        """A solver that never ran says nothing of its results."""
+        observations = []
+        for run, outcome in zip(self._probe.runs, self._outcomes, strict=True):
+            if outcome is Outcome.VERIFIED:
+                observations.append(Observation(run.staged, frozenset(), self._entry))
+            elif outcome in (Outcome.WRONG_RESULT, Outcome.GPU_FAULT):
+                failing = frozenset([f"{self._entry} (wrong result)"])
+                observations.append(Observation(run.staged, failing, self._entry))
+        return observations
+
+    def refusal(self) -> Refusal | None:
+        probe = self._probe
+        outcomes = self._outcomes
+        if Outcome.NO_VERDICT in outcomes or len(outcomes) < REPEATS:
+            text = "gave no verdict: the driver crashed, timed out or ran another solver"
+            return self._refuse(RefusalKind.BAD_RUN, text + self._cause(Outcome.NO_VERDICT))
+        if verified := outcomes.count(Outcome.VERIFIED):
+            text = f"verified in {verified} of {len(outcomes)} runs"
+            return self._refuse(RefusalKind.NOT_NEEDED, text)
+        if Outcome.NEVER_RAN in outcomes and not self._runs_elsewhere():
+            text = (
+                f"never ran{self._cause(Outcome.NEVER_RAN)}, and this build ran it correctly "
+                "on no other shape, so nothing is known of its results"
+            )
+            return self._refuse(RefusalKind.UNSOUND_BUILD, text)
+        if self._outcome(probe.control, probe.key, probe.successor) is not Outcome.VERIFIED:
+            how = "never ran" if Outcome.NEVER_RAN in outcomes else "ran and failed"
+            successor = probe.successor or "the search that replaces it"
+            text = f"{how}, but {successor} does not verify either"
+            return self._refuse(RefusalKind.FAILS_AFTERWARDS, text)
+        return None
+
+    def _runs_elsewhere(self) -> bool:
+        for other in self._probe.elsewhere:
+            if self._outcome(other.run, other.key, self._probe.solver) is Outcome.VERIFIED:
+                return True
+        return False
+
+    def _cause(self, outcome: Outcome) -> str:
+        """What the log of the first run with this outcome blames, in brackets."""
+        if outcome not in self._outcomes:
+            return ""
+        run = self._probe.runs[self._outcomes.index(outcome)]
+        log = self._logs.get(f"{run.name}.log", "")
+        cause = unloaded_part(log) or cause_in(log)
+        return f" ({cause})" if cause else ""
+
+    def _outcome(self, run: Run, key: str, solver: str | None) -> Outcome:
+        return outcome_of(run, self._logs, key, solver, self._standard.is_format_1)
+
+    def _refuse(self, kind: RefusalKind, text: str) -> Refusal:
+        return Refusal(kind, f"{self._entry} {text}")

@@ -1,0 +1,55 @@
+"""The interface of an evidence method."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from migrator.dbfiles.names import DbName
+from migrator.dbfiles.records import Entry
+from migrator.evidence.receipt import Receipt
+from migrator.evidence.verdict import Standard, Verdict
+
+if TYPE_CHECKING:
+    from migrator.evidence.pending import PendingWork
+    from migrator.evidence.sandbox import Sandbox
+
+
+class EvidenceMethod(ABC):
+    """One way to confirm a migration: what to run where the GPU is, and how to judge the logs.
+
+    `name` is its value for `evidence` in a migration. `program` is the argument of `verify` that
+    names its program, and `program_name` what MIOpen calls that.
+    """
+
+    name: ClassVar[str]
+    program: ClassVar[str]
+    program_name: ClassVar[str]
+    # Whether it is run with nothing pending too, to say what fails in the DB as it is.
+    tests_whole_db: ClassVar[bool] = False
+    # Whether it can test an entry that only an earlier pending migration writes.
+    tests_planned_entries: ClassVar[bool] = True
+
+    @property
+    def command(self) -> str:
+        """The command that collects this evidence, as messages recommend it."""
+        return f"migrate verify --{self.program} PATH/TO/{self.program_name}"
+
+    @abstractmethod
+    def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:
+        """Why this method cannot examine an entry, and the route that can."""
+
+    def why_no_test(self, db: DbName) -> str | None:
+        """Why builds are known to have no test for a DB. One that has gives evidence as usual."""
+        return None
+
+    @abstractmethod
+    def collect(
+        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+    ) -> Receipt:
+        """Make the runs, and add them to a receipt that so far describes only the machine."""
+
+    @abstractmethod
+    def judge(
+        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
+    ) -> Verdict:
+        """Derive the verdict. It runs anywhere, and reads nothing but its arguments."""

@@ -1,0 +1,124 @@
+"""Telling a gate from a broken build, which rejects entries wholesale and would confirm any rule.
+
+A solver that loses entries needs a *control*: entries that no pending rule matches, and that pass.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from attrs import frozen
+
+from migrator.dbfiles.database import Database
+from migrator.dbfiles.records import parse_record
+from migrator.evidence.parts import MLIR, Part, part_of
+from migrator.evidence.receipt import Claim
+from migrator.support.refusal import Refusal, RefusalKind
+from migrator.support.words import counted
+
+# An explicit list may always take this many of a solver's entries.
+SHORT_LIST = 20
+
+
+@frozen(kw_only=True)
+class Controls:
+    """What one run showed of the entries that no pending rule matches. The tables go by solver.
+
+    `failing` counts those of the `unmatched` that failed in a way that calls for removal.
+    """
+
+    matched: Mapping[str, int]
+    unmatched: Mapping[str, int]
+    failing: Mapping[str, int]
+    unknown_solvers: frozenset[str]
+    max_failing_percent: float
+
+    def entries_of(self, solver: str) -> int:
+        return self.matched.get(solver, 0) + self.unmatched.get(solver, 0)
+
+    def longest_list(self, solver: str) -> int:
+        """How many of a solver's entries explicit lists may take, unless they are `sweeping`."""
+        return max(SHORT_LIST, int(self.entries_of(solver) * self.max_failing_percent / 100))
+
+    def refusal(self, solver: str) -> Refusal | None:
+        """The control is the solver's other entries or, where it has none, its part's."""
+        if self.unmatched.get(solver):
+            return self.refusal_by_own_entries(solver)
+        return self.refusal_by_part(solver)
+
+    def refusal_by_own_entries(self, solver: str) -> Refusal | None:
+        return self._judge([solver], solver, part_of(solver))
+
+    def refusal_by_part(self, solver: str) -> Refusal | None:
+        part = part_of(solver)
+        others = [other for other in self.unmatched if other != solver and part_of(other) is part]
+        if any(self.unmatched[other] for other in others):
+            return self._judge(others, f"other {part.name} solvers'", part)
+        if solver in self.unknown_solvers:
+            return None
+        return Refusal(
+            RefusalKind.UNSOUND_BUILD,
+            f"{solver} has no control: no entry of the {part.name} solvers is left to pass, "
+            f"so a gate cannot be told from a broken build{_suspicion(part)}",
+        )
+
+    def _judge(self, solvers: list[str], whose: str, part: Part) -> Refusal | None:
+        entries = sum(self.unmatched.get(solver, 0) for solver in solvers)
+        failing = sum(map(self._failing, solvers))
+        if failing * 100 <= self.max_failing_percent * entries:
+            return None
+        return Refusal(
+            RefusalKind.UNSOUND_BUILD,
+            f"the build is implausible: it also rejects {failing:,} of the {entries:,} {whose} "
+            f"entries that no pending migration matches, more than {self.max_failing_percent:g}%"
+            f"{_suspicion(part)}",
+        )
+
+    def _failing(self, solver: str) -> int:
+        if solver in self.unknown_solvers:
+            return self.unmatched.get(solver, 0)
+        return self.failing.get(solver, 0)
+
+
+def list_too_long(solver: str, listed: int, allowed: int) -> Refusal:
+    return Refusal(
+        RefusalKind.UNSOUND_BUILD,
+        f"lists take {counted(listed, 'entry')} of {solver}, more than the {allowed:,} allowed, "
+        "which is what a mismatched build looks like; "
+        "write the rule, or set `sweeping = true` and verify again",
+    )
+
+
+def count_entries(db: Database) -> Counter[str]:
+    """By solver, the entries that the test examines."""
+    find_db = db.files.get(db.name.hip_find_file)
+    if not find_db:
+        return Counter()
+    counts: Counter[str] = Counter()
+    seen = set()
+    for slot in find_db.order():
+        record = parse_record(find_db.line(slot))
+        if record and record.key not in seen:
+            seen.add(record.key)
+            counts.update(e.solver for e in record.entries.values() if not e.legacy_algorithm)
+    return Counter({solver: n for solver, n in counts.items() if part_of(solver) is not MLIR})
+
+
+def matched_entries(claims: Iterable[Claim]) -> set[tuple[str, str]]:
+    """The entries of the input that the claims are about, as key and solver."""
+    in_input: dict[tuple[str, str], bool] = {}
+    for claim in claims:
+        for change in claim.entries:
+            in_input.setdefault(change.entry, change.action != "added")
+    return {entry for entry, is_in_input in in_input.items() if is_in_input}
+
+
+def count_unmatched(db: Database, claims: Iterable[Claim]) -> dict[str, int]:
+    counts = count_entries(db)
+    counts.subtract(solver for _, solver in matched_entries(claims))
+    return dict(sorted(counts.items()))
+
+
+def _suspicion(part: Part) -> str:
+    if not part.needs:
+        return ""
+    return f"; the {part.name} solvers look broken, so check that the build has {part.needs}"

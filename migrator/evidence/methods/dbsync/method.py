@@ -1,0 +1,120 @@
+"""The `dbsync` method: StaticFDBSync on the DB as it is, then on what the migrations make of it."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from attrs import evolve
+
+from migrator.dbfiles.database import Database
+from migrator.dbfiles.names import DbName
+from migrator.dbfiles.records import Entry
+from migrator.evidence.methods.base import EvidenceMethod
+from migrator.evidence.methods.dbsync.controls import count_unmatched
+from migrator.evidence.methods.dbsync.run_result import read_run
+from migrator.evidence.methods.dbsync.verdict import judge_dbsync
+from migrator.evidence.parts import MLIR
+from migrator.evidence.receipt import Claim, Receipt, Run, Trial
+from migrator.evidence.verdict import Standard, Verdict
+from migrator.rules.edits import without
+
+if TYPE_CHECKING:
+    from migrator.evidence.pending import PendingWork
+    from migrator.evidence.sandbox import Sandbox
+
+_NUMERICS_ROUTE = 'for a drop, set evidence = "numerics" and run `migrate verify --driver PATH`'
+_ARCHS_WITHOUT_PARAMETER = ("gfx803", "gfx900", "gfx906")
+
+
+class DbSync(EvidenceMethod):
+    """Confirms a change that answers a failure of StaticFDBSync, and whose result passes it."""
+
+    name = "dbsync"
+    program = "gtest"
+    program_name = "miopen_gtest"
+    tests_whole_db = True
+
+    def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:
+        if MLIR.solvers.match(entry.solver):
+            return f"DBSync skips MLIR solvers; {_NUMERICS_ROUTE}"
+        if ".OpenCL." in file:
+            return f"DBSync does not read OpenCL files; {_NUMERICS_ROUTE}"
+        if entry.legacy_algorithm:
+            return f"DBSync cannot read legacy values; {_NUMERICS_ROUTE}"
+        return None
+
+    def why_no_test(self, db: DbName) -> str | None:
+        if db.arch not in _ARCHS_WITHOUT_PARAMETER:
+            return None
+        return (
+            f"DBSync has no test parameter for {db.arch}; "
+            f"add one to db_sync.cpp or, {_NUMERICS_ROUTE}"
+        )
+
+    def collect(
+        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+    ) -> Receipt:
+        """Test all migrations together, then without the refused ones, until a result holds."""
+        db = work.db
+        steps = work.steps()
+        claims = tuple(map(Claim.of, steps))
+        receipt = evolve(
+            receipt, before=_runs_before(sandbox, db), unmatched=count_unmatched(db, claims)
+        )
+        verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
+        if verdict.whole:
+            return evolve(receipt, claims=claims)
+        while any(step.to_confirm for step in steps) and not verdict.confirmed:
+            result = steps[-1].after
+            if result is db:  # A relaxation that only spares entries.
+                run = receipt.before[0]
+            else:
+                run = _test(sandbox, _numbered("after", len(receipt.trials)), result)
+            trial = Trial(tuple(map(Claim.of, steps)), run)
+            receipt = evolve(receipt, trials=(*receipt.trials, trial))
+            verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
+            steps = work.steps(refused_checksums=verdict.refusals)
+        return receipt
+
+    def judge(
+        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
+    ) -> Verdict:
+        return judge_dbsync(receipt, logs, db, standard)
+
+
+def _runs_before(sandbox: "Sandbox", db: Database) -> tuple[Run, ...]:
+    """The test crashes on an unknown solver. Take that out and run again, to see the rest."""
+    runs: list[Run] = []
+    removed: set[str] = set()
+    while True:
+        run = _test(sandbox, _numbered("before", len(runs)), db)
+        runs.append(evolve(run, without=tuple(sorted(removed))))
+        result = read_run(run, sandbox.logs, db.name)
+        unknown = result.unknown_solvers - removed
+        if not result.error or not unknown:
+            return tuple(runs)
+        db = _without_solvers(db, unknown)
+        removed |= unknown
+
+
+def _without_solvers(db: Database, solvers: set[str]) -> Database:
+    db = db.fork()
+    find_db = db.files[db.name.hip_find_file]
+    for solver in solvers:
+        for key in find_db.text.keys_with(solver):
+            find_db.edit(key, partial(without, solver=solver))
+    return db
+
+
+def _test(sandbox: "Sandbox", name: str, db: Database) -> Run:
+    sandbox.say(f"StaticFDBSync, {name}")
+    flags = [
+        "--gtest_filter=*StaticFDBSync*",
+        "--gtest_color=no",
+        f"--gtest_output=json:{sandbox.report_path(name)}",
+    ]
+    return sandbox.run(name, flags, db, {})
+
+
+def _numbered(name: str, earlier: int) -> str:
+    return f"{name}-{earlier + 1}" if earlier else name

@@ -1,0 +1,181 @@
+"""Judging one trial: was each change needed, is the build sound, and does the result pass?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from migrator.dbfiles.keys import perf_key_of
+from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
+from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
+from migrator.evidence.methods.dbsync.run_result import RunResult
+from migrator.evidence.parts import MLIR
+from migrator.evidence.receipt import Claim, Trial
+from migrator.evidence.verdict import Partner, Standard
+from migrator.rules.changeset import EntryChange
+from migrator.support.refusal import Refusal, RefusalKind
+from migrator.support.words import counted
+
+KeyAndSolver = tuple[str, str]
+
+
+class Before:
+    """What the test found in the DB as it was.
+
+    A crash on an unknown solver is followed by a run without that solver, so there may be several.
+    """
+
+    def __init__(self, results: list[RunResult]) -> None:
+        self.failures = frozenset[Failure]().union(*(result.failures for result in results))
+        self.unknown_solvers = frozenset(RunResult(self.failures).unknown_solvers)
+        self.is_complete = bool(results) and not results[-1].error
+        self.error = None
+        if not self.is_complete and not self.unknown_solvers:
+            self.error = results[-1].error if results else "is missing"
+        self.rejected: set[KeyAndSolver] = set()
+        self._wrong_workspaces: set[KeyAndSolver] = set()
+        for failure in self.failures:
+            if failure.check in CALLS_FOR_REMOVAL and failure.key:
+                self.rejected.add((failure.key, failure.solver))
+            elif failure.check is Check.WRONG_WORKSPACE:
+                self._wrong_workspaces.add((failure.key, failure.solver))
+
+    def calls_for_removal(self, change: EntryChange) -> bool:
+        return change.entry in self.rejected or change.solver in self.unknown_solvers
+
+    def calls_for_new_workspace(self, change: EntryChange) -> bool:
+        return change.entry in self._wrong_workspaces
+
+
+class TrialJudge:
+    """Holds each claim of a trial against the runs before and after it.
+
+    A *chain* is the changes that the trial's migrations make to one entry, in order.
+    """
+
+    def __init__(
+        self, trial: Trial, before: Before, after: RunResult, controls: Controls, standard: Standard
+    ) -> None:
+        self._claims = trial.claims
+        self._before = before
+        self._after = after
+        self._controls = controls
+        self._standard = standard
+        self._chains: dict[KeyAndSolver, list[Partner]] = defaultdict(list)
+        for claim in trial.claims:
+            for change in claim.entries:
+                self._chains[change.entry].append(Partner(claim.id, change))
+        self._failing_after = {(f.key, f.solver): f for f in sorted(after.identities)}
+        self._new_failures = sorted(after.identities - RunResult(before.failures).identities)
+        if not before.is_complete:
+            # The crashed run vouches for nothing, but other solvers' entries were not touched.
+            touched = {solver for _, solver in self._chains}
+            self._new_failures = [f for f in self._new_failures if f.solver in touched]
+
+    def refusals(self) -> dict[str, Refusal]:
+        """By checksum. What no one migration is to blame for refuses them all."""
+        refusals = {}
+        listed_so_far: Counter[str] = Counter()
+        for claim in self._claims:
+            listed = listed_so_far + Counter(claim.listed)
+            refusal = (
+                self._not_needed(claim)
+                or self._unsound_build(claim, listed)
+                or self._fails_afterwards(claim)
+            )
+            if refusal:
+                refusals[claim.checksum] = refusal
+            elif not claim.sweeping:
+                # A long list cannot be passed off as many short ones.
+                listed_so_far = listed
+        if not refusals and (refusal := self._bad_result()):
+            return {claim.checksum: refusal for claim in self._claims}
+        return refusals
+
+    def partners(self) -> dict[EntryChange, list[Partner]]:
+        partners = {}
+        for chain in self._chains.values():
+            if len(chain) > 1:
+                for link in chain:
+                    partners[link.change] = [other for other in chain if other is not link]
+        return partners
+
+    def _not_needed(self, claim: Claim) -> Refusal | None:
+        """A green result proves nothing: each change to the input must answer a failure."""
+        passed = [change for change in claim.entries if not self._was_needed(change)]
+        if not passed:
+            return None
+        count = counted(len(passed), "entry")
+        if len(passed) == sum(change.action in ("removed", "changed") for change in claim.entries):
+            text = f"the build lacks this gate: {count} matched and none failed"
+        else:
+            text = f"the rule changes more than the test flagged: {count} did not fail"
+        example = f"{passed[0].solver} on {passed[0].key}"
+        return Refusal(RefusalKind.NOT_NEEDED, f"{text}, such as {example}")
+
+    def _was_needed(self, change: EntryChange) -> bool:
+        if change.action == "spared" or not self._is_in_input(change):
+            return True
+        if self._is_removed(change) or self._chains[change.entry][0].change.action == "removed":
+            return self._before.calls_for_removal(change)
+        return self._before.calls_for_new_workspace(change)
+
+    def _unsound_build(self, claim: Claim, listed: Counter[str]) -> Refusal | None:
+        removals = (change for change in claim.entries if change.action == "removed")
+        for solver in sorted({change.solver for change in removals if self._is_in_input(change)}):
+            if refusal := self._no_control(claim, solver, listed[solver]):
+                return refusal
+        return None
+
+    def _no_control(self, claim: Claim, solver: str, listed: int) -> Refusal | None:
+        controls = self._controls
+        if self._standard.is_format_1:
+            return controls.refusal_by_own_entries(solver)
+        allowed = controls.longest_list(solver)
+        if solver not in claim.listed or listed <= allowed:
+            return controls.refusal(solver)
+        if claim.sweeping:
+            return controls.refusal_by_part(solver)
+        return controls.refusal_by_part(solver) or list_too_long(solver, listed, allowed)
+
+    def _fails_afterwards(self, claim: Claim) -> Refusal | None:
+        for change in self._lasting(claim):
+            verb = "spares" if change.action == "spared" else "writes"
+            failure = self._failing_after.get(change.entry)
+            if change.solver in self._after.unknown_solvers:
+                failure = self._failing_after["", change.solver]
+            if failure:
+                text = f"an entry that it {verb} fails afterwards: {failure}"
+                return Refusal(RefusalKind.FAILS_AFTERWARDS, text)
+            if MLIR.solvers.match(change.solver) and not self._standard.is_format_1:
+                text = f"it {verb} entries of {change.solver}, which the test never examines"
+                return Refusal(RefusalKind.NOT_COVERED, text)
+        if not self._new_failures:
+            return None
+        touched = {(perf_key_of(change.key), change.solver) for change in claim.entries}
+        for failure in self._new_failures:
+            if (perf_key_of(failure.key), failure.solver) in touched:
+                return _regression(failure)
+        return None
+
+    def _bad_result(self) -> Refusal | None:
+        if self._after.error:
+            return Refusal(RefusalKind.BAD_RUN, f"the run after the change {self._after.error}")
+        if self._new_failures:
+            return _regression(self._new_failures[0])
+        return None
+
+    def _lasting(self, claim: Claim) -> Iterator[EntryChange]:
+        """What a claim writes or spares that is still there when the trial's result is tested."""
+        for change in claim.entries:
+            if change.action != "removed" and not self._is_removed(change):
+                yield change
+
+    def _is_in_input(self, change: EntryChange) -> bool:
+        return self._chains[change.entry][0].change.action != "added"
+
+    def _is_removed(self, change: EntryChange) -> bool:
+        return self._chains[change.entry][-1].change.action == "removed"
+
+
+def _regression(failure: Failure) -> Refusal:
+    text = f"something fails afterwards that passed before: {failure}"
+    return Refusal(RefusalKind.FAILS_AFTERWARDS, text)

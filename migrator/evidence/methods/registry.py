@@ -1,0 +1,16 @@
+"""Every evidence method, by the name that migrations use."""
+
+from migrator.dbfiles.records import Entry
+from migrator.evidence.methods.base import EvidenceMethod
+from migrator.evidence.methods.dbsync.method import DbSync
+from migrator.evidence.methods.numerics.method import Numerics
+from migrator.rules.migration import Migration
+
+METHODS: dict[str, EvidenceMethod] = {
+    DbSync.name: DbSync(),
+    Numerics.name: Numerics(),
+}
+
+
+def why_unverifiable(migration: Migration, file: str, key: str, entry: Entry) -> str | None:
+    return METHODS[migration.evidence].why_unverifiable(file, key, entry)

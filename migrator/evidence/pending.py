@@ -1,0 +1,37 @@
+"""The migrations that one verification is to confirm."""
+
+from collections.abc import Collection, Sequence
+
+from migrator.rules.migration import Migration
+from migrator.rules.planner import Planner
+from migrator.rules.step import Step
+
+
+class PendingWork:
+    """Migrations that ask for the same method, which can be planned again without some of them."""
+
+    def __init__(self, planner: Planner, migrations: Sequence[Migration]) -> None:
+        self.planner = planner
+        self.db = planner.db
+        self._migrations = migrations
+
+    def steps(self, refused_checksums: Collection[str] = ()) -> list[Step]:
+        """The steps that have something to confirm, each on the result of the last."""
+        refused = {m.id for m in self._migrations if m.checksum in refused_checksums}
+        refused = self._with_dependants(refused)
+        planner = self.planner.suspending(refused)
+        steps = planner.sequence(m for m in self._migrations if m.id not in refused)
+        # One whose entries an earlier one takes is claimed too, in case that one is refused.
+        return [step for step in steps if step.to_confirm or planner.alone(step.migration).changes]
+
+    def _with_dependants(self, refused: set[str]) -> set[str]:
+        while True:
+            more = set()
+            for migration in self._migrations:
+                if refused.intersection(migration.prerequisites):
+                    more.add(migration.id)
+                if migration.id in refused:
+                    more.update(self.planner.gates_landing_with(migration))
+            if more <= refused:
+                return refused
+            refused |= more

@@ -1,0 +1,81 @@
+"""A receipt's folder. Its name ends with a hash of the receipt, which holds the logs' hashes."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from migrator.dbfiles.names import DbName
+from migrator.errors import InputError, NewerFormatError
+from migrator.evidence.receipt import RECEIPT_FORMAT, Receipt
+from migrator.state.attachments import attachment, read_attachment
+from migrator.state.events import stamp
+from migrator.state.journal import Write
+from migrator.state.workspace import Workspace
+from migrator.support import serial
+from migrator.support.reading import decode, read_bytes, sha256
+
+RECEIPT_FILE = "receipt.json"
+SIGNATURE_FILE = "receipt.json.sig"
+_LOG_NAME = re.compile(r"\w[\w-]*\.(?:log|json)")
+
+
+class ReceiptFiles(NamedTuple):
+    """A receipt with its logs, and with the bytes that its signature covers."""
+
+    id: str
+    receipt: Receipt
+    logs: dict[str, str]
+    data: bytes
+    signature: bytes | None
+
+
+class DamagedReceiptError(Exception):
+    """A receipt that cannot be read. It never counts: a reason to refuse, not bad input."""
+
+
+def receipt_id(receipt: Receipt, data: bytes) -> str:
+    return f"{stamp(receipt.time)}-{sha256(data)[:12]}"
+
+
+def receipts_folder(workspace: Workspace, db: DbName) -> Path:
+    return workspace.state_of(db) / "receipts"
+
+
+def receipt_folders(workspace: Workspace, db: DbName) -> list[Path]:
+    return sorted(path for path in receipts_folder(workspace, db).glob("[!.]*") if path.is_dir())
+
+
+def receipt_writes(folder: Path, files: ReceiptFiles, raw_logs: dict[str, bytes]) -> list[Write]:
+    writes = [attachment(folder / name, data) for name, data in raw_logs.items()]
+    if files.signature:
+        writes.append(Write(folder / SIGNATURE_FILE, files.signature))
+    writes.append(Write(folder / RECEIPT_FILE, files.data))
+    return writes
+
+
+def read_receipt_files(folder: Path, limit: int) -> ReceiptFiles:
+    try:
+        return _read(folder, limit)
+    except NewerFormatError:
+        raise
+    except InputError as error:
+        raise DamagedReceiptError(f"{Path(error.file or '').name}: {error.problem}") from error
+    except ValueError as error:
+        raise DamagedReceiptError(f"{RECEIPT_FILE} was edited or truncated: {error}") from error
+
+
+def _read(folder: Path, limit: int) -> ReceiptFiles:
+    path = folder / RECEIPT_FILE
+    data = read_bytes(path, limit).replace(b"\r\n", b"\n")
+    predicate = serial.from_plain(dict[str, object], serial.loads(data)).get("predicate")
+    serial.require_format(predicate, RECEIPT_FORMAT, path)
+    receipt = serial.from_plain(Receipt, predicate)
+    if receipt_id(receipt, data) != folder.name or not all(map(_LOG_NAME.fullmatch, receipt.logs)):
+        raise ValueError("its content does not match its name")
+    logs = {}
+    for name, digest in receipt.logs.items():
+        logs[name] = decode(read_attachment(folder / name, digest, limit), "replace")
+    signature = None
+    if (folder / SIGNATURE_FILE).exists():
+        signature = read_bytes(folder / SIGNATURE_FILE, limit)
+    return ReceiptFiles(folder.name, receipt, logs, data, signature)

@@ -1,0 +1,161 @@
+"""A broken build rejects entries wholesale, so it must confirm nothing and draft nothing."""
+
+import json
+
+import pytest
+
+from kit.project import find_line, key, op
+from migrator.evidence.parts import part_of
+
+FWD = "ConvHipImplicitGemmGroupFwdXdlops"
+BWD = "ConvHipImplicitGemmGroupBwdXdlops"
+WINOGRAD = "ConvBinWinogradRxSf3x2"
+ASM = "ConvAsm1x1U"
+NAIVE = "ConvDirectNaiveConvFwd"
+LINES = 600
+NO_CK = "'Xdlops' in solver"
+NO_ASSEMBLER = f"solver in {(WINOGRAD, ASM)}"
+WARNINGS = [
+    "CK grouped conv library not found for device gfx942: libMIOpenCKGroupedConv_gfx942.so",
+    "Failed to resolve symbols in CK grouped conv library",
+    "CK grouped conv API version mismatch",
+]
+
+
+@pytest.fixture
+def mixed(project):
+    times = {FWD: 1, BWD: 2, WINOGRAD: 3, ASM: 4, NAIVE: 5}
+    return project.write("".join(find_line(key(n), **times) for n in range(1, LINES + 1)))
+
+
+def listing(batches, solver=FWD):
+    rows = (f'{{ key = "{key(n)}", solver = "{solver}" }}' for n in batches)
+    return f"{op()}entries = [{', '.join(rows)}]\n"
+
+
+def log_of(project, machine, rule, **settings):
+    project.verify(machine.build({6: rule}, **settings))
+    (log,) = project.state("receipts/*/before.log")
+    return log
+
+
+@pytest.mark.parametrize(
+    ("solver", "part"),
+    [
+        ("ConvHipImplicitGemm3DGroupWrwXdlops", "CK"),
+        ("ConvHipImplicitGemmFwdXdlops", "CK"),
+        ("ConvHipImplicitGemmForwardV4R4Xdlops", "general"),
+        ("ConvHipImplicitGemmWrwV4R4Xdlops", "general"),
+        ("ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC", "assembly"),
+        ("ConvWinoFuryRxS<2-3>", "assembly"),
+        ("ConvMPBidirectWinograd<3-3>", "assembly"),
+        ("GemmFwdRest", "GEMM"),
+        ("ConvMlirIgemmFwdXdlops", "MLIR"),
+        ("fft", "general"),
+    ],
+)
+def test_each_solver_belongs_to_one_part(solver, part):
+    assert part_of(solver).name == part
+
+
+@pytest.mark.parametrize(
+    ("solvers", "rule", "cause"),
+    [
+        ([FWD], NO_CK, f"rejects {LINES} of the {LINES} other CK solvers' entries"),
+        ([FWD, BWD], NO_CK, "has no control"),
+        ([WINOGRAD], NO_ASSEMBLER, "check that the build has an assembler"),
+    ],
+)
+def test_a_build_that_lacks_a_part_confirms_no_drop_of_its_solvers(
+    mixed, machine, solvers, rule, cause
+):
+    mixed.migration("0001_a", op(solvers=solvers))
+    assert cause in mixed.verify(machine.build({6: rule}), code=1).text
+    assert cause in mixed.refusal()
+
+
+def test_a_whole_solver_can_go_while_the_rest_of_its_part_passes(mixed, machine):
+    mixed.migration("0001_a", op(solvers=FWD))
+    mixed.land(machine.build({6: f"solver == '{FWD}' or {NO_ASSEMBLER}"}))
+    assert FWD not in mixed.read()
+
+
+def test_entries_that_the_test_skips_are_no_control(project, machine):
+    project.write(find_line(key(1), A=1, ConvMlirIgemmFwd=2) + find_line(key(1), Hidden=1))
+    project.migration("0001_a", op(solvers="A"))
+    assert "A has no control" in project.verify(machine.build({6: "solver == 'A'"}), code=1).text
+
+
+def test_an_unknown_solver_needs_no_control(project, machine):
+    project.write(find_line(key(1), GemmGone=1, K=2)).migration("0001_a", op(solvers="GemmGone"))
+    project.land(machine.build({}, unknown=["GemmGone"]))
+    assert project.read() == find_line(key(1), K=2)
+
+
+@pytest.mark.parametrize("warning", WARNINGS)
+def test_the_loaders_warning_voids_the_run_and_its_log(gated, machine, warning):
+    assert warning in gated.verify(machine.build(print=f"Warning [Load] {warning}"), code=1).text
+    assert warning in gated.refusal()
+    assert gated("status", "--json").json["dbs"][0]["test"] is None
+    (log,) = gated.state("receipts/*/before.log")
+    assert warning in gated.rejects("new", "Stale", "--from-log", log, "--sweeping")
+
+
+@pytest.mark.parametrize(("length", "code"), [(30, 0), (31, 1)])
+def test_a_list_may_take_a_twentieth_of_a_solver(mixed, machine, length, code):
+    mixed.migration("0001_a", listing(range(1, length + 1)))
+    machine.build({6: f"solver == '{FWD}' and n <= {length}"})
+    assert ("`sweeping = true`" in mixed.verify(machine, code=code).text) == bool(code)
+
+
+@pytest.mark.parametrize(("length", "code"), [(20, 0), (21, 1)])
+def test_a_list_may_always_take_twenty(project, machine, length, code):
+    project.write("".join(find_line(key(n), A=1, B=2) for n in range(1, 30)))
+    project.migration("0001_a", listing(range(1, length + 1), "A"))
+    project.verify(machine.build({6: f"solver == 'A' and n <= {length}"}), code=code)
+
+
+def test_a_long_list_cannot_be_split_into_short_ones(mixed, machine):
+    mixed.migration("0001_a", listing(range(1, 21)))
+    mixed.migration("0002_b", listing(range(21, 41)))
+    mixed.verify(machine.build({6: f"solver == '{FWD}' and n <= 40"}), code=1)
+    assert [mixed.status(id)["state"] for id in ("0001", "0002")] == ["verified", "pending"]
+
+
+def test_a_sweeping_list_has_the_parts_other_solvers_for_its_control(mixed, machine):
+    sweep = listing(range(1, 401))
+    mixed.migration("0001_a", "sweeping = true", sweep)
+    machine.build({6: f"solver == '{FWD}' and n <= 400 or solver == '{BWD}' and n <= 31"})
+    assert "31 of the 600 other CK solvers' entries" in mixed.verify(machine, code=1).text
+
+    machine.build({6: f"solver == '{FWD}' and n <= 500"}).install_rocm("10.2.0", "23")
+    mixed.verify(machine)
+    mixed.migration("0001_a", sweep)
+    assert "which the migration no longer says" in mixed.refusal()
+    mixed.migration("0001_a", "sweeping = true", sweep)
+    mixed("apply", "--all")
+
+
+@pytest.mark.parametrize("flags", [[], ["--sweeping"]])
+@pytest.mark.parametrize(("rule", "part"), [(NO_CK, "CK"), (NO_ASSEMBLER, "assembly")])
+def test_nothing_is_drafted_from_a_build_that_lacks_a_part(mixed, machine, rule, part, flags):
+    log = log_of(mixed, machine, rule)
+    assert f"the {part} solvers look broken" in mixed.rejects("new", "X", "--from-log", log, *flags)
+
+
+def test_a_long_draft_needs_sweeping_and_is_then_confirmed(mixed, machine):
+    receipt = log_of(mixed, machine, f"solver == '{FWD}' and n <= 100").parent
+    assert "add --sweeping" in mixed.rejects("new", "X", "--from-log", receipt)
+    mixed("new", "X", "--from-log", receipt, "--sweeping")
+    mixed.land(machine)
+    mixed("check", "--strict")
+    assert "goes with --from-log" in mixed.rejects("new", "Y", "--sweeping")
+
+
+def test_a_receipt_holds_the_counts_behind_its_controls(mixed, machine):
+    mixed.migration("0001_a", listing([1, 2]))
+    mixed.verify(machine.build({6: f"solver == '{FWD}' and n <= 2"}))
+    receipt = json.loads(mixed.state("receipts/*/receipt.json")[0].read_text())["predicate"]
+    others = dict.fromkeys([BWD, WINOGRAD, ASM, NAIVE], LINES)
+    assert receipt["unmatched"] == others | {FWD: LINES - 2}
+    assert receipt["trials"][0]["claims"][0]["listed"] == {FWD: 2}

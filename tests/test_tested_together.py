@@ -1,0 +1,184 @@
+"""Changes count only as they were tested: with their targets, their partners and their gates."""
+
+import json
+
+import pytest
+
+from kit import reference
+from kit.machine import ASM_GATE
+from kit.project import ASM, find_line, key, op
+
+RELAXATION = "0009_relax_asm_gtc_fwd_bwd"
+RELAXED_ASM_GATE = f"{ASM_GATE} and direction == 'W'"
+
+
+def states(project, *ids):
+    return [project.status(id)["state"] for id in ids]
+
+
+def test_a_rename_to_a_solver_that_the_test_skips_is_unverifiable(project, machine):
+    project.write(find_line(key(1), A=1, K=2))
+    project.migration("0001_a", op("rename", solvers="A", to="ConvMlirIgemmFwd"))
+    assert "skips MLIR" in project.verify(machine.build({6: "solver == 'A'"})).text
+    assert "skips MLIR" in project.refusal()
+    assert project.status()["state"] == "unverifiable"
+
+
+def test_migrations_of_which_only_the_net_effect_was_tested_land_together(project, machine):
+    project.write(find_line(key(1), A=1, K=2))
+    project.migration("0001_a", op("rename", solvers="A", to="B"))
+    project.migration("0002_b", op("rename", solvers="B", to="C"))
+    assert project.status("0002")["state"] == "pending"
+    project.verify(machine.build({6: "solver in 'AB'"}))
+    refusal = project("apply", "--all", "0001", code=3).text
+    assert "only its net effect with 0002_b was tested, so they land together" in refusal
+    project("apply", "--all")
+    assert project.read() == find_line(key(1), C=1, K=2)
+    project("check", "--strict")
+
+
+@pytest.fixture
+def renamed_then_dropped(project, machine):
+    project.write(find_line(key(1), A=1, K=2) + find_line(key(2), A=1, K=2))
+    project.migration("0001_a", op("rename", solvers="A", to="B"))
+    project.migration("0002_b", op(solvers="B"))
+    project.land(machine.build({6: "solver == 'A'"}))
+    return project
+
+
+@pytest.mark.parametrize("second_line", [{}, {"A": 1}], ids=["alone", "beside a tested chain"])
+def test_a_refresh_that_brings_the_middle_of_a_chain_needs_its_own_test(
+    renamed_then_dropped, machine, second_line
+):
+    project = renamed_then_dropped
+    project.write(find_line(key(1), B=1, K=2) + find_line(key(2), **second_line, K=2))
+    project("adopt", "--all")
+    assert "only its net effect with 0001_a" in project.refusal()
+    assert project.status("0002")["needs"] == "verify"
+    assert f"such as B on {key(1)}" in project.verify(machine, code=1).text
+
+    machine.build({6: "solver in 'AB'"}).install_rocm("10.2.0", "23")
+    project.land(machine)
+    project("check", "--strict")
+
+
+def test_a_refresh_that_brings_the_whole_chain_is_cleaned_on_carried_evidence(renamed_then_dropped):
+    project = renamed_then_dropped
+    project.write(find_line(key(1), A=1.5, K=2))("adopt", "--all")
+    assert "carried" in project("apply", "--all").out
+    assert project.read() == find_line(key(1), K=2)
+    project("check", "--strict")
+
+
+def test_check_finds_half_a_chain_in_the_ledger(renamed_then_dropped):
+    renamed_then_dropped.state("ledger/*0001_a*")[0].unlink()
+    assert "only its net effect with 0001_a" in renamed_then_dropped("check", code=1).text
+
+
+@pytest.fixture
+def refreshed(project, machine):
+    """The ASM gate was applied, and a refresh has brought its entries back."""
+    project.original = project.add_sample("gfx942130").add_shipped(ASM).texts()
+    project.land(machine.build({6: ASM_GATE}))
+    project.commit().write(*project.original)("adopt", "--all")
+    return project
+
+
+@pytest.mark.parametrize("when", [{}, {"when": "1 // (n - n) > 0"}], ids=["all", "undecided"])
+def test_a_restore_with_no_receipt_does_not_turn_a_failing_refresh_green(refreshed, machine, when):
+    refreshed.migration("0009_waiver", op("restore", from_=ASM, **when))
+    assert f"{ASM} has regressed" in refreshed("check", "--base", "HEAD", code=1).text
+    refreshed.verify(machine, code=None)
+    assert f"{ASM} has regressed" in refreshed("check", code=1).text
+    refreshed("apply", "--all", code=None)
+    assert refreshed.texts() == reference.drop(*refreshed.original, ASM_GATE)
+
+
+def test_a_restore_that_was_recorded_as_clean_is_no_waiver_later(project):
+    project.write(find_line(key(1), K=2)).migration("0001_a", op(solvers="A"))
+    project.migration("0002_b", op("restore", from_="0001_a"))
+    project("apply", "--all")
+    project.write(find_line(key(1), A=1, K=2))("adopt", "--all")
+    assert states(project, "0001", "0002") == ["regressed", "pending"]
+    assert project.status("0002")["spared"] == 1
+
+
+def test_a_build_with_the_relaxation_clears_the_refresh_for_good(refreshed, machine):
+    refreshed.add_shipped(RELAXATION)
+    assert "Next: migrate apply" in refreshed("status").out
+    machine.build({6: RELAXED_ASM_GATE}).install_rocm("10.2.0", "23")
+    assert "that it spares" in refreshed.verify(machine).out
+    refreshed("apply", "--all")
+    assert refreshed.texts() == reference.drop(*refreshed.original, RELAXED_ASM_GATE)
+    refreshed("check", "--base", "HEAD", "--strict")
+
+    spared = find_line(key(900), ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC=1)
+    refreshed.write(refreshed.read() + spared)("adopt", "--all")
+    assert states(refreshed, ASM, RELAXATION) == ["applied", "applied"]
+
+
+def test_a_build_without_the_relaxation_still_confirms_the_whole_gate(refreshed, machine):
+    gated = find_line(key(900), ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC=1)
+    refreshed.add_shipped(RELAXATION).write(refreshed.read() + gated)("adopt", "--all")
+    assert "an entry that it spares fails" in refreshed.verify(machine, code=1).text
+    refreshed("apply", "--all", code=3)
+    assert refreshed.texts() == reference.drop(*refreshed.original, ASM_GATE)
+    assert states(refreshed, ASM, RELAXATION) == ["applied", "pending"]
+
+
+def test_a_restore_that_only_spares_costs_no_second_run(project, machine):
+    project.write(find_line(key(1), K=2)).migration("0001_a", op(solvers="A"))
+    project("apply", "--all")
+    project.write(find_line(key(1), A=1, K=2))("adopt", "--all")
+    project.migration("0002_b", op("restore", from_="0001_a"))
+    project.land(machine.build({}))
+    assert len(machine.calls) == 1
+    project("check", "--strict")
+    project("revert", "0002", "--all")
+    assert states(project, "0001", "0002") == ["clean", "verified"]
+
+
+def test_on_a_db_that_had_neither_the_two_land_together(project, machine):
+    original = project.add_sample("gfx942130").add_shipped(ASM).texts()
+    project.verify(machine.build({6: ASM_GATE}))
+    project.add_shipped(RELAXATION)
+    assert f"it lands with {RELAXATION}" in project.refusal()
+    assert project.status(ASM)["needs"] == "verify"
+    assert "an entry that it spares fails" in project.verify(machine, code=1).text
+    project.refusal()
+
+    machine.build({6: RELAXED_ASM_GATE}).install_rocm("10.2.0", "23")
+    project.land(machine, ASM)
+    assert project.texts() == reference.drop(*original, RELAXED_ASM_GATE)
+    assert states(project, ASM, RELAXATION) == ["applied", "applied"]
+    project("check", "--strict")
+    project("revert", ASM, "--all")
+    assert project.texts() == original
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"relaxed": {"0001_a": 1}}, "only an apply event can relax a gate"),
+        ({"relaxed": {"0001_a": 1}, "kind": "apply"}, "it cites no receipt"),
+    ],
+)
+def test_a_ledger_cannot_put_a_relaxation_in_force_by_itself(project, fields, cause):
+    project.write(find_line(key(1), K=2)).migration("0001_a", op(solvers="A"))
+    project.migration("0002_b", op("restore", from_="0001_a"))
+    project("apply", "--all")
+    (event,) = project.state("ledger/*0002_b*")
+    event.write_text(json.dumps(json.loads(event.read_text()) | fields))
+    assert cause in project("check", code=1).text
+
+
+def test_a_restore_that_format_1_recorded_stays_in_force_unless_a_pr_adds_it(project):
+    project.write(find_line(key(1), K=2)).migration("0001_a", op(solvers="A"))
+    project("apply", "--all")
+    project.commit().migration("0002_b", op("restore", from_="0001_a"))
+    project("apply", "--all")
+    (event,) = project.state("ledger/*0002_b*")
+    event.write_text(json.dumps(json.loads(event.read_text()) | {"format": 1}))
+    project.write(find_line(key(1), A=1, K=2))("adopt", "--all")
+    project("check", "--strict")
+    assert "0001_a has regressed" in project("check", "--base", "HEAD", code=1).text
