@@ -19,7 +19,7 @@ CK = Part(
     re.compile(
         r"ConvHipImplicitGemm(?:3D)?(?:Group|F16F8F16)?(?:Fwd|Bwd|Wrw)Xdlops$|ConvDepthwiseFwd2D"
     ),
-    "its own CK library",
+    "its own CK library, libMIOpenCKGroupedConv",
 )
 ASSEMBLY = Part("assembly", re.compile(r"ConvAsm|.*Wino"), "an assembler")
 GEMM = Part("GEMM", re.compile(r"[Gg]emm"), "rocBLAS")

@@ -45,8 +45,9 @@ def _verified_db(db: VerifiedDb) -> Iterator[Line]:
     yield from map(_confirmation, db.migrations)
     if not db.migrations:
         yield "  nothing is pending"
+    error_is_shown = any(not m.confirmed and not m.unverifiable for m in db.migrations)
     for receipt in db.receipts:
-        if receipt.error and not db.migrations:
+        if receipt.error and not error_is_shown:
             yield [Painted("  not tested", "red"), f": {receipt.error}"]
         yield from _test(receipt)
         yield from _receipt(receipt)
