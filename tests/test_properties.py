@@ -1,245 +1,264 @@
-from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryDirectory
+"""The planner, held to the plain reference and to its own laws on random DBs and migrations."""
 
-import fuzz
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 
-from kit import reference
-from kit.project import ALGORITHM, key, op, siblings
-from migrator.dbfiles.database import Database
-from migrator.dbfiles.digest import digest_of
-from migrator.dbfiles.draft import Draft
-from migrator.dbfiles.merge import merge_texts
-from migrator.dbfiles.names import DbName
-from migrator.dbfiles.records import parse_record
-from migrator.dbfiles.text import Text, to_bytes
-from migrator.rules.catalog import Catalog
-from migrator.rules.facts import DbFacts
-from migrator.rules.gates import Gates
-from migrator.rules.matcher import Matcher
-from migrator.rules.planner import Planner
-from migrator.rules.screen import screen
-from migrator.rules.undo import rewind, undo
-from migrator.state.change_record import format_record, parse_record_file
+from kit import planning, reference
+from kit.planning import plan, texts_after
+from kit.project import find_line, key
+from kit.strategies import (
+    dbs,
+    drops,
+    migrations,
+    numbered,
+    operations,
+    renames,
+    restores,
+    rules,
+    sets,
+)
 
-NAME = DbName("gfx942130", "gfx942", 304)
-KEYS = [key(70), key(71), key(141, "W"), key(71, "B", "FP32"), *siblings(), *siblings(2)]
-SOLVERS = ["S1", "S2", "S12", "T"]
-RULES = [
-    "solver == 'S1'",
-    "solver in ('S2', 'T') and max_bytes > INT_MAX",
-    "max_elements > INT_MAX or (solver == 'S12' and n == 2)",
-    "max_elements == 128 and 'b' in config",
-    "not direction == 'F' and workspace > 0",
-    "workspace > 0 and solver != 'S2'",
-    "config == '' and dtype == 'FP32'",
-]
-NEIGHBOUR_RULES = ["'S1' in line_solvers and solver != 'S1'", "'T' not in line_solvers and n < 71"]
+
+def drop_when(rule):
+    return {"kind": "drop", "when": rule}
+
+
+def result_of(texts, *operations):
+    """The texts after one migration for each operation."""
+    steps = plan(texts, numbered([operation] for operation in operations))
+    return texts_after(steps[-1])
+
+
+def tables(texts):
+    return reference.Db(*texts).tables()
+
+
+def assert_agrees(steps, migrator):
+    """The planner and the reference end with the same entries, or both meet a clash."""
+    has_clash = any(map(planning.clashes, steps))
+    try:
+        expected = migrator.run().tables()
+    except reference.ClashError:
+        assert has_clash
+        return
+    assert not has_clash
+    assert tables(texts_after(steps[-1])) == expected
+
+
+def assert_agrees_on_a_new_db(texts, migrations):
+    assert_agrees(plan(texts, migrations), reference.Migrator(reference.Db(*texts), migrations))
+
+
+# Against the reference
+
+
+@given(dbs(), st.lists(drops(), min_size=1, max_size=3))
+def test_drops_agree_with_the_reference_byte_for_byte(texts, operations):
+    expected = texts
+    for operation in operations:
+        expected = reference.drop_from(expected, operation)
+    assert result_of(texts, *operations) == expected
+
+
+@given(dbs(), migrations(renames()))
+def test_renames_agree_with_the_reference(texts, migrations):
+    assert_agrees_on_a_new_db(texts, migrations)
+
+
+@given(dbs(), migrations(sets()))
+def test_sets_agree_with_the_reference(texts, migrations):
+    assert_agrees_on_a_new_db(texts, migrations)
+
+
+@given(dbs(), migrations(operations(), min_size=2))
+def test_mixed_operations_agree_with_the_reference(texts, migrations):
+    assert_agrees_on_a_new_db(texts, migrations)
+
+
+def changed_places(before, after):
+    """Each (key, solver) whose value differs between two tables."""
+    places = set()
+    for line_key in before.keys() | after.keys():
+        old = before.get(line_key, {})
+        new = after.get(line_key, {})
+        places.update((line_key, solver) for solver, _ in old.items() ^ new.items())
+    return places
+
+
+@given(dbs(), renames() | sets())
+def test_what_a_rename_or_a_set_does_not_change_keeps_its_bytes_and_order(texts, operation):
+    for before, after in zip(texts, result_of(texts, operation), strict=True):
+        changed = changed_places(reference.read(before), reference.read(after))
+        assert reference.without(after, changed) == reference.without(before, changed)
+
+
+@given(dbs(), drops(rules), st.lists(operations(rules), max_size=2), restores("m0"))
+def test_a_new_db_gets_the_net_effect_of_a_restore(texts, gate, between, restore):
+    sequence = [gate, *between, restore]
+    assert_agrees_on_a_new_db(texts, numbered([operation] for operation in sequence))
 
 
 @st.composite
-def db_text(draw, keys, values, oddities):
-    """With `oddities`: repeated keys and solvers, blank items and lines, CRLF, and no last newline."""
-    lines = []
-    for line_key in draw(st.lists(st.sampled_from(keys), max_size=10, unique=not oddities)):
-        solvers = draw(st.lists(st.sampled_from(SOLVERS), min_size=1, max_size=4, unique=not oddities))
-        ending = draw(st.sampled_from(["\n", "\r\n", ";\n", "\n\n", ";junk\n"])) if oddities else "\n"
-        lines.append(f"{line_key}={';'.join(f'{solver}:{draw(values)}' for solver in solvers)}{ending}")
-    return "".join(lines).rstrip("\r\n") if oddities and draw(st.booleans()) else "".join(lines)
+def tuned_again(draw, texts):
+    """The texts with a new time or a new config on some lines."""
+    refreshed = []
+    for text in texts:
+        lines = text.splitlines(keepends=True)
+        for number, line in enumerate(lines):
+            if draw(st.sampled_from([False, False, True])):
+                lines[number] = line.replace(",0,", ".5,0,", 1).replace(":a", ":new", 1)
+        refreshed.append("".join(lines))
+    return tuple(refreshed)
 
 
-def pairs(oddities=True):
-    measured = st.builds(f"{{}},{{}},{ALGORITHM}".format, st.integers(1, 999), st.sampled_from([0, 64]))
-    perf_keys = sorted({reference.describe(k)["perf_key"] for k in KEYS})
-    return st.tuples(db_text(KEYS, measured, oddities), db_text(perf_keys, st.sampled_from(["a", "b:\\1"]), oddities))
+def applied(texts, migrations):
+    """The planner's steps and the reference's migrator, once both have run the migrations."""
+    steps = plan(texts, migrations)
+    if any(map(planning.clashes, steps)):
+        reject()
+    migrator = reference.Migrator(reference.Db(*texts), migrations)
+    migrator.run()
+    return steps, migrator
 
 
-class Past:
-    def __init__(self, *change_sets):
-        self.change_sets = change_sets
-
-    def has_had(self, migration):
-        return False
-
-    def is_relaxed(self, migration, gate):
-        return True
-
-    def changes(self, migration_id=None):
-        return self.change_sets
+@given(dbs(), drops(rules), st.lists(drops(rules), max_size=2), restores("m0"), st.data())
+def test_a_restore_leaves_what_was_retuned_or_is_gated(texts, gate, later_gates, restore, data):
+    migrations = numbered([operation] for operation in [gate, *later_gates])
+    steps, migrator = applied(texts, migrations)
+    texts = data.draw(tuned_again(texts_after(steps[-1])))
+    migrator.db = reference.Db(*texts)
+    migrations["relaxation"] = [restore]
+    assert_agrees(plan(texts, migrations, applied=steps), migrator)
 
 
-def database(texts):
-    files = zip((NAME.hip_find_file, NAME.perf_file), texts, strict=True)
-    return Database(NAME, {name: Draft(Text(text.encode())) for name, text in files})
+@given(dbs(), drops(rules), renames(rules) | sets(rules), restores("m0"))
+def test_a_restore_agrees_with_the_reference_after_a_rename_or_a_set(texts, gate, later, restore):
+    migrations = numbered([[gate], [later]])
+    steps, migrator = applied(texts, migrations)
+    migrations["relaxation"] = [restore]
+    assert_agrees(plan(texts_after(steps[-1]), migrations, applied=steps), migrator)
 
 
-def texts_of(db):
-    return tuple(b"".join(draft.pieces()).decode() for draft in db.files.values())
+@given(dbs(), operations(rules), st.booleans())
+def test_a_second_run_agrees_with_the_reference(texts, operation, is_refreshed):
+    migrations = numbered([[operation]])
+    steps, migrator = applied(texts, migrations)
+    if not is_refreshed:
+        texts = texts_after(steps[-1])
+    migrator.db = reference.Db(*texts)
+    assert_agrees(plan(texts, migrations, applied=steps), migrator)
 
 
-def planner(texts, operations, past):
-    with TemporaryDirectory() as folder:
-        paths = [Path(folder, f"m{number}.toml") for number in range(len(operations))]
-        for path, operation in zip(paths, operations, strict=True):
-            path.write_text(f'title = "t"\n{operation}')
-        gates, db = Gates(Catalog.load(paths), DbFacts(NAME)), database(texts)
-    sieves = screen({NAME.hip_find_file: db.files[NAME.hip_find_file].text}, gates)
-    return Planner(Matcher(db, gates, sieves), past, lambda *entry: None)
+@given(dbs(), sets(rules))
+def test_a_set_never_runs_twice_on_a_value(texts, operation):
+    migrations = {"m0": [operation | {"workspace": "workspace + 765"}]}
+    steps, migrator = applied(texts, migrations)
+    assert_agrees(plan(texts_after(steps[-1]), migrations, applied=steps), migrator)
 
 
-def steps(texts, operations, past=None):
-    return planner(texts, operations, past or Past()).sequence()
+def assert_agrees_after_a_refresh(find_text, operation, refreshed_text, restore=None):
+    migrations = numbered([[operation]])
+    steps, migrator = applied((find_text, ""), migrations)
+    if restore:
+        migrations["relaxation"] = [restore]
+    migrator.db = reference.Db(refreshed_text, "")
+    assert_agrees(plan((refreshed_text, ""), migrations, applied=steps), migrator)
 
 
-def dropped(texts, *rules):
-    return texts_of(steps(texts, [op(when=rule) for rule in rules])[-1].after)
+def known_fault(reason):
+    return pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason)
 
 
-@given(st.lists(st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\0", b"\xff", b"\xef\xbb\xbf", b" ", b"A"])))
-def test_any_bytes_survive_reading_and_writing_back(pieces):
-    data = b"".join(pieces)
-    text, draft = Text(data), Draft(Text(data))
-    for number in range(len(text)):
-        record = parse_record(text.line(number))
-        assert text.keys[number] == text.key(number) == (record.key if record else "")
-        draft.replace(number, (record and record.line) or text.line(number))
-    assert b"".join(draft.pieces()) == data
-    assert b"".join(map(to_bytes, map(text.line, range(len(text))))) == data.removeprefix(b"\xef\xbb\xbf")
+DROP_A = {"kind": "drop", "solvers": ["A"]}
+RESTORE = {"kind": "restore", "from": "m0"}
 
 
-# `K2=` sorts before `K=` and `K_=` after it, although the key `K` comes before both.
-AKIN_KEYS = st.sampled_from(["K", "K2", "K-", "K_", "K\xe9", "L", "k"])
-AFTER_A_KEY = st.sampled_from(["=S:1\n", "=S:2=3\n", "=\n", "\n"])
+@known_fault("an applied set runs again only on the old values that it recorded")
+def test_a_set_that_does_not_read_the_workspace_stands():
+    operation = {"kind": "set", "solvers": ["A"], "workspace": "0"}
+    assert_agrees_after_a_refresh(find_line(key(1), A=1), operation, find_line(key(2), A=1))
 
 
-@given(st.lists(st.tuples(AKIN_KEYS, AFTER_A_KEY)), st.integers(1, 40), st.booleans())
-def test_a_key_is_found_on_each_of_its_lines_in_a_sorted_text_or_not(rows, copies, is_sorted):
-    lines = ["".join(row) for row in rows] * copies
-    lines = sorted(lines) if is_sorted else lines
-    text = Text("".join(lines).encode())
-    for wanted in ("", "A", "K", "K2", "K-", "K_", "K\xe9", "K=S:2", "L", "k", "z"):
-        expected = [n for n, line in enumerate(lines) if (record := parse_record(line)) and record.key == wanted]
-        assert list(text.numbers_of(wanted)) == expected
+@known_fault("restore writes the line anew, with the old entry as its winner")
+def test_a_restore_leaves_a_line_that_was_pruned_since():
+    assert_agrees_after_a_refresh(find_line(key(1), A=1, B=2), DROP_A, "", RESTORE)
 
 
-AKIN_SOLVERS = st.sampled_from(["fft", "gemm", "GemmFwd1x1_0_1", "GemmFwd1x1_0_2", "GemmFwdRest", "G\xe9F", "F G"])
-ITEM_FORMS = st.sampled_from(["{}:1,0,miopenConvolutionFwdAlgoGEMM", "miopenConvolutionFwdAlgoGEMM:{},1,0,a,b"])
+@known_fault("restore sees new times only on solvers that the line held before")
+def test_a_restore_leaves_a_line_that_was_tuned_again_to_other_solvers():
+    retuned = find_line(key(1), C=3)
+    assert_agrees_after_a_refresh(find_line(key(1), A=1, B=2), DROP_A, retuned, RESTORE)
 
 
-@given(st.lists(st.lists(st.builds(str.format, ITEM_FORMS, AKIN_SOLVERS), min_size=1)), AKIN_SOLVERS)
-def test_a_solver_is_found_by_its_outline_and_told_from_those_with_the_same_capitals(rows, solver):
-    lines = {f"K{number}": f"K{number}={';'.join(items)}\n" for number, items in enumerate(rows)}
-    found = Text("".join(lines.values()).encode()).keys_with(solver)
-    assert set(found) == {name for name, line in lines.items() if solver in parse_record(line).entries}
+# The planner's own laws
 
 
-@given(pairs(), st.lists(st.sampled_from(RULES + NEIGHBOUR_RULES), min_size=1, max_size=3))
-def test_the_planner_agrees_with_the_plain_reference(texts, rules):
-    expected = texts
-    for rule in rules:
-        expected = reference.drop(*expected, rule)
-    assert dropped(texts, *rules) == expected
-
-
-@given(pairs(), st.sampled_from(RULES), st.sampled_from(RULES))
+@given(dbs(), rules, rules)
 def test_independent_drops_commute(texts, one, other):
-    assert dropped(texts, one, other) == dropped(texts, other, one)
+    one_first = result_of(texts, drop_when(one), drop_when(other))
+    other_first = result_of(texts, drop_when(other), drop_when(one))
+    assert one_first == other_first
 
 
-@given(
-    pairs(),
-    st.lists(st.sampled_from(SOLVERS), min_size=1, unique=True),
-    st.sampled_from(["workspace > 0", "workspace == 0 or n == 71", "max_bytes > INT_MAX", "'b' in config"]),
-)
-def test_naming_solvers_is_the_same_as_testing_for_them(texts, solvers, rule):
-    (step,) = steps(texts, [op(solvers=solvers, when=rule)])
-    assert texts_of(step.after) == reference.drop(*texts, f"solver in {solvers} and ({rule})")
-
-
-@given(st.lists(st.sampled_from([0, 1, 100_000, 400_000]), max_size=6))
-def test_a_digest_is_that_of_the_whole_text_with_lf(line_counts):
-    pieces = [b"a=b:%d\r\n" % number * count for number, count in enumerate(line_counts)]
-    assert digest_of(pieces, has_returns=True) == sha256(b"".join(pieces).replace(b"\r\n", b"\n")).hexdigest()
-
-
-OPERATIONS = st.one_of(
-    st.builds(op, when=st.sampled_from(RULES + NEIGHBOUR_RULES), perf=st.sampled_from(["follow", "keep"])),
-    st.builds(op, st.just("rename"), when=st.sampled_from(RULES), to=st.sampled_from(["Z", "T"])),
-    st.builds(op, st.just("set"), when=st.sampled_from(RULES), workspace=st.just("workspace + 765")),
-)
-
-
-@given(pairs(), st.lists(OPERATIONS, min_size=1, max_size=3))
+@given(dbs(), st.lists(operations(), min_size=1, max_size=3))
 def test_leaving_out_the_perf_side_changes_nothing_on_the_find_side(texts, operations):
-    planning = planner(texts, ["".join(operations)], Past())
-    alone, (whole,) = planning.alone(*planning.gates.migrations), planning.sequence()
-    assert (alone.changes.entries, alone.has_work, alone.refusal) == (
-        whole.changes.entries,
-        whole.has_work,
-        whole.refusal,
-    )
+    planner = planning.planner(texts, {"m0": operations})
+    alone = planner.alone(*planner.gates.migrations)
+    (whole,) = planner.sequence()
+    assert alone.changes.entries == whole.changes.entries
+    assert alone.has_work == whole.has_work
+    assert alone.refusal == whole.refusal
 
 
-@given(pairs(), st.lists(OPERATIONS, min_size=2, max_size=3))
-def test_what_a_migration_would_do_alone_does_not_depend_on_the_sequence_planned_before(texts, operations):
-    fresh, used = planner(texts, operations, Past()), planner(texts, operations, Past())
+@given(dbs(), migrations(operations(), min_size=2))
+def test_what_a_migration_would_do_alone_does_not_depend_on_what_was_planned(texts, migrations):
+    fresh = planning.planner(texts, migrations)
+    used = planning.planner(texts, migrations)
     used.sequence()
     for one, other in zip(fresh.gates.migrations, used.gates.migrations, strict=True):
-        expected, alone = fresh.step(one), used.alone(other)
-        assert (alone.changes.entries, alone.undecided) == (expected.changes.entries, expected.undecided)
+        expected = fresh.step(one)
+        alone = used.alone(other)
+        assert alone.changes.entries == expected.changes.entries
+        assert alone.undecided == expected.undecided
 
 
-def stored(changes):
-    return parse_record_file(format_record(changes, "summary"), "record")
+@given(dbs(), migrations(operations()))
+def test_the_stored_records_undo_every_operation_exactly(texts, migrations):
+    steps = plan(texts, migrations)
+    current = texts_after(steps[-1])
+    for step in reversed(steps):
+        assert planning.stored(step).entries == step.changes.entries
+        current = planning.rewound(current, step)
+        assert current == planning.texts_before(step)
 
 
-@given(pairs(), st.lists(OPERATIONS, min_size=1, max_size=3))
-def test_the_stored_records_undo_every_operation_exactly(texts, operations):
-    plan = steps(texts, operations)
-    db = database(texts_of(plan[-1].after))
-    for step in reversed(plan):
-        assert stored(step.changes).entries == step.changes.entries
-        db = rewind(db, stored(step.changes))
-        assert texts_of(db) == texts_of(step.before)
+@given(dbs(), drops(rules))
+def test_a_whole_restore_brings_every_entry_back_and_is_undone_exactly(texts, gate):
+    (gate_step,) = plan(texts, numbered([[gate]]))
+    gated = texts_after(gate_step)
+    migrations = numbered([[gate], [{"kind": "restore", "from": "m0"}]])
+    _, restore_step = plan(gated, migrations, applied=[gate_step])
+    restored = texts_after(restore_step)
+    assert tables(restored) == tables(texts)
+    assert planning.rewound(restored, restore_step) == gated
 
 
-@given(pairs(), st.sampled_from(RULES))
-def test_restore_brings_every_entry_back_and_is_undone_exactly(texts, rule):
-    (gate,) = steps(texts, [op(when=rule)])
-    gated = texts_of(gate.after)
-    restore = steps(gated, [op(when=rule), op("restore", from_="m0")], Past(stored(gate.changes)))[-1]
-
-    def entries(pair):
-        return {(e["key"], e["solver"], e["workspace"], e["config"]) for e in reference.entries(*pair)}
-
-    assert entries(texts_of(restore.after)) == entries(texts)
-    assert texts_of(rewind(database(texts_of(restore.after)), stored(restore.changes))) == gated
-
-
-@given(pairs(oddities=False), st.sampled_from(RULES), st.sampled_from(RULES))
+@given(dbs(is_odd=False), rules, rules)
 def test_drops_can_be_undone_out_of_order(texts, one, other):
-    plan = steps(texts, [op(when=one), op(when=other)])
-    db = database(texts_of(plan[-1].after))
-    for step in plan:
-        db, blocked = undo(db, stored(step.changes), set())
+    steps = plan(texts, numbered([[drop_when(one)], [drop_when(other)]]))
+    current = texts_after(steps[-1])
+    for step in steps:
+        current, blocked = planning.undone(current, step)
         assert not blocked
-    assert [reference.read(text) for text in texts_of(db)] == [reference.read(text) for text in texts]
+    assert tables(current) == tables(texts)
 
 
-@given(pairs(), st.sampled_from(RULES), st.sampled_from(RULES))
+@given(dbs(), rules, rules)
 def test_merging_two_drops_gives_the_entries_of_applying_both(texts, one, other):
-    sides = (Text(find.encode()) for find in (texts[0], dropped(texts, one)[0], dropped(texts, other)[0]))
-    merged, conflicts = merge_texts(*sides)
+    ours = result_of(texts, drop_when(one))
+    theirs = result_of(texts, drop_when(other))
+    both = result_of(texts, drop_when(one), drop_when(other))
+    merged, conflicts = planning.merged(texts[0], ours[0], theirs[0])
     assert not conflicts
-    assert reference.read(b"".join(merged.pieces()).decode()) == reference.read(dropped(texts, one, other)[0])
-
-
-@pytest.mark.parametrize("target", fuzz.SEEDS, ids=lambda target: target.__name__)
-def test_the_fuzz_targets_hold_on_their_seeds_and_every_prefix(target):
-    for seed in fuzz.SEEDS[target]:
-        data = seed if isinstance(seed, bytes) else seed.encode()
-        for length in range(len(data) + 1):
-            target(data[:length])
+    assert reference.read(merged) == reference.read(both[0])

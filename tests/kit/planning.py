@@ -1,0 +1,112 @@
+"""The package's planner, from texts to texts. Property tests reach its private modules only here.
+
+`texts` are a DB's HIP find-db, its perf-db and, if there is a third, its OpenCL find-db.
+`migrations` maps each id to its operations, which are dicts as in the TOML.
+"""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import tomli_w
+
+from migrator.dbfiles.database import Database
+from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.merge import merge_texts
+from migrator.dbfiles.names import DbName
+from migrator.dbfiles.text import Text
+from migrator.rules.catalog import Catalog
+from migrator.rules.facts import DbFacts
+from migrator.rules.gates import Gates
+from migrator.rules.matcher import Matcher
+from migrator.rules.planner import Planner
+from migrator.rules.screen import screen
+from migrator.rules.undo import rewind, undo
+from migrator.state.change_record import format_record, parse_record_file
+from migrator.support.refusal import RefusalKind
+
+NAME = DbName("gfx942130", "gfx942", 304)
+FILES = (NAME.hip_find_file, NAME.perf_file, "gfx942130.OpenCL.fdb.txt")
+
+
+class AppliedHistory:
+    """What a ledger would tell the planner after these steps were applied."""
+
+    def __init__(self, steps):
+        self._records = [(step.migration.id, stored(step)) for step in steps]
+
+    def has_had(self, migration):
+        return any(id == migration.id for id, _ in self._records)
+
+    def is_relaxed(self, migration, gate):
+        return self.has_had(migration)
+
+    def changes(self, migration_id=None):
+        return [changes for id, changes in self._records if changes and migration_id in (None, id)]
+
+
+def planner(texts, migrations, applied=()):
+    with TemporaryDirectory() as folder:
+        paths = []
+        for id, operations in migrations.items():
+            path = Path(folder, f"{id}.toml")
+            path.write_text(tomli_w.dumps({"title": id, "op": operations}))
+            paths.append(path)
+        gates = Gates(Catalog.load(paths), DbFacts(NAME))
+    db = _database(texts)
+    candidates = screen({name: draft.text for name, draft in db.finds.items()}, gates)
+    matcher = Matcher(db, gates, candidates)
+    return Planner(matcher, AppliedHistory(applied), lambda *entry: None)
+
+
+def plan(texts, migrations, applied=()):
+    """One step for each migration."""
+    return planner(texts, migrations, applied).sequence()
+
+
+def texts_before(step):
+    return _texts(step.before)
+
+
+def texts_after(step):
+    return _texts(step.after)
+
+
+def clashes(step):
+    return step.is_refused_for(RefusalKind.CLASH)
+
+
+def stored(step):
+    """The step's changes, written as a change record and read back."""
+    return parse_record_file(format_record(step.changes, "summary"), "record")
+
+
+def rewound(texts, step):
+    """The texts with the last step taken back, from its record."""
+    return _texts(rewind(_database(texts), stored(step)))
+
+
+def undone(texts, step):
+    """The texts with any step taken back, from its record, and the entries in the way."""
+    db, blocked = undo(_database(texts), stored(step), set())
+    return _texts(db), blocked
+
+
+def merged(base, ours, theirs):
+    """One file's merged text, and the conflicts."""
+    draft, conflicts = merge_texts(Text(base.encode()), Text(ours.encode()), Text(theirs.encode()))
+    return _text(draft), conflicts
+
+
+def _database(texts):
+    files = {}
+    for name, text in zip(FILES, texts, strict=False):
+        files[name] = Draft(Text(text.encode()))
+    return Database(NAME, files)
+
+
+def _texts(db):
+    return tuple(_text(draft) for draft in db.files.values())
+
+
+def _text(draft):
+    return b"".join(draft.pieces()).decode()
