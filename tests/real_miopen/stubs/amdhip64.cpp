@@ -1,5 +1,5 @@
 // A HIP runtime with no GPU behind it. Device memory is host memory, and no kernel runs.
-// The device is what STUB_ARCH, STUB_CUS and STUB_MEMORY_MIB say.
+// docs/real-miopen.md lists the STUB_ variables that describe the device.
 
 #include <hip/hip_runtime_api.h>
 #include <malloc.h>
@@ -19,7 +19,11 @@ std::string setting(const char* name, const char* otherwise) {
 std::string arch() { return setting("STUB_ARCH", "gfx942"); }
 bool is_rdna() { return arch().rfind("gfx1", 0) == 0; }
 size_t memory_bytes() { return std::stoull(setting("STUB_MEMORY_MIB", "196608")) << 20; }
-hipError_t device_status() { return arch() == "none" ? hipErrorNoDevice : hipSuccess; }
+
+hipError_t device_status() {
+    const bool is_missing = arch() == "none" || setting("STUB_HIP_FINDS_DEVICE", "yes") == "no";
+    return is_missing ? hipErrorNoDevice : hipSuccess;
+}
 
 // On RDNA, HIP counts pairs of CUs.
 int multiprocessors() { return std::stoi(setting("STUB_CUS", "304")) / (is_rdna() ? 2 : 1); }

@@ -1,0 +1,121 @@
+"""Debian's MIOpen on a stub device, as tests/real_miopen/set_up.py leaves it, and lines for it."""
+
+import bz2
+import os
+import re
+import sqlite3
+import subprocess
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from kit import reference
+from kit.needs import need
+from kit.project import REPOSITORY, Result
+
+FOLDER = REPOSITORY / os.environ.get("MIGRATOR_REAL_MIOPEN", "build/real-miopen")
+CK_PREFIX = "ConvHipImplicitGemm"
+KERNEL_TABLE = """CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name TEXT, kernel_args TEXT,
+    kernel_blob BLOB, kernel_hash TEXT, uncompressed_size INT)"""
+
+
+def need_real_miopen():
+    is_ready = (FOLDER / "package.txt").exists()
+    need(is_ready, "Debian's MIOpen; run tests/real_miopen/set_up.py")
+
+
+class RealMiopen:
+    """The real test and driver. They start on a whole MI300X, with an assembler."""
+
+    def __init__(self, monkeypatch):
+        need_real_miopen()
+        self.launcher = FOLDER / "launch"
+        self.gtest = FOLDER / "miopen_gtest"
+        self.driver = FOLDER / "MIOpenDriver"
+        self._monkeypatch = monkeypatch
+        for name in list(os.environ):
+            if name.startswith("STUB_"):
+                monkeypatch.delenv(name)
+        monkeypatch.setenv("MIOPEN_EXPERIMENTAL_GCN_ASM_PATH", str(FOLDER / "bin" / "assembler"))
+        monkeypatch.setenv("MIOPEN_DRIVER_USE_GPU_REFERENCE", "0")
+
+    def stub(self, **settings):
+        """`stub(memory_mib=1024)` sets STUB_MEMORY_MIB."""
+        for name, value in settings.items():
+            self._monkeypatch.setenv(f"STUB_{name.upper()}", str(value))
+
+    def verify(self, project, *arguments, code=0):
+        return self._verify(project, "--gtest", self.gtest, *arguments, code=code)
+
+    def verify_numerics(self, project, *arguments, code=0):
+        return self._verify(project, "--driver", self.driver, *arguments, code=code)
+
+    def _verify(self, project, *arguments, code):
+        return project("verify", "--launcher", self.launcher, *arguments, code=code)
+
+    def run_test(self, project, kernels=()):
+        """StaticFDBSync on the project's gfx942130, with no help from migrator."""
+        with TemporaryDirectory() as system, TemporaryDirectory() as user:
+            for kind in ("HIP.fdb", "db"):
+                Path(system, f"gfx942130.{kind}.txt").write_text(project.read(kind))
+            write_kdb(Path(system, "gfx942.kdb"), kernels)
+            done = subprocess.run(
+                [self.launcher, self.gtest, "--gtest_filter=*StaticFDBSync*"],
+                env=os.environ | {"MIOPEN_SYSTEM_DB_PATH": system, "MIOPEN_USER_DB_PATH": user},
+                capture_output=True,
+                text=True,
+            )
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    def wanted_kernels(self, project):
+        """The file name and compiler arguments of each kernel that the test looks for."""
+        log = self.run_test(project).out
+        return set(re.findall(r'filename: "(.*?)" compile args: (.*)', log))
+
+
+def write_kdb(path, kernels):
+    """A kernel db that names these kernels, and holds no code."""
+    with closing(sqlite3.connect(path)) as kdb, kdb:
+        kdb.execute(KERNEL_TABLE)
+        kdb.executemany("INSERT INTO kern_db VALUES (NULL, ?, ?, x'00', '', 1)", kernels)
+
+
+class RealLines:
+    """The lines of a real gfx942130 pair, to take samples from."""
+
+    def __init__(self, folder):
+        self.find = _unpack(folder / "gfx942130.HIP.fdb.txt.bz2")
+        self._perf = {}
+        for line in _unpack(folder / "gfx942130.db.txt.bz2"):
+            self._perf.setdefault(key_of(line), line)
+
+    def with_solver(self, solver):
+        return [line for line in self.find if f"{solver}:" in line]
+
+    def pair(self, find_lines, with_ck=False):
+        """The texts of a find-db of these lines and of its perf-db."""
+        find_lines = sorted(set(find_lines))
+        perf_keys = {reference.describe(key_of(line))["perf_key"] for line in find_lines}
+        perf_lines = [self._perf[key] for key in sorted(perf_keys & self._perf.keys())]
+        return _text(find_lines, with_ck), _text(perf_lines, with_ck)
+
+
+def key_of(line):
+    return line.partition("=")[0]
+
+
+def items_of(line):
+    return line.partition("=")[2].split(";")
+
+
+def _unpack(path):
+    return bz2.decompress(path.read_bytes()).decode().splitlines()
+
+
+def _text(lines, with_ck):
+    text = ""
+    for line in lines:
+        items = [item for item in items_of(line) if with_ck or not item.startswith(CK_PREFIX)]
+        if items:
+            text += f"{key_of(line)}={';'.join(items)}\n"
+    return text
