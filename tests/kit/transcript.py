@@ -20,6 +20,7 @@ import shutil
 import sys
 import time
 from dataclasses import dataclass, field
+from hashlib import sha256
 from pathlib import Path
 
 from kit.project import Project, Result
@@ -97,14 +98,14 @@ def _marked(mark, output):
 class Masks:
     """Steady names for what differs from run to run. Ids are numbered as they first appear."""
 
-    def __init__(self, paths):
-        self._paths = paths
+    def __init__(self, by_text):
+        self._by_text = by_text
         self._receipts = {}
         self._events = {}
 
     def hide(self, text):
-        for path, mask in self._paths.items():
-            text = text.replace(str(path), mask)
+        for varying, mask in self._by_text.items():
+            text = text.replace(varying, mask)
         text = RECEIPT_ID.sub(self._receipt, text)
         text = EVENT_ID.sub(self._event, text)
         text = TIME.sub("TIME", text)
@@ -134,7 +135,17 @@ class Terminal:
         self._project = Project(Path())
         self._monkeypatch = monkeypatch
         self._machine = machine
-        self._masks = Masks({sys.executable: "PYTHON", root: "WORK", folder: "TMP"})
+        # The stand-in's script holds paths, so its digest varies.
+        stand_in = sha256(Path(machine.gtest).read_bytes()).hexdigest()
+        self._masks = Masks(
+            {
+                sys.executable: "PYTHON",
+                str(root): "WORK",
+                str(folder): "TMP",
+                stand_in: "STAND-IN",
+                stand_in[:16]: "STAND-IN",
+            }
+        )
         self._last_verified = 0.0
         self.helpers = {
             "sample": self.sample,
