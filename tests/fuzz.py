@@ -12,22 +12,22 @@ from tempfile import mkdtemp
 from types import FunctionType
 
 from kit.project import ALGORITHM, key
-from migrator.dbfiles.container import unpack
-from migrator.dbfiles.draft import Draft
+from migrator.changes.changeset import ChangeSet
+from migrator.changes.merge import merge_texts
+from migrator.dbfiles.edited_file import Draft
 from migrator.dbfiles.keys import find_keys_among, is_perf_key, parse_key
-from migrator.dbfiles.merge import merge_texts
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry, parse_record
-from migrator.dbfiles.spans import span_bounds
+from migrator.dbfiles.size_bounds import span_bounds
+from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text, to_text
 from migrator.errors import InputError
 from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_kfd, parse_rocminfo
 from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report, read_report
 from migrator.evidence.methods.numerics.driver import driver_arguments
-from migrator.rules.changeset import ChangeSet
-from migrator.rules.expression import compile_expression
-from migrator.rules.facts import DbFacts, Facts, Undecided
-from migrator.rules.term import ExpressionError
+from migrator.rules.expressions.compiler import compile_expression
+from migrator.rules.expressions.expression import ExpressionError
+from migrator.rules.expressions.facts import DbFacts, Facts, Undecided
 from migrator.state.change_record import format_record, parse_record_file
 from migrator.support.reading import decode
 

@@ -11,8 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kit.needs import tool
-from migrator.dbfiles import bzip2_write, line_index
-from migrator.dbfiles.bzip2_read import (
+from migrator.dbfiles import line_index
+from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.line_index import outline
+from migrator.dbfiles.names import DbName
+from migrator.dbfiles.storage import bzip2_write
+from migrator.dbfiles.storage.bzip2_read import (
     BLOCK_MAGIC,
     Block,
     CorruptArchiveError,
@@ -20,10 +24,7 @@ from migrator.dbfiles.bzip2_read import (
     join_blocks,
     split_blocks,
 )
-from migrator.dbfiles.container import unpack
-from migrator.dbfiles.draft import Draft
-from migrator.dbfiles.line_index import outline
-from migrator.dbfiles.names import DbName
+from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text, to_bytes
 from migrator.errors import InputError, WriteError
 from migrator.sample.generator import generate

@@ -9,8 +9,8 @@ import pytest
 from kit.needs import tool
 from kit.project import ELEMENTS, REPOSITORY
 from migrator.cli.main import migrate
+from migrator.rules.expressions.vocabulary import RESERVED
 from migrator.rules.loader import load_migration
-from migrator.rules.vocabulary import RESERVED
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 

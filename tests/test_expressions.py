@@ -3,10 +3,10 @@ import pytest
 from kit.project import ALGORITHM, key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
-from migrator.rules.expression import compile_expression
-from migrator.rules.facts import DbFacts, EntryFacts, Facts, MissingFact, Undecided
-from migrator.rules.term import ExpressionError
-from migrator.rules.vocabulary import KEYLESS_NAMES, NAMES
+from migrator.rules.expressions.compiler import compile_expression
+from migrator.rules.expressions.expression import ExpressionError
+from migrator.rules.expressions.facts import DbFacts, EntryFacts, Facts, MissingFact, Undecided
+from migrator.rules.expressions.vocabulary import KEYLESS_NAMES, NAMES
 
 KEY = "6-128-64-3x1-512-256-128-4-1x0-2x2-1x1-0-NHWC-NHWC-NHWC-BF16-W_g2"
 

@@ -18,8 +18,8 @@ import pytest
 import migrator
 from kit.faulty_disk import FaultyDisk, Killed
 from kit.project import MIGRATE, find_line, key, op, perf_line
-from migrator.commands import opened
 from migrator.commands.verify import Runner
+from migrator.engine import context as opened
 from migrator.state import disk, journal, lock
 
 FIND, PERF = find_line(key(1), A=1, B=2), perf_line(key(1), A="x", B="y")

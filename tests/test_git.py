@@ -3,7 +3,7 @@ import pytest
 from kit import reference
 from kit.machine import ASM_GATE, ELEMENT_GATE
 from kit.project import ALGORITHM, ASM, ELEMENTS, WRW, find_line, key, perf_line
-from migrator.dbfiles.merge import merge_texts
+from migrator.changes.merge import merge_texts
 from migrator.dbfiles.text import Text
 
 ONE, TWO, THREE = key(1), key(2), key(3)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kit.project import key
 from migrator.dbfiles.keys import find_keys_among, is_perf_key, parse_key
 from migrator.dbfiles.names import parse_db_name, system_file, user_file
-from migrator.dbfiles.spans import span_bounds
+from migrator.dbfiles.size_bounds import span_bounds
 from migrator.evidence.methods.numerics.driver import driver_arguments
 
 SMALL = "4-8-8-3x3-6-8-8-2-1x1-1x1-1x1-0-NCHW"

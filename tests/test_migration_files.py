@@ -2,7 +2,7 @@ import pytest
 
 from kit.project import ELEMENTS, REPOSITORY, key, op
 from migrator.dbfiles.names import parse_db_name
-from migrator.rules.catalog import Catalog
+from migrator.rules.graph import Catalog
 from migrator.rules.loader import load_migration
 
 DROP = op(solvers=["A", "B"], when="n > 2 and dtype == 'FP16'")

@@ -7,9 +7,10 @@ import pytest
 
 from kit.project import MIGRATE, REPOSITORY, find_line, key, op
 from migrator.cli.console import Console
-from migrator.commands import opened
-from migrator.commands.status import DbStatus, MigrationStatus, Status
+from migrator.commands.status import Status
 from migrator.dbfiles.names import parse_db_name
+from migrator.engine import context
+from migrator.engine.statuses import DbStatus, MigrationStatus
 from migrator.report.status import status_lines
 from migrator.report.terminal import render
 from migrator.sample.demo import write_sample_workspace
@@ -57,7 +58,7 @@ def test_the_cache_saves_work_and_changes_no_answer(gated, tmp_path, monkeypatch
     monkeypatch.setattr(cache, "_SETTLED_NANOSECONDS", -1)
     cold = gated(verb, "--json")
     with monkeypatch.context() as warm:
-        warm.setattr(opened, "OpenDb", None)
+        warm.setattr(context, "OpenDb", None)
         assert gated(verb, "--json") == cold
     for damage in (lambda data: data.replace(b"4", b"5"), lambda data: b"\xff", lambda data: b""):
         for path in tmp_path.glob("cache/*/*"):

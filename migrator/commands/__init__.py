@@ -1,1 +1,1 @@
-"""One plain function for each verb. `migrator` exports them as the Python API."""
+"""The verbs and their results. Each function here is one `migrate` command, and the Python API."""

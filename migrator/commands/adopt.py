@@ -2,9 +2,9 @@
 
 from attrs import evolve, frozen
 
-from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.standing import waiting_counts
 from migrator.dbfiles.names import system_file
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.db_status import waiting_counts
 from migrator.state.events import new_event
 from migrator.state.git import unmerged_files
 from migrator.state.journal import Write, commit, exclusive

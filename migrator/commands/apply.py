@@ -5,13 +5,13 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from migrator.commands.advice import RETRACT_COMMAND, need_of
-from migrator.commands.census import take_census
-from migrator.commands.decide import Decision, decide
-from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.remarks import require_no_clash, step_notes
-from migrator.commands.standing import waiting_counts
-from migrator.commands.typos import NameCensus, warnings
+from migrator.engine.approval import Decision, decide
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.db_status import waiting_counts
+from migrator.engine.hints import RETRACT_COMMAND, need_of
+from migrator.engine.name_usage import take_census
+from migrator.engine.name_warnings import NameCensus, warnings
+from migrator.engine.notes import require_no_clash, step_notes
 from migrator.evidence.methods.registry import METHODS
 from migrator.rules.migration import Migration
 from migrator.state.events import evidence_class, is_carried, new_event

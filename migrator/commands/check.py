@@ -6,11 +6,11 @@ from pathlib import Path
 
 from attrs import frozen
 
-from migrator.commands.census import take_census
-from migrator.commands.finding import Finding
-from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.typos import NameCensus, warnings
-from migrator.commands.user_db import check_user_dbs
+from migrator.engine.checks.finding import Finding
+from migrator.engine.checks.user_db import check_user_dbs
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.name_usage import take_census
+from migrator.engine.name_warnings import NameCensus, warnings
 from migrator.state.git import workspace_at
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import Place
@@ -48,7 +48,7 @@ def check(
         results = each_db(workspace, selected, catalog, lambda db: _check_db(db, earlier, strict))
         findings = [finding for found, _ in results for finding in found]
         if earlier:
-            from migrator.commands.check_base import lost_state
+            from migrator.engine.checks.base import lost_state
 
             findings += lost_state(workspace, earlier, [f.name.base for f in selected] if selection.is_narrow else None)
     return Check(len(selected), tuple(findings), warnings(workspace, selection, [c for _, c in results if c]))
@@ -56,9 +56,9 @@ def check(
 
 def _check_db(db: OpenDb, earlier: Workspace | None, strict: bool) -> tuple[list[Finding], NameCensus | None]:
     db.unpack()  # The slower imports can go on beside it.
-    from migrator.commands.check_base import against_base
-    from migrator.commands.check_db import db_findings
-    from migrator.commands.revision import Revision
+    from migrator.engine.checks.base import against_base
+    from migrator.engine.checks.db import db_findings
+    from migrator.engine.comparison import Revision
 
     revision = Revision(db, earlier) if earlier else None
     if revision:

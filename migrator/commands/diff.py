@@ -2,12 +2,13 @@
 
 from attrs import evolve, frozen
 
-from migrator.commands.delta import Cause, DbDelta, db_delta, doomed_entries
-from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.revision import Revision
-from migrator.commands.standing import db_status
-from migrator.commands.status import DbStatus, DisagreeingRuns, LastTest, status
+from migrator.commands.status import status
 from migrator.dbfiles.names import DbFiles, discover
+from migrator.engine.comparison import Revision
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.db_status import db_status
+from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest
+from migrator.engine.summary import Cause, DbDelta, db_delta, doomed_entries
 from migrator.state.events import Event, evidence_class, is_carried
 from migrator.state.git import workspace_at
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace

@@ -2,7 +2,8 @@
 
 from attrs import frozen
 
-from migrator.commands.status import DbStatus, status
+from migrator.commands.status import status
+from migrator.engine.statuses import DbStatus
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 _PRODUCTS = {

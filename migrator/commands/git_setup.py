@@ -8,10 +8,10 @@ from pathlib import Path
 
 from attrs import frozen
 
-from migrator.dbfiles.bzip2_read import KnownBlocks
-from migrator.dbfiles.container import StoredFile, unpack
-from migrator.dbfiles.merge import Conflict, merge_texts
+from migrator.changes.merge import Conflict, merge_texts
 from migrator.dbfiles.records import parse_record, solver_of
+from migrator.dbfiles.storage.bzip2_read import KnownBlocks
+from migrator.dbfiles.storage.container import StoredFile, unpack
 from migrator.errors import InputError
 from migrator.state import disk
 from migrator.state.git import git, repository_root

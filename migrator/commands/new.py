@@ -7,8 +7,8 @@ from pathlib import Path
 import tomli_w
 from attrs import Factory, frozen
 
-from migrator.commands.triage import Triage, triage_log
 from migrator.dbfiles.names import DbName
+from migrator.engine.drafting.triage import Triage, triage_log
 from migrator.errors import InputError
 from migrator.evidence.failures import Check, Failure
 from migrator.state import disk

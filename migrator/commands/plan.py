@@ -8,17 +8,17 @@ from tempfile import TemporaryDirectory
 
 from attrs import frozen
 
-from migrator.commands.cached import ask_each
-from migrator.commands.census import take_census
-from migrator.commands.delta import Authors, DbDelta, db_delta, doomed_entries, successions
-from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.remarks import require_no_clash, step_notes
-from migrator.commands.typos import NameCensus, warnings
+from migrator.changes.changeset import EntriesChange
 from migrator.dbfiles.names import discover
+from migrator.engine.cached import ask_each
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.name_usage import take_census
+from migrator.engine.name_warnings import NameCensus, warnings
+from migrator.engine.notes import require_no_clash, step_notes
+from migrator.engine.summary import Authors, DbDelta, db_delta, doomed_entries, successions
 from migrator.errors import InputError
-from migrator.rules.changeset import EntriesChange
-from migrator.rules.planner import Planner
-from migrator.rules.step import KeptEntry, Step
+from migrator.planning.plan import KeptEntry, Step
+from migrator.planning.planner import Planner
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import Place
 

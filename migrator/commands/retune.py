@@ -2,10 +2,10 @@
 
 from attrs import frozen
 
-from migrator.commands.delta import LostWinner, lost_winners
-from migrator.commands.opened import OpenDb, each_db, load_catalog
+from migrator.changes.changeset import EntriesChange
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.summary import LostWinner, lost_winners
 from migrator.evidence.methods.numerics.driver import driver_arguments
-from migrator.rules.changeset import EntriesChange
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 

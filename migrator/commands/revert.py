@@ -2,13 +2,13 @@
 
 from attrs import evolve, frozen
 
-from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.standing import waiting_counts
+from migrator.changes.changeset import ChangeSet
+from migrator.changes.undo import EntryName, rewind, touched_entries, undo
 from migrator.dbfiles.database import Database
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.db_status import waiting_counts
 from migrator.errors import InputError
-from migrator.rules.catalog import resolve_id
-from migrator.rules.changeset import ChangeSet
-from migrator.rules.undo import EntryName, rewind, touched_entries, undo
+from migrator.rules.graph import resolve_id
 from migrator.state.events import Event, new_event
 from migrator.state.journal import Write, commit, exclusive
 from migrator.state.ledger import Ledger

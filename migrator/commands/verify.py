@@ -4,9 +4,9 @@ import os
 
 from attrs import frozen
 
-from migrator.commands.opened import OpenDb, load_catalog
-from migrator.commands.verification import VerifiedDb, verify_db
 from migrator.dbfiles.names import DbFiles
+from migrator.engine.context import OpenDb, load_catalog
+from migrator.engine.verification import VerifiedDb, verify_db
 from migrator.errors import InputError
 from migrator.evidence import signing
 from migrator.evidence.host.build import require_kernel_db

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
-from migrator.commands.last_test import still_failing
-from migrator.commands.opened import OpenDb, each_db, load_catalog
-from migrator.commands.status import LastTest
+from migrator.changes.undo import EntryName
 from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
 from migrator.dbfiles.records import speed_rank
+from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.last_test import still_failing
+from migrator.engine.statuses import LastTest
 from migrator.errors import InputError
-from migrator.rules.undo import EntryName
 from migrator.state.events import evidence_class
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import Factory, define, field
 
-from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.edited_file import Draft
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbName, is_find_file
 

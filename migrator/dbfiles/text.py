@@ -13,7 +13,7 @@ from migrator.dbfiles.key_search import KeySearch
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, outline_pattern
 from migrator.dbfiles.records import LINES_KEPT_PARSED, Entry, entries_on, parse_item, parse_record
-from migrator.dbfiles.spans import span_bounds
+from migrator.dbfiles.size_bounds import span_bounds
 from migrator.support.parallel import in_background
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Sequence
 
+from migrator.planning.plan import Step
+from migrator.planning.planner import Planner
 from migrator.rules.migration import Migration
-from migrator.rules.planner import Planner
-from migrator.rules.step import Step
 
 
 class PendingWork:

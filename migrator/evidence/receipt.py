@@ -2,9 +2,9 @@
 
 from attrs import Factory, frozen
 
+from migrator.changes.changeset import EntryChange
 from migrator.evidence.host.device import Device
-from migrator.rules.changeset import EntryChange
-from migrator.rules.step import Step
+from migrator.planning.plan import Step
 from migrator.state.policy import EvidenceClass
 from migrator.support import serial
 

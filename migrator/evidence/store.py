@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from attrs import Factory, evolve, frozen
 
+from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms, Upgrade
@@ -15,7 +16,6 @@ from migrator.evidence.receipt_files import (
     receipt_folders,
 )
 from migrator.evidence.verdict import Partner, Verdict
-from migrator.rules.changeset import EntryChange
 from migrator.state.events import Citation
 from migrator.state.policy import EVIDENCE_CLASSES
 from migrator.state.workspace import Workspace

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from attrs import Factory, define, frozen
 
+from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.failures import Failure
 from migrator.evidence.receipt import Claim, Receipt
-from migrator.rules.changeset import EntryChange
 from migrator.support.refusal import Refusal, RefusalKind
 
 

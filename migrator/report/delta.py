@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from migrator.commands.delta import Cause, Counts, DbDelta, EntryDelta, LostWinner
+from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta, LostWinner
 from migrator.report.terminal import evidence_label
 from migrator.support.words import counted
 

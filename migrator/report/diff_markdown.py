@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from migrator.commands.delta import DbDelta
 from migrator.commands.diff import Diff, MigrationNote
+from migrator.engine.summary import DbDelta
 from migrator.report.delta import SIGNS, backing, counts_text, histogram_rows, ratio, total, winners_summary
 from migrator.report.markdown import Section, bullets, code, fit, link, prose, table
 from migrator.report.terminal import entry_counts, failure_counts, short

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from migrator.commands.delta import DbDelta
 from migrator.commands.plan import DbPlan, Plan, PlannedMigration
+from migrator.engine.summary import DbDelta
 from migrator.report.delta import (
     backing,
     change_text,

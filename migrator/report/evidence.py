@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from migrator.commands.advice import PIN_OR_RETRACT, draft_command
 from migrator.commands.history import DbHistory, History, PastRun
-from migrator.commands.verification import Confirmation, IssuedReceipt, VerifiedDb
 from migrator.commands.verify import Verification
+from migrator.engine.hints import PIN_OR_RETRACT, draft_command
+from migrator.engine.verification import Confirmation, IssuedReceipt, VerifiedDb
 from migrator.report.terminal import (
     Line,
     Painted,

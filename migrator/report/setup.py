@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from migrator.changes.merge import Conflict
 from migrator.commands.git_setup import GitSetup
 from migrator.commands.init import Initialised
 from migrator.commands.new import NewMigration
-from migrator.dbfiles.merge import Conflict
 from migrator.report.terminal import Line, wrapped
 from migrator.support.words import counted, listed
 

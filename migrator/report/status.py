@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from migrator.commands.advice import PIN_OR_RETRACT
-from migrator.commands.status import DbStatus, MigrationStatus, Status
+from migrator.commands.status import Status
+from migrator.engine.hints import PIN_OR_RETRACT
+from migrator.engine.statuses import DbStatus, MigrationStatus
 from migrator.report.terminal import WIDTH, Line, Painted, evidence_label, wrapped
 from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted, listed

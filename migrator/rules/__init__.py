@@ -1,1 +1,1 @@
-"""Migrations and what they do to a DB. Planning is pure: it reads values and returns values."""
+"""Migrations as data: their files, their operations and their order."""

@@ -9,10 +9,10 @@ from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import plain_arch
 from migrator.dbfiles.records import ALGORITHMS
 from migrator.errors import InputError
-from migrator.rules.expression import compile_expression
+from migrator.rules.expressions.compiler import compile_expression
+from migrator.rules.expressions.expression import ExpressionError, Term
+from migrator.rules.expressions.vocabulary import RESERVED, SOLVER_NAME, Kind
 from migrator.rules.migration import Drop, Method, Migration, Operation, Rename, Restore, Selector, SetWorkspace
-from migrator.rules.term import ExpressionError, Term
-from migrator.rules.vocabulary import RESERVED, SOLVER_NAME, Kind
 from migrator.support.toml_table import Table
 
 MIGRATION_FORMAT = 1

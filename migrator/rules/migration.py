@@ -9,10 +9,10 @@ from typing import Literal
 
 from attrs import frozen
 
+from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.names import DbName
-from migrator.rules.changeset import EntryChange
-from migrator.rules.facts import Facts
-from migrator.rules.term import Term
+from migrator.rules.expressions.expression import Term
+from migrator.rules.expressions.facts import Facts
 from migrator.support.reading import sha256
 
 Method = Literal["dbsync", "numerics"]

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from migrator.dbfiles.draft import LineChange
+from migrator.changes.changeset import ChangeSet
+from migrator.dbfiles.edited_file import LineChange
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Record, parse_record
 from migrator.dbfiles.text import to_bytes, to_text
 from migrator.errors import NewerFormatError
-from migrator.rules.changeset import ChangeSet
 from migrator.support.reading import Place
 
 RECORD_FORMAT = 1

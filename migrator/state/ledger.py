@@ -5,12 +5,12 @@ from pathlib import Path
 
 from attrs import evolve
 
+from migrator.changes.changeset import ChangeSet
+from migrator.changes.undo import rewind
 from migrator.dbfiles.database import Database, Digests
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError
-from migrator.rules.changeset import ChangeSet
 from migrator.rules.migration import Migration
-from migrator.rules.undo import rewind
 from migrator.state.attachments import attachment, read_attachment
 from migrator.state.change_record import format_record, parse_record_file
 from migrator.state.events import Event, read_event

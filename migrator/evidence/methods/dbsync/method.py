@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from attrs import evolve
 
+from migrator.changes.edits import without
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
@@ -16,7 +17,6 @@ from migrator.evidence.methods.dbsync.verdict import judge_dbsync
 from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim, Receipt, Run, Trial
 from migrator.evidence.verdict import Standard, Verdict
-from migrator.rules.edits import without
 
 if TYPE_CHECKING:
     from migrator.evidence.pending import PendingWork

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.keys import perf_key_of
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
 from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
@@ -10,7 +11,6 @@ from migrator.evidence.methods.dbsync.run_result import RunResult
 from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim, Trial
 from migrator.evidence.verdict import Partner, Standard
-from migrator.rules.changeset import EntryChange
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 

@@ -1,0 +1,1 @@
+"""Changes to a DB as values: making, undoing and merging them. Knows nothing of migrations."""

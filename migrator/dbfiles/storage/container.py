@@ -1,0 +1,136 @@
+"""A DB file in its container: bzip2, plain text or SQLite."""
+
+import codecs
+from collections.abc import Iterable
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+
+from attrs import frozen
+
+from migrator.dbfiles.digest import digest_of
+from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.line_index import LineIndex
+from migrator.dbfiles.names import is_sqlite
+from migrator.dbfiles.storage.bzip2_read import (
+    Block,
+    CorruptArchiveError,
+    Decoded,
+    KnownBlocks,
+    decode_blocks,
+    decode_in_order,
+)
+from migrator.dbfiles.storage.bzip2_write import Span, repack
+from migrator.dbfiles.text import Text
+from migrator.errors import InputError, WriteError
+from migrator.support.limits import LINE_BYTES
+from migrator.support.reading import conflict_markers, is_conflict_marker, sha256, too_large
+
+
+@frozen
+class StoredFile:
+    """`packed_sha256` is of the bytes on disk. `spans` is empty unless they could be read block by block."""
+
+    path: Path
+    text: Text
+    packed_sha256: str
+    is_bzip2: bool
+    spans: tuple[Span, ...]
+
+    def known_blocks(self) -> KnownBlocks:
+        view = memoryview(self.text.data)
+        return {span.block: view[span.start : span.end] for span in self.spans}
+
+    def pack(self, draft: Draft, threads: int) -> bytes:
+        """The draft in this file's container, read back before it is trusted."""
+        if not self.is_bzip2:
+            return b"".join(draft.pieces())
+        draft.hashing()  # While the blocks are packed.
+        archive, read_back = repack(self.text.data, self.spans, draft.splices(), threads)
+        if read_back != (digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()):
+            raise WriteError(
+                "the packed text did not read back as written", "Nothing was changed. Report this.", file=self.path
+            )
+        return archive
+
+
+def unpack(raw: bytes, path: Path, limit: int, threads: int, known: KnownBlocks | None = None) -> StoredFile:
+    """`path` names the file in errors and says which container it has. Blocks in `known` are not decoded."""
+    if raw.startswith(b"version https://git-lfs"):
+        raise InputError("it is a Git LFS pointer, not a DB", "Run `git lfs pull`.", file=path)
+    is_bzip2 = path.suffix == ".bz2"
+    if is_bzip2 != raw.startswith(b"BZh"):
+        problem = "it is not a bzip2 archive" if is_bzip2 else "it is a bzip2 archive without the .bz2 ending"
+        raise InputError(problem, "Restore it from git, or correct its name.", file=path)
+    if is_bzip2:
+        data, spans, index = _unpack_bzip2(raw, path, limit, threads, known or {})
+    else:
+        data, spans, index = _Unpacked(raw)
+        _LineLengths(path).check(raw)
+    if is_sqlite(path):
+        from migrator.dbfiles.storage.sqlite import sqlite_as_text
+
+        data, spans, index = _Unpacked(sqlite_as_text(data, path))
+    return StoredFile(path, _checked_text(data, index, path), sha256(raw), is_bzip2, spans)
+
+
+class _Unpacked(NamedTuple):
+    data: bytes
+    spans: tuple[Span, ...] = ()
+    lines: LineIndex | None = None
+
+
+def _unpack_bzip2(archive: bytes, path: Path, limit: int, threads: int, known: KnownBlocks) -> _Unpacked:
+    with suppress(CorruptArchiveError):
+        return _collect(decode_blocks(archive, known, threads), path, limit)
+    try:
+        return _collect(((None, piece) for piece in decode_in_order(archive)), path, limit)
+    except CorruptArchiveError as error:
+        raise InputError(f"the bzip2 archive is {error}", "Restore it from git.", file=path) from error
+
+
+def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: int) -> _Unpacked:
+    spans, lines, index = [], _LineLengths(path), LineIndex()
+    with BytesIO() as text:
+        for block, decoded in pieces:
+            start, piece = text.tell(), bytes(decoded)
+            if start + len(piece) > limit:
+                raise too_large(path, limit)
+            lines.check(piece)
+            index.read_ahead(piece)
+            text.write(piece)
+            if block:
+                spans.append(Span(block, start, text.tell()))
+        return _Unpacked(text.getvalue(), tuple(spans), index)
+
+
+class _LineLengths:
+    """Checks text as it is unpacked, so that an archive of one endless line is refused at once."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._open_line = 0
+
+    def check(self, piece: bytes) -> None:
+        start = -self._open_line
+        while len(piece) - start > LINE_BYTES and not is_sqlite(self._path):
+            newline = piece.rfind(b"\n", max(start, 0), start + LINE_BYTES + 1)
+            if newline == -1:
+                problem = f"a line is longer than the limit of {LINE_BYTES:,} bytes"
+                raise InputError(problem, "Check that this is a MIOpen DB.", file=self._path)
+            start = newline + 1
+        newline = piece.rfind(b"\n")
+        self._open_line = len(piece) - (newline + 1 if newline != -1 else start)
+
+
+def _checked_text(data: bytes, index: LineIndex | None, path: Path) -> Text:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise InputError("it is UTF-16, which MIOpen cannot read", "Save it as UTF-8.", file=path)
+    if b"\n" not in data and b"\r" in data.rstrip():
+        raise InputError("its lines end in CR alone, which MIOpen cannot read", "Save it with LF.", file=path)
+    text = Text(data, index)
+    for number in text.unusual:
+        if is_conflict_marker(text.line(number)):
+            raise conflict_markers(path, number + 1)
+    return text

@@ -1,0 +1,162 @@
+"""What `check` finds in one DB as it stands."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from migrator.changes.changeset import EntryChange
+from migrator.engine.checks.audit import audit_events, audit_files
+from migrator.engine.checks.finding import Finding, Severity
+from migrator.engine.context import OpenDb
+from migrator.engine.db_status import migration_statuses
+from migrator.engine.hints import PIN_OR_RETRACT, draft_command
+from migrator.engine.last_test import disagreeing_runs, still_failing
+from migrator.engine.statuses import MigrationStatus
+from migrator.errors import InputError
+from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.receipt_files import receipts_folder
+from migrator.support.words import counted
+
+
+def db_findings(db: OpenDb, strict: bool) -> list[Finding]:
+    db.unpack()
+    audited = list(audit_events(db))  # While the files are decoded.
+    try:
+        statuses = migration_statuses(db)
+    except InputError:
+        # `set` and `restore` cannot be planned without change records, whose loss is a finding.
+        findings = list(_state_findings(db, audited))
+        if any(finding.kind == "record" for finding in findings):
+            return findings
+        raise
+    unfinished: Severity = "error" if strict else "warning"
+    findings = list(_state_findings(db, audited))
+    for status in statuses:
+        findings += _migration_findings(db, status, unfinished)
+    findings += _test_findings(db, statuses, unfinished)
+    return findings
+
+
+def describe_entry(change: EntryChange) -> str:
+    return f"{change.solver} on {change.key}"
+
+
+def main_file(db: OpenDb) -> str:
+    return db.workspace.relative(next(iter(db.files.paths.values())))
+
+
+def _state_findings(db: OpenDb, audited: list[Finding]) -> Iterator[Finding]:
+    name = db.name.base
+    for error in db.ledger_faults():
+        yield Finding(
+            kind="migration",
+            db=name,
+            message=error.problem,
+            next_step=error.next_step,
+            file=db.workspace.relative(Path(error.file or "")),
+        )
+    if db.has_drifted:
+        yield Finding(
+            kind="drift",
+            db=name,
+            message="drift: its files are not those that its ledger last recorded",
+            next_step=f"After a refresh or a merge, run `migrate adopt --db {name}`.",
+            file=main_file(db),
+            items=tuple(db.database.digests().values()),
+        )
+    yield from audited
+    yield from audit_files(db)
+    for id, error_text in db.receipts.damaged.items():
+        yield Finding(
+            kind="receipt",
+            db=name,
+            severity="warning",
+            message=f"receipt {id} does not count: {error_text}",
+            next_step="Restore it from git.",
+            file=_receipt_path(db, id),
+        )
+
+
+def _migration_findings(
+    db: OpenDb, status: MigrationStatus, unfinished: Severity
+) -> Iterator[Finding]:
+    about = Finding(
+        kind=status.state,
+        db=db.name.base,
+        migration=status.id,
+        message="",
+        next_step=_next_step(db, status),
+        file=main_file(db),
+    )
+    if status.removed_outside:
+        count = counted(status.removed_outside, "entry")
+        yield evolve(
+            about,
+            kind="outside",
+            severity="warning",
+            message=f"{status.id}: {count} removed outside the tool",
+            next_step="No evidence backs that.",
+        )
+    if not status.is_waiting and status.state != "unverifiable":
+        return
+    migration = db.catalog.get(status.id)
+    assert migration
+    step = db.planner.alone(migration)
+    about = evolve(about, items=tuple(map(describe_entry, step.to_confirm)))
+    if status.state == "regressed":
+        count = counted(step.changes.find_count, "entry")
+        yield evolve(about, message=f"{status.id} has regressed: it matches {count} again")
+    elif status.is_waiting:
+        yield evolve(about, kind="pending", severity=unfinished, message=_waiting_message(status))
+    else:
+        yield evolve(about, severity="warning", message=_waiting_message(status))
+
+
+def _waiting_message(status: MigrationStatus) -> str:
+    message = f"{status.id} is {status.state}"
+    if status.entries:
+        message += f", {counted(status.entries, 'entry')}"
+    if status.spared:
+        message += f", sparing {counted(status.spared, 'entry')}"
+    return f"{message}: {status.reason or 'not applied yet'}"
+
+
+def _next_step(db: OpenDb, status: MigrationStatus) -> str:
+    apply = f"`migrate apply --db {db.name.base}`"
+    if status.needs == "verify":
+        return f"On {db.name.machine}, run `{METHODS[status.method].command}`, then {apply}."
+    if status.needs == "apply":
+        return f"Run {apply}."
+    return f"See `migrate status --db {db.name.base}`."
+
+
+def _test_findings(
+    db: OpenDb, statuses: Sequence[MigrationStatus], unfinished: Severity
+) -> Iterator[Finding]:
+    failing = still_failing(db)
+    if failing and failing.failures:
+        path = _receipt_path(db, failing.receipt)
+        yield Finding(
+            kind="failing",
+            db=db.name.base,
+            severity=unfinished,
+            message=failing.summary().describe(),
+            next_step=f"Apply what is pending. For the rest, run `{draft_command(path)}`.",
+            file=main_file(db),
+            items=tuple(map(str, failing.failures)),
+        )
+    for found in disagreeing_runs(db, statuses):
+        yield Finding(
+            kind="disagreement",
+            db=db.name.base,
+            severity="warning",
+            message=found.message,
+            next_step=PIN_OR_RETRACT,
+            file=_receipt_path(db, found.receipts[-1]),
+            items=found.entries,
+        )
+
+
+def _receipt_path(db: OpenDb, id: str) -> str:
+    return db.workspace.relative(receipts_folder(db.workspace, db.name) / id)

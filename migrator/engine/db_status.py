@@ -1,0 +1,144 @@
+"""Where each migration stands on a DB. A gate is a standing rule, so the content decides."""
+
+from attrs import evolve
+
+from migrator.dbfiles.database import Database
+from migrator.engine.approval import Decision, decide, support_for
+from migrator.engine.context import OpenDb
+from migrator.engine.hints import need_of
+from migrator.engine.last_test import disagreeing_runs, still_failing
+from migrator.engine.notes import unverifiable_note
+from migrator.engine.statuses import DbStatus, MigrationStatus, State
+from migrator.planning.plan import Step
+from migrator.rules.migration import Migration
+from migrator.state.events import evidence_class, is_carried
+from migrator.support.refusal import Refusal, RefusalKind
+
+
+def db_status(db: OpenDb) -> DbStatus:
+    migrations = migration_statuses(db)
+    failing = still_failing(db)
+    return DbStatus(
+        db=db.name.base,
+        arch=db.name.arch,
+        cu=db.name.cu,
+        machine=db.name.machine,
+        drift=db.has_drifted,
+        migrations=migrations,
+        test=failing.summary() if failing else None,
+        disagreements=tuple(disagreeing_runs(db, migrations)),
+    )
+
+
+def migration_statuses(db: OpenDb) -> tuple[MigrationStatus, ...]:
+    db.workspace.progress.step(f"{db.name.base}: matching the migrations")
+    db.prefetch()
+    steps = db.planner.sequence()
+    decisions = decide(db, [step.migration for step in steps])
+    statuses = {m.id: MigrationStatus(id=m.id, state="out-of-scope") for m in db.catalog}
+    for step, decision in zip(steps, decisions, strict=True):
+        statuses[step.migration.id] = _status(db, step, decision)
+    return tuple(statuses.values())
+
+
+def waiting_counts(db: OpenDb, result: Database) -> dict[str, int]:
+    """Stored with each event, so that matches which later vanish without one can be noticed."""
+    steps = [db.planner.step(migration, result) for migration in db.planner.gates.migrations]
+    return {step.migration.checksum: step.changes.find_count for step in steps if step.changes}
+
+
+def _status(db: OpenDb, planned: Step, decision: Decision) -> MigrationStatus:
+    """`planned` is the migration's step if all that is pending lands."""
+    migration = planned.migration
+    now = db.planner.alone(migration)
+    status = MigrationStatus(
+        id=migration.id,
+        state="clean",
+        method=migration.evidence,
+        undecided=0 if now.lacks_a_fact else len(now.undecided),
+        unverifiable=len(now.unverifiable),
+        spared=len(now.spared),
+    )
+    if now.has_work or planned.has_work or decision.step.has_work:
+        return _waiting(db, status, now, planned, decision)
+    applied = db.ledger.applied(migration.id)
+    if applied:
+        status = evolve(
+            status,
+            state="applied",
+            entries=applied[-1].entries,
+            evidence=evidence_class(applied[-1].evidence),
+            carried=is_carried(applied[-1].evidence),
+        )
+    if now.unverifiable:
+        refusal = Refusal(RefusalKind.UNVERIFIABLE, unverifiable_note(now))
+        return _refused(evolve(status, entries=len(now.unverifiable)), "unverifiable", refusal)
+    if applied:
+        return status
+    status = evolve(status, removed_outside=_removed_outside(db, migration))
+    if db.ledger.has_had(migration) or decision.refusal:
+        return status
+    return evolve(status, needs="apply")
+
+
+def _waiting(
+    db: OpenDb, status: MigrationStatus, now: Step, planned: Step, decision: Decision
+) -> MigrationStatus:
+    state: State = "regressed" if _is_back(db, now) else "pending"
+    status = evolve(status, entries=planned.changes.find_count)
+    if refusal := decision.refusal:
+        if refusal.kind is RefusalKind.MISSING_FACT:
+            state = "undecided"
+        elif refusal.kind is RefusalKind.UNVERIFIABLE and state == "pending":
+            state = "unverifiable"
+        return _refused(status, state, refusal)
+    if not now.changes and not decision.step.has_work:
+        text = "it matches only what an earlier pending migration writes or removes"
+        return _refused(status, state, Refusal(RefusalKind.PREREQUISITE, text))
+    citations = decision.citations or support_for(db, now).citations
+    status = evolve(
+        status,
+        state="verified" if state == "pending" else state,
+        entries=decision.step.changes.find_count,
+        evidence=evidence_class(citations),
+        carried=is_carried(citations),
+        needs="apply",
+    )
+    if db.has_drifted:
+        return evolve(status, reason="the files have drifted, and need `migrate adopt` first")
+    if state == "regressed":
+        return evolve(status, reason="its entries are back, and the evidence covers them")
+    return status
+
+
+def _is_back(db: OpenDb, now: Step) -> bool:
+    migration = now.migration
+    if not db.ledger.has_had(migration):
+        return False
+    if not all(db.ledger.is_relaxed(migration, gate) for gate in now.relaxed):
+        return False  # A restore that had nothing to do is only now due.
+    return bool(now.changes) or now.is_refused_for(RefusalKind.CLASH)
+
+
+def _refused(status: MigrationStatus, state: State, refusal: Refusal) -> MigrationStatus:
+    return evolve(
+        status,
+        state=state,
+        reason=refusal.text,
+        refusal=refusal.kind.value,
+        needs=need_of(refusal),
+    )
+
+
+def _removed_outside(db: OpenDb, migration: Migration) -> int:
+    """How many matches were last recorded before the files were replaced."""
+    events = {event.id: event for event in db.ledger.events}
+    replaced = []
+    for event in events.values():
+        if event.kind != "adopt" or migration.checksum in event.waiting:
+            continue
+        if len(event.parents) == 1 and event.parents[0] in events:
+            replaced.append(events[event.parents[0]])
+    if db.has_drifted and len(db.ledger.heads) == 1:
+        replaced += db.ledger.heads
+    return max((event.waiting.get(migration.checksum, 0) for event in replaced), default=0)

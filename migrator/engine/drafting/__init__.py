@@ -1,0 +1,1 @@
+"""From a failing log to the text of a migration."""

@@ -1,0 +1,86 @@
+"""Where migrations stand on a DB, as values. `db_status` works them out."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from migrator.support.words import counted
+
+State = Literal["pending", "verified", "applied", "clean", "regressed", "undecided", "unverifiable", "out-of-scope"]
+
+
+@frozen(kw_only=True)
+class MigrationStatus:
+    """`needs` is what has to happen next: apply, verify, retract, edit, prerequisite or other-test."""
+
+    id: str
+    state: State
+    entries: int = 0
+    evidence: str | None = None
+    carried: bool = False
+    reason: str | None = None
+    needs: str | None = None
+    method: str = "dbsync"
+    undecided: int = 0
+    unverifiable: int = 0
+    removed_outside: int = 0
+    spared: int = 0
+    refusal: str | None = None
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in ("pending", "verified", "regressed", "undecided")
+
+
+@frozen
+class LastTest:
+    """The last accepted run of StaticFDBSync on a DB.
+
+    `failing` counts the entries that failed and are still in the DB. `current` is true if the run
+    saw the very files that the DB has now.
+    """
+
+    failing: int
+    current: bool
+    receipt: str
+
+    def describe(self) -> str:
+        if self.failing:
+            text = f"{counted(self.failing, 'entry')} still failing StaticFDBSync"
+        else:
+            text = "no entry failing StaticFDBSync"
+        text += f", by receipt {self.receipt}"
+        return text if self.current else f"{text}; the files have changed since"
+
+
+@frozen
+class DisagreeingRuns:
+    """Two accepted runs on the same input, and the entries that failed in only one of them.
+
+    `toolchains` holds each part that differs, with its two values.
+    """
+
+    receipts: tuple[str, ...]
+    entries: tuple[str, ...]
+    toolchains: dict[str, tuple[str, ...]]
+    message: str
+
+
+@frozen
+class DbStatus:
+    db: str
+    arch: str
+    cu: int | None
+    machine: str
+    drift: bool
+    migrations: tuple[MigrationStatus, ...]
+    test: LastTest | None = None
+    disagreements: tuple[DisagreeingRuns, ...] = ()
+
+    @property
+    def needs_machine(self) -> bool:
+        return any(migration.needs == "verify" for migration in self.migrations)
+
+    @property
+    def waiting(self) -> list[MigrationStatus]:
+        return [migration for migration in self.migrations if migration.is_waiting]

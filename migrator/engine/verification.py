@@ -1,0 +1,191 @@
+"""Verifying one DB: each evidence method's run, its receipt, and what that confirms."""
+
+from attrs import Factory, frozen
+
+from migrator.engine.approval import support_for
+from migrator.engine.context import OpenDb
+from migrator.engine.notes import unverifiable_note
+from migrator.evidence.checked_receipt import CheckedReceipt, Subject
+from migrator.evidence.host.device import Device
+from migrator.evidence.methods.base import EvidenceMethod
+from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.pending import PendingWork
+from migrator.evidence.receipt_files import receipt_writes, receipts_folder
+from migrator.evidence.runner import Runner
+from migrator.planning.plan import Step
+from migrator.state.journal import commit, exclusive, require_no_link
+
+
+@frozen
+class Confirmation:
+    """What `verify` found of one migration.
+
+    `entries` counts those that it changes, and `spared` those that it keeps from a gate. One that
+    is `unverifiable` is not `confirmed`, but does not make `verify` fail.
+    """
+
+    id: str
+    confirmed: bool
+    entries: int = 0
+    reason: str | None = None
+    unverifiable: bool = False
+    spared: int = 0
+
+
+@frozen
+class IssuedReceipt:
+    """A receipt that `verify` has written.
+
+    `policy_fault` is why `apply` will not accept it, and `error` why its runs prove nothing.
+    `failing` counts the entries that failed StaticFDBSync before and, if anything was confirmed,
+    after. `leftovers` are the failures that remain. `kernel_db` is None for an empty one.
+    """
+
+    id: str
+    path: str
+    method: str
+    class_: str
+    policy_fault: str | None
+    leftovers: tuple[str, ...]
+    toolchain: dict[str, str] = Factory(dict)
+    kernel_db: str | None = None
+    failing: tuple[int, ...] = ()
+    error: str | None = None
+
+
+@frozen
+class VerifiedDb:
+    """The result of `verify` for one DB. `disagreements` are with earlier runs on its files."""
+
+    db: str
+    device: str
+    migrations: tuple[Confirmation, ...]
+    receipts: tuple[IssuedReceipt, ...]
+    disagreements: tuple[str, ...] = ()
+
+    @property
+    def test_passes(self) -> bool:
+        """Whether StaticFDBSync ran, and finds nothing wrong once what was confirmed is applied."""
+        tests = [receipt for receipt in self.receipts if receipt.failing]
+        return bool(tests) and not any(receipt.leftovers for receipt in tests)
+
+
+def verify_db(db: OpenDb, runner: Runner, device: Device) -> VerifiedDb:
+    db.require_faithful_migrations()
+    require_no_link(db.workspace, receipts_folder(db.workspace, db.name))
+    steps = db.relaxed_planner.sequence()
+    results: dict[str, Confirmation] = {}
+    for step in steps:
+        if untestable := _untestable(db, step):
+            results[step.migration.id] = untestable
+    issued: dict[CheckedReceipt, str | None] = {}
+    for method in METHODS.values():
+        own = [step for step in steps if step.migration.evidence == method.name]
+        own = [step for step in own if step.migration.id not in results]
+        work = PendingWork(db.relaxed_planner, [step.migration for step in own])
+        if not runner.can_run(method):
+            results |= {s.migration.id: _by_earlier_receipts(db, s) for s in own if s.to_confirm}
+        elif work.steps() or (method.tests_whole_db and db.name.hip_find_file in db.raw):
+            checked, kernel_db = _collect(db, runner, method, work, device)
+            issued[checked] = kernel_db
+            claimed = {claim.id for claim in checked.receipt.all_claims}
+            for step in own:
+                if step.to_confirm or step.migration.id in claimed:
+                    results[step.migration.id] = _confirmation(db, step, checked)
+    return VerifiedDb(
+        db=db.name.base,
+        device=str(device),
+        migrations=tuple(results[s.migration.id] for s in steps if s.migration.id in results),
+        receipts=tuple(_issued(db, checked, issued) for checked in issued),
+        disagreements=tuple(
+            str(found)
+            for found in db.receipts.disagreements(db.terms)
+            if found.second in issued and not found.is_conflict
+        ),
+    )
+
+
+def _untestable(db: OpenDb, step: Step) -> Confirmation | None:
+    migration = step.migration
+    if step.refusal:
+        return Confirmation(migration.id, False, reason=step.refusal.text)
+    if step.unverifiable and not step.to_confirm:
+        count = len(step.unverifiable)
+        return Confirmation(migration.id, False, count, unverifiable_note(step), unverifiable=True)
+    if METHODS[migration.evidence].tests_planned_entries or not step.changes:
+        return None
+    if db.relaxed_planner.step(migration).changes:
+        return None
+    reason = "its entries exist only once earlier migrations are applied"
+    return Confirmation(migration.id, False, reason=reason)
+
+
+def _collect(
+    db: OpenDb, runner: Runner, method: EvidenceMethod, work: PendingWork, device: Device
+) -> tuple[CheckedReceipt, str | None]:
+    workspace = db.workspace
+    files, raw_logs, kernel_db = runner.run(method, work, device, workspace)
+    folder = receipts_folder(workspace, db.name) / files.id
+    with exclusive(workspace):
+        commit(workspace, receipt_writes(folder, files, raw_logs))
+    return db.receipts.add(files), kernel_db
+
+
+def _confirmation(db: OpenDb, step: Step, checked: CheckedReceipt) -> Confirmation:
+    migration = step.migration
+    subject = Subject.of(migration)
+    entries = step.changes.find_count
+    refusal = db.receipts.conflict(subject, db.terms) or checked.refusal(subject, db.terms)
+    if refusal:
+        no_test = METHODS[migration.evidence].why_no_test(db.name)
+        reason = "; ".join(filter(None, (refusal.text, no_test)))
+        return Confirmation(migration.id, False, entries, reason)
+    confirmed = {claim.id: claim for claim in checked.verdict(db.terms).confirmed}
+    if migration.id not in confirmed:  # Only another with the same operations was.
+        reason = "a migration that it depends on was not confirmed"
+        return Confirmation(migration.id, False, entries, reason)
+    changes = confirmed[migration.id].entries
+    spared = sum(change.action == "spared" for change in changes)
+    if changes != step.to_confirm:  # It was tested without some of the others.
+        entries = len(changes) - spared
+    note = unverifiable_note(step) if step.unverifiable else None
+    return Confirmation(migration.id, True, entries, note, spared=spared)
+
+
+def _by_earlier_receipts(db: OpenDb, step: Step) -> Confirmation:
+    migration = step.migration
+    entries = step.changes.find_count
+    if support_for(db, step).refusal:
+        reason = f"it needs `{METHODS[migration.evidence].command}`"
+        return Confirmation(migration.id, False, entries, reason)
+    return Confirmation(migration.id, True, entries, "by an earlier receipt")
+
+
+def _issued(
+    db: OpenDb, checked: CheckedReceipt, issued: dict[CheckedReceipt, str | None]
+) -> IssuedReceipt:
+    verdict = checked.verdict(db.terms)
+    not_accepted = checked.policy_refusal(db.terms)
+    return IssuedReceipt(
+        id=checked.id,
+        path=db.workspace.relative(receipts_folder(db.workspace, db.name) / checked.id),
+        method=checked.receipt.method,
+        class_=checked.class_,
+        policy_fault=not_accepted.text if not_accepted else None,
+        leftovers=_leftovers(db, checked, [other for other in issued if other is not checked]),
+        toolchain=checked.receipt.toolchain,
+        kernel_db=issued[checked] if verdict.runs else None,
+        failing=verdict.failing,
+        error=verdict.whole.text if verdict.whole else None,
+    )
+
+
+def _leftovers(db: OpenDb, checked: CheckedReceipt, others: list[CheckedReceipt]) -> tuple[str, ...]:
+    """An entry whose removal another method has just confirmed will not be left."""
+    verdict = checked.verdict(db.terms)
+    if not verdict.runs:
+        return ()
+    claims = [claim for other in others for claim in other.verdict(db.terms).confirmed]
+    going = {change.entry for claim in claims for change in claim.entries}
+    last = verdict.result or verdict.runs[0]
+    return tuple(str(f) for f in last.failures if (f.key, f.solver) not in going)

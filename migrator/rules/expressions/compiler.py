@@ -1,0 +1,252 @@
+"""The expression language: Python's parser, a whitelist, and closures. Nothing reaches `eval`."""
+
+import ast
+import operator
+import warnings
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from typing import Any
+
+from migrator.rules.expressions import arithmetic, comparisons
+from migrator.rules.expressions.expression import ExpressionError, Term, combine, meaning_of
+from migrator.rules.expressions.facts import Undecided
+from migrator.rules.expressions.vocabulary import (
+    ANY,
+    CONDITION,
+    CONSTANTS,
+    FUNCTIONS,
+    NAMES,
+    NUMBER,
+    TEXT,
+    Domain,
+    Evaluate,
+    Kind,
+    config_field,
+)
+from migrator.support.limits import EXPRESSION_CHARACTERS, EXPRESSION_LEVELS
+from migrator.support.words import nearest, suggestion
+
+_ARITHMETIC: dict[type[ast.operator], tuple[str, Callable[[Any, Any], Any]]] = {
+    ast.Add: ("+", operator.add),
+    ast.Sub: ("-", operator.sub),
+    ast.Mult: ("*", operator.mul),
+    ast.FloorDiv: ("//", operator.floordiv),
+    ast.Mod: ("%", operator.mod),
+    ast.Pow: ("**", arithmetic.power),
+    ast.LShift: ("<<", arithmetic.shift),
+}
+_ALLOWED = "Use literals, tuples, indexing, and or not, comparisons, in, + - * // % ** <<, and `a if c else b`."
+
+
+def compile_expression(source: str, lets: Mapping[str, Term], expected: Kind | None = None) -> Term:
+    if len(source) > EXPRESSION_CHARACTERS:
+        raise ExpressionError(f"longer than {EXPRESSION_CHARACTERS:,} characters", "Name its parts under [op.let].")
+    term = _Compiler(lets).compile(_parse(source), 1)
+    if expected and term.domain.kind not in (expected, Kind.ANY if expected is Kind.NUMBER else expected):
+        raise ExpressionError(f"it must be {expected.value}, not {term.domain.kind.value}", "Correct it.")
+    return term
+
+
+def _parse(source: str) -> ast.expr:
+    if not source.strip():
+        raise ExpressionError("it is empty", "Write an expression, or leave the key out.")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # Brackets let it span lines. Trying both kinds refuses text that closes one of them early.
+            ast.parse(f"[{source}\n]", mode="eval")
+            return ast.parse(f"({source}\n)", mode="eval").body
+    except (RecursionError, MemoryError):
+        raise _too_deep() from None
+    except (SyntaxError, ValueError) as error:
+        if "too many nested" in str(error):
+            raise _too_deep() from None
+        raise ExpressionError(f"{source.strip()[:120]!r} is not a valid expression", _ALLOWED) from None
+
+
+def _too_deep() -> ExpressionError:
+    return ExpressionError(f"nested more than {EXPRESSION_LEVELS} levels deep", "Simplify it.")
+
+
+class _Compiler:
+    def __init__(self, lets: Mapping[str, Term]) -> None:
+        self._lets = lets
+
+    def compile(self, node: ast.expr, level: int) -> Term:
+        if level > EXPRESSION_LEVELS:
+            raise _too_deep()
+        term = self._build(node, lambda *nodes: [self.compile(child, level + 1) for child in nodes])
+        if term.levels > EXPRESSION_LEVELS:
+            raise _too_deep()
+        return term
+
+    def _build(self, node: ast.expr, inner: Callable[..., list[Term]]) -> Term:
+        match node:
+            case ast.Constant(value=bool() | int() | float() | str() as value):
+                return _literal(value)
+            case ast.Name(id=name):
+                return self._name(name)
+            case ast.Tuple(elts=items) | ast.List(elts=items):
+                return _tuple(inner(*items))
+            case ast.Subscript(value=whole, slice=index):
+                return _item(*inner(whole, index))
+            case ast.BoolOp(op=op, values=values):
+                return _logic(isinstance(op, ast.Or), inner(*values))
+            case ast.UnaryOp(op=ast.Not(), operand=operand):
+                return _negation(*inner(operand))
+            case ast.UnaryOp(op=ast.USub(), operand=operand):
+                return _calculation("neg", operator.neg, inner(operand))
+            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+                return _calculation("pos", operator.pos, inner(operand))
+            case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+                return _calculation(*_ARITHMETIC[type(op)], inner(left, right))
+            case ast.IfExp(test=test, body=body, orelse=orelse):
+                return _choice(*inner(test, body, orelse))
+            case ast.Compare(left=left, ops=ops, comparators=rest) if all(
+                type(op) in comparisons.SYMBOLS for op in ops
+            ):
+                return _chain([comparisons.SYMBOLS[type(op)] for op in ops], inner(left, *rest))
+            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+                return _call(name, lambda: inner(*arguments))
+        raise ExpressionError(f"{_shown(node)} is not allowed", _ALLOWED)
+
+    def _name(self, name: str) -> Term:
+        if name in self._lets:
+            return self._lets[name]
+        if name in CONSTANTS:
+            return _literal(CONSTANTS[name])
+        if name not in NAMES:
+            match = nearest(name, [*NAMES, *CONSTANTS, *self._lets])
+            hint = f"Did you mean {match!r}?" if match else f"If it is text, quote it: '{name}'."
+            raise ExpressionError(f"unknown name {name!r}", hint)
+        domain, evaluate, needs_entry = NAMES[name]
+        return Term(domain, evaluate, meaning_of("name", name), frozenset([name]), needs_entry, bare_name=name)
+
+
+def _shown(node: ast.expr) -> str:
+    try:
+        return repr(ast.unparse(node)[:80])
+    except (RecursionError, ValueError):
+        return "this syntax"
+
+
+def _literal(value: bool | int | float | str) -> Term:
+    if isinstance(value, str):
+        return Term(TEXT, lambda facts: value, meaning_of("text", value))
+    try:
+        arithmetic.bounded(value)
+    except OverflowError as error:
+        raise ExpressionError(str(error), "Use a smaller one.") from error
+    domain = CONDITION if isinstance(value, bool) else NUMBER
+    return Term(domain, lambda facts: value, meaning_of("literal", repr(value)))
+
+
+def _tuple(items: list[Term]) -> Term:
+    item = _common_domain(items) if items else ANY
+    if item.item and item.item.kind is Kind.TUPLE:
+        raise ExpressionError("tuples nest at most two deep", "Flatten them.")
+    parts = [term.evaluate for term in items]
+    domain = Domain(Kind.TUPLE, item=item, lengths=(len(items),))
+    return combine("tuple", domain, lambda facts: tuple(part(facts) for part in parts), items)
+
+
+def _common_domain(terms: list[Term]) -> Domain:
+    kinds = {term.domain.kind for term in terms}
+    if Kind.TUPLE not in kinds:
+        return Domain(kinds.pop()) if len(kinds) == 1 else ANY
+    inner = {term.domain.item.kind if term.domain.item else None for term in terms}
+    if len(kinds) > 1 or (Kind.TUPLE in inner and len(terms) > 1):
+        raise ExpressionError("tuples of different depths are mixed", "Use one kind of value.")
+    if len(terms) == 1:
+        return terms[0].domain
+    return Domain(Kind.TUPLE, item=NUMBER if inner == {Kind.NUMBER} else ANY)
+
+
+def _item(whole: Term, index: Term) -> Term:
+    domain = whole.domain
+    if not domain.item:
+        raise ExpressionError(f"only a tuple can be indexed, not {domain.kind.value}", "Correct it.")
+    values, position = whole.evaluate, _numeric(index)
+    if index.is_constant and domain.lengths and index.value not in range(-max(domain.lengths), max(domain.lengths)):
+        raise ExpressionError(f"index {index.value} is out of range", "Indices start at 0.")
+    return combine("item", domain.item, _checked(operator.getitem, values, position), [whole, index])
+
+
+def _logic(is_or: bool, operands: list[Term]) -> Term:
+    for operand in operands:
+        if operand.is_constant and operand.domain.kind is not Kind.CONDITION:
+            raise ExpressionError(
+                f"{operand.value!r} is not a condition", "To allow several values, write x in (a, b)."
+            )
+    evaluate = arithmetic.decided_by(is_or, [operand.evaluate for operand in operands])
+    term = combine("or" if is_or else "and", CONDITION, evaluate, operands)
+    term = term._replace(least_span=(min if is_or else max)(operand.least_span for operand in operands))
+    tests = [test for operand in operands if (test := operand.key_test)]
+    if not tests or (is_or and len(tests) < len(operands)):
+        return term
+    return term._replace(guard=tests[0] if len(tests) == 1 else arithmetic.decided_by(is_or, tests))
+
+
+def _negation(operand: Term) -> Term:
+    holds = operand.evaluate
+    return combine("not", CONDITION, lambda facts: not holds(facts), [operand])
+
+
+def _chain(symbols: list[str], operands: list[Term]) -> Term:
+    # The middle of `a < b < c` is read twice.
+    operands[1:-1] = [operand.memoised() for operand in operands[1:-1]]
+    links = [comparisons.compare(s, *pair) for s, pair in zip(symbols, pairwise(operands), strict=True)]
+    return links[0] if len(links) == 1 else _logic(False, links)
+
+
+def _choice(test: Term, body: Term, orelse: Term) -> Term:
+    holds, one, other = test.evaluate, body.evaluate, orelse.evaluate
+    domain = _common_domain([body, orelse])
+    return combine("if", domain, lambda facts: one(facts) if holds(facts) else other(facts), [test, body, orelse])
+
+
+def _calculation(label: str, function: Callable[..., Any], operands: list[Term]) -> Term:
+    def bounded(*values: Any) -> Any:
+        return arithmetic.bounded(function(*values))
+
+    return combine(label, NUMBER, _checked(bounded, *map(_numeric, operands)), operands)
+
+
+def _call(name: str, compile_arguments: Callable[[], list[Term]]) -> Term:
+    if name not in FUNCTIONS and name != "config_field":
+        raise ExpressionError(f"unknown function {name!r}", suggestion(name, [*FUNCTIONS, "config_field"]))
+    arguments = compile_arguments()
+    if name in FUNCTIONS and FUNCTIONS[name].takes is Kind.TUPLE:
+        values = arguments[0] if len(arguments) == 1 else _tuple(arguments)
+        if not arguments or not values.domain.item or values.domain.item.kind not in (Kind.NUMBER, Kind.ANY):
+            raise ExpressionError(f"{name} takes a tuple of numbers, or several numbers", "Correct the call.")
+        apply = FUNCTIONS[name].apply
+        evaluate = _checked(lambda items: apply([arithmetic.number(item) for item in items]), values.evaluate)
+        return combine(name, NUMBER, evaluate, [values])
+    if len(arguments) != 1:
+        raise ExpressionError(f"{name} takes one number", "Correct the call.")
+    if name in FUNCTIONS:
+        return _calculation(name, FUNCTIONS[name].apply, arguments)
+    position = _numeric(arguments[0])
+    term = combine(name, ANY, lambda facts: config_field(facts, position(facts)), arguments)
+    return term._replace(names=term.names | {"config"}, needs_entry=True)
+
+
+def _numeric(term: Term) -> Evaluate:
+    kind, evaluate = term.domain.kind, term.evaluate
+    if kind in (Kind.TEXT, Kind.TUPLE):
+        raise ExpressionError(f"a number is needed, not {kind.value}", "Arithmetic works on numbers only.")
+    return (lambda facts: arithmetic.number(evaluate(facts))) if kind is Kind.ANY else evaluate
+
+
+def _checked(function: Callable[..., Any], *operands: Evaluate) -> Evaluate:
+    def evaluate(facts: Any) -> Any:
+        values = [operand(facts) for operand in operands]
+        try:
+            return function(*values)
+        except ZeroDivisionError:
+            raise Undecided("division by zero") from None
+        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+            raise Undecided(str(error)) from None
+
+    return evaluate

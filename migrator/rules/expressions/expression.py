@@ -1,0 +1,114 @@
+"""A checked, compiled expression or part of one."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from migrator.rules.expressions.facts import DbFacts, Undecided
+from migrator.rules.expressions.vocabulary import DB_NAMES, Domain, Evaluate
+
+
+class ExpressionError(ValueError):
+    def __init__(self, problem: str, next_step: str) -> None:
+        super().__init__(f"{problem}. {next_step}")
+        self.problem = problem
+        self.next_step = next_step
+
+
+class Threshold(NamedTuple):
+    """A comparison that separates sizes up to `limit` from those above it."""
+
+    size: str
+    limit: int
+
+
+class Term(NamedTuple):
+    """`meaning` feeds the checksum. The screen uses two things that are false only where the term is:
+
+    `guard`, which needs only the key, and that some tensor spans at least `least_span` bytes.
+    """
+
+    domain: Domain
+    evaluate: Evaluate
+    meaning: str
+    names: frozenset[str] = frozenset()
+    needs_entry: bool = False
+    levels: int = 1
+    guard: Evaluate | None = None
+    least_span: float = 0
+    bare_name: str = ""
+    solver_names: frozenset[str] = frozenset()
+    thresholds: frozenset[Threshold] = frozenset()
+
+    @property
+    def is_constant(self) -> bool:
+        return not self.names
+
+    @property
+    def value(self) -> Any:
+        return self.evaluate(None)
+
+    @property
+    def key_test(self) -> Evaluate | None:
+        return self.guard if self.needs_entry else self.evaluate
+
+    def memoised(self) -> "Term":
+        """Evaluated once for each entry: chained names would otherwise take exponential time."""
+        if self.is_constant or self.levels == 1:
+            return self
+        return self._replace(evaluate=_once(self.evaluate), guard=self.guard and _once(self.guard))
+
+
+def meaning_of(*parts: str) -> str:
+    """Part of checksum scheme 1. Hashing each node keeps it short however often a name is reused."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+def combine(label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[Term]) -> Term:
+    term = Term(
+        domain,
+        evaluate,
+        meaning_of(label, *(operand.meaning for operand in operands)),
+        names=frozenset().union(*(operand.names for operand in operands)),
+        needs_entry=any(operand.needs_entry for operand in operands),
+        levels=1 + max((operand.levels for operand in operands), default=0),
+        solver_names=frozenset().union(*(operand.solver_names for operand in operands)),
+        thresholds=frozenset().union(*(operand.thresholds for operand in operands)),
+    )
+    if label == "config_field":  # It reads the entry, whatever its operand reads.
+        return term
+    if term.names and term.names <= DB_NAMES:
+        return term._replace(evaluate=_once_for_each_db(evaluate))
+    if not term.is_constant:
+        return term
+    try:
+        value = term.value
+    except Undecided as error:
+        raise ExpressionError(str(error), "Correct the arithmetic.") from error
+    return term._replace(evaluate=lambda facts: value)
+
+
+def _once_for_each_db(evaluate: Evaluate) -> Evaluate:
+    values: dict[DbFacts, Any] = {}
+
+    def remembered(facts: Any) -> Any:
+        if (value := values.get(facts.db)) is None:
+            value = values[facts.db] = evaluate(facts)
+        return value
+
+    return remembered
+
+
+def _once(evaluate: Evaluate) -> Evaluate:
+    def remembered(facts: Any) -> Any:
+        if evaluate not in facts.memo:
+            try:
+                facts.memo[evaluate] = evaluate(facts)
+            except Undecided as undecided:
+                facts.memo[evaluate] = undecided
+        if isinstance(value := facts.memo[evaluate], Undecided):
+            raise value.with_traceback(None)
+        return value
+
+    return remembered

@@ -1,0 +1,132 @@
+"""The names and functions of the expression language, with the values that each can take."""
+
+import re
+from collections.abc import Callable, Collection
+from enum import Enum
+from math import inf
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+
+from migrator.dbfiles.keys import LAYOUTS, TYPE_BYTES, Sizes
+from migrator.dbfiles.names import ARCH
+from migrator.dbfiles.records import ALGORITHMS
+from migrator.rules.expressions import arithmetic
+from migrator.rules.expressions.facts import Facts, MissingFact, Undecided
+
+T = TypeVar("T")
+Evaluate = Callable[[Any], Any]
+
+SOLVER_NAME = re.compile(r"[^\x00-\x1f:;=,*?]+")
+_INTEGER = re.compile(r"-?[0-9]{1,20}")
+_INDEX_SUFFIX = re.compile(r"\[[0-9]*\]$")
+
+
+class Kind(Enum):
+    CONDITION = "a condition"
+    NUMBER = "a number"
+    TEXT = "text"
+    TUPLE = "a tuple"
+    ANY = "a number or text"
+
+
+class Domain(NamedTuple):
+    """What a value can be. `pattern` admits more than the `choices` that are worth suggesting."""
+
+    kind: Kind
+    choices: Collection[Any] = ()
+    pattern: re.Pattern[str] | None = None
+    least: float = -inf
+    item: "Domain | None" = None
+    lengths: Collection[int] = ()
+
+
+class Name(NamedTuple):
+    domain: Domain
+    evaluate: Evaluate
+    needs_entry: bool = False
+
+
+class Function(NamedTuple):
+    takes: Kind
+    apply: Callable[[Any], Any]
+
+
+CONDITION, NUMBER, TEXT, ANY = (Domain(kind) for kind in (Kind.CONDITION, Kind.NUMBER, Kind.TEXT, Kind.ANY))
+SOLVER = Domain(Kind.TEXT, pattern=SOLVER_NAME)
+_COUNT = Domain(Kind.NUMBER, least=0)
+_SPATIAL = Domain(Kind.TUPLE, item=_COUNT, lengths=(2, 3))
+_DTYPE = Domain(Kind.TEXT, tuple(TYPE_BYTES), re.compile(f"(?:{'|'.join(TYPE_BYTES)}){{3}}"))
+
+
+def _known(value: T | None, reason: str) -> T:
+    if value is None:
+        raise Undecided(reason)
+    return value
+
+
+def _memory_bytes(facts: Facts) -> int:
+    if facts.db.memory_bytes is None:
+        raise MissingFact(f"set memory_bytes under [db.{facts.db.name.base}] in migrate.toml")
+    return facts.db.memory_bytes
+
+
+def _split_k(facts: Facts) -> int:
+    _, plus, suffix = facts.config.rpartition("+")
+    if plus and not _INTEGER.fullmatch(suffix):
+        raise Undecided("unreadable split-K suffix")
+    return int(suffix) if plus else 1
+
+
+def config_field(facts: Facts, position: Any) -> int | str:
+    fields = facts.config.split(",") if facts.config else []
+    if not isinstance(position, int) or not -len(fields) <= position < len(fields):
+        raise Undecided("the config has no such field")
+    field = _INDEX_SUFFIX.sub("", fields[position].strip())
+    return int(field) if _INTEGER.fullmatch(field) else field
+
+
+def _of_key(domain: Domain, path: str) -> Name:
+    return Name(domain, attrgetter(path))
+
+
+SIZE_NAMES = Sizes._fields
+CONSTANTS = {"INT_MAX": 2**31 - 1, "UINT_MAX": 2**32 - 1}
+NAMES: dict[str, Name] = {
+    "direction": _of_key(Domain(Kind.TEXT, ("F", "B", "W")), "problem.settings.direction"),
+    "dtype": _of_key(_DTYPE, "problem.settings.dtype"),
+    "layout": _of_key(Domain(Kind.TEXT, LAYOUTS), "problem.settings.layout"),
+    "rank": _of_key(Domain(Kind.NUMBER, (2, 3)), "problem.rank"),
+    "groups": _of_key(Domain(Kind.NUMBER, least=1), "problem.settings.groups"),
+    **{name: _of_key(_COUNT, f"problem.{name}") for name in ("n", "c", "k")},
+    **{name: _of_key(_COUNT, f"problem.shape.{name}") for name in ("in_channels", "out_channels")},
+    **{name: _of_key(_SPATIAL, f"problem.{name}") for name in ("x_size", "y_size")},
+    "filter": _of_key(_SPATIAL, "problem.shape.filter"),
+    **{name: _of_key(_SPATIAL, f"problem.settings.{name}") for name in ("pad", "stride", "dilation")},
+    **{name: _of_key(_COUNT, f"sizes.{name}") for name in SIZE_NAMES},
+    "solver": Name(SOLVER, attrgetter("entry.solver"), needs_entry=True),
+    "time": Name(NUMBER, lambda facts: _known(facts.entry.time, "unreadable time"), needs_entry=True),
+    "workspace": Name(_COUNT, lambda facts: _known(facts.entry.workspace, "unreadable workspace"), needs_entry=True),
+    "algorithm": Name(
+        Domain(Kind.TEXT, ALGORITHMS),
+        lambda facts: _known(facts.entry.algorithm or None, "unreadable algorithm"),
+        needs_entry=True,
+    ),
+    "line_solvers": Name(Domain(Kind.TUPLE, item=SOLVER), attrgetter("line_solvers"), needs_entry=True),
+    "config": Name(TEXT, attrgetter("config"), needs_entry=True),
+    "split_k": Name(Domain(Kind.NUMBER, least=-1), _split_k, needs_entry=True),
+    "arch": _of_key(Domain(Kind.TEXT, pattern=re.compile(ARCH)), "db.name.arch"),
+    "cu": Name(_COUNT, lambda facts: _known(facts.db.name.cu, "the DB's name has no CU count")),
+    "memory_bytes": Name(_COUNT, _memory_bytes),
+}
+DB_NAMES = frozenset({"arch", "cu", "memory_bytes"})
+# The names that `EntryFacts` can answer.
+KEYLESS_NAMES = DB_NAMES | {"solver", "time", "workspace", "algorithm"}
+FUNCTIONS = {
+    "min": Function(Kind.TUPLE, min),
+    "max": Function(Kind.TUPLE, max),
+    "prod": Function(Kind.TUPLE, arithmetic.product),
+    "abs": Function(Kind.NUMBER, abs),
+    "bit_length": Function(Kind.NUMBER, int.bit_length),
+    "trailing_zeros": Function(Kind.NUMBER, arithmetic.trailing_zeros),
+}
+RESERVED = {*NAMES, *CONSTANTS, *FUNCTIONS, "config_field"}
