@@ -14,11 +14,11 @@ from types import FunctionType
 from kit.project import ALGORITHM, key
 from migrator.changes.changeset import ChangeSet
 from migrator.changes.merge import merge_texts
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import find_keys_among, is_perf_key, parse_key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry, parse_record
-from migrator.dbfiles.size_bounds import span_bounds
+from migrator.dbfiles.size_bounds import size_bounds
 from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text, to_text
 from migrator.errors import InputError
@@ -40,13 +40,13 @@ def keys(data):
         assert find_keys_among([text], problem.perf_key()) == (text,)
     sizes = problem and problem.sizes()
     for neighbours in ([], [key(3)], [text]):
-        *_, bound = span_bounds([*neighbours, text])
+        *_, bound = size_bounds([*neighbours, text])
         assert bound >= (max(sizes) if sizes else inf)
 
 
 def records(data):
     text = Text(data)
-    draft = Draft(text)
+    draft = EditedFile(text)
     for number in range(len(text)):
         record = parse_record(text.line(number))
         assert text.keys[number] == (record.key if record else "")
@@ -55,7 +55,7 @@ def records(data):
             _ = entry.time, entry.workspace, entry.algorithm
         if record and record.line:
             draft.replace(number, record.with_items(record.items[1:]).line)
-    changes = ChangeSet({"a.fdb.txt": draft.changes_since(Draft(text))})
+    changes = ChangeSet({"a.fdb.txt": draft.changes_since(EditedFile(text))})
     assert parse_record_file(format_record(changes, ""), "").lines == changes.lines
     merge_texts(text, Text(b"".join(draft.pieces())), Text(data[len(data) // 2 :]))
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from kit.needs import tool
 from migrator.dbfiles import line_index
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.line_index import outline
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.storage import bzip2_write
@@ -62,7 +62,7 @@ def test_any_edit_gives_one_stream_that_every_tool_reads_alike(packer, monkeypat
     # Small blocks put edits across block edges, empty some blocks and overflow others.
     monkeypatch.setattr(bzip2_write, "BLOCK_BYTES", 300)
     file = read(streams("".join(LINES).encode(), block, level))
-    draft, expected = Draft(file.text), [*LINES, ""]
+    draft, expected = EditedFile(file.text), [*LINES, ""]
     draft.insert((position, "new=B:2\n") for position in inserts)
     for number, line in edits.items():
         draft.replace(number, line)
@@ -81,7 +81,7 @@ def test_any_edit_gives_one_stream_that_every_tool_reads_alike(packer, monkeypat
 def test_only_the_changed_block_is_packed_again():
     data = generate(DB, 8000)[DB.hip_find_file]
     file = read(bz2.compress(data))
-    draft = Draft(file.text)
+    draft = EditedFile(file.text)
     draft.replace(3, "")
     blocks = [[span.block for span in stored.spans] for stored in (file, read(file.pack(draft, 2)))]
     assert len(blocks[0]) > 2
@@ -94,7 +94,7 @@ def test_fifty_edits_do_not_fragment_the_file(growth):
     random, archive = Random(1), bz2.compress(generate(DB, 6000)[DB.hip_find_file])
     for _ in range(50):
         file = read(archive)
-        draft, start = Draft(file.text), random.randrange(len(file.text) - 40)
+        draft, start = EditedFile(file.text), random.randrange(len(file.text) - 40)
         for number in range(start, start + 40):
             draft.replace(number, file.text.line(number).replace(",", f",{growth}", 1) if growth else "")
         archive = file.pack(draft, 2)
@@ -112,7 +112,7 @@ def test_a_false_magic_inside_a_block_is_read_and_written_correctly(packer):
     with pytest.raises(CorruptArchiveError):
         list(decode_blocks(bz2.compress(data), {}, 1))
     file = read(bz2.compress(data))
-    draft = Draft(file.text)
+    draft = EditedFile(file.text)
     draft.replace(0, "")
     assert file.text.data == data
     assert bz2.decompress(file.pack(draft, 2)) == data.partition(b"\n")[2]
@@ -163,7 +163,7 @@ def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops
 
 def test_an_archive_that_reads_back_wrong_is_never_returned(monkeypatch):
     file = read(bz2.compress(b"a=b:1\n"))
-    draft = Draft(file.text)
+    draft = EditedFile(file.text)
     draft.replace(0, "a=b:2\n")
     monkeypatch.setattr(bzip2_write, "_compress", lambda text: bz2.compress(b"a=b:3\n"))
     with pytest.raises(WriteError, match="did not read back"):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kit.project import key
 from migrator.dbfiles.keys import find_keys_among, is_perf_key, parse_key
 from migrator.dbfiles.names import parse_db_name, system_file, user_file
-from migrator.dbfiles.size_bounds import span_bounds
+from migrator.dbfiles.size_bounds import size_bounds
 from migrator.evidence.methods.numerics.driver import driver_arguments
 
 SMALL = "4-8-8-3x3-6-8-8-2-1x1-1x1-1x1-0-NCHW"
@@ -60,14 +60,14 @@ def mistyped_key(draw):
 
 @given(st.lists(st.sampled_from(PLAIN_KEYS) | mistyped_key(), min_size=2))
 def test_no_size_exceeds_its_bound_and_an_unreadable_key_has_none_whatever_its_neighbour(keys):
-    for find_key, bound in zip(keys, span_bounds(keys), strict=True):
+    for find_key, bound in zip(keys, size_bounds(keys), strict=True):
         sizes = (problem := parse_key(find_key)) and problem.sizes()
         assert bound >= (max(sizes) if sizes else inf)
 
 
 def test_the_bound_of_a_plain_key_is_close_to_its_largest_span():
     keys = [key(70), key(71), f"{THREE_D}-FP16-B"]
-    for find_key, bound in zip(keys, span_bounds(keys), strict=True):
+    for find_key, bound in zip(keys, size_bounds(keys), strict=True):
         assert bound < 1.5 * parse_key(find_key).sizes().max_bytes
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from kit.project import ELEMENTS, REPOSITORY, key, op
 from migrator.dbfiles.names import parse_db_name
-from migrator.rules.graph import Catalog
+from migrator.rules.graph import MigrationGraph
 from migrator.rules.loader import load_migration
 
 DROP = op(solvers=["A", "B"], when="n > 2 and dtype == 'FP16'")
@@ -62,7 +62,7 @@ def test_order_is_by_dependency_then_by_id(project):
     for id in ("0007_c", "0007_b", "0009_d"):
         project.migration(id, DROP)
     project.migration("0002_relax", op("restore", from_="0009_d"))
-    order = [migration.id for migration in Catalog.load((project.root / "migrations").iterdir())]
+    order = [migration.id for migration in MigrationGraph.load((project.root / "migrations").iterdir())]
     assert order == ["0007_b", "0007_c", "0001_a", "0009_d", "0002_relax"]
 
 

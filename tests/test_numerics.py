@@ -56,9 +56,7 @@ def test_a_solver_that_faults_the_gpu_is_removed(suspect, machine):
 
 
 @pytest.mark.parametrize(("elsewhere", "code"), [("ok", 0), ("absent", 1), ("wrong", 1)])
-def test_a_solver_that_never_ran_counts_only_if_it_verifies_on_another_shape(
-    project, machine, elsewhere, code
-):
+def test_a_solver_that_never_ran_counts_only_if_it_verifies_on_another_shape(project, machine, elsewhere, code):
     project.write("".join(find_line(key(n), A=1, Next=2) for n in range(1, 8)))
     project.migration("0001_a", 'evidence = "numerics"', op(solvers="A", when="n <= 2"))
     drive(project, machine, {"A n=1": ["absent"], "A n=2": ["absent"], "A": [elsewhere]}, code)

@@ -217,7 +217,7 @@ def test_what_a_migration_would_do_alone_does_not_depend_on_what_was_planned(tex
     used = planning.planner(texts, migrations)
     used.sequence()
     for one, other in zip(fresh.gates.migrations, used.gates.migrations, strict=True):
-        expected = fresh.step(one)
+        expected = fresh.plan(one)
         alone = used.alone(other)
         assert alone.changes.entries == expected.changes.entries
         assert alone.undecided == expected.undecided

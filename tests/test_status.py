@@ -58,7 +58,7 @@ def test_the_cache_saves_work_and_changes_no_answer(gated, tmp_path, monkeypatch
     monkeypatch.setattr(cache, "_SETTLED_NANOSECONDS", -1)
     cold = gated(verb, "--json")
     with monkeypatch.context() as warm:
-        warm.setattr(context, "OpenDb", None)
+        warm.setattr(context, "DbContext", None)
         assert gated(verb, "--json") == cold
     for damage in (lambda data: data.replace(b"4", b"5"), lambda data: b"\xff", lambda data: b""):
         for path in tmp_path.glob("cache/*/*"):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from migrator.dbfiles.digest import digest_of
-from migrator.dbfiles.draft import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.records import parse_record
 from migrator.dbfiles.text import Text, to_bytes
 
@@ -20,7 +20,7 @@ PIECES = st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\0", b"\xff", BOM, b
 def test_any_bytes_survive_reading_and_writing_back(pieces):
     data = b"".join(pieces)
     text = Text(data)
-    draft = Draft(Text(data))
+    draft = EditedFile(Text(data))
     lines = [text.line(number) for number in range(len(text))]
     for number, line in enumerate(lines):
         record = parse_record(line)

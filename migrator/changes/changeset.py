@@ -37,7 +37,7 @@ class EntryChange:
         return self.workspace.rpartition(" ")[2]
 
 
-class EntriesChange:
+class RecordChange:
     """The line of one key that MIOpen reads, before and after."""
 
     __slots__ = ("after", "before", "differences", "file", "key")
@@ -51,8 +51,8 @@ class EntriesChange:
         if not after.keys() <= before.keys():
             self.differences += [("added", solver) for solver in after if solver not in before]
 
-    def ending_in(self, after: dict[str, Entry]) -> "EntriesChange":
-        return EntriesChange(self.file, self.key, self.before, after)
+    def ending_in(self, after: dict[str, Entry]) -> "RecordChange":
+        return RecordChange(self.file, self.key, self.before, after)
 
     def changed_entries(self) -> int:
         """A renamed entry counts once."""
@@ -80,11 +80,11 @@ class ChangeSet:
         return bool(self.lines)
 
     @cached_property
-    def find_lines(self) -> list[EntriesChange]:
+    def find_lines(self) -> list[RecordChange]:
         return [line for file in self.lines if is_find_file(file) for line in self._read_lines(file)]
 
     @cached_property
-    def perf_lines(self) -> list[EntriesChange]:
+    def perf_lines(self) -> list[RecordChange]:
         return [line for file in self.lines if not is_find_file(file) for line in self._read_lines(file)]
 
     @cached_property
@@ -126,10 +126,10 @@ class ChangeSet:
                 first[file].setdefault(change.key, change)
         return first
 
-    def _read_lines(self, file: str) -> Iterator[EntriesChange]:
+    def _read_lines(self, file: str) -> Iterator[RecordChange]:
         for key, change in self.first_changes(file).items():
-            yield EntriesChange(file, key, entries_on(change.before), entries_on(change.after))
+            yield RecordChange(file, key, entries_on(change.before), entries_on(change.after))
 
 
-def _workspaces(line: EntriesChange, solver: str) -> str:
+def _workspaces(line: RecordChange, solver: str) -> str:
     return " -> ".join(str(side[solver].workspace) for side in (line.before, line.after) if solver in side)

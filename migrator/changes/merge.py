@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.records import Record, entries_on, parse_item, parse_record, renames, solver_of, speed_rank
 from migrator.dbfiles.text import Text
 
@@ -48,8 +48,8 @@ def merge_lines(base: str, ours: str, theirs: str) -> tuple[str, list[Conflict]]
     return template.with_items(merged).line, conflicts
 
 
-def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[Draft, list[Conflict]]:
-    draft, conflicts, arrivals = Draft(ours), [], []
+def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[EditedFile, list[Conflict]]:
+    draft, conflicts, arrivals = EditedFile(ours), [], []
     for key in changed_keys(base, theirs):
         slots = draft.slots(key)
         sides = [_lines(base, key), _lines(ours, key), _lines(theirs, key)]

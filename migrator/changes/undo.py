@@ -6,7 +6,7 @@ from migrator.changes.changeset import ChangeSet
 from migrator.changes.edits import Returns
 from migrator.changes.merge import merge_lines
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.edited_file import Draft, LineChange
+from migrator.dbfiles.edited_file import EditedFile, LineChange
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import parse_record, solver_of
 
@@ -45,7 +45,7 @@ def touched_entries(changes: ChangeSet) -> set[EntryName]:
     return {(line.file, line.key, solver) for line in lines for _, solver in line.differences}
 
 
-def _rewind_file(draft: Draft, changes: Sequence[LineChange]) -> bool:
+def _rewind_file(draft: EditedFile, changes: Sequence[LineChange]) -> bool:
     order = draft.order()
     if any(not 0 < change.number_after <= len(order) + (not change.after) for change in changes):
         return False
@@ -62,7 +62,7 @@ def _rewind_file(draft: Draft, changes: Sequence[LineChange]) -> bool:
 
 
 def _undo_file(
-    draft: Draft, file: str, changes: Sequence[LineChange], already_undone: set[EntryName]
+    draft: EditedFile, file: str, changes: Sequence[LineChange], already_undone: set[EntryName]
 ) -> list[EntryName]:
     blocked, arrivals, seen = [], [], set()
     for change in changes:

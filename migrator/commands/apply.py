@@ -6,12 +6,12 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from migrator.engine.approval import Decision, decide
-from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.db_status import waiting_counts
 from migrator.engine.hints import RETRACT_COMMAND, need_of
-from migrator.engine.name_usage import take_census
-from migrator.engine.name_warnings import NameCensus, warnings
-from migrator.engine.notes import require_no_clash, step_notes
+from migrator.engine.name_usage import name_usage
+from migrator.engine.name_warnings import NameUsage, warnings
+from migrator.engine.notes import plan_notes, require_no_clash
 from migrator.evidence.methods.registry import METHODS
 from migrator.rules.migration import Migration
 from migrator.state.events import evidence_class, is_carried, new_event
@@ -56,49 +56,49 @@ class Application:
 
 def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -> Application:
     """Apply all pending migrations, or those named and what they depend on. Each DB changes atomically."""
-    selected, catalog = workspace.select(selection, to_write=True), load_catalog(workspace)
-    migrations = catalog.with_prerequisites(ids) if ids else list(catalog)
+    selected, graph = workspace.select(selection, to_write=True), load_migrations(workspace)
+    migrations = graph.with_prerequisites(ids) if ids else list(graph)
     with exclusive(workspace):
         # Everything is worked out first, so that bad input in one DB leaves all of them alone.
-        prepared = each_db(workspace, selected, catalog, lambda db: _prepare(db, migrations))
+        prepared = each_db(workspace, selected, graph, lambda db: _prepare(db, migrations))
         for _, writes, _ in prepared:
             if writes:
                 commit(workspace, writes)
-    censuses = [census for _, _, census in prepared]
-    return Application(tuple(result for result, _, _ in prepared), warnings(workspace, selection, censuses))
+    usages = [usage for _, _, usage in prepared]
+    return Application(tuple(result for result, _, _ in prepared), warnings(workspace, selection, usages))
 
 
-def _prepare(db: OpenDb, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameCensus]:
+def _prepare(db: DbContext, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameUsage]:
     db.require_faithful_migrations()
     db.prefetch()
     covered = _with_relaxations(db, migrations)
-    census = take_census(db)
+    usage = name_usage(db)
     if db.has_drifted:
-        return AppliedDb(db.name.base, True, (), db.database.digests()), [], census
+        return AppliedDb(db.name.base, True, (), db.database.digests()), [], usage
     db.workspace.progress.step(f"{db.name.base}: checking the evidence")
     decisions = decide(db, covered)
     for decision in decisions:
-        require_no_clash(decision.step)
+        require_no_clash(decision.plan)
     outcomes = tuple(_outcome(db, decision) for decision in decisions)
     to_record = [d for d, outcome in zip(decisions, outcomes, strict=True) if outcome.result in ("applied", "clean")]
-    result = to_record[-1].step.after if to_record else db.database
+    result = to_record[-1].plan.after if to_record else db.database
     writes, waiting = db.file_writes(result), waiting_counts(db, result) if to_record else {}
     for decision in to_record:
         writes += _record(db, decision, waiting)
-    return AppliedDb(db.name.base, False, outcomes, result.digests()), writes, census
+    return AppliedDb(db.name.base, False, outcomes, result.digests()), writes, usage
 
 
-def _with_relaxations(db: OpenDb, migrations: list[Migration]) -> list[Migration]:
+def _with_relaxations(db: DbContext, migrations: list[Migration]) -> list[Migration]:
     """Those that cover the DB, and the relaxations that one of them can land only with."""
     wanted = {migration.id for migration in migrations}
     for relaxation, _ in db.planner.gates.relaxations:
         if relaxation.id not in wanted and wanted.intersection(db.planner.gates_landing_with(relaxation)):
-            wanted.update(migration.id for migration in db.catalog.with_prerequisites([relaxation.id]))
+            wanted.update(migration.id for migration in db.graph.with_prerequisites([relaxation.id]))
     return [migration for migration in db.planner.gates.migrations if migration.id in wanted]
 
 
-def _outcome(db: OpenDb, decision: Decision) -> Outcome:
-    step, migration = decision.step, decision.migration
+def _outcome(db: DbContext, decision: Decision) -> Outcome:
+    plan, migration = decision.plan, decision.migration
     if decision.refusal:
         next_steps = {
             "verify": f"on {db.name.machine}, run `{METHODS[migration.evidence].command}`",
@@ -110,35 +110,35 @@ def _outcome(db: OpenDb, decision: Decision) -> Outcome:
             reason=decision.refusal.text,
             next_step=next_steps.get(need_of(decision.refusal)),
         )
-    if not step.has_work:
+    if not plan.has_work:
         is_recorded = db.ledger.has_had(migration)
-        return Outcome(id=migration.id, result="unchanged" if is_recorded else "clean", notes=step_notes(step))
+        return Outcome(id=migration.id, result="unchanged" if is_recorded else "clean", notes=plan_notes(plan))
     return Outcome(
         id=migration.id,
         result="applied",
-        entries=step.changes.find_count,
-        perf_entries=step.changes.perf_count,
+        entries=plan.changes.find_count,
+        perf_entries=plan.changes.perf_count,
         evidence=evidence_class(decision.citations),
         carried=is_carried(decision.citations),
-        notes=step_notes(step),
+        notes=plan_notes(plan),
     )
 
 
-def _record(db: OpenDb, decision: Decision, waiting: dict[str, int]) -> list[Write]:
-    step, migration = decision.step, decision.migration
+def _record(db: DbContext, decision: Decision, waiting: dict[str, int]) -> list[Write]:
+    plan, migration = decision.plan, decision.migration
     event = evolve(
-        new_event(db.name.base, "apply" if step.has_work else "clean", migration.id),
+        new_event(db.name.base, "apply" if plan.has_work else "clean", migration.id),
         checksum=migration.checksum,
-        before=step.before.digests(),
-        after=step.after.digests(),
+        before=plan.before.digests(),
+        after=plan.after.digests(),
         waiting=waiting,
     )
-    if step.has_work:
+    if plan.has_work:
         event = evolve(
             event,
-            relaxed=dict(step.relaxed),
+            relaxed=dict(plan.relaxed),
             method=migration.evidence,
             evidence=decision.citations,
             policy=db.settings.policy,
         )
-    return db.ledger.append(event, step.changes)
+    return db.ledger.append(event, plan.changes)

@@ -8,12 +8,12 @@ from attrs import frozen
 
 from migrator.engine.checks.finding import Finding
 from migrator.engine.checks.user_db import check_user_dbs
-from migrator.engine.context import OpenDb, each_db, load_catalog
-from migrator.engine.name_usage import take_census
-from migrator.engine.name_warnings import NameCensus, warnings
+from migrator.engine.context import DbContext, each_db, load_migrations
+from migrator.engine.name_usage import name_usage
+from migrator.engine.name_warnings import NameUsage, warnings
 from migrator.state.git import workspace_at
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 
 @frozen
@@ -33,19 +33,19 @@ def check(
     *,
     base: str | None = None,
     strict: bool = False,
-    user_dbs: Sequence[Place] = (),
+    user_dbs: Sequence[StrPath] = (),
 ) -> Check:
     """With `base`, only what is new since that revision fails. With `strict`, pending work fails too.
 
     With `user_dbs`, it checks those files or folders in place of the workspace's DBs.
     """
-    catalog = load_catalog(workspace)
+    graph = load_migrations(workspace)
     if user_dbs:
-        count, found = check_user_dbs(workspace, catalog, [Path(path) for path in user_dbs])
+        count, found = check_user_dbs(workspace, graph, [Path(path) for path in user_dbs])
         return Check(count, tuple(found), ())
     selected = workspace.select(selection)
     with nullcontext() if base is None else workspace_at(workspace, base) as earlier:
-        results = each_db(workspace, selected, catalog, lambda db: _check_db(db, earlier, strict))
+        results = each_db(workspace, selected, graph, lambda db: _check_db(db, earlier, strict))
         findings = [finding for found, _ in results for finding in found]
         if earlier:
             from migrator.engine.checks.base import lost_state
@@ -54,17 +54,17 @@ def check(
     return Check(len(selected), tuple(findings), warnings(workspace, selection, [c for _, c in results if c]))
 
 
-def _check_db(db: OpenDb, earlier: Workspace | None, strict: bool) -> tuple[list[Finding], NameCensus | None]:
+def _check_db(db: DbContext, earlier: Workspace | None, strict: bool) -> tuple[list[Finding], NameUsage | None]:
     db.unpack()  # The slower imports can go on beside it.
     from migrator.engine.checks.base import against_base
     from migrator.engine.checks.db import db_findings
-    from migrator.engine.comparison import Revision
+    from migrator.engine.comparison import BaseComparison
 
-    revision = Revision(db, earlier) if earlier else None
-    if revision:
-        db.ledger.proposed = {event.id for event in revision.new_events}
+    comparison = BaseComparison(db, earlier) if earlier else None
+    if comparison:
+        db.ledger.proposed = {event.id for event in comparison.new_events}
     findings = db_findings(db, strict)
     has_records = all(finding.kind != "record" for finding in findings)
-    if revision:
-        findings = against_base(revision, findings, strict, has_records)
-    return findings, take_census(db) if has_records else None
+    if comparison:
+        findings = against_base(comparison, findings, strict, has_records)
+    return findings, name_usage(db) if has_records else None

@@ -4,8 +4,8 @@ from attrs import evolve, frozen
 
 from migrator.commands.status import status
 from migrator.dbfiles.names import DbFiles, discover
-from migrator.engine.comparison import Revision
-from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.comparison import BaseComparison
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.db_status import db_status
 from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest
 from migrator.engine.summary import Cause, DbDelta, db_delta, doomed_entries
@@ -58,12 +58,12 @@ def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str
 
 
 def diff_workspaces(earlier: Workspace, workspace: Workspace, selection: Selection, label: str) -> Diff:
-    selected, catalog = workspace.select(selection), load_catalog(workspace)
+    selected, graph = workspace.select(selection), load_migrations(workspace)
     present = {files.name for files in selected}
     deleted = (
         [] if selection.is_narrow else [DbFiles(f.name, {}) for f in discover(earlier.dbs) if f.name not in present]
     )
-    results = each_db(workspace, [*selected, *deleted], catalog, lambda db: _compare(db, earlier))
+    results = each_db(workspace, [*selected, *deleted], graph, lambda db: _compare(db, earlier))
     deltas = tuple(delta for delta, _ in results if delta)
     statuses = {found.db: found for _, found in results if found}
     if unopened := [files.name.base for files in selected if files.name.base not in statuses]:
@@ -72,30 +72,30 @@ def diff_workspaces(earlier: Workspace, workspace: Workspace, selection: Selecti
     return Diff(
         base=label,
         dbs=deltas,
-        migrations=tuple(MigrationNote(m.id, m.title, m.reason, m.links) for m in catalog if m.id in cited),
+        migrations=tuple(MigrationNote(m.id, m.title, m.reason, m.links) for m in graph if m.id in cited),
         waiting=tuple(_waiting(found) for files in selected if (found := statuses[files.name.base]).waiting),
         troubled=tuple(filter(None, (_troubled(statuses[files.name.base]) for files in selected))),
     )
 
 
-def _compare(db: OpenDb, earlier: Workspace) -> tuple[DbDelta | None, DbStatus | None]:
-    revision = Revision(db, earlier)
-    if revision.has_same_bytes:
+def _compare(db: DbContext, earlier: Workspace) -> tuple[DbDelta | None, DbStatus | None]:
+    comparison = BaseComparison(db, earlier)
+    if comparison.has_same_bytes:
         return None, None
-    revision.base.unpack()
+    comparison.base.unpack()
     standing = db_status(db)
-    before, after = revision.base.database, db.database
+    before, after = comparison.base.database, db.database
     db.workspace.progress.step(f"{db.name.base}: comparing")
     if before.digests() == after.digests():
         return None, standing
-    delta = db_delta(before, after, revision.lines, revision.authors, doomed_entries(db.planner.sequence()))
-    causes = tuple(_cause(event) for event in revision.new_events if event.changes)
+    delta = db_delta(before, after, comparison.lines, comparison.authors, doomed_entries(db.planner.sequence()))
+    causes = tuple(_cause(event) for event in comparison.new_events if event.changes)
     return evolve(
-        delta, causes=causes, failing=_failing(db, causes), removed_outside=revision.gated_changes_outside()[0]
+        delta, causes=causes, failing=_failing(db, causes), removed_outside=comparison.gated_changes_outside()[0]
     ), standing
 
 
-def _failing(db: OpenDb, causes: tuple[Cause, ...]) -> dict[str, tuple[int, ...]]:
+def _failing(db: DbContext, causes: tuple[Cause, ...]) -> dict[str, tuple[int, ...]]:
     failing = {}
     for id in (id for cause in causes for id in cause.receipts):
         checked = db.receipts.get(id)

@@ -19,7 +19,7 @@ from migrator.state.journal import require_no_link
 from migrator.state.workspace import Workspace, open_workspace
 from migrator.support.limits import DEFAULT_UNPACKED_BYTES, TOML_BYTES
 from migrator.support.parallel import cores
-from migrator.support.reading import Place, read_bytes
+from migrator.support.reading import StrPath, read_bytes
 
 DRIVER = "miopen-db"
 _PATTERNS = ("gfx*.fdb.txt", "gfx*.fdb.txt.bz2", "gfx*.db.txt", "gfx*.db.txt.bz2")
@@ -50,7 +50,7 @@ def git_setup(workspace: Workspace) -> GitSetup:
     return GitSetup(workspace.relative(path), config)
 
 
-def entry_rows(path: Place) -> Iterator[str]:
+def entry_rows(path: StrPath) -> Iterator[str]:
     """A DB file with one entry on each row, sorted, so that git's diff shows entries and ignores their order."""
     text = _read(Path(path), Path(path).name, DEFAULT_UNPACKED_BYTES).text
     for number in sorted(range(len(text)), key=text.keys.__getitem__):
@@ -62,7 +62,7 @@ def entry_rows(path: Place) -> Iterator[str]:
             yield line.rstrip("\r\n")
 
 
-def merge_files(base: Place, ours: Place, theirs: Place, name: str) -> list[Conflict]:
+def merge_files(base: StrPath, ours: StrPath, theirs: StrPath, name: str) -> list[Conflict]:
     """Git's merge driver for the file `name`. The result replaces `ours`; on a conflict nothing is written."""
     limit = DEFAULT_UNPACKED_BYTES
     with suppress(InputError):

@@ -6,7 +6,7 @@ from migrator.dbfiles.names import DbName
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms
 from migrator.evidence.store import ReceiptStore
 from migrator.state.events import Event
-from migrator.state.journal import settle
+from migrator.state.journal import recover
 from migrator.state.ledger import Ledger
 from migrator.state.policy import Policy
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
@@ -49,7 +49,7 @@ class History:
 
 def history(workspace: Workspace, selection: Selection = NO_SELECTION) -> History:
     """Oldest first. It reads no DB."""
-    settle(workspace)
+    recover(workspace)
     return History(tuple(_db_history(workspace, files.name) for files in workspace.select(selection)))
 
 

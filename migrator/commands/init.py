@@ -10,7 +10,7 @@ from migrator.errors import InputError
 from migrator.rules.known import known_gates, known_relaxations
 from migrator.state import disk
 from migrator.state.workspace import CONFIG_FORMAT, CONFIG_NAME, relative_path
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 _GUIDE = """
 [evidence]
@@ -29,7 +29,7 @@ class Initialised:
     migrations: tuple[str, ...]
 
 
-def init(root: Place = ".", *, dbs: Place = "dbs", with_known_gates: bool = False) -> Initialised:
+def init(root: StrPath = ".", *, dbs: StrPath = "dbs", with_known_gates: bool = False) -> Initialised:
     """Write `migrate.toml` and the migrations folder in `root`, which `dbs` is relative to. No DB is touched."""
     folder = Path(root).resolve()
     config, db_folder, migrations = folder / CONFIG_NAME, folder / dbs, folder / "migrations"

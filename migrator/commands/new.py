@@ -13,7 +13,7 @@ from migrator.errors import InputError
 from migrator.evidence.failures import Check, Failure
 from migrator.state import disk
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 _SCAFFOLD = """\
 reason = ""
@@ -43,7 +43,7 @@ def new(
     title: str,
     selection: Selection = NO_SELECTION,
     *,
-    from_log: Place | None = None,
+    from_log: StrPath | None = None,
     sweeping: bool = False,
 ) -> NewMigration:
     """A log only drafts a migration; it is never evidence. `selection` names the DB if the log does not."""

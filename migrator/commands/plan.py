@@ -8,19 +8,19 @@ from tempfile import TemporaryDirectory
 
 from attrs import frozen
 
-from migrator.changes.changeset import EntriesChange
+from migrator.changes.changeset import RecordChange
 from migrator.dbfiles.names import discover
 from migrator.engine.cached import ask_each
-from migrator.engine.context import OpenDb, each_db, load_catalog
-from migrator.engine.name_usage import take_census
-from migrator.engine.name_warnings import NameCensus, warnings
-from migrator.engine.notes import require_no_clash, step_notes
+from migrator.engine.context import DbContext, each_db, load_migrations
+from migrator.engine.name_usage import name_usage
+from migrator.engine.name_warnings import NameUsage, warnings
+from migrator.engine.notes import plan_notes, require_no_clash
 from migrator.engine.summary import Authors, DbDelta, db_delta, doomed_entries, successions
 from migrator.errors import InputError
-from migrator.planning.plan import KeptEntry, Step
+from migrator.planning.plan import KeptEntry, MigrationPlan
 from migrator.planning.planner import Planner
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 
 @frozen
@@ -70,11 +70,11 @@ class Plan:
 @frozen
 class _Forecast:
     plan: DbPlan
-    census: NameCensus
+    usage: NameUsage
 
 
 def plan(
-    workspace: Workspace, selection: Selection = NO_SELECTION, ids: Sequence[str] = (), *, out: Place | None = None
+    workspace: Workspace, selection: Selection = NO_SELECTION, ids: Sequence[str] = (), *, out: StrPath | None = None
 ) -> Plan:
     """The whole effect of all pending migrations, or of those named, unverifiable entries included.
 
@@ -84,16 +84,16 @@ def plan(
     if out is None:
         forecasts = ask_each(workspace, selected, _Forecast, lambda db: _forecast(db, ids, None), tuple(ids))
     else:
-        catalog = load_catalog(workspace)
+        graph = load_migrations(workspace)
         with _staging_for(workspace, Path(out)) as staging:
-            forecasts = each_db(workspace, selected, catalog, lambda db: _forecast(db, ids, staging))
-    found = warnings(workspace, selection, [forecast.census for forecast in forecasts])
+            forecasts = each_db(workspace, selected, graph, lambda db: _forecast(db, ids, staging))
+    found = warnings(workspace, selection, [forecast.usage for forecast in forecasts])
     return Plan(tuple(forecast.plan for forecast in forecasts), found, None if out is None else os.fspath(out))
 
 
-def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
+def _forecast(db: DbContext, ids: Sequence[str], out: Path | None) -> _Forecast:
     db.require_faithful_migrations()
-    wanted = db.catalog.with_prerequisites(ids) if ids else list(db.catalog)
+    wanted = db.graph.with_prerequisites(ids) if ids else list(db.graph)
     planner = db.new_planner(whole_effect=True, watch_thresholds=True)
     db.workspace.progress.step(f"{db.name.base}: planning")
     chosen = [migration for migration in planner.gates.migrations if migration in wanted]
@@ -110,21 +110,21 @@ def _forecast(db: OpenDb, ids: Sequence[str], out: Path | None) -> _Forecast:
         for position, step in enumerate(steps)
         if step.has_work or step.undecided or step.notes or not db.ledger.has_had(step.migration)
     )
-    census, authors = take_census(db), Authors((step.migration.id, step.changes) for step in steps)
+    usage, authors = name_usage(db), Authors((step.migration.id, step.changes) for step in steps)
     # Last, as it waits for the digests.
     delta = db_delta(db.database, result, _net_lines(steps), authors, doomed_entries(all_steps[len(chosen) :]))
-    return _Forecast(DbPlan(db.name.base, db.has_drifted, migrations, delta), census)
+    return _Forecast(DbPlan(db.name.base, db.has_drifted, migrations, delta), usage)
 
 
-def _net_lines(steps: Sequence[Step]) -> list[EntriesChange]:
-    lines: dict[tuple[str, str], EntriesChange] = {}
+def _net_lines(steps: Sequence[MigrationPlan]) -> list[RecordChange]:
+    lines: dict[tuple[str, str], RecordChange] = {}
     for line in (line for step in steps for line in (*step.changes.find_lines, *step.changes.perf_lines)):
         earlier = lines.get((line.file, line.key))
         lines[line.file, line.key] = earlier.ending_in(line.after) if earlier else line
     return [lines[place] for place in sorted(lines) if lines[place].differences]
 
 
-def _summary(planner: Planner, step: Step, later: Sequence[Step]) -> PlannedMigration:
+def _summary(planner: Planner, step: MigrationPlan, later: Sequence[MigrationPlan]) -> PlannedMigration:
     lost = list(successions(step.changes.find_lines))
     doomed = doomed_entries(later) if lost else {}
     return PlannedMigration(
@@ -135,14 +135,14 @@ def _summary(planner: Planner, step: Step, later: Sequence[Step]) -> PlannedMigr
         winners_lost=len(lost),
         successors_doomed=sum((line.file, line.key, new.solver) in doomed for line, _, new in lost if new),
         hindrance=step.refusal.text if step.refusal else None,
-        notes=step_notes(step),
+        notes=plan_notes(step),
         undecided=() if step.lacks_a_fact else tuple(step.undecided),
         unverifiable=len(step.unverifiable),
         near_thresholds=tuple(_near_thresholds(planner, step)),
     )
 
 
-def _near_thresholds(planner: Planner, step: Step) -> Iterator[NearThreshold]:
+def _near_thresholds(planner: Planner, step: MigrationPlan) -> Iterator[NearThreshold]:
     matcher = planner.matcher
     for op in step.migration.operations:
         for watch in matcher.sieves[op].watches if op in matcher.sieves else ():

@@ -2,8 +2,8 @@
 
 from attrs import frozen
 
-from migrator.changes.changeset import EntriesChange
-from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.changes.changeset import RecordChange
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.summary import LostWinner, lost_winners
 from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
@@ -31,12 +31,12 @@ class Retuning:
 
 def retune(workspace: Workspace, selection: Selection = NO_SELECTION) -> Retuning:
     """Worst first. A shape that has been tuned again since is left out."""
-    found = each_db(workspace, workspace.select(selection), load_catalog(workspace), _shapes)
+    found = each_db(workspace, workspace.select(selection), load_migrations(workspace), _shapes)
     return Retuning(tuple(db for db in found if db.shapes))
 
 
-def _shapes(db: OpenDb) -> RetuneDb:
-    earliest: dict[tuple[str, str], EntriesChange] = {}
+def _shapes(db: DbContext) -> RetuneDb:
+    earliest: dict[tuple[str, str], RecordChange] = {}
     for line in (line for changes in db.ledger.changes() for line in changes.find_lines):
         known = earliest.get((line.file, line.key))
         if known is None or _is_retuned(known.ending_in(line.before)):
@@ -47,7 +47,7 @@ def _shapes(db: OpenDb) -> RetuneDb:
     return RetuneDb(db.name.base, db.name.machine, tuple(Shape(entry, _command(key)) for key, entry in lost.items()))
 
 
-def _is_retuned(line: EntriesChange) -> bool:
+def _is_retuned(line: RecordChange) -> bool:
     return not {entry.time for entry in line.after.values()} <= {entry.time for entry in line.before.values()}
 
 

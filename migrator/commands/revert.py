@@ -5,7 +5,7 @@ from attrs import evolve, frozen
 from migrator.changes.changeset import ChangeSet
 from migrator.changes.undo import EntryName, rewind, touched_entries, undo
 from migrator.dbfiles.database import Database
-from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.db_status import waiting_counts
 from migrator.errors import InputError
 from migrator.rules.graph import resolve_id
@@ -34,22 +34,22 @@ class Reversion:
 
 def revert(workspace: Workspace, selection: Selection, id: str) -> Reversion:
     """The one write that needs no evidence: it returns to entries that the DB already held."""
-    selected, catalog = workspace.select(selection, to_write=True), load_catalog(workspace)
+    selected, graph = workspace.select(selection, to_write=True), load_migrations(workspace)
     with exclusive(workspace):
         recorded = {
             files.name: {e.migration or "" for e in Ledger(workspace, files.name).standing()} for files in selected
         }
-        id = resolve_id(id, {migration.id for migration in catalog}.union(*recorded.values()))
+        id = resolve_id(id, {migration.id for migration in graph}.union(*recorded.values()))
         affected = [files for files in selected if id in recorded[files.name]]
-        prepared = each_db(workspace, affected, catalog, lambda db: _prepare(db, id))
+        prepared = each_db(workspace, affected, graph, lambda db: _prepare(db, id))
         for _, writes in prepared:
             commit(workspace, writes)
     return Reversion(id, tuple(result for result, _ in prepared))
 
 
-def _prepare(db: OpenDb, id: str) -> tuple[RevertedDb, list[Write]]:
+def _prepare(db: DbContext, id: str) -> tuple[RevertedDb, list[Write]]:
     name, events = db.name.base, db.ledger.standing(id)
-    for migration in db.catalog:
+    for migration in db.graph:
         prerequisites = migration.prerequisites if any(db.ledger.changes(migration.id)) else migration.depends_on
         if id in prerequisites and db.ledger.standing(migration.id):
             raise InputError(
@@ -76,7 +76,7 @@ def _prepare(db: OpenDb, id: str) -> tuple[RevertedDb, list[Write]]:
     return RevertedDb(name, changes.find_count, changes.perf_count, result.digests()), writes
 
 
-def _without(db: OpenDb, events: list[Event]) -> Database:
+def _without(db: DbContext, events: list[Event]) -> Database:
     """Newest first. Where a refresh made it remove an entry twice, the newer values come back."""
     result, undone = db.database, set[EntryName]()
     for event in reversed(events):
@@ -92,7 +92,7 @@ def _without(db: OpenDb, events: list[Event]) -> Database:
     return result
 
 
-def _blocked(db: OpenDb, event: Event, entries: list[EntryName]) -> InputError:
+def _blocked(db: DbContext, event: Event, entries: list[EntryName]) -> InputError:
     name, applied = db.name.base, db.ledger.applied()
     problem = f"cannot revert {event.migration} on {name}: {counted(len(entries), 'entry')}"
     examples = listed((f"{solver} on {key}" for _, key, solver in entries), 3)

@@ -6,12 +6,12 @@ from attrs import frozen
 
 from migrator.engine.cached import ask_each
 from migrator.engine.hints import RETRACT_COMMAND, draft_command, on_dbs
-from migrator.engine.name_warnings import NameCensus, warnings
+from migrator.engine.name_warnings import NameUsage, warnings
 from migrator.engine.statuses import DbStatus, MigrationStatus
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 if TYPE_CHECKING:
-    from migrator.engine.context import OpenDb
+    from migrator.engine.context import DbContext
 
 
 @frozen
@@ -24,7 +24,7 @@ class Status:
 @frozen
 class _Survey:
     status: DbStatus
-    census: NameCensus
+    usage: NameUsage
     verify_commands: dict[str, str]
 
 
@@ -33,17 +33,17 @@ def status(workspace: Workspace, selection: Selection = NO_SELECTION) -> Status:
     surveys = ask_each(workspace, workspace.select(selection), _Survey, _survey)
     dbs = tuple(survey.status for survey in surveys)
     return Status(
-        dbs, warnings(workspace, selection, [survey.census for survey in surveys]), _next_command(workspace, surveys)
+        dbs, warnings(workspace, selection, [survey.usage for survey in surveys]), _next_command(workspace, surveys)
     )
 
 
-def _survey(db: "OpenDb") -> _Survey:
+def _survey(db: "DbContext") -> _Survey:
     from migrator.engine.db_status import db_status
-    from migrator.engine.name_usage import take_census
+    from migrator.engine.name_usage import name_usage
     from migrator.evidence.methods.registry import METHODS
 
     db.require_faithful_migrations()
-    return _Survey(db_status(db), take_census(db), {name: method.command for name, method in METHODS.items()})
+    return _Survey(db_status(db), name_usage(db), {name: method.command for name, method in METHODS.items()})
 
 
 def _next_command(workspace: Workspace, surveys: list[_Survey]) -> str:

@@ -5,7 +5,7 @@ import os
 from attrs import frozen
 
 from migrator.dbfiles.names import DbFiles
-from migrator.engine.context import OpenDb, load_catalog
+from migrator.engine.context import DbContext, load_migrations
 from migrator.engine.verification import VerifiedDb, verify_db
 from migrator.errors import InputError
 from migrator.evidence import signing
@@ -15,7 +15,7 @@ from migrator.evidence.host.machine import Machine
 from migrator.evidence.runner import Runner
 from migrator.state.policy import EvidenceClass
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 _DEFAULT_TIMEOUT_SECONDS = 3600
 # For a DB whose name gives no count.
@@ -44,15 +44,15 @@ def verify(
     workspace: Workspace,
     selection: Selection = NO_SELECTION,
     *,
-    gtest: Place | None = None,
-    driver: Place | None = None,
+    gtest: StrPath | None = None,
+    driver: StrPath | None = None,
     launcher: str | None = None,
     emulator: bool = False,
     simulate: bool = False,
-    sign: Place | None = None,
+    sign: StrPath | None = None,
     timeout: float | None = None,
-    scratch: Place | None = None,
-    kdb: Place | None = None,
+    scratch: StrPath | None = None,
+    kdb: StrPath | None = None,
     strict: bool = False,
 ) -> Verification:
     """Test the DB that this machine's GPU owns, and all that is pending for it.
@@ -61,16 +61,12 @@ def verify(
     for each process.
     """
     if not (gtest or driver or simulate):
-        raise InputError(
-            "verify needs a test to run", "Add --gtest PATH, or --driver PATH for numerics."
-        )
+        raise InputError("verify needs a test to run", "Add --gtest PATH, or --driver PATH for numerics.")
     if strict and driver and not gtest:
         raise InputError("--strict needs StaticFDBSync", "Add --gtest PATH.")
     if scratch and not os.path.isdir(scratch):
-        raise InputError(
-            "there is no such folder", "Create it, or leave --scratch out.", file=scratch
-        )
-    catalog = load_catalog(workspace)
+        raise InputError("there is no such folder", "Create it, or leave --scratch out.", file=scratch)
+    graph = load_migrations(workspace)
     machine = Machine(launcher)
     given = {"gtest": gtest, "driver": driver}
     programs = {name: machine.find_program(path) for name, path in given.items() if path}
@@ -92,7 +88,7 @@ def verify(
         targets = [(files, device) for files in _dbs_for(device, selected, selection)]
     else:
         targets = [(files, _simulated_device(files)) for files in selected]
-    dbs = (verify_db(OpenDb(workspace, files, catalog), runner, device) for files, device in targets)
+    dbs = (verify_db(DbContext(workspace, files, graph), runner, device) for files, device in targets)
     return Verification(tuple(dbs), strict)
 
 

@@ -8,7 +8,7 @@ from attrs import frozen
 from migrator.changes.undo import EntryName
 from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
 from migrator.dbfiles.records import speed_rank
-from migrator.engine.context import OpenDb, each_db, load_catalog
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.last_test import still_failing
 from migrator.engine.statuses import LastTest
 from migrator.errors import InputError
@@ -71,7 +71,7 @@ def why(workspace: Workspace, text: str, selection: Selection = NO_SELECTION) ->
     key = _key_in(text)
     perf_key = perf_key_of(key) or key
     stories = each_db(
-        workspace, workspace.select(selection), load_catalog(workspace), lambda db: _story(db, key, perf_key)
+        workspace, workspace.select(selection), load_migrations(workspace), lambda db: _story(db, key, perf_key)
     )
     return Explanation(key, perf_key, tuple(stories))
 
@@ -89,7 +89,7 @@ def _key_in(text: str) -> str:
     return str(keys[0])
 
 
-def _story(db: OpenDb, key: str, perf_key: str) -> KeyStory:
+def _story(db: DbContext, key: str, perf_key: str) -> KeyStory:
     database = db.database
     gated: dict[EntryName, str] = {}
     for step in reversed(db.planner.sequence()):
@@ -113,7 +113,7 @@ def _story(db: OpenDb, key: str, perf_key: str) -> KeyStory:
     )
 
 
-def _past_changes(db: OpenDb, key: str) -> Iterator[PastChange]:
+def _past_changes(db: DbContext, key: str) -> Iterator[PastChange]:
     for event in db.ledger.events:
         changes = db.ledger.change_set(event)
         for line in changes.find_lines:

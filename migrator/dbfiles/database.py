@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import Factory, define, field
 
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbName, is_find_file
 
@@ -17,11 +17,11 @@ class Database:
     """`files` goes by run-time name. `rewritten_keys` are find keys that gained an entry or a value."""
 
     name: DbName
-    files: dict[str, Draft]
+    files: dict[str, EditedFile]
     perf_is_sqlite: bool = False
     rewritten_keys: set[str] = Factory(set)
-    finds: dict[str, Draft] = field(init=False)
-    perf: Draft | None = field(init=False)
+    finds: dict[str, EditedFile] = field(init=False)
+    perf: EditedFile | None = field(init=False)
 
     def __attrs_post_init__(self) -> None:
         self.finds = {name: draft for name, draft in self.files.items() if is_find_file(name)}

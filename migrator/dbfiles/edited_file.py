@@ -47,7 +47,7 @@ def spliced(data: bytes, splices: Iterable[Splice], start: int, end: int) -> Ite
     yield view[start:end]
 
 
-class Draft:
+class EditedFile:
     def __init__(self, text: Text) -> None:
         self.text = text
         self._edited: dict[Slot, str] = {}
@@ -55,8 +55,8 @@ class Draft:
         self._added_find_keys: dict[str, tuple[str, ...]] = {}
         self._digest: Future[str] | None = None
 
-    def fork(self) -> "Draft":
-        fork = Draft(self.text)
+    def fork(self) -> "EditedFile":
+        fork = EditedFile(self.text)
         fork._edited, fork._added, fork._digest = dict(self._edited), dict(self._added), self._digest
         fork._added_find_keys = dict(self._added_find_keys)
         return fork
@@ -147,7 +147,7 @@ class Draft:
             lines = [(keyed[bisect_left(keyed, (key, len(order)))][1], line) for key, line in by_key]
         self.insert((max(0, min(position, end)), line.rstrip("\r\n") + newline) for position, line in lines)
 
-    def changes_since(self, earlier: "Draft") -> list[LineChange]:
+    def changes_since(self, earlier: "EditedFile") -> list[LineChange]:
         slots = sorted(slot for slot, line in self._edited.items() if earlier._edited.get(slot) is not line)
         if not slots:
             return []

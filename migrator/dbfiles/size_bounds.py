@@ -11,7 +11,7 @@ _HEAD = re.compile(f"{SHAPE.pattern}-")
 _WIDEST_TYPE = max(TYPE_BYTES.values())
 
 
-def span_bounds(keys: Iterable[str]) -> list[float]:
+def size_bounds(keys: Iterable[str]) -> list[float]:
     """For each key, a number that none of its sizes exceeds; infinite for an odd key.
 
     A key mostly starts with the same shape as its neighbour, and ends as many others do.

@@ -13,7 +13,7 @@ from migrator.dbfiles.key_search import KeySearch
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, outline_pattern
 from migrator.dbfiles.records import LINES_KEPT_PARSED, Entry, entries_on, parse_item, parse_record
-from migrator.dbfiles.size_bounds import span_bounds
+from migrator.dbfiles.size_bounds import size_bounds
 from migrator.support.parallel import in_background
 
 
@@ -94,8 +94,8 @@ class Text:
         return found
 
     @cached_property
-    def span_bounds(self) -> list[float]:
-        return span_bounds(self.keys)
+    def size_bounds(self) -> list[float]:
+        return size_bounds(self.keys)
 
     @cached_property
     def ill_formed(self) -> list[int]:

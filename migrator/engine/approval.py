@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from attrs import evolve, frozen
 
 from migrator.changes.changeset import EntryChange
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.engine.notes import unverifiable_note
 from migrator.evidence.checked_receipt import Subject
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.store import Request, Support
 from migrator.evidence.verdict import Partner
-from migrator.planning.plan import Step
+from migrator.planning.plan import MigrationPlan
 from migrator.rules.migration import Migration
 from migrator.state.events import Citation
 from migrator.support.refusal import Refusal, RefusalKind
@@ -21,17 +21,17 @@ from migrator.support.refusal import Refusal, RefusalKind
 class Decision:
     """Whether one planned migration may be written: the receipts that allow it, or the refusal."""
 
-    step: Step
+    plan: MigrationPlan
     refusal: Refusal | None = None
     citations: tuple[Citation, ...] = ()
     partners: frozenset[Partner] = frozenset()
 
     @property
     def migration(self) -> Migration:
-        return self.step.migration
+        return self.plan.migration
 
 
-def decide(db: OpenDb, migrations: Sequence[Migration]) -> list[Decision]:
+def decide(db: DbContext, migrations: Sequence[Migration]) -> list[Decision]:
     """Each migration is planned on the result of the accepted ones before it.
 
     Some count only together. When one of those is refused, all are decided again without it.
@@ -48,11 +48,11 @@ def decide(db: OpenDb, migrations: Sequence[Migration]) -> list[Decision]:
         barred |= newly_barred
 
 
-def support_for(db: OpenDb, step: Step, absent: Collection[EntryChange] = ()) -> Support:
-    migration = step.migration
+def support_for(db: DbContext, plan: MigrationPlan, absent: Collection[EntryChange] = ()) -> Support:
+    migration = plan.migration
     request = Request(
         subject=Subject.of(migration),
-        entries=step.to_confirm,
+        entries=plan.to_confirm,
         terms=db.terms,
         # Without receipts there is no need to wait for the digests.
         input=db.database.digests() if db.receipts.intact else {},
@@ -66,7 +66,7 @@ def support_for(db: OpenDb, step: Step, absent: Collection[EntryChange] = ()) ->
 
 
 def _decide_in_order(
-    db: OpenDb,
+    db: DbContext,
     migrations: Sequence[Migration],
     absent: Collection[EntryChange],
     barred: dict[str, Refusal],
@@ -75,21 +75,21 @@ def _decide_in_order(
     current = db.database
     refused: set[str] = set()
     for migration in migrations:
-        step = planner.step(migration, current)
-        if refusal := _waits_for(db, step, refused) or barred.get(migration.id):
-            decision = Decision(step, refusal)
+        plan = planner.plan(migration, current)
+        if refusal := _waits_for(db, plan, refused) or barred.get(migration.id):
+            decision = Decision(plan, refusal)
         else:
-            decision = _decide_alone(db, step, absent)
+            decision = _decide_alone(db, plan, absent)
         if decision.refusal:
             refused.add(migration.id)
         else:
-            current = step.after
+            current = plan.after
         yield decision
 
 
-def _waits_for(db: OpenDb, step: Step, refused: set[str]) -> Refusal | None:
-    migration = step.migration
-    if step.has_work:
+def _waits_for(db: DbContext, plan: MigrationPlan, refused: set[str]) -> Refusal | None:
+    migration = plan.migration
+    if plan.has_work:
         prerequisites = migration.prerequisites
     elif db.ledger.has_had(migration):
         return None
@@ -103,33 +103,33 @@ def _waits_for(db: OpenDb, step: Step, refused: set[str]) -> Refusal | None:
     return None
 
 
-def _holds_db_to(db: OpenDb, gate_id: str, relaxation: Migration) -> bool:
+def _holds_db_to(db: DbContext, gate_id: str, relaxation: Migration) -> bool:
     """Whether a gate matches again for lack of this relaxation, which then cannot wait for it."""
     return relaxation.id in db.planner.gates.suspended and gate_id not in relaxation.depends_on
 
 
-def _decide_alone(db: OpenDb, step: Step, absent: Collection[EntryChange]) -> Decision:
-    if step.refusal:
-        return Decision(step, step.refusal)
-    if not step.to_confirm and not step.changes:
-        if step.unverifiable and not db.ledger.has_had(step.migration):
-            return Decision(step, Refusal(RefusalKind.UNVERIFIABLE, unverifiable_note(step)))
-        return Decision(step)
-    support = support_for(db, step, absent)
+def _decide_alone(db: DbContext, plan: MigrationPlan, absent: Collection[EntryChange]) -> Decision:
+    if plan.refusal:
+        return Decision(plan, plan.refusal)
+    if not plan.to_confirm and not plan.changes:
+        if plan.unverifiable and not db.ledger.has_had(plan.migration):
+            return Decision(plan, Refusal(RefusalKind.UNVERIFIABLE, unverifiable_note(plan)))
+        return Decision(plan)
+    support = support_for(db, plan, absent)
     refusal = support.refusal
     if refusal is None:
-        return Decision(step, None, support.citations, support.partners)
+        return Decision(plan, None, support.citations, support.partners)
     if support.partners:
-        return Decision(step, _without_partners(db, support.partners, refusal))
-    no_test = METHODS[step.migration.evidence].why_no_test(db.name)
+        return Decision(plan, _without_partners(db, support.partners, refusal))
+    no_test = METHODS[plan.migration.evidence].why_no_test(db.name)
     if no_test and refusal.kind is not RefusalKind.CONFLICT:
-        return Decision(step, Refusal(RefusalKind.UNVERIFIABLE, no_test))
-    return Decision(step, refusal)
+        return Decision(plan, Refusal(RefusalKind.UNVERIFIABLE, no_test))
+    return Decision(plan, refusal)
 
 
-def _without_partners(db: OpenDb, partners: frozenset[Partner], refusal: Refusal) -> Refusal:
+def _without_partners(db: DbContext, partners: frozenset[Partner], refusal: Refusal) -> Refusal:
     """Partners that are still pending are worth waiting for. Otherwise it needs its own test."""
-    pending = {change for step in db.planner.sequence() for change in step.to_confirm}
+    pending = {change for plan in db.planner.sequence() for change in plan.to_confirm}
     if all(partner.change in pending for partner in partners):
         return Refusal(RefusalKind.PREREQUISITE, f"{refusal}, so they land together")
     return evolve(refusal, text=f"{refusal}, which does not change the same entries this time")
@@ -140,10 +140,10 @@ def _absent_partners(decisions: list[Decision]) -> set[EntryChange]:
     needed = {partner.change for decision in accepted for partner in decision.partners}
     if not needed:
         return needed
-    return needed.difference(*(decision.step.to_confirm for decision in accepted))
+    return needed.difference(*(decision.plan.to_confirm for decision in accepted))
 
 
-def _gates_without_their_relaxation(db: OpenDb, decisions: list[Decision]) -> dict[str, Refusal]:
+def _gates_without_their_relaxation(db: DbContext, decisions: list[Decision]) -> dict[str, Refusal]:
     """On a DB that has had neither, a gate's net effect lands only with what relaxes it."""
     by_id = {decision.migration.id: decision for decision in decisions}
     barred = {}

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 
-from migrator.changes.changeset import EntriesChange
+from migrator.changes.changeset import RecordChange
 from migrator.changes.merge import changed_keys
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import DbFiles, DbName, discover, is_find_file
 from migrator.dbfiles.text import Text
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.engine.summary import Authors
 from migrator.state.events import Event
 from migrator.state.workspace import Workspace
@@ -21,22 +21,22 @@ def files_of(workspace: Workspace, name: DbName) -> DbFiles:
     return next((files for files in discover(workspace.dbs) if files.name == name), DbFiles(name, {}))
 
 
-class Revision:
+class BaseComparison:
     """The base is opened with today's migrations: they say which of its entries were gated."""
 
-    def __init__(self, now: OpenDb, base_workspace: Workspace) -> None:
+    def __init__(self, now: DbContext, base_workspace: Workspace) -> None:
         self.now = now
-        self.base = OpenDb(base_workspace, files_of(base_workspace, now.name), now.catalog, twin=now)
+        self.base = DbContext(base_workspace, files_of(base_workspace, now.name), now.graph, reuse_blocks_from=now)
         known = {event.id for event in self.base.ledger.events}
         self.new_events: list[Event] = [event for event in now.ledger.events if event.id not in known]
-        self._lines: list[EntriesChange] | None = None
+        self._lines: list[RecordChange] | None = None
 
     @property
     def has_same_bytes(self) -> bool:
         return self.base.raw == self.now.raw
 
     @property
-    def lines(self) -> list[EntriesChange]:
+    def lines(self) -> list[RecordChange]:
         if self._lines is None:
             before, after = self.base.database, self.now.database
             self._lines = [
@@ -66,18 +66,18 @@ class Revision:
         if not unexplained or not self.base.raw:
             return {}, bool(unexplained)
         planner = self.base.new_planner(whole_effect=True)
-        pending = Authors((step.migration.id, step.changes) for step in planner.sequence())
+        pending = Authors((plan.migration.id, plan.changes) for plan in planner.sequence())
         verdicts = [(action, pending.of(line, solver)) for action, line, solver in unexplained]
         counts = Counter(migration for action, migration in verdicts if migration and action != "added")
         return dict(counts), any(action != "removed" and not migration for action, migration in verdicts)
 
 
-def _draft(db: Database, file: str) -> Draft:
-    return db.files.get(file) or Draft(Text(b""))
+def _draft(db: Database, file: str) -> EditedFile:
+    return db.files.get(file) or EditedFile(Text(b""))
 
 
-def _differing_lines(file: str, old: Draft, new: Draft) -> Iterator[EntriesChange]:
+def _differing_lines(file: str, old: EditedFile, new: EditedFile) -> Iterator[RecordChange]:
     """The order of the entries on a line means nothing."""
     for key in changed_keys(old.text, new.text):
         if old.entries(key) != new.entries(key):
-            yield EntriesChange(file, key, old.entries(key), new.entries(key))
+            yield RecordChange(file, key, old.entries(key), new.entries(key))

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import DbFiles
 from migrator.dbfiles.storage.container import StoredFile
 from migrator.dbfiles.storage.unpacking import Unpacking
@@ -18,10 +18,10 @@ from migrator.evidence.store import ReceiptStore, Request
 from migrator.planning.gates import Gates
 from migrator.planning.matcher import Matcher
 from migrator.planning.planner import Planner
-from migrator.planning.prefilter import screen
+from migrator.planning.prefilter import prefilter
 from migrator.rules.expressions.facts import DbFacts
-from migrator.rules.graph import Catalog
-from migrator.state.journal import Write, is_writing, require_no_link, settle
+from migrator.rules.graph import MigrationGraph
+from migrator.state.journal import Write, is_writing, recover, require_no_link
 from migrator.state.ledger import Ledger, event_files
 from migrator.state.workspace import Workspace
 from migrator.support.parallel import cores, ordered_map
@@ -31,17 +31,19 @@ from migrator.support.words import counted, listed
 T = TypeVar("T")
 
 
-class OpenDb:
+class DbContext:
     """The files are unpacked on first use. `twin` is another version of them, whose blocks may be the same."""
 
-    def __init__(self, workspace: Workspace, files: DbFiles, catalog: Catalog, twin: "OpenDb | None" = None) -> None:
+    def __init__(
+        self, workspace: Workspace, files: DbFiles, graph: MigrationGraph, reuse_blocks_from: "DbContext | None" = None
+    ) -> None:
         self.workspace = workspace
         self.files = files
         self.name = files.name
-        self.catalog = catalog
+        self.graph = graph
         self.settings = workspace.settings(files.name)
         self.terms = Terms(self.settings.policy)
-        self._twin = twin
+        self._twin = reuse_blocks_from
         self._unpacking: Unpacking | None = None
         # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
         self._planner: Planner | None = None
@@ -53,8 +55,8 @@ class OpenDb:
         """Starts the work, and returns at once."""
         if self._unpacking is None:
             self.workspace.progress.step(f"{self.name.base}: reading")
-            twin = self._twin.unpack() if self._twin else None
-            self._unpacking = Unpacking(self.files, self.raw, self.workspace.max_unpacked_bytes, twin)
+            reuse_blocks_from = self._twin.unpack() if self._twin else None
+            self._unpacking = Unpacking(self.files, self.raw, self.workspace.max_unpacked_bytes, reuse_blocks_from)
         return self._unpacking
 
     @property
@@ -92,24 +94,24 @@ class OpenDb:
             self._receipts = ReceiptStore(self.workspace, self.name, self.ledger.retractions, upgrade)
         return self._receipts
 
-    def with_catalog(self, catalog: Catalog) -> "OpenDb":
+    def with_graph(self, graph: MigrationGraph) -> "DbContext":
         """The same files, unpacked once, under other migrations."""
         other = copy(self)
-        other.catalog = catalog
+        other.graph = graph
         other._unpacking = self.unpack()
         other._planner = other._relaxed_planner = other._receipts = None
         return other
 
     def new_planner(self, whole_effect: bool = False, watch_thresholds: bool = False) -> Planner:
-        gates = Gates(self.catalog, DbFacts(self.name, self.settings.memory_bytes))
-        sieves = screen(self.unpack().find_texts(), gates, watch_thresholds)
+        gates = Gates(self.graph, DbFacts(self.name, self.settings.memory_bytes))
+        sieves = prefilter(self.unpack().find_texts(), gates, watch_thresholds)
         return Planner(Matcher(self.database, gates, sieves), self.ledger, why_unverifiable, whole_effect)
 
-    def ledger_faults(self) -> Iterator[InputError]:
+    def migration_errors(self) -> Iterator[InputError]:
         """Ways in which the migrations no longer say what was applied."""
         base = self.name.base
         for id, checksum in sorted({(event.migration or "", event.checksum) for event in self.ledger.applied()}):
-            migration = self.catalog.get(id)
+            migration = self.graph.get(id)
             file = self.workspace.migrations / f"{id}.toml"
             if migration is None:
                 yield InputError(f"{id} was applied to {base}, but has been deleted", "Restore it from git.", file=file)
@@ -121,7 +123,7 @@ class OpenDb:
                 yield InputError(problem, f"Put it back, or first run `migrate revert {id} --db {base}`.", file=file)
 
     def require_faithful_migrations(self) -> None:
-        for fault in self.ledger_faults():
+        for fault in self.migration_errors():
             raise fault
 
     def file_warnings(self) -> Iterator[str]:
@@ -141,7 +143,7 @@ class OpenDb:
         if changed:
             self.workspace.progress.step(f"{self.name.base}: packing {listed(file.path.name for file, _ in changed)}")
 
-        def write(edited: tuple[StoredFile, Draft]) -> Write:
+        def write(edited: tuple[StoredFile, EditedFile]) -> Write:
             file, draft = edited
             return Write(file.path, file.pack(draft, cores()), file.packed_sha256)
 
@@ -153,16 +155,16 @@ class OpenDb:
             gate = planner.gates.get(op.gate)
             if not gate or not self.ledger.has_had(gate) or self.ledger.is_relaxed(migration, gate.id):
                 continue
-            step = planner.step(migration)
-            request = Request(subject=Subject.of(migration), entries=step.spared, terms=self.terms)
-            if step.undecided or step.refusal or (step.spared and self.receipts.support(request).refusal):
+            plan = planner.plan(migration)
+            request = Request(subject=Subject.of(migration), entries=plan.spared, terms=self.terms)
+            if plan.undecided or plan.refusal or (plan.spared and self.receipts.support(request).refusal):
                 yield migration.id
 
     def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
         """Readers take no lock. Every write adds an event, so one that ran meanwhile shows in the listing."""
         workspace = self.workspace
         while True:
-            settle(workspace)
+            recover(workspace)
             events = event_files(workspace, self.name)
             ledger = Ledger(workspace, self.name)
             raw = {name: read_bytes(path, workspace.max_unpacked_bytes) for name, path in self.files.paths.items()}
@@ -170,13 +172,13 @@ class OpenDb:
                 return ledger, raw
 
 
-def load_catalog(workspace: Workspace) -> Catalog:
-    return Catalog.load(workspace.migration_files())
+def load_migrations(workspace: Workspace) -> MigrationGraph:
+    return MigrationGraph.load(workspace.migration_files())
 
 
 def each_db(
-    workspace: Workspace, selected: Iterable[DbFiles], catalog: Catalog, work: Callable[[OpenDb], T]
+    workspace: Workspace, selected: Iterable[DbFiles], graph: MigrationGraph, work: Callable[[DbContext], T]
 ) -> list[T]:
     """At most `jobs` DBs are in memory at once, so `work` must not return anything that holds one."""
     dbs = list(selected)
-    return list(ordered_map(lambda files: work(OpenDb(workspace, files, catalog)), dbs, min(workspace.jobs, len(dbs))))
+    return list(ordered_map(lambda files: work(DbContext(workspace, files, graph)), dbs, min(workspace.jobs, len(dbs))))

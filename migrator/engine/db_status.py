@@ -4,18 +4,18 @@ from attrs import evolve
 
 from migrator.dbfiles.database import Database
 from migrator.engine.approval import Decision, decide, support_for
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.engine.hints import need_of
 from migrator.engine.last_test import disagreeing_runs, still_failing
 from migrator.engine.notes import unverifiable_note
 from migrator.engine.statuses import DbStatus, MigrationStatus, State
-from migrator.planning.plan import Step
+from migrator.planning.plan import MigrationPlan
 from migrator.rules.migration import Migration
 from migrator.state.events import evidence_class, is_carried
 from migrator.support.refusal import Refusal, RefusalKind
 
 
-def db_status(db: OpenDb) -> DbStatus:
+def db_status(db: DbContext) -> DbStatus:
     migrations = migration_statuses(db)
     failing = still_failing(db)
     return DbStatus(
@@ -30,24 +30,24 @@ def db_status(db: OpenDb) -> DbStatus:
     )
 
 
-def migration_statuses(db: OpenDb) -> tuple[MigrationStatus, ...]:
+def migration_statuses(db: DbContext) -> tuple[MigrationStatus, ...]:
     db.workspace.progress.step(f"{db.name.base}: matching the migrations")
     db.prefetch()
-    steps = db.planner.sequence()
-    decisions = decide(db, [step.migration for step in steps])
-    statuses = {m.id: MigrationStatus(id=m.id, state="out-of-scope") for m in db.catalog}
-    for step, decision in zip(steps, decisions, strict=True):
-        statuses[step.migration.id] = _status(db, step, decision)
+    plans = db.planner.sequence()
+    decisions = decide(db, [plan.migration for plan in plans])
+    statuses = {m.id: MigrationStatus(id=m.id, state="out-of-scope") for m in db.graph}
+    for plan, decision in zip(plans, decisions, strict=True):
+        statuses[plan.migration.id] = _status(db, plan, decision)
     return tuple(statuses.values())
 
 
-def waiting_counts(db: OpenDb, result: Database) -> dict[str, int]:
+def waiting_counts(db: DbContext, result: Database) -> dict[str, int]:
     """Stored with each event, so that matches which later vanish without one can be noticed."""
-    steps = [db.planner.step(migration, result) for migration in db.planner.gates.migrations]
-    return {step.migration.checksum: step.changes.find_count for step in steps if step.changes}
+    plans = [db.planner.plan(migration, result) for migration in db.planner.gates.migrations]
+    return {plan.migration.checksum: plan.changes.find_count for plan in plans if plan.changes}
 
 
-def _status(db: OpenDb, planned: Step, decision: Decision) -> MigrationStatus:
+def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> MigrationStatus:
     """`planned` is the migration's step if all that is pending lands."""
     migration = planned.migration
     now = db.planner.alone(migration)
@@ -59,7 +59,7 @@ def _status(db: OpenDb, planned: Step, decision: Decision) -> MigrationStatus:
         unverifiable=len(now.unverifiable),
         spared=len(now.spared),
     )
-    if now.has_work or planned.has_work or decision.step.has_work:
+    if now.has_work or planned.has_work or decision.plan.has_work:
         return _waiting(db, status, now, planned, decision)
     applied = db.ledger.applied(migration.id)
     if applied:
@@ -82,7 +82,7 @@ def _status(db: OpenDb, planned: Step, decision: Decision) -> MigrationStatus:
 
 
 def _waiting(
-    db: OpenDb, status: MigrationStatus, now: Step, planned: Step, decision: Decision
+    db: DbContext, status: MigrationStatus, now: MigrationPlan, planned: MigrationPlan, decision: Decision
 ) -> MigrationStatus:
     state: State = "regressed" if _is_back(db, now) else "pending"
     status = evolve(status, entries=planned.changes.find_count)
@@ -92,14 +92,14 @@ def _waiting(
         elif refusal.kind is RefusalKind.UNVERIFIABLE and state == "pending":
             state = "unverifiable"
         return _refused(status, state, refusal)
-    if not now.changes and not decision.step.has_work:
+    if not now.changes and not decision.plan.has_work:
         text = "it matches only what an earlier pending migration writes or removes"
         return _refused(status, state, Refusal(RefusalKind.PREREQUISITE, text))
     citations = decision.citations or support_for(db, now).citations
     status = evolve(
         status,
         state="verified" if state == "pending" else state,
-        entries=decision.step.changes.find_count,
+        entries=decision.plan.changes.find_count,
         evidence=evidence_class(citations),
         carried=is_carried(citations),
         needs="apply",
@@ -111,7 +111,7 @@ def _waiting(
     return status
 
 
-def _is_back(db: OpenDb, now: Step) -> bool:
+def _is_back(db: DbContext, now: MigrationPlan) -> bool:
     migration = now.migration
     if not db.ledger.has_had(migration):
         return False
@@ -130,7 +130,7 @@ def _refused(status: MigrationStatus, state: State, refusal: Refusal) -> Migrati
     )
 
 
-def _removed_outside(db: OpenDb, migration: Migration) -> int:
+def _removed_outside(db: DbContext, migration: Migration) -> int:
     """How many matches were last recorded before the files were replaced."""
     events = {event.id: event for event in db.ledger.events}
     replaced = []

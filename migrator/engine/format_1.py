@@ -11,10 +11,10 @@ from migrator.evidence.methods.dbsync.controls import count_unmatched
 from migrator.evidence.receipt import Claim, Receipt
 
 if TYPE_CHECKING:
-    from migrator.engine.context import OpenDb
+    from migrator.engine.context import DbContext
 
 
-def upgrade_receipt(db: "OpenDb", receipt: Receipt) -> Receipt:
+def upgrade_receipt(db: "DbContext", receipt: Receipt) -> Receipt:
     """The counts come from the migrations, and from the text that was tested if it can be had."""
     trials = []
     for trial in receipt.trials:
@@ -25,8 +25,8 @@ def upgrade_receipt(db: "OpenDb", receipt: Receipt) -> Receipt:
     return receipt
 
 
-def _with_lists(db: "OpenDb", claim: Claim) -> Claim:
-    for migration in db.catalog:
+def _with_lists(db: "DbContext", claim: Claim) -> Claim:
+    for migration in db.graph:
         if migration.checksum == claim.checksum:
             listed = migration.count_listed(claim.entries)
             return evolve(claim, listed=listed, sweeping=migration.sweeping)
@@ -39,7 +39,7 @@ def _needs_other_solvers(receipt: Receipt) -> bool:
     return is_sweeping or not all(receipt.unmatched.values())
 
 
-def _text_with(db: "OpenDb", digests: Digests) -> Database | None:
+def _text_with(db: "DbContext", digests: Digests) -> Database | None:
     if db.database.digests() == digests:
         return db.database
     with suppress(InputError):  # `check` reports a lost change record.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from attrs import frozen
 
 from migrator.dbfiles.database import Database
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.engine.statuses import DisagreeingRuns, LastTest, MigrationStatus
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.disagreements import Disagreement
@@ -29,7 +29,7 @@ class StillFailing:
         return LastTest(len(self.failures), self.is_current, self.receipt)
 
 
-def still_failing(db: OpenDb) -> StillFailing | None:
+def still_failing(db: DbContext) -> StillFailing | None:
     """By the last accepted receipt that tested the whole DB, if there is one."""
     for checked in db.receipts.accepted(db.terms):
         verdict = checked.verdict(db.terms)
@@ -38,7 +38,7 @@ def still_failing(db: OpenDb) -> StillFailing | None:
     return None
 
 
-def disagreeing_runs(db: OpenDb, statuses: Sequence[MigrationStatus]) -> Iterator[DisagreeingRuns]:
+def disagreeing_runs(db: DbContext, statuses: Sequence[MigrationStatus]) -> Iterator[DisagreeingRuns]:
     """Those that bear on the files as they are, or on a migration that both runs judged."""
     conflict_is_shown = any(status.refusal == RefusalKind.CONFLICT.value for status in statuses)
     for found in db.receipts.disagreements(db.terms):
@@ -53,8 +53,8 @@ def disagreeing_runs(db: OpenDb, statuses: Sequence[MigrationStatus]) -> Iterato
             )
 
 
-def _both_judged_a_migration(db: OpenDb, found: Disagreement) -> bool:
-    subjects = map(Subject.of, db.catalog)
+def _both_judged_a_migration(db: DbContext, found: Disagreement) -> bool:
+    subjects = map(Subject.of, db.graph)
     return any(found.first.concerns(s) and found.second.concerns(s) for s in subjects)
 
 

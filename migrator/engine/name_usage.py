@@ -1,24 +1,24 @@
 """Which of the names that migrations use occur in one DB."""
 
-from migrator.engine.context import OpenDb
-from migrator.engine.name_warnings import NameCensus
+from migrator.engine.context import DbContext
+from migrator.engine.name_warnings import NameUsage
 from migrator.rules.migration import Migration, Rename
 
 
-def take_census(db: OpenDb) -> NameCensus:
-    renamed_to = {op.to for migration in db.catalog for op in migration.operations if isinstance(op, Rename)}
-    absent = {migration.id: _absent(db, migration, renamed_to) for migration in db.catalog}
+def name_usage(db: DbContext) -> NameUsage:
+    renamed_to = {op.to for migration in db.graph for op in migration.operations if isinstance(op, Rename)}
+    absent = {migration.id: _absent(db, migration, renamed_to) for migration in db.graph}
     solvers = {solver for draft in db.database.finds.values() for solver in draft.text.common_solvers}
-    return NameCensus(
+    return NameUsage(
         solvers=tuple(sorted(solvers)),
-        covering=tuple(migration.id for migration in db.catalog if migration.covers(db.name)),
+        covering=tuple(migration.id for migration in db.graph if migration.covers(db.name)),
         absent={id: names for id, names in absent.items() if names},
-        patterns={m.id: (*(m.archs or ()), *m.except_archs) for m in db.catalog},
+        patterns={m.id: (*(m.archs or ()), *m.except_archs) for m in db.graph},
         file_warnings=tuple(db.file_warnings()),
     )
 
 
-def _absent(db: OpenDb, migration: Migration, renamed_to: set[str]) -> tuple[str, ...]:
+def _absent(db: DbContext, migration: Migration, renamed_to: set[str]) -> tuple[str, ...]:
     finds = db.database.finds.values()
     solvers = {s for s in migration.named_solvers - renamed_to if not any(f.text.has_solver(s) for f in finds)}
     entries = {

@@ -7,14 +7,14 @@ from statistics import median
 
 from attrs import Factory, frozen
 
-from migrator.changes.changeset import ChangeSet, EntriesChange
+from migrator.changes.changeset import ChangeSet, RecordChange
 from migrator.changes.undo import EntryName
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry, renames, winner
 from migrator.dbfiles.text import to_bytes
-from migrator.planning.plan import Step
+from migrator.planning.plan import MigrationPlan
 
 SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
 
@@ -118,22 +118,22 @@ class Authors:
                 for _, solver in line.differences:
                     self._results[line.file, line.key, solver] = migration, line.after.get(solver)
 
-    def of(self, line: EntriesChange, solver: str) -> str | None:
+    def of(self, line: RecordChange, solver: str) -> str | None:
         migration, result = self._results.get((line.file, line.key, solver), (None, None))
         return migration if result == line.after.get(solver) else None
 
 
-def doomed_entries(steps: Iterable[Step]) -> dict[EntryName, str]:
+def doomed_entries(plans: Iterable[MigrationPlan]) -> dict[EntryName, str]:
     """The entries that these steps would remove, each with the first migration to do so."""
     doomed: dict[EntryName, str] = {}
-    for step in steps:
-        for line in step.changes.find_lines:
+    for plan in plans:
+        for line in plan.changes.find_lines:
             for solver in line.before.keys() - line.after.keys() - renames(line.before, line.after).keys():
-                doomed.setdefault((line.file, line.key, solver), step.migration.id)
+                doomed.setdefault((line.file, line.key, solver), plan.migration.id)
     return doomed
 
 
-def successions(lines: Iterable[EntriesChange]) -> Iterator[tuple[EntriesChange, Entry, Entry | None]]:
+def successions(lines: Iterable[RecordChange]) -> Iterator[tuple[RecordChange, Entry, Entry | None]]:
     """Each line that loses its winner, with that entry and its successor."""
     for line in lines:
         old = winner(line.before)
@@ -141,7 +141,7 @@ def successions(lines: Iterable[EntriesChange]) -> Iterator[tuple[EntriesChange,
             yield line, old, winner(line.after)
 
 
-def lost_winners(lines: Iterable[EntriesChange], doomed: Mapping[EntryName, str]) -> list[LostWinner]:
+def lost_winners(lines: Iterable[RecordChange], doomed: Mapping[EntryName, str]) -> list[LostWinner]:
     """Worst first."""
     lost = []
     for line, old, new in successions(lines):
@@ -157,7 +157,7 @@ def lost_winners(lines: Iterable[EntriesChange], doomed: Mapping[EntryName, str]
 
 
 def db_delta(
-    before: Database, after: Database, lines: Sequence[EntriesChange], authors: Authors, doomed: Mapping[EntryName, str]
+    before: Database, after: Database, lines: Sequence[RecordChange], authors: Authors, doomed: Mapping[EntryName, str]
 ) -> DbDelta:
     changes = tuple(
         EntryDelta(action, line.file, line.key, s, _value(line.before, s), _value(line.after, s), authors.of(line, s))
@@ -187,7 +187,7 @@ def _value(entries: dict[str, Entry], solver: str) -> str | None:
 
 
 def _file_delta(
-    file: str, before: Database, after: Database, lines: Sequence[EntriesChange], changes: Sequence[EntryDelta]
+    file: str, before: Database, after: Database, lines: Sequence[RecordChange], changes: Sequence[EntryDelta]
 ) -> FileDelta:
     actions: dict[str, list[str]] = {}
     for change in changes:
@@ -213,7 +213,7 @@ def _histogram(slowdowns: list[float]) -> dict[str, int]:
     return {labels[n]: bins[n] for n in range(min(bins), max(bins) + 1)} if bins else {}
 
 
-def _missing_perf(before: Database, after: Database, lines: Sequence[EntriesChange]) -> Iterator[tuple[str, str]]:
+def _missing_perf(before: Database, after: Database, lines: Sequence[RecordChange]) -> Iterator[tuple[str, str]]:
     """Real DBs already lack perf entries, so only what this change adds to that is reported."""
     is_tunable = _tunability(before, after)
     for line in lines:

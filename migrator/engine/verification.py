@@ -3,7 +3,7 @@
 from attrs import Factory, frozen
 
 from migrator.engine.approval import support_for
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.engine.notes import unverifiable_note
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.host.device import Device
@@ -12,7 +12,7 @@ from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.pending import PendingWork
 from migrator.evidence.receipt_files import receipt_writes, receipts_folder
 from migrator.evidence.runner import Runner
-from migrator.planning.plan import Step
+from migrator.planning.plan import MigrationPlan
 from migrator.state.journal import commit, exclusive, require_no_link
 
 
@@ -70,32 +70,32 @@ class VerifiedDb:
         return bool(tests) and not any(receipt.leftovers for receipt in tests)
 
 
-def verify_db(db: OpenDb, runner: Runner, device: Device) -> VerifiedDb:
+def verify_db(db: DbContext, runner: Runner, device: Device) -> VerifiedDb:
     db.require_faithful_migrations()
     require_no_link(db.workspace, receipts_folder(db.workspace, db.name))
-    steps = db.relaxed_planner.sequence()
+    plans = db.relaxed_planner.sequence()
     results: dict[str, Confirmation] = {}
-    for step in steps:
-        if untestable := _untestable(db, step):
-            results[step.migration.id] = untestable
+    for plan in plans:
+        if untestable := _untestable(db, plan):
+            results[plan.migration.id] = untestable
     issued: dict[CheckedReceipt, str | None] = {}
     for method in METHODS.values():
-        own = [step for step in steps if step.migration.evidence == method.name]
-        own = [step for step in own if step.migration.id not in results]
-        work = PendingWork(db.relaxed_planner, [step.migration for step in own])
+        own = [plan for plan in plans if plan.migration.evidence == method.name]
+        own = [plan for plan in own if plan.migration.id not in results]
+        work = PendingWork(db.relaxed_planner, [plan.migration for plan in own])
         if not runner.can_run(method):
             results |= {s.migration.id: _by_earlier_receipts(db, s) for s in own if s.to_confirm}
-        elif work.steps() or (method.tests_whole_db and db.name.hip_find_file in db.raw):
+        elif work.plans() or (method.tests_whole_db and db.name.hip_find_file in db.raw):
             checked, kernel_db = _collect(db, runner, method, work, device)
             issued[checked] = kernel_db
             claimed = {claim.id for claim in checked.receipt.all_claims}
-            for step in own:
-                if step.to_confirm or step.migration.id in claimed:
-                    results[step.migration.id] = _confirmation(db, step, checked)
+            for plan in own:
+                if plan.to_confirm or plan.migration.id in claimed:
+                    results[plan.migration.id] = _confirmation(db, plan, checked)
     return VerifiedDb(
         db=db.name.base,
         device=str(device),
-        migrations=tuple(results[s.migration.id] for s in steps if s.migration.id in results),
+        migrations=tuple(results[s.migration.id] for s in plans if s.migration.id in results),
         receipts=tuple(_issued(db, checked, issued) for checked in issued),
         disagreements=tuple(
             str(found)
@@ -105,23 +105,23 @@ def verify_db(db: OpenDb, runner: Runner, device: Device) -> VerifiedDb:
     )
 
 
-def _untestable(db: OpenDb, step: Step) -> Confirmation | None:
-    migration = step.migration
-    if step.refusal:
-        return Confirmation(migration.id, False, reason=step.refusal.text)
-    if step.unverifiable and not step.to_confirm:
-        count = len(step.unverifiable)
-        return Confirmation(migration.id, False, count, unverifiable_note(step), unverifiable=True)
-    if METHODS[migration.evidence].tests_planned_entries or not step.changes:
+def _untestable(db: DbContext, plan: MigrationPlan) -> Confirmation | None:
+    migration = plan.migration
+    if plan.refusal:
+        return Confirmation(migration.id, False, reason=plan.refusal.text)
+    if plan.unverifiable and not plan.to_confirm:
+        count = len(plan.unverifiable)
+        return Confirmation(migration.id, False, count, unverifiable_note(plan), unverifiable=True)
+    if METHODS[migration.evidence].tests_planned_entries or not plan.changes:
         return None
-    if db.relaxed_planner.step(migration).changes:
+    if db.relaxed_planner.plan(migration).changes:
         return None
     reason = "its entries exist only once earlier migrations are applied"
     return Confirmation(migration.id, False, reason=reason)
 
 
 def _collect(
-    db: OpenDb, runner: Runner, method: EvidenceMethod, work: PendingWork, device: Device
+    db: DbContext, runner: Runner, method: EvidenceMethod, work: PendingWork, device: Device
 ) -> tuple[CheckedReceipt, str | None]:
     workspace = db.workspace
     files, raw_logs, kernel_db = runner.run(method, work, device, workspace)
@@ -131,10 +131,10 @@ def _collect(
     return db.receipts.add(files), kernel_db
 
 
-def _confirmation(db: OpenDb, step: Step, checked: CheckedReceipt) -> Confirmation:
-    migration = step.migration
+def _confirmation(db: DbContext, plan: MigrationPlan, checked: CheckedReceipt) -> Confirmation:
+    migration = plan.migration
     subject = Subject.of(migration)
-    entries = step.changes.find_count
+    entries = plan.changes.find_count
     refusal = db.receipts.conflict(subject, db.terms) or checked.refusal(subject, db.terms)
     if refusal:
         no_test = METHODS[migration.evidence].why_no_test(db.name)
@@ -146,24 +146,22 @@ def _confirmation(db: OpenDb, step: Step, checked: CheckedReceipt) -> Confirmati
         return Confirmation(migration.id, False, entries, reason)
     changes = confirmed[migration.id].entries
     spared = sum(change.action == "spared" for change in changes)
-    if changes != step.to_confirm:  # It was tested without some of the others.
+    if changes != plan.to_confirm:  # It was tested without some of the others.
         entries = len(changes) - spared
-    note = unverifiable_note(step) if step.unverifiable else None
+    note = unverifiable_note(plan) if plan.unverifiable else None
     return Confirmation(migration.id, True, entries, note, spared=spared)
 
 
-def _by_earlier_receipts(db: OpenDb, step: Step) -> Confirmation:
-    migration = step.migration
-    entries = step.changes.find_count
-    if support_for(db, step).refusal:
+def _by_earlier_receipts(db: DbContext, plan: MigrationPlan) -> Confirmation:
+    migration = plan.migration
+    entries = plan.changes.find_count
+    if support_for(db, plan).refusal:
         reason = f"it needs `{METHODS[migration.evidence].command}`"
         return Confirmation(migration.id, False, entries, reason)
     return Confirmation(migration.id, True, entries, "by an earlier receipt")
 
 
-def _issued(
-    db: OpenDb, checked: CheckedReceipt, issued: dict[CheckedReceipt, str | None]
-) -> IssuedReceipt:
+def _issued(db: DbContext, checked: CheckedReceipt, issued: dict[CheckedReceipt, str | None]) -> IssuedReceipt:
     verdict = checked.verdict(db.terms)
     not_accepted = checked.policy_refusal(db.terms)
     return IssuedReceipt(
@@ -180,7 +178,7 @@ def _issued(
     )
 
 
-def _leftovers(db: OpenDb, checked: CheckedReceipt, others: list[CheckedReceipt]) -> tuple[str, ...]:
+def _leftovers(db: DbContext, checked: CheckedReceipt, others: list[CheckedReceipt]) -> tuple[str, ...]:
     """An entry whose removal another method has just confirmed will not be left."""
     verdict = checked.verdict(db.terms)
     if not verdict.runs:

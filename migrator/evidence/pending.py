@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from migrator.planning.plan import Step
+from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import Planner
 from migrator.rules.migration import Migration
 
@@ -15,14 +15,14 @@ class PendingWork:
         self.db = planner.db
         self._migrations = migrations
 
-    def steps(self, refused_checksums: Collection[str] = ()) -> list[Step]:
+    def plans(self, refused_checksums: Collection[str] = ()) -> list[MigrationPlan]:
         """The steps that have something to confirm, each on the result of the last."""
         refused = {m.id for m in self._migrations if m.checksum in refused_checksums}
         refused = self._with_dependants(refused)
         planner = self.planner.suspending(refused)
-        steps = planner.sequence(m for m in self._migrations if m.id not in refused)
+        plans = planner.sequence(m for m in self._migrations if m.id not in refused)
         # One whose entries an earlier one takes is claimed too, in case that one is refused.
-        return [step for step in steps if step.to_confirm or planner.alone(step.migration).changes]
+        return [plan for plan in plans if plan.to_confirm or planner.alone(plan.migration).changes]
 
     def _with_dependants(self, refused: set[str]) -> set[str]:
         while True:

@@ -4,7 +4,7 @@ from attrs import Factory, frozen
 
 from migrator.changes.changeset import EntryChange
 from migrator.evidence.host.device import Device
-from migrator.planning.plan import Step
+from migrator.planning.plan import MigrationPlan
 from migrator.state.policy import EvidenceClass
 from migrator.support import serial
 
@@ -44,10 +44,10 @@ class Claim:
     sweeping: bool = False
 
     @classmethod
-    def of(cls, step: Step) -> "Claim":
-        migration = step.migration
-        listed = migration.count_listed(step.changes.entries)
-        return cls(migration.id, migration.checksum, step.to_confirm, listed, migration.sweeping)
+    def of(cls, plan: MigrationPlan) -> "Claim":
+        migration = plan.migration
+        listed = migration.count_listed(plan.changes.entries)
+        return cls(migration.id, migration.checksum, plan.to_confirm, listed, migration.sweeping)
 
 
 @frozen
@@ -117,9 +117,7 @@ class Receipt:
         return claims
 
     def to_bytes(self) -> bytes:
-        subjects = [
-            {"name": name, "digest": {"sha256": digest}} for name, digest in self.input.items()
-        ]
+        subjects = [{"name": name, "digest": {"sha256": digest}} for name, digest in self.input.items()]
         statement = {
             "_type": _STATEMENT_TYPE,
             "subject": subjects,

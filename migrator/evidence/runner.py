@@ -28,7 +28,7 @@ from migrator.evidence.verdict import Standard, wrong_device
 from migrator.state.events import now
 from migrator.state.policy import EvidenceClass, weakest
 from migrator.state.workspace import Workspace
-from migrator.support.reading import Place, sha256
+from migrator.support.reading import StrPath, sha256
 
 _SIMULATOR = (sys.executable, "-P", "-m", "migrator.sample.simulator")
 
@@ -52,21 +52,19 @@ class Runner:
     programs: dict[str, str]
     class_: EvidenceClass
     kernel_db: str | None
-    key: Place | None
+    key: StrPath | None
     timeout: float
-    scratch: Place | None
+    scratch: StrPath | None
 
     def can_run(self, method: EvidenceMethod) -> bool:
         return not self.programs or method.program in self.programs
 
-    def run(
-        self, method: EvidenceMethod, work: PendingWork, device: Device, workspace: Workspace
-    ) -> Collected:
+    def run(self, method: EvidenceMethod, work: PendingWork, device: Device, workspace: Workspace) -> Collected:
         name = work.db.name
         receipt = self._blank_receipt(method, work.db, device)
         if wrong_device(receipt, name):
             # Nothing is run. The receipt only says why these migrations still wait.
-            claims = (Claim(step.migration.id, step.migration.checksum) for step in work.steps())
+            claims = (Claim(plan.migration.id, plan.migration.checksum) for plan in work.plans())
             return Collected(self._sealed(evolve(receipt, claims=tuple(claims)), {}, {}), {}, None)
 
         def say(text: str) -> None:
@@ -74,9 +72,7 @@ class Runner:
 
         program = self._program(method, receipt, workspace.max_unpacked_bytes)
         standard = Standard(workspace.settings(name).policy.max_failing_percent)
-        with TemporaryDirectory(
-            prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True
-        ) as scratch:
+        with TemporaryDirectory(prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True) as scratch:
             sandbox = Sandbox(program, Path(scratch).resolve(), say)
             receipt = method.collect(receipt, work, sandbox, standard)
         files = self._sealed(receipt, sandbox.raw_logs, sandbox.logs)
@@ -133,9 +129,7 @@ class Runner:
         gates = self.machine.environment.get(SIMULATOR_GATES_VARIABLE, "default")
         return {"test_binary": sha256(ascii(gates).encode())}
 
-    def _sealed(
-        self, receipt: Receipt, raw_logs: dict[str, bytes], logs: dict[str, str]
-    ) -> ReceiptFiles:
+    def _sealed(self, receipt: Receipt, raw_logs: dict[str, bytes], logs: dict[str, str]) -> ReceiptFiles:
         receipt = evolve(
             receipt,
             class_=weakest(receipt.class_, *map(class_shown_by, logs.values())),

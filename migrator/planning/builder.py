@@ -5,37 +5,37 @@ from functools import partial
 from typing import NamedTuple
 
 from migrator.changes import edits
-from migrator.changes.changeset import ChangeSet, EntriesChange, EntryChange
+from migrator.changes.changeset import ChangeSet, EntryChange, RecordChange
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import LineChange
 from migrator.dbfiles.records import Entry
 from migrator.planning.matcher import Match, Matcher
-from migrator.planning.plan import KeptEntry, Past, Reach, Step
+from migrator.planning.plan import AppliedHistory, KeptEntry, MigrationPlan, Reach
 from migrator.rules.expressions.facts import Facts, MissingFact, Undecided
 from migrator.rules.migration import Drop, Migration, Rename, Restore, SetWorkspace
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
 
-class Circumstances(NamedTuple):
+class PlanOptions(NamedTuple):
     """Entries out of `reach` are left alone, unless `whole_effect` asks what the rules would do to them too."""
 
     matcher: Matcher
-    past: Past
+    past: AppliedHistory
     reach: Reach
     whole_effect: bool
     drops_configs: bool = True
 
 
-class StepBuilder:
-    def __init__(self, circumstances: Circumstances, migration: Migration, before: Database) -> None:
+class PlanBuilder:
+    def __init__(self, circumstances: PlanOptions, migration: Migration, before: Database) -> None:
         self._matcher, self._past, self._reach, self._whole_effect, self._drops_configs = circumstances
         self._migration = migration
         self._db = before.fork()
-        self._step = Step(migration, before, before)
+        self._step = MigrationPlan(migration, before, before)
 
-    def build(self) -> Step:
-        step = self._step
+    def build(self) -> MigrationPlan:
+        plan = self._step
         try:
             for op in self._migration.operations:
                 match op:
@@ -48,17 +48,17 @@ class StepBuilder:
                     case Restore():
                         self._restore(op)
         except edits.Clash as clash:
-            step.refusal = Refusal(RefusalKind.CLASH, f"rename clash: {clash}")
-        changes = ChangeSet.between(step.before, self._db)
+            plan.refusal = Refusal(RefusalKind.CLASH, f"rename clash: {clash}")
+        changes = ChangeSet.between(plan.before, self._db)
         if self._db.perf_is_sqlite and changes.perf_lines:
             text = "it would have to change the SQLite perf-db, which is never written; convert that to text"
-            step.refusal = step.refusal or Refusal(RefusalKind.READ_ONLY, text)
-        if step.refusal:
-            step.spared = []
+            plan.refusal = plan.refusal or Refusal(RefusalKind.READ_ONLY, text)
+        if plan.refusal:
+            plan.spared = []
         elif changes:
-            step.after, step.changes = self._db, changes
+            plan.after, plan.changes = self._db, changes
             self._note_hidden_lines()
-        return step
+        return plan
 
     def _drop(self, op: Drop) -> None:
         db, matches = self._db, self._accepted(self._matches(op))
@@ -164,7 +164,7 @@ class StepBuilder:
 
     def _removed_entries(
         self, changes: ChangeSet, seen: set[tuple[str, str, str]]
-    ) -> Iterator[tuple[EntriesChange, Entry]]:
+    ) -> Iterator[tuple[RecordChange, Entry]]:
         for line in changes.find_lines:
             for solver in sorted(line.before.keys() - line.after.keys()) if line.file in self._db.files else ():
                 if (line.file, line.key, solver) not in seen:
@@ -186,19 +186,19 @@ class StepBuilder:
 
     def _accepted(self, matches: Iterable[Match], becoming: str | None = None) -> list[Match]:
         """The matches to act on. The others are noted on the step."""
-        accepted, step = [], self._step
+        accepted, plan = [], self._step
         for match in matches:
             entry = (match.file, match.key, match.entry.solver)
             if match.doubt:
-                step.undecided.append(KeptEntry(*entry, str(match.doubt)))
+                plan.undecided.append(KeptEntry(*entry, str(match.doubt)))
                 if isinstance(match.doubt, MissingFact):
-                    step.refusal = Refusal(RefusalKind.MISSING_FACT, str(match.doubt))
+                    plan.refusal = Refusal(RefusalKind.MISSING_FACT, str(match.doubt))
                 continue
             reason = self._reach(self._migration, match.file, match.key, match.entry)
             if becoming and not reason:
                 reason = self._reach(self._migration, match.file, match.key, match.entry._replace(solver=becoming))
             if reason:
-                step.unverifiable.append(KeptEntry(*entry, reason))
+                plan.unverifiable.append(KeptEntry(*entry, reason))
             if not reason or self._whole_effect:
                 accepted.append(match)
         return accepted
@@ -232,7 +232,7 @@ def _workspace_changes(
                     yield ((line.file, line.key, solver), line.before[solver].workspace, line.after[solver].workspace)
 
 
-def _was_retuned(db: Database, removal: EntriesChange, solver: str, config: str) -> bool:
+def _was_retuned(db: Database, removal: RecordChange, solver: str, config: str) -> bool:
     """An old time cannot be ranked against new ones, and belongs to the old config."""
     now = db.files[removal.file].entries(removal.key)
     if any(entry.time != removal.before[other].time for other, entry in now.items() if other in removal.before):

@@ -10,10 +10,10 @@ from migrator.rules.migration import Drop, Migration, Operation, Rename, Restore
 class Gates:
     """`suspended` names the migrations whose relaxations do not count yet."""
 
-    def __init__(self, catalog: Iterable[Migration], db_facts: DbFacts, suspended: Collection[str] = ()) -> None:
+    def __init__(self, graph: Iterable[Migration], db_facts: DbFacts, suspended: Collection[str] = ()) -> None:
         self.db_facts = db_facts
         self.suspended = suspended
-        self.migrations = [migration for migration in catalog if migration.covers(db_facts.name)]
+        self.migrations = [migration for migration in graph if migration.covers(db_facts.name)]
         self.relaxations: list[tuple[Migration, Restore]] = []
         self._exemptions: dict[str, list[Selector]] = defaultdict(list)
         for migration in self.migrations:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import Entry
 from migrator.planning.gates import Gates
-from migrator.planning.prefilter import Sieve
+from migrator.planning.prefilter import Candidates
 from migrator.rules.expressions.facts import Facts, Undecided
 from migrator.rules.migration import Migration, Operation
 
@@ -29,7 +29,7 @@ class Match(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, original: Database, gates: Gates, sieves: dict[Operation, Sieve]) -> None:
+    def __init__(self, original: Database, gates: Gates, sieves: dict[Operation, Candidates]) -> None:
         self.original = original
         self.gates = gates
         self.sieves = sieves

@@ -16,7 +16,7 @@ from migrator.support.refusal import Refusal, RefusalKind
 Reach = Callable[[Migration, str, str, Entry], str | None]
 
 
-class Past(Protocol):
+class AppliedHistory(Protocol):
     """What was applied to a DB and still stands."""
 
     def has_had(self, migration: Migration) -> bool: ...
@@ -39,7 +39,7 @@ class KeptEntry:
 
 
 @define(eq=False)
-class Step:
+class MigrationPlan:
     """With a `refusal`, the migration cannot run and changes nothing.
 
     `spared` are entries that stay only because it relaxes a gate. `relaxed` counts, by gate, those

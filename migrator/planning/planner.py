@@ -5,46 +5,46 @@ from collections.abc import Collection, Iterable
 from attrs import evolve
 
 from migrator.dbfiles.database import Database
-from migrator.planning.builder import Circumstances, StepBuilder
+from migrator.planning.builder import PlanBuilder, PlanOptions
 from migrator.planning.matcher import Matcher
-from migrator.planning.plan import Past, Reach, Step
+from migrator.planning.plan import AppliedHistory, MigrationPlan, Reach
 from migrator.rules.migration import Drop, Migration
 
 
 class Planner:
-    def __init__(self, matcher: Matcher, past: Past, reach: Reach, whole_effect: bool = False) -> None:
+    def __init__(self, matcher: Matcher, past: AppliedHistory, reach: Reach, whole_effect: bool = False) -> None:
         self.db = matcher.original
         self.gates = matcher.gates
         self.matcher = matcher
-        self._circumstances = Circumstances(matcher, past, reach, whole_effect)
-        self._steps: dict[tuple[Migration, Database], Step] = {}
-        self._find_sides: dict[Migration, Step] = {}
+        self._circumstances = PlanOptions(matcher, past, reach, whole_effect)
+        self._steps: dict[tuple[Migration, Database], MigrationPlan] = {}
+        self._find_sides: dict[Migration, MigrationPlan] = {}
 
-    def step(self, migration: Migration, db: Database | None = None) -> Step:
+    def plan(self, migration: Migration, db: Database | None = None) -> MigrationPlan:
         """One migration, on the files as they are or on the result of an earlier step."""
         start = (migration, db or self.db)
         if start not in self._steps:
-            self._steps[start] = StepBuilder(self._circumstances, *start).build()
+            self._steps[start] = PlanBuilder(self._circumstances, *start).build()
         return self._steps[start]
 
-    def alone(self, migration: Migration) -> Step:
+    def alone(self, migration: Migration) -> MigrationPlan:
         """What one migration would do to the find entries as they are.
 
         Rely on its entries, not its lines: those may lack the perf side, or show earlier migrations' edits.
         """
         # No drop can see whether an unused config is still there. A rename or a restore can.
         if (migration, self.db) in self._steps or not all(isinstance(op, Drop) for op in migration.operations):
-            return self.step(migration)
+            return self.plan(migration)
         if migration not in self._find_sides:
             self._find_sides[migration] = evolve(self._find_side(migration), after=self.db)
         return self._find_sides[migration]
 
-    def sequence(self, migrations: Iterable[Migration] | None = None) -> list[Step]:
+    def sequence(self, migrations: Iterable[Migration] | None = None) -> list[MigrationPlan]:
         """Each on the result of the last. By default, all that cover the DB: applied gates still stand."""
-        steps: list[Step] = []
+        plans: list[MigrationPlan] = []
         for migration in self.gates.migrations if migrations is None else migrations:
-            steps.append(self.step(migration, steps[-1].after if steps else self.db))
-        return steps
+            plans.append(self.plan(migration, plans[-1].after if plans else self.db))
+        return plans
 
     def suspending(self, relaxations: Collection[str]) -> "Planner":
         """A planner that holds the DB to the gates which these migrations would relax."""
@@ -61,16 +61,16 @@ class Planner:
         """The gates that the DB has not had, and of whose entries this migration spares some."""
         if not any(migration is relaxation for migration, _ in self.gates.relaxations):
             return []
-        step = self.step(relaxation)
-        gates = filter(None, map(self.gates.get, step.relaxed))
+        plan = self.plan(relaxation)
+        gates = filter(None, map(self.gates.get, plan.relaxed))
         return [gate.id for gate in gates if not self._circumstances.past.has_had(gate)]
 
-    def _find_side(self, migration: Migration) -> Step:
+    def _find_side(self, migration: Migration) -> MigrationPlan:
         """A step from a sequence will do, if the steps before it changed nothing that it matches."""
         if len(migration.operations) == 1:
             (op,) = migration.operations
             matches = self.matcher.in_original(migration, op)
-            for (planned, before), step in self._steps.items():
+            for (planned, before), plan in self._steps.items():
                 if planned is migration and self.matcher.matches(migration, op, before) == matches:
-                    return step
-        return StepBuilder(self._circumstances._replace(drops_configs=False), migration, self.db).build()
+                    return plan
+        return PlanBuilder(self._circumstances._replace(drops_configs=False), migration, self.db).build()

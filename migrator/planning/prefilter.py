@@ -60,7 +60,7 @@ class Watch:
 
 
 @define
-class Sieve:
+class Candidates:
     selector: Selector
     watches: Sequence[Watch] = ()
     keys: set[str] = Factory(set)
@@ -74,18 +74,18 @@ class Sieve:
         return self.selector.when.least_span if self.selector.when else 0
 
 
-def screen(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False) -> dict[Operation, Sieve]:
-    sieves: dict[Operation, Sieve] = {}
+def prefilter(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False) -> dict[Operation, Candidates]:
+    sieves: dict[Operation, Candidates] = {}
     for op in (op for migration in gates.migrations for op in migration.operations if not isinstance(op, Restore)):
         thresholds = sorted(op.selector.when.thresholds) if op.selector.when and watch_thresholds else []
-        sieves[op] = Sieve(op.selector, [Watch(op.selector, threshold) for threshold in thresholds])
+        sieves[op] = Candidates(op.selector, [Watch(op.selector, threshold) for threshold in thresholds])
     for text in finds.values():
         _sift(text, gates.db_facts, sieves.values())
         _look_ahead(text, sieves.values())
     return sieves
 
 
-def _look_ahead(text: Text, sieves: Iterable[Sieve]) -> None:
+def _look_ahead(text: Text, sieves: Iterable[Candidates]) -> None:
     """Fill the planner's caches now, beside the perf file's decoding: later, the other cores would stand idle."""
     for key in islice({key for sieve in sieves for key in sieve.keys}, _KEYS_LOOKED_AHEAD):
         for number in text.numbers_of(key):
@@ -93,7 +93,7 @@ def _look_ahead(text: Text, sieves: Iterable[Sieve]) -> None:
         text.find_keys(perf_key_of(key) or "")
 
 
-def _sift(text: Text, db: DbFacts, sieves: Iterable[Sieve]) -> None:
+def _sift(text: Text, db: DbFacts, sieves: Iterable[Candidates]) -> None:
     searching = []
     for sieve in sieves:
         selector = sieve.selector
@@ -124,13 +124,15 @@ def _sift_entries(text: Text, numbers: Sequence[int], db: DbFacts, selector: Sel
     )
 
 
-def _sift_lines(text: Text, numbers: Sequence[int], db: DbFacts, sieves: list[Sieve], watches: list[Watch]) -> None:
+def _sift_lines(
+    text: Text, numbers: Sequence[int], db: DbFacts, sieves: list[Candidates], watches: list[Watch]
+) -> None:
     if not sieves and not watches:
         return
     keys, least = text.keys, min([*(sieve.least_span for sieve in sieves), *(watch.floor for watch in watches)])
     guards = [(sieve.guard, sieve.keys) for sieve in sieves if sieve.guard]
     if least > 0:
-        bounds = text.span_bounds
+        bounds = text.size_bounds
         numbers = [number for number in numbers if bounds[number] >= least]
     for number in numbers:
         facts = KeyFacts(db, keys[number])

@@ -12,7 +12,7 @@ from migrator.support.toml_table import Table
 from migrator.support.words import suggestion
 
 
-class Catalog:
+class MigrationGraph:
     """Ordered by dependency, then by id."""
 
     def __init__(self, migrations: Iterable[Migration]) -> None:
@@ -22,7 +22,7 @@ class Catalog:
         self._by_id = {id: by_id[id] for id in _ordered(by_id)}
 
     @classmethod
-    def load(cls, paths: Iterable[Path]) -> "Catalog":
+    def load(cls, paths: Iterable[Path]) -> "MigrationGraph":
         return cls(map(load_migration, paths))
 
     def __iter__(self) -> Iterator[Migration]:

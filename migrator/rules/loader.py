@@ -10,7 +10,7 @@ from migrator.dbfiles.names import plain_arch
 from migrator.dbfiles.records import ALGORITHMS
 from migrator.errors import InputError
 from migrator.rules.expressions.compiler import compile_expression
-from migrator.rules.expressions.expression import ExpressionError, Term
+from migrator.rules.expressions.expression import Expression, ExpressionError
 from migrator.rules.expressions.vocabulary import RESERVED, SOLVER_NAME, Kind
 from migrator.rules.migration import Drop, Method, Migration, Operation, Rename, Restore, Selector, SetWorkspace
 from migrator.support.toml_table import Table
@@ -97,8 +97,8 @@ def _solver(table: Table, key: str, name: str) -> str:
     return name
 
 
-def _lets(table: Table) -> dict[str, Term]:
-    lets: dict[str, Term] = {}
+def _lets(table: Table) -> dict[str, Expression]:
+    lets: dict[str, Expression] = {}
     for name, value in table.values.items():
         if name in RESERVED or keyword.iskeyword(name) or not name.isidentifier():
             raise table.error(name, f"{name!r} cannot name a sub-expression", "Choose another name.")
@@ -108,7 +108,7 @@ def _lets(table: Table) -> dict[str, Term]:
     return lets
 
 
-def _expression(table: Table, key: str, lets: dict[str, Term], expected: Kind | None = None) -> Term:
+def _expression(table: Table, key: str, lets: dict[str, Expression], expected: Kind | None = None) -> Expression:
     value = table.values.get(key)
     source = str(value) if type(value) is int else table.require(key, str)
     try:

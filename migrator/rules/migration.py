@@ -11,7 +11,7 @@ from attrs import frozen
 
 from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.names import DbName
-from migrator.rules.expressions.expression import Term
+from migrator.rules.expressions.expression import Expression
 from migrator.rules.expressions.facts import Facts
 from migrator.support.reading import sha256
 
@@ -23,7 +23,7 @@ class Selector:
     """Every part that is given must hold. `entries` maps a key and solver to its configs; None is any."""
 
     solvers: frozenset[str] | None = None
-    when: Term | None = None
+    when: Expression | None = None
     entries: dict[tuple[str, str], set[str | None]] | None = None
 
     @property
@@ -79,7 +79,7 @@ class Rename:
 @frozen(eq=False)
 class SetWorkspace:
     selector: Selector
-    workspace: Term
+    workspace: Expression
 
     def meaning(self) -> dict[str, object]:
         return {"kind": "set", "workspace": self.workspace.meaning}

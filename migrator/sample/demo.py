@@ -16,7 +16,7 @@ from migrator.rules.known import known_gates
 from migrator.sample.devices import MEMORY_BYTES
 from migrator.sample.generator import write_sample
 from migrator.state.workspace import CONFIG_NAME, Progress, Selection, open_workspace
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 
 @frozen
@@ -34,7 +34,7 @@ class Demo:
     scenes: tuple[Scene, ...]
 
 
-def demo(folder: Place | None = None, *, progress: Progress | None = None) -> Demo:
+def demo(folder: StrPath | None = None, *, progress: Progress | None = None) -> Demo:
     """`folder`, which must be new or empty, keeps the workspace afterwards."""
     if folder is not None and Path(folder).exists() and (Path(folder).is_file() or any(Path(folder).iterdir())):
         raise InputError("it is not an empty folder", "Name a new one, or none.", file=folder)

@@ -10,7 +10,7 @@ from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Record, parse_record
 from migrator.dbfiles.text import to_bytes, to_text
 from migrator.errors import NewerFormatError
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 RECORD_FORMAT = 1
 _HEADING = "# migrator change record, format "
@@ -33,7 +33,7 @@ def format_record(changes: ChangeSet, summary: str) -> bytes:
     return to_bytes("\n".join(rows) + "\n")
 
 
-def parse_record_file(data: bytes, file: Place) -> ChangeSet:
+def parse_record_file(data: bytes, file: StrPath) -> ChangeSet:
     """Raises ValueError for anything that `format_record` would not write."""
     heading, *rows = to_text(data).removesuffix("\n").split("\n")
     if not heading.startswith(_HEADING):

@@ -67,7 +67,7 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
         yield
 
 
-def settle(workspace: Workspace) -> None:
+def recover(workspace: Workspace) -> None:
     """For readers: wait for a write in progress, or finish an interrupted one."""
     if _has_leftovers(workspace):
         with exclusive(workspace):

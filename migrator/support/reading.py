@@ -9,7 +9,7 @@ from pathlib import Path
 from migrator.errors import InputError
 from migrator.support.limits import MIB
 
-Place = str | PathLike[str]
+StrPath = str | PathLike[str]
 
 _CONFLICT_MARKER = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
 
@@ -18,7 +18,7 @@ def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def file_sha256(path: Place) -> str | None:
+def file_sha256(path: StrPath) -> str | None:
     """None if it cannot be read."""
     try:
         with open(path, "rb") as stream:
@@ -27,7 +27,7 @@ def file_sha256(path: Place) -> str | None:
         return None
 
 
-def too_large(file: Place, limit: int) -> InputError:
+def too_large(file: StrPath, limit: int) -> InputError:
     return InputError(
         f"it holds more than the limit of {limit:,} bytes",
         "Check that it is the right file. For DBs and logs, max_unpacked_bytes in migrate.toml sets the limit.",
@@ -83,5 +83,5 @@ def is_conflict_marker(line: str) -> bool:
     return _CONFLICT_MARKER.match(line) is not None
 
 
-def conflict_markers(file: Place, line: int) -> InputError:
+def conflict_markers(file: StrPath, line: int) -> InputError:
     return InputError("it holds git conflict markers", "Finish the merge first.", file=file, line=line)

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
 import attrs
 
 from migrator.errors import NewerFormatError
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 T = TypeVar("T")
 Reader = Callable[[Any], Any]
@@ -52,7 +52,7 @@ def loads(text: str | bytes) -> Any:
         raise ValueError("nested too deeply") from None
 
 
-def require_format(plain: Any, supported: int, file: Place) -> None:
+def require_format(plain: Any, supported: int, file: StrPath) -> None:
     found = plain.get("format") if isinstance(plain, dict) else None
     if type(found) is not int or found < 1:
         raise ValueError("no format version")

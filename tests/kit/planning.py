@@ -9,18 +9,18 @@ from tempfile import TemporaryDirectory
 
 import tomli_w
 
+from migrator.changes.merge import merge_texts
+from migrator.changes.undo import rewind, undo
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.draft import Draft
-from migrator.dbfiles.merge import merge_texts
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.text import Text
-from migrator.rules.catalog import Catalog
-from migrator.rules.facts import DbFacts
-from migrator.rules.gates import Gates
-from migrator.rules.matcher import Matcher
-from migrator.rules.planner import Planner
-from migrator.rules.screen import screen
-from migrator.rules.undo import rewind, undo
+from migrator.planning.gates import Gates
+from migrator.planning.matcher import Matcher
+from migrator.planning.planner import Planner
+from migrator.planning.prefilter import prefilter
+from migrator.rules.expressions.facts import DbFacts
+from migrator.rules.graph import MigrationGraph
 from migrator.state.change_record import format_record, parse_record_file
 from migrator.support.refusal import RefusalKind
 
@@ -51,9 +51,9 @@ def planner(texts, migrations, applied=()):
             path = Path(folder, f"{id}.toml")
             path.write_text(tomli_w.dumps({"title": id, "op": operations}))
             paths.append(path)
-        gates = Gates(Catalog.load(paths), DbFacts(NAME))
+        gates = Gates(MigrationGraph.load(paths), DbFacts(NAME))
     db = _database(texts)
-    candidates = screen({name: draft.text for name, draft in db.finds.items()}, gates)
+    candidates = prefilter({name: draft.text for name, draft in db.finds.items()}, gates)
     matcher = Matcher(db, gates, candidates)
     return Planner(matcher, AppliedHistory(applied), lambda *entry: None)
 
@@ -100,7 +100,7 @@ def merged(base, ours, theirs):
 def _database(texts):
     files = {}
     for name, text in zip(FILES, texts, strict=False):
-        files[name] = Draft(Text(text.encode()))
+        files[name] = EditedFile(Text(text.encode()))
     return Database(NAME, files)
 
 

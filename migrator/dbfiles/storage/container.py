@@ -10,7 +10,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from migrator.dbfiles.digest import digest_of
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.line_index import LineIndex
 from migrator.dbfiles.names import is_sqlite
 from migrator.dbfiles.storage.bzip2_read import (
@@ -42,7 +42,7 @@ class StoredFile:
         view = memoryview(self.text.data)
         return {span.block: view[span.start : span.end] for span in self.spans}
 
-    def pack(self, draft: Draft, threads: int) -> bytes:
+    def pack(self, draft: EditedFile, threads: int) -> bytes:
         """The draft in this file's container, read back before it is trusted."""
         if not self.is_bzip2:
             return b"".join(draft.pieces())

@@ -6,7 +6,7 @@ from contextlib import closing
 
 from migrator.dbfiles.text import to_bytes, to_text
 from migrator.errors import InputError
-from migrator.support.reading import Place
+from migrator.support.reading import StrPath
 
 _KEY_COLUMNS = (
     "spatial_dim in_channels in_h in_w in_d fil_h fil_w fil_d out_channels batchsize pad_h pad_w pad_d "
@@ -19,7 +19,7 @@ _ROWS = (
 _TABLES = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('config', 'perf_db')"
 
 
-def sqlite_as_text(data: bytes, file: Place) -> bytes:
+def sqlite_as_text(data: bytes, file: StrPath) -> bytes:
     """Sorted, so that the same rows always have the same digest."""
     items = defaultdict(list)
     # SQLite cannot open a WAL-mode image in memory; bytes 18 and 19 hold the mode.

@@ -9,7 +9,7 @@ from migrator.changes.undo import touched_entries
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.engine.checks.finding import Finding
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.errors import InputError, NewerFormatError
 from migrator.evidence.checked_receipt import Subject, Terms
 from migrator.evidence.store import Request
@@ -18,7 +18,7 @@ from migrator.support.parallel import cores, ordered_map
 from migrator.support.refusal import Refusal, RefusalKind
 
 
-def audit_events(db: OpenDb) -> Iterator[Finding]:
+def audit_events(db: DbContext) -> Iterator[Finding]:
     """Events are judged by what was recorded with them, but those that a PR adds by today's rules."""
     records_are_readable = True
     for event in db.ledger.events:
@@ -36,7 +36,7 @@ def audit_events(db: OpenDb) -> Iterator[Finding]:
             yield from _evidence_findings(db, event, event.id in db.ledger.proposed)
 
 
-def audit_files(db: OpenDb) -> Iterator[Finding]:
+def audit_files(db: DbContext) -> Iterator[Finding]:
     """Undo the recorded changes one by one, and compare each result with the recorded digests."""
     try:
         for event in db.ledger.events:
@@ -54,7 +54,7 @@ def audit_files(db: OpenDb) -> Iterator[Finding]:
         yield _record_finding(db, culprit, problem)
 
 
-def _record_finding(db: OpenDb, event: Event, problem: str) -> Finding:
+def _record_finding(db: DbContext, event: Event, problem: str) -> Finding:
     return Finding(
         kind="record",
         db=db.name.base,
@@ -65,9 +65,7 @@ def _record_finding(db: OpenDb, event: Event, problem: str) -> Finding:
     )
 
 
-def _record_error(
-    db: OpenDb, event: Event, changes: ChangeSet, records_are_readable: bool
-) -> str | None:
+def _record_error(db: DbContext, event: Event, changes: ChangeSet, records_are_readable: bool) -> str | None:
     if event.relaxed and event.kind != "apply":
         return "only an apply event can relax a gate"
     if event.kind in ("adopt", "retract"):
@@ -85,7 +83,7 @@ def _record_error(
     return None
 
 
-def _breaks_the_chain(db: OpenDb, event: Event) -> bool:
+def _breaks_the_chain(db: DbContext, event: Event) -> bool:
     parents = [parent for parent in db.ledger.events if parent.id in event.parents]
     if not parents or len(parents) != len(event.parents):
         return False
@@ -98,7 +96,7 @@ def _has_stray_perf_changes(changes: ChangeSet) -> bool:
     return not changed <= followed
 
 
-def _undoes_too_much(db: OpenDb, revert: Event, changes: ChangeSet) -> bool:
+def _undoes_too_much(db: DbContext, revert: Event, changes: ChangeSet) -> bool:
     touched = set()
     for event in db.ledger.events:
         if event.id in revert.undoes:
@@ -106,7 +104,7 @@ def _undoes_too_much(db: OpenDb, revert: Event, changes: ChangeSet) -> bool:
     return any((change.file, *change.entry) not in touched for change in changes.entries)
 
 
-def _evidence_findings(db: OpenDb, event: Event, is_new: bool) -> Iterator[Finding]:
+def _evidence_findings(db: DbContext, event: Event, is_new: bool) -> Iterator[Finding]:
     name = db.name.base
     is_standing = event in db.ledger.applied()
     revert = f"`migrate revert {event.migration} --db {name}`"
@@ -134,7 +132,7 @@ def _evidence_findings(db: OpenDb, event: Event, is_new: bool) -> Iterator[Findi
         )
 
 
-def _why_unsupported(db: OpenDb, event: Event, terms: Terms) -> Refusal | None:
+def _why_unsupported(db: DbContext, event: Event, terms: Terms) -> Refusal | None:
     cited = [citation.receipt for citation in event.evidence]
     if not cited:
         return Refusal(RefusalKind.NO_EVIDENCE, "it cites no receipt")
@@ -164,7 +162,7 @@ def _subject(event: Event) -> Subject:
     return Subject(event.migration or "", event.checksum or "", event.method or "")
 
 
-def _spared(db: OpenDb, event: Event) -> list[EntryChange]:
+def _spared(db: DbContext, event: Event) -> list[EntryChange]:
     """They change no line, so only the receipts hold them."""
     if not event.relaxed:
         return []
@@ -176,7 +174,7 @@ def _spared(db: OpenDb, event: Event) -> list[EntryChange]:
     return spared
 
 
-def _made_with(db: OpenDb, event: Event) -> set[EntryChange]:
+def _made_with(db: DbContext, event: Event) -> set[EntryChange]:
     made: set[EntryChange] = set()
     for other in db.ledger.applied_with(event):
         made.update(db.ledger.change_set(other).entries, _spared(db, other))

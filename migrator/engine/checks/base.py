@@ -8,40 +8,40 @@ from attrs import evolve
 from migrator.dbfiles.names import parse_db_name
 from migrator.engine.checks.db import db_findings, describe_entry, main_file
 from migrator.engine.checks.finding import Finding
-from migrator.engine.comparison import Revision
-from migrator.engine.context import OpenDb, load_catalog
+from migrator.engine.comparison import BaseComparison
+from migrator.engine.context import DbContext, load_migrations
 from migrator.errors import InputError
 from migrator.state.workspace import Workspace
 from migrator.support.words import counted
 
 
-def against_base(revision: Revision, findings: list[Finding], strict: bool, has_records: bool) -> list[Finding]:
+def against_base(comparison: BaseComparison, findings: list[Finding], strict: bool, has_records: bool) -> list[Finding]:
     if any(finding.severity == "error" for finding in findings):
-        old = _base_findings(revision.base, strict)
+        old = _base_findings(comparison.base, strict)
         findings = [
             evolve(f, severity="pre-existing") if f.severity == "error" and any(map(f.is_within, old)) else f
             for f in findings
         ]
-    if revision.has_same_bytes or not has_records:
+    if comparison.has_same_bytes or not has_records:
         return findings
-    outside = list(_changed_outside(revision))
+    outside = list(_changed_outside(comparison))
     superseded = {(finding.kind, finding.migration) for finding in outside}
     kept = [finding for finding in findings if (finding.kind, finding.migration) not in superseded]
-    return [*kept, *outside, *_brought_by_new_files(revision)]
+    return [*kept, *outside, *_brought_by_new_files(comparison)]
 
 
-def _base_findings(base: OpenDb, strict: bool) -> list[Finding]:
+def _base_findings(base: DbContext, strict: bool) -> list[Finding]:
     """By the base's own migrations. A base that cannot be read excuses nothing."""
     try:
-        return db_findings(base.with_catalog(load_catalog(base.workspace)), strict) if base.raw else []
+        return db_findings(base.with_graph(load_migrations(base.workspace)), strict) if base.raw else []
     except InputError:
         return []
 
 
-def _changed_outside(revision: Revision) -> Iterator[Finding]:
-    db = revision.now
+def _changed_outside(comparison: BaseComparison) -> Iterator[Finding]:
+    db = comparison.now
     try:
-        counts, is_refresh = revision.gated_changes_outside()
+        counts, is_refresh = comparison.gated_changes_outside()
     except InputError as error:
         # The change that mends a corrupt DB has to be able to pass.
         db.workspace.progress.notice(f"{db.name.base}: the base cannot be compared: {error.problem}")
@@ -59,9 +59,9 @@ def _changed_outside(revision: Revision) -> Iterator[Finding]:
         )
 
 
-def _brought_by_new_files(revision: Revision) -> Iterator[Finding]:
-    db = revision.now
-    for file in db.raw.keys() - revision.base.raw.keys():
+def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
+    db = comparison.now
+    for file in db.raw.keys() - comparison.base.raw.keys():
         for migration in db.planner.gates.migrations:
             if gated := [
                 c for c in db.planner.alone(migration).changes.entries if c.file == file and c.action != "added"

@@ -8,7 +8,7 @@ from attrs import evolve
 from migrator.changes.changeset import EntryChange
 from migrator.engine.checks.audit import audit_events, audit_files
 from migrator.engine.checks.finding import Finding, Severity
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.engine.db_status import migration_statuses
 from migrator.engine.hints import PIN_OR_RETRACT, draft_command
 from migrator.engine.last_test import disagreeing_runs, still_failing
@@ -19,7 +19,7 @@ from migrator.evidence.receipt_files import receipts_folder
 from migrator.support.words import counted
 
 
-def db_findings(db: OpenDb, strict: bool) -> list[Finding]:
+def db_findings(db: DbContext, strict: bool) -> list[Finding]:
     db.unpack()
     audited = list(audit_events(db))  # While the files are decoded.
     try:
@@ -42,13 +42,13 @@ def describe_entry(change: EntryChange) -> str:
     return f"{change.solver} on {change.key}"
 
 
-def main_file(db: OpenDb) -> str:
+def main_file(db: DbContext) -> str:
     return db.workspace.relative(next(iter(db.files.paths.values())))
 
 
-def _state_findings(db: OpenDb, audited: list[Finding]) -> Iterator[Finding]:
+def _state_findings(db: DbContext, audited: list[Finding]) -> Iterator[Finding]:
     name = db.name.base
-    for error in db.ledger_faults():
+    for error in db.migration_errors():
         yield Finding(
             kind="migration",
             db=name,
@@ -78,9 +78,7 @@ def _state_findings(db: OpenDb, audited: list[Finding]) -> Iterator[Finding]:
         )
 
 
-def _migration_findings(
-    db: OpenDb, status: MigrationStatus, unfinished: Severity
-) -> Iterator[Finding]:
+def _migration_findings(db: DbContext, status: MigrationStatus, unfinished: Severity) -> Iterator[Finding]:
     about = Finding(
         kind=status.state,
         db=db.name.base,
@@ -100,12 +98,12 @@ def _migration_findings(
         )
     if not status.is_waiting and status.state != "unverifiable":
         return
-    migration = db.catalog.get(status.id)
+    migration = db.graph.get(status.id)
     assert migration
-    step = db.planner.alone(migration)
-    about = evolve(about, items=tuple(map(describe_entry, step.to_confirm)))
+    plan = db.planner.alone(migration)
+    about = evolve(about, items=tuple(map(describe_entry, plan.to_confirm)))
     if status.state == "regressed":
-        count = counted(step.changes.find_count, "entry")
+        count = counted(plan.changes.find_count, "entry")
         yield evolve(about, message=f"{status.id} has regressed: it matches {count} again")
     elif status.is_waiting:
         yield evolve(about, kind="pending", severity=unfinished, message=_waiting_message(status))
@@ -122,7 +120,7 @@ def _waiting_message(status: MigrationStatus) -> str:
     return f"{message}: {status.reason or 'not applied yet'}"
 
 
-def _next_step(db: OpenDb, status: MigrationStatus) -> str:
+def _next_step(db: DbContext, status: MigrationStatus) -> str:
     apply = f"`migrate apply --db {db.name.base}`"
     if status.needs == "verify":
         return f"On {db.name.machine}, run `{METHODS[status.method].command}`, then {apply}."
@@ -131,9 +129,7 @@ def _next_step(db: OpenDb, status: MigrationStatus) -> str:
     return f"See `migrate status --db {db.name.base}`."
 
 
-def _test_findings(
-    db: OpenDb, statuses: Sequence[MigrationStatus], unfinished: Severity
-) -> Iterator[Finding]:
+def _test_findings(db: DbContext, statuses: Sequence[MigrationStatus], unfinished: Severity) -> Iterator[Finding]:
     failing = still_failing(db)
     if failing and failing.failures:
         path = _receipt_path(db, failing.receipt)
@@ -158,5 +154,5 @@ def _test_findings(
         )
 
 
-def _receipt_path(db: OpenDb, id: str) -> str:
+def _receipt_path(db: DbContext, id: str) -> str:
     return db.workspace.relative(receipts_folder(db.workspace, db.name) / id)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from migrator.changes.changeset import ChangeSet
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.edited_file import Draft
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbName, user_file
 from migrator.dbfiles.records import Record
@@ -15,14 +15,14 @@ from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text
 from migrator.engine.checks.finding import Finding
 from migrator.engine.comparison import files_of
-from migrator.engine.context import OpenDb
+from migrator.engine.context import DbContext
 from migrator.errors import InputError
 from migrator.planning.gates import Gates
 from migrator.planning.matcher import Matcher
 from migrator.planning.planner import Planner
-from migrator.planning.prefilter import screen
+from migrator.planning.prefilter import prefilter
 from migrator.rules.expressions.facts import DbFacts
-from migrator.rules.graph import Catalog
+from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import Migration, SetWorkspace
 from migrator.state.workspace import Workspace
 from migrator.support.reading import read_bytes
@@ -42,7 +42,7 @@ class _NoPast:
         return ()
 
 
-def check_user_dbs(workspace: Workspace, catalog: Catalog, places: Sequence[Path]) -> tuple[int, list[Finding]]:
+def check_user_dbs(workspace: Workspace, graph: MigrationGraph, places: Sequence[Path]) -> tuple[int, list[Finding]]:
     """Nothing is written. A file is checked together with the other half of its pair."""
     pairs: dict[tuple[DbName, Path], dict[str, Path]] = defaultdict(dict)
     for path in (path for place in places for path in _user_files(place)):
@@ -50,7 +50,7 @@ def check_user_dbs(workspace: Workspace, catalog: Catalog, places: Sequence[Path
         for half in (path.with_name(f"{stem}.ufdb.txt"), path.with_name(f"{stem}.udb.txt")):
             if half.is_file() and (known := user_file(half.name)):
                 pairs[known[0], path.with_name(stem)][known[1]] = half
-    findings = [f for (name, _), paths in pairs.items() for f in _check_pair(workspace, catalog, name, paths)]
+    findings = [f for (name, _), paths in pairs.items() for f in _check_pair(workspace, graph, name, paths)]
     return len(pairs), findings
 
 
@@ -63,22 +63,24 @@ def _user_files(place: Path) -> list[Path]:
     )
 
 
-def _check_pair(workspace: Workspace, catalog: Catalog, name: DbName, paths: dict[str, Path]) -> Iterator[Finding]:
+def _check_pair(workspace: Workspace, graph: MigrationGraph, name: DbName, paths: dict[str, Path]) -> Iterator[Finding]:
     limit = workspace.max_unpacked_bytes
     texts = {file: unpack(read_bytes(path, limit), path, limit, 1).text for file, path in paths.items()}
     for file, text in texts.items():
         yield from _line_findings(name, paths[file], text)
-    db = Database(name, {name.perf_file: Draft(Text(b""))} | {file: Draft(text) for file, text in texts.items()})
-    _add_system_configs(db, OpenDb(workspace, files_of(workspace, name), catalog))
-    gates = Gates(catalog, DbFacts(name, workspace.settings(name).memory_bytes))
-    sieves = screen({file: draft.text for file, draft in db.finds.items()}, gates)
+    db = Database(
+        name, {name.perf_file: EditedFile(Text(b""))} | {file: EditedFile(text) for file, text in texts.items()}
+    )
+    _add_system_configs(db, DbContext(workspace, files_of(workspace, name), graph))
+    gates = Gates(graph, DbFacts(name, workspace.settings(name).memory_bytes))
+    sieves = prefilter({file: draft.text for file, draft in db.finds.items()}, gates)
     planner = Planner(Matcher(db, gates, sieves), _NoPast(), lambda *_: None)
     for migration in planner.gates.migrations:
         # Whether a `set` has already run on a value cannot be known without a ledger.
         if any(isinstance(op, SetWorkspace) for op in migration.operations):
             continue
-        step = planner.step(migration)
-        gated = [change for change in step.changes.entries if change.action == "removed"]
+        plan = planner.plan(migration)
+        gated = [change for change in plan.changes.entries if change.action == "removed"]
         path = str(paths[gated[0].file if gated else min(paths)])
         about = partial(Finding, db=name.base, migration=migration.id, file=path)
         if gated:
@@ -89,8 +91,8 @@ def _check_pair(workspace: Workspace, catalog: Catalog, name: DbName, paths: dic
                 next_step=_REMEDY,
                 items=tuple(f"{change.solver} on {change.key}" for change in gated),
             )
-        if step.refusal or step.undecided:
-            message = f"{migration.id} is undecided: {step.refusal or step.undecided[0].reason}"
+        if plan.refusal or plan.undecided:
+            message = f"{migration.id} is undecided: {plan.refusal or plan.undecided[0].reason}"
             yield about(
                 kind="undecided", severity="warning", message=message, next_step="Those entries were not judged."
             )
@@ -114,7 +116,7 @@ def _line_findings(name: DbName, path: Path, text: Text) -> Iterator[Finding]:
         )
 
 
-def _add_system_configs(db: Database, system: OpenDb) -> None:
+def _add_system_configs(db: Database, system: DbContext) -> None:
     """MIOpen merges the two perf records solver by solver, and the user's wins."""
     perf = db.perf
     assert perf

@@ -11,7 +11,7 @@ from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
 from migrator.engine.comparison import files_of
-from migrator.engine.context import OpenDb, load_catalog
+from migrator.engine.context import DbContext, load_migrations
 from migrator.engine.drafting.log_failures import failures_by_db
 from migrator.errors import InputError
 from migrator.evidence.failures import (
@@ -46,10 +46,10 @@ class Triage:
 
 
 def triage_log(workspace: Workspace, path: Path, selection: Selection, sweeping: bool) -> Triage:
-    catalog = load_catalog(workspace)
+    graph = load_migrations(workspace)
     triage = Triage()
     for name, failures in failures_by_db(workspace, path, selection).items():
-        db = OpenDb(workspace, files_of(workspace, name), catalog)
+        db = DbContext(workspace, files_of(workspace, name), graph)
         unexplained = []
         for failure in one_for_each_entry(failures):
             gates = db.planner.gates.migrations
@@ -68,7 +68,7 @@ def triage_log(workspace: Workspace, path: Path, selection: Selection, sweeping:
 
 
 def _require_sound_build(
-    db: OpenDb, failures: list[Failure], drafted: list[Failure], sweeping: bool, path: Path
+    db: DbContext, failures: list[Failure], drafted: list[Failure], sweeping: bool, path: Path
 ) -> bool:
     """Hold the log to the controls that `verify` would. Returns whether the list is sweeping."""
     listed = Counter(failure.solver for failure in drafted if _holds(db, failure))
@@ -94,7 +94,7 @@ def _require_sound_build(
     return bool(long_lists)
 
 
-def _controls(db: OpenDb, failures: list[Failure], drafted: list[Failure]) -> Controls:
+def _controls(db: DbContext, failures: list[Failure], drafted: list[Failure]) -> Controls:
     pending = map(Claim.of, db.planner.sequence())
     matched = matched_entries(pending) | {(f.key, f.solver) for f in drafted if _holds(db, f)}
     unknown = frozenset(f.solver for f in drafted if f.check is Check.UNKNOWN_SOLVER)
@@ -112,12 +112,12 @@ def _controls(db: OpenDb, failures: list[Failure], drafted: list[Failure]) -> Co
     )
 
 
-def _line(db: OpenDb, failure: Failure) -> dict[str, Entry]:
+def _line(db: DbContext, failure: Failure) -> dict[str, Entry]:
     find_db = db.database.files.get(db.name.hip_find_file)
     return find_db.entries(failure.key) if find_db else {}
 
 
-def _holds(db: OpenDb, failure: Failure) -> bool:
+def _holds(db: DbContext, failure: Failure) -> bool:
     return failure.solver in _line(db, failure)
 
 
@@ -127,7 +127,7 @@ def _is_droppable(failure: Failure) -> bool:
     return failure.check is Check.UNKNOWN_SOLVER or parse_key(failure.key) is not None
 
 
-def _config(db: OpenDb, failure: Failure) -> str:
+def _config(db: DbContext, failure: Failure) -> str:
     """The log's, in the DB's spelling if they differ only in how a pasted log was wrapped."""
     stored = db.database.config(failure.key, failure.solver)
     if not failure.config or is_same_config(failure.config, stored):
@@ -135,7 +135,7 @@ def _config(db: OpenDb, failure: Failure) -> str:
     return failure.config
 
 
-def _explains(db: OpenDb, migration: Migration, failure: Failure) -> bool:
+def _explains(db: DbContext, migration: Migration, failure: Failure) -> bool:
     if failure.check is Check.UNKNOWN_SOLVER:
         return any(
             isinstance(op, Drop | Rename) and failure.solver in (op.selector.solvers or ())
@@ -148,9 +148,6 @@ def _explains(db: OpenDb, migration: Migration, failure: Failure) -> bool:
     facts = Facts(gates.db_facts, failure.key, entry, tuple(entries), partial(_config, db, failure))
     with suppress(Undecided):
         if failure.check is Check.WRONG_WORKSPACE:
-            return any(
-                isinstance(op, SetWorkspace) and op.selector.matches(facts)
-                for op in migration.operations
-            )
+            return any(isinstance(op, SetWorkspace) and op.selector.matches(facts) for op in migration.operations)
         return failure.check in CALLS_FOR_REMOVAL and gates.removes(migration, facts)
     return False

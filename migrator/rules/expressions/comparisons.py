@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from migrator.rules.expressions.expression import ExpressionError, Term, Threshold, combine
+from migrator.rules.expressions.expression import Expression, ExpressionError, Threshold, combine
 from migrator.rules.expressions.facts import Undecided
 from migrator.rules.expressions.vocabulary import CONDITION, SIZE_NAMES, SOLVER, Domain, Kind
 from migrator.support.words import suggestion
@@ -33,7 +33,7 @@ _TESTS: dict[str, Callable[[Any, Any], Any]] = {
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
-def compare(symbol: str, left: Term, right: Term) -> Term:
+def compare(symbol: str, left: Expression, right: Expression) -> Expression:
     solvers: list[str] = []
     thresholds: list[Threshold] = []
     if symbol in _MIRRORED:
@@ -64,7 +64,7 @@ def compare(symbol: str, left: Term, right: Term) -> Term:
     return term._replace(solver_names=term.solver_names.union(solvers), thresholds=term.thresholds.union(thresholds))
 
 
-def _check_order(symbol: str, subject: Term, other: Term) -> list[Threshold]:
+def _check_order(symbol: str, subject: Expression, other: Expression) -> list[Threshold]:
     domain = subject.domain
     if domain.kind not in (Kind.NUMBER, Kind.ANY):
         raise ExpressionError(f"only numbers have an order, and this is {domain.kind.value}", "Use == or in.")
@@ -78,14 +78,14 @@ def _check_order(symbol: str, subject: Term, other: Term) -> list[Threshold]:
     return [Threshold(subject.bare_name, int(other.value) - (symbol in ("<", ">=")))]
 
 
-def _check_equality(subject: Term, other: Term) -> list[str]:
+def _check_equality(subject: Expression, other: Expression) -> list[str]:
     _check_kinds(subject, subject.domain, other.domain)
     if subject.is_constant or not other.is_constant:
         return []
     return _check_values(subject, subject.domain, [other.value])
 
 
-def _check_membership(part: Term, whole: Term) -> list[str]:
+def _check_membership(part: Expression, whole: Expression) -> list[str]:
     domain = whole.domain
     if domain.kind is Kind.TUPLE:
         if whole.is_constant:
@@ -106,7 +106,7 @@ def _check_membership(part: Term, whole: Term) -> list[str]:
     return []
 
 
-def _check_kinds(subject: Term, one: Domain, other: Domain) -> None:
+def _check_kinds(subject: Expression, one: Domain, other: Domain) -> None:
     kinds = {one.kind, other.kind}
     if len(kinds) > 1 and not (Kind.ANY in kinds and Kind.TUPLE not in kinds):
         raise ExpressionError(
@@ -115,7 +115,7 @@ def _check_kinds(subject: Term, one: Domain, other: Domain) -> None:
         )
 
 
-def _check_values(subject: Term, domain: Domain, values: Any) -> list[str]:
+def _check_values(subject: Expression, domain: Domain, values: Any) -> list[str]:
     """Returns the values that name solvers, which only the DBs can vouch for."""
     for value in values:
         if not _admits(domain, value):
@@ -140,5 +140,5 @@ def _admits(domain: Domain, value: Any) -> bool:
     return True
 
 
-def _label(term: Term) -> str:
+def _label(term: Expression) -> str:
     return term.bare_name or "the value"

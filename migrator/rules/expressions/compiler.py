@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from migrator.rules.expressions import arithmetic, comparisons
-from migrator.rules.expressions.expression import ExpressionError, Term, combine, meaning_of
+from migrator.rules.expressions.expression import Expression, ExpressionError, combine, meaning_of
 from migrator.rules.expressions.facts import Undecided
 from migrator.rules.expressions.vocabulary import (
     ANY,
@@ -38,7 +38,7 @@ _ARITHMETIC: dict[type[ast.operator], tuple[str, Callable[[Any, Any], Any]]] = {
 _ALLOWED = "Use literals, tuples, indexing, and or not, comparisons, in, + - * // % ** <<, and `a if c else b`."
 
 
-def compile_expression(source: str, lets: Mapping[str, Term], expected: Kind | None = None) -> Term:
+def compile_expression(source: str, lets: Mapping[str, Expression], expected: Kind | None = None) -> Expression:
     if len(source) > EXPRESSION_CHARACTERS:
         raise ExpressionError(f"longer than {EXPRESSION_CHARACTERS:,} characters", "Name its parts under [op.let].")
     term = _Compiler(lets).compile(_parse(source), 1)
@@ -69,10 +69,10 @@ def _too_deep() -> ExpressionError:
 
 
 class _Compiler:
-    def __init__(self, lets: Mapping[str, Term]) -> None:
+    def __init__(self, lets: Mapping[str, Expression]) -> None:
         self._lets = lets
 
-    def compile(self, node: ast.expr, level: int) -> Term:
+    def compile(self, node: ast.expr, level: int) -> Expression:
         if level > EXPRESSION_LEVELS:
             raise _too_deep()
         term = self._build(node, lambda *nodes: [self.compile(child, level + 1) for child in nodes])
@@ -80,7 +80,7 @@ class _Compiler:
             raise _too_deep()
         return term
 
-    def _build(self, node: ast.expr, inner: Callable[..., list[Term]]) -> Term:
+    def _build(self, node: ast.expr, inner: Callable[..., list[Expression]]) -> Expression:
         match node:
             case ast.Constant(value=bool() | int() | float() | str() as value):
                 return _literal(value)
@@ -110,7 +110,7 @@ class _Compiler:
                 return _call(name, lambda: inner(*arguments))
         raise ExpressionError(f"{_shown(node)} is not allowed", _ALLOWED)
 
-    def _name(self, name: str) -> Term:
+    def _name(self, name: str) -> Expression:
         if name in self._lets:
             return self._lets[name]
         if name in CONSTANTS:
@@ -120,7 +120,7 @@ class _Compiler:
             hint = f"Did you mean {match!r}?" if match else f"If it is text, quote it: '{name}'."
             raise ExpressionError(f"unknown name {name!r}", hint)
         domain, evaluate, needs_entry = NAMES[name]
-        return Term(domain, evaluate, meaning_of("name", name), frozenset([name]), needs_entry, bare_name=name)
+        return Expression(domain, evaluate, meaning_of("name", name), frozenset([name]), needs_entry, bare_name=name)
 
 
 def _shown(node: ast.expr) -> str:
@@ -130,18 +130,18 @@ def _shown(node: ast.expr) -> str:
         return "this syntax"
 
 
-def _literal(value: bool | int | float | str) -> Term:
+def _literal(value: bool | int | float | str) -> Expression:
     if isinstance(value, str):
-        return Term(TEXT, lambda facts: value, meaning_of("text", value))
+        return Expression(TEXT, lambda facts: value, meaning_of("text", value))
     try:
         arithmetic.bounded(value)
     except OverflowError as error:
         raise ExpressionError(str(error), "Use a smaller one.") from error
     domain = CONDITION if isinstance(value, bool) else NUMBER
-    return Term(domain, lambda facts: value, meaning_of("literal", repr(value)))
+    return Expression(domain, lambda facts: value, meaning_of("literal", repr(value)))
 
 
-def _tuple(items: list[Term]) -> Term:
+def _tuple(items: list[Expression]) -> Expression:
     item = _common_domain(items) if items else ANY
     if item.item and item.item.kind is Kind.TUPLE:
         raise ExpressionError("tuples nest at most two deep", "Flatten them.")
@@ -150,7 +150,7 @@ def _tuple(items: list[Term]) -> Term:
     return combine("tuple", domain, lambda facts: tuple(part(facts) for part in parts), items)
 
 
-def _common_domain(terms: list[Term]) -> Domain:
+def _common_domain(terms: list[Expression]) -> Domain:
     kinds = {term.domain.kind for term in terms}
     if Kind.TUPLE not in kinds:
         return Domain(kinds.pop()) if len(kinds) == 1 else ANY
@@ -162,7 +162,7 @@ def _common_domain(terms: list[Term]) -> Domain:
     return Domain(Kind.TUPLE, item=NUMBER if inner == {Kind.NUMBER} else ANY)
 
 
-def _item(whole: Term, index: Term) -> Term:
+def _item(whole: Expression, index: Expression) -> Expression:
     domain = whole.domain
     if not domain.item:
         raise ExpressionError(f"only a tuple can be indexed, not {domain.kind.value}", "Correct it.")
@@ -172,7 +172,7 @@ def _item(whole: Term, index: Term) -> Term:
     return combine("item", domain.item, _checked(operator.getitem, values, position), [whole, index])
 
 
-def _logic(is_or: bool, operands: list[Term]) -> Term:
+def _logic(is_or: bool, operands: list[Expression]) -> Expression:
     for operand in operands:
         if operand.is_constant and operand.domain.kind is not Kind.CONDITION:
             raise ExpressionError(
@@ -187,32 +187,32 @@ def _logic(is_or: bool, operands: list[Term]) -> Term:
     return term._replace(guard=tests[0] if len(tests) == 1 else arithmetic.decided_by(is_or, tests))
 
 
-def _negation(operand: Term) -> Term:
+def _negation(operand: Expression) -> Expression:
     holds = operand.evaluate
     return combine("not", CONDITION, lambda facts: not holds(facts), [operand])
 
 
-def _chain(symbols: list[str], operands: list[Term]) -> Term:
+def _chain(symbols: list[str], operands: list[Expression]) -> Expression:
     # The middle of `a < b < c` is read twice.
     operands[1:-1] = [operand.memoised() for operand in operands[1:-1]]
     links = [comparisons.compare(s, *pair) for s, pair in zip(symbols, pairwise(operands), strict=True)]
     return links[0] if len(links) == 1 else _logic(False, links)
 
 
-def _choice(test: Term, body: Term, orelse: Term) -> Term:
+def _choice(test: Expression, body: Expression, orelse: Expression) -> Expression:
     holds, one, other = test.evaluate, body.evaluate, orelse.evaluate
     domain = _common_domain([body, orelse])
     return combine("if", domain, lambda facts: one(facts) if holds(facts) else other(facts), [test, body, orelse])
 
 
-def _calculation(label: str, function: Callable[..., Any], operands: list[Term]) -> Term:
+def _calculation(label: str, function: Callable[..., Any], operands: list[Expression]) -> Expression:
     def bounded(*values: Any) -> Any:
         return arithmetic.bounded(function(*values))
 
     return combine(label, NUMBER, _checked(bounded, *map(_numeric, operands)), operands)
 
 
-def _call(name: str, compile_arguments: Callable[[], list[Term]]) -> Term:
+def _call(name: str, compile_arguments: Callable[[], list[Expression]]) -> Expression:
     if name not in FUNCTIONS and name != "config_field":
         raise ExpressionError(f"unknown function {name!r}", suggestion(name, [*FUNCTIONS, "config_field"]))
     arguments = compile_arguments()
@@ -232,7 +232,7 @@ def _call(name: str, compile_arguments: Callable[[], list[Term]]) -> Term:
     return term._replace(names=term.names | {"config"}, needs_entry=True)
 
 
-def _numeric(term: Term) -> Evaluate:
+def _numeric(term: Expression) -> Evaluate:
     kind, evaluate = term.domain.kind, term.evaluate
     if kind in (Kind.TEXT, Kind.TUPLE):
         raise ExpressionError(f"a number is needed, not {kind.value}", "Arithmetic works on numbers only.")

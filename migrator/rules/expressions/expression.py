@@ -23,7 +23,7 @@ class Threshold(NamedTuple):
     limit: int
 
 
-class Term(NamedTuple):
+class Expression(NamedTuple):
     """`meaning` feeds the checksum. The screen uses two things that are false only where the term is:
 
     `guard`, which needs only the key, and that some tensor spans at least `least_span` bytes.
@@ -53,7 +53,7 @@ class Term(NamedTuple):
     def key_test(self) -> Evaluate | None:
         return self.guard if self.needs_entry else self.evaluate
 
-    def memoised(self) -> "Term":
+    def memoised(self) -> "Expression":
         """Evaluated once for each entry: chained names would otherwise take exponential time."""
         if self.is_constant or self.levels == 1:
             return self
@@ -65,8 +65,8 @@ def meaning_of(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def combine(label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[Term]) -> Term:
-    term = Term(
+def combine(label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[Expression]) -> Expression:
+    term = Expression(
         domain,
         evaluate,
         meaning_of(label, *(operand.meaning for operand in operands)),

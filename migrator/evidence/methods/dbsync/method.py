@@ -46,39 +46,30 @@ class DbSync(EvidenceMethod):
     def why_no_test(self, db: DbName) -> str | None:
         if db.arch not in _ARCHS_WITHOUT_PARAMETER:
             return None
-        return (
-            f"DBSync has no test parameter for {db.arch}; "
-            f"add one to db_sync.cpp or, {_NUMERICS_ROUTE}"
-        )
+        return f"DBSync has no test parameter for {db.arch}; add one to db_sync.cpp or, {_NUMERICS_ROUTE}"
 
-    def collect(
-        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
-    ) -> Receipt:
+    def collect(self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard) -> Receipt:
         """Test all migrations together, then without the refused ones, until a result holds."""
         db = work.db
-        steps = work.steps()
-        claims = tuple(map(Claim.of, steps))
-        receipt = evolve(
-            receipt, before=_runs_before(sandbox, db), unmatched=count_unmatched(db, claims)
-        )
+        plans = work.plans()
+        claims = tuple(map(Claim.of, plans))
+        receipt = evolve(receipt, before=_runs_before(sandbox, db), unmatched=count_unmatched(db, claims))
         verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
         if verdict.whole:
             return evolve(receipt, claims=claims)
-        while any(step.to_confirm for step in steps) and not verdict.confirmed:
-            result = steps[-1].after
+        while any(plan.to_confirm for plan in plans) and not verdict.confirmed:
+            result = plans[-1].after
             if result is db:  # A relaxation that only spares entries.
                 run = receipt.before[0]
             else:
                 run = _test(sandbox, _numbered("after", len(receipt.trials)), result)
-            trial = Trial(tuple(map(Claim.of, steps)), run)
+            trial = Trial(tuple(map(Claim.of, plans)), run)
             receipt = evolve(receipt, trials=(*receipt.trials, trial))
             verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
-            steps = work.steps(refused_checksums=verdict.refusals)
+            plans = work.plans(refused_checksums=verdict.refusals)
         return receipt
 
-    def judge(
-        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
-    ) -> Verdict:
+    def judge(self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard) -> Verdict:
         return judge_dbsync(receipt, logs, db, standard)
 
 
