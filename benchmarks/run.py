@@ -45,8 +45,12 @@ class Case(NamedTuple):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--lines", type=int, default=170_000, help="find lines of the synthetic pair")
-    parser.add_argument("--skip-large", action="store_true", help="leave out the sixteen DBs and the tenfold DB")
+    parser.add_argument(
+        "--lines", type=int, default=170_000, help="find lines of the synthetic pair"
+    )
+    parser.add_argument(
+        "--skip-large", action="store_true", help="leave out the sixteen DBs and the tenfold DB"
+    )
     options = parser.parse_args()
     with TemporaryDirectory(prefix="migrate-benchmark-") as scratch:
         os.environ["MIGRATOR_CACHE_DIR"] = f"{scratch}/cache"
@@ -57,7 +61,9 @@ def main() -> None:
         cases = [*baselines(Path(scratch), pair), *one_db_cases(Path(scratch), pair)]
         cases += [] if options.skip_large else large_cases(Path(scratch), pair)
         samples = measure(cases, options.rounds)
-    print(f"Medians of {options.rounds} rounds on {description}, {len(os.sched_getaffinity(0))} cores.\n")
+    print(
+        f"Medians of {options.rounds} rounds on {description}, {len(os.sched_getaffinity(0))} cores.\n"
+    )
     report(cases, samples)
 
 
@@ -67,12 +73,21 @@ def baselines(scratch: Path, pair: list[Path]) -> list[Case]:
     expected = digests(pair)
 
     def round_trip(name: str, tool: str, baseline: str | None) -> Case:
-        steps = (f"{tool} -dc {shlex.quote(str(p))} | {tool} -9 > {shlex.quote(str(output / p.name))}" for p in pair)
-        return Case(name, ["sh", "-ec", "; ".join(steps)], baseline, check=lambda: agree(output, expected))
+        steps = (
+            f"{tool} -dc {shlex.quote(str(p))} | {tool} -9 > {shlex.quote(str(output / p.name))}"
+            for p in pair
+        )
+        return Case(
+            name, ["sh", "-ec", "; ".join(steps)], baseline, check=lambda: agree(output, expected)
+        )
 
     return [
         round_trip(ROUND_TRIP, "bzip2", None),
-        *([round_trip(PARALLEL_ROUND_TRIP, "lbzip2", ROUND_TRIP)] if shutil.which("lbzip2") else []),
+        *(
+            [round_trip(PARALLEL_ROUND_TRIP, "lbzip2", ROUND_TRIP)]
+            if shutil.which("lbzip2")
+            else []
+        ),
     ]
 
 
@@ -80,8 +95,14 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     one = ws.verified(ws.build(scratch / "one", pair, ws.shipped(1)))
     two_entries = ws.verified(ws.build(scratch / "two-entries", pair, ws.two_entries(one)))
     every = ws.verified(ws.build(scratch / "every", pair, ws.shipped()))
-    one_applied, every_applied = ws.applied(one, scratch / "one-applied"), ws.applied(every, scratch / "every-applied")
-    two, twenty = ws.build(scratch / "two", pair, ws.shipped(2)), ws.build(scratch / "twenty", pair, ws.twenty())
+    one_applied, every_applied = (
+        ws.applied(one, scratch / "one-applied"),
+        ws.applied(every, scratch / "every-applied"),
+    )
+    two, twenty = (
+        ws.build(scratch / "two", pair, ws.shipped(2)),
+        ws.build(scratch / "twenty", pair, ws.twenty()),
+    )
     unpack = Case(UNPACK, ["bzip2", "-dc", *map(str, pair)])
     readings = [
         cold("cold plan, element-count gate", one, "plan", UNPACK),
@@ -104,12 +125,18 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
 
 def large_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     fleet = ws.build(scratch / "fleet", pair, ws.twenty(), ws.SIXTEEN_DBS)
-    tenfold = ws.build(scratch / "tenfold", ws.ten_times(pair, scratch / "tenfold-pair"), ws.shipped(1))
+    tenfold = ws.build(
+        scratch / "tenfold", ws.ten_times(pair, scratch / "tenfold-pair"), ws.shipped(1)
+    )
     warm = ["env", f"MIGRATOR_CACHE_DIR={scratch}/warm", *ws.MIGRATE, "-C", str(fleet), "status"]
     time.sleep(2)
     subprocess.run(warm, check=True, capture_output=True)
     return [
-        Case(IMPORTS, ["env", sys.executable, "-c", "import click, attrs, tomllib, hashlib, json"], repeats=10),
+        Case(
+            IMPORTS,
+            ["env", sys.executable, "-c", "import click, attrs, tomllib, hashlib, json"],
+            repeats=10,
+        ),
         Case("warm status, 16 DBs by 20 migrations", warm, IMPORTS, repeats=10),
         cold("cold plan, ten times the lines", tenfold, "plan", "cold plan, element-count gate"),
     ]
@@ -126,17 +153,28 @@ def apply_cases(name: str, source: Path) -> list[Case]:
     command = [*ws.MIGRATE, "-C", str(root), "apply", "--all"]
     commands = {name: ["env", "PATH=/nowhere", *command]}
     commands |= {f"{name}, lbzip2 installed": command} if shutil.which("lbzip2") else {}
-    return [Case(n, c, ROUND_TRIP, prepare, lambda: agree(root / "dbs", expected)) for n, c in commands.items()]
+    return [
+        Case(n, c, ROUND_TRIP, prepare, lambda: agree(root / "dbs", expected))
+        for n, c in commands.items()
+    ]
 
 
 def cold(name: str, root: Path, verb: str, baseline: str) -> Case:
     command = [*ws.MIGRATE, "-C", str(root), verb]
-    return Case(name, command, baseline, lambda: shutil.rmtree(os.environ["MIGRATOR_CACHE_DIR"], ignore_errors=True))
+    return Case(
+        name,
+        command,
+        baseline,
+        lambda: shutil.rmtree(os.environ["MIGRATOR_CACHE_DIR"], ignore_errors=True),
+    )
 
 
 def digests(archives: list[Path]) -> dict[str, str]:
     tool = shutil.which("lbzip2") or "bzip2"
-    return {path.stem: hashlib.sha256(subprocess.check_output([tool, "-dc", path])).hexdigest() for path in archives}
+    return {
+        path.stem: hashlib.sha256(subprocess.check_output([tool, "-dc", path])).hexdigest()
+        for path in archives
+    }
 
 
 def agree(folder: Path, expected: dict[str, str]) -> None:
@@ -152,7 +190,9 @@ def measure(cases: list[Case], rounds: int) -> dict[str, list[tuple[float, ...]]
             for _ in range(case.repeats):
                 case.prepare()
                 meter = [sys.executable, "-S", "-c", _METER, *case.command]
-                done = subprocess.run(meter, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+                done = subprocess.run(
+                    meter, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+                )
                 samples[case.name].append(tuple(map(float, done.stderr.split()[-2:])))
             case.check()
     return samples

@@ -16,11 +16,38 @@ from migrator.sample.generator import generate
 MIGRATE = [sys.executable, "-m", "migrator"]
 DB = DbName("gfx942130", "gfx942", 304)
 SIXTEEN_DBS = (
-    *("gfx900_56", "gfx906_60", "gfx90878", "gfx90a68", "gfx90a6e", "gfx942130", "gfx942e4", "gfx950100"),
-    *("gfx1030_36", "gfx110060", "gfx110136", "gfx110220", "gfx115128", "gfx120020", "gfx120140", "gfx1250100"),
+    *(
+        "gfx900_56",
+        "gfx906_60",
+        "gfx90878",
+        "gfx90a68",
+        "gfx90a6e",
+        "gfx942130",
+        "gfx942e4",
+        "gfx950100",
+    ),
+    *(
+        "gfx1030_36",
+        "gfx110060",
+        "gfx110136",
+        "gfx110220",
+        "gfx115128",
+        "gfx120020",
+        "gfx120140",
+        "gfx1250100",
+    ),
 )
-_MORE_SOLVERS = ("ConvBinWinogradRxSf3x2", "ConvDirectNaiveConvWrw", "GemmFwdRest", "ConvHipImplicitGemmGroupFwdXdlops")
-_MORE_RULES = ("max_bytes > 2**35", "dtype == 'BF16' and x_elements > 2**33", "groups > 1 and y_bytes > 2**34")
+_MORE_SOLVERS = (
+    "ConvBinWinogradRxSf3x2",
+    "ConvDirectNaiveConvWrw",
+    "GemmFwdRest",
+    "ConvHipImplicitGemmGroupFwdXdlops",
+)
+_MORE_RULES = (
+    "max_bytes > 2**35",
+    "dtype == 'BF16' and x_elements > 2**33",
+    "groups > 1 and y_bytes > 2**34",
+)
 
 
 def source_pair(scratch: Path, generated_lines: int) -> tuple[list[Path], str]:
@@ -30,7 +57,9 @@ def source_pair(scratch: Path, generated_lines: int) -> tuple[list[Path], str]:
         return sorted(real.resolve().glob("*.bz2")), "the real gfx942 pair"
     for name, text in generate(DB, generated_lines).items():
         (scratch / f"{name}.bz2").write_bytes(bz2.compress(text))
-    return sorted(scratch.glob("*.bz2")), f"a synthetic pair of about {generated_lines:,} find lines"
+    return sorted(
+        scratch.glob("*.bz2")
+    ), f"a synthetic pair of about {generated_lines:,} find lines"
 
 
 def shipped(count: int | None = None) -> dict[str, str]:
@@ -47,12 +76,18 @@ def twenty() -> dict[str, str]:
 
 def two_entries(element_gate: Path) -> dict[str, str]:
     """The first and the last entry that the element-count gate removes."""
-    changes = [change for change in planned(element_gate)["changes"] if change["file"] == DB.hip_find_file]
-    rows = ", ".join(f'{{ key = "{c["key"]}", solver = "{c["solver"]}" }}' for c in (changes[0], changes[-1]))
+    changes = [
+        change for change in planned(element_gate)["changes"] if change["file"] == DB.hip_find_file
+    ]
+    rows = ", ".join(
+        f'{{ key = "{c["key"]}", solver = "{c["solver"]}" }}' for c in (changes[0], changes[-1])
+    )
     return {"0001_two.toml": f'title = "Two entries"\n[[op]]\nkind = "drop"\nentries = [{rows}]\n'}
 
 
-def build(root: Path, pair: list[Path], migrations: dict[str, str], dbs: tuple[str, ...] = (DB.base,)) -> Path:
+def build(
+    root: Path, pair: list[Path], migrations: dict[str, str], dbs: tuple[str, ...] = (DB.base,)
+) -> Path:
     (root / "dbs").mkdir(parents=True)
     (root / "migrations").mkdir()
     for base in dbs:
@@ -87,7 +122,9 @@ def ten_times(pair: list[Path], folder: Path) -> list[Path]:
     for path in pair:
         pieces = bias.sub(b"\\1\0", bz2.decompress(path.read_bytes()))
         with (folder / path.name).open("wb") as output:
-            packer = subprocess.Popen([shutil.which("lbzip2") or "bzip2", "-9"], stdin=subprocess.PIPE, stdout=output)
+            packer = subprocess.Popen(
+                [shutil.which("lbzip2") or "bzip2", "-9"], stdin=subprocess.PIPE, stdout=output
+            )
             assert packer.stdin
             packer.stdin.writelines(pieces.replace(b"\0", b"%d" % copy) for copy in range(10))
             packer.communicate()
@@ -99,4 +136,6 @@ def planned(root: Path) -> dict:
 
 
 def migrate(root: Path, *arguments: str) -> bytes:
-    return subprocess.run([*MIGRATE, "-C", str(root), *arguments], check=True, capture_output=True).stdout
+    return subprocess.run(
+        [*MIGRATE, "-C", str(root), *arguments], check=True, capture_output=True
+    ).stdout

@@ -7,7 +7,12 @@ class MigratorError(Exception):
     exit_code = 1
 
     def __init__(
-        self, problem: str, next_step: str, *, file: str | PathLike[str] | None = None, line: int | None = None
+        self,
+        problem: str,
+        next_step: str,
+        *,
+        file: str | PathLike[str] | None = None,
+        line: int | None = None,
     ) -> None:
         super().__init__(problem)
         self.problem = problem
@@ -36,7 +41,9 @@ class NewerFormatError(InputError):
     """A stored file comes from a later release."""
 
     def __init__(self, found: int, file: str | PathLike[str]) -> None:
-        super().__init__(f"format {found} is newer than this release can read", "Upgrade migrator.", file=file)
+        super().__init__(
+            f"format {found} is newer than this release can read", "Upgrade migrator.", file=file
+        )
 
 
 class WriteError(MigratorError):

@@ -10,9 +10,16 @@ from kit.project import ELEMENTS, REPOSITORY, Project
 from migrator.evidence.host import device
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
 )
-settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000)
+settings.register_profile(
+    "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000
+)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 
 gc.set_threshold(200_000)  # As the command does; the real DBs take twice as long otherwise.
@@ -56,5 +63,9 @@ def machine(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real():
-    need(REAL_DBS.is_dir(), "the real DBs; set MIGRATOR_REAL_DBS", is_required=bool(os.environ.get("CI")))
+    need(
+        REAL_DBS.is_dir(),
+        "the real DBs; set MIGRATOR_REAL_DBS",
+        is_required=bool(os.environ.get("CI")),
+    )
     return REAL_DBS

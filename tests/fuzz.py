@@ -87,7 +87,10 @@ def blocks(data):
 
 
 SEEDS = {
-    keys: [key(3), "1-1-161-700-1x5x20-32-1-79-341-128-0x0x0-1x2x2-1x1x1-0-NCDHW-FP32-F_g2_cxTF32_si_1-2-3-4-5_det"],
+    keys: [
+        key(3),
+        "1-1-161-700-1x5x20-32-1-79-341-128-0x0x0-1x2x2-1x1x1-0-NCDHW-FP32-F_g2_cxTF32_si_1-2-3-4-5_det",
+    ],
     records: [f"a=A:1,2,{ALGORITHM};{ALGORITHM}:B,1,2,x,y;\r\nb=C:x<1>+2;C:y\n\na=D:1"],
     expressions: [
         "0 < n <= 2**5 and config_field(1) * 2.5 > -1 or not filter[0] in (1, 3) if 'A' in line_solvers else True",
@@ -112,7 +115,10 @@ if __name__ == "__main__":
         Path(corpus, str(number)).write_bytes(seed if isinstance(seed, bytes) else seed.encode())
     for name, module in list(sys.modules.items()):
         members = list(vars(module).values()) if name.startswith("migrator.") else []
-        for function in [*members, *(f for m in members if isinstance(m, type) for f in vars(m).values())]:
+        for function in [
+            *members,
+            *(f for m in members if isinstance(m, type) for f in vars(m).values()),
+        ]:
             if isinstance(function, FunctionType) and function.__module__ == name:
                 atheris.instrument_func(function)
     atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={corpus}/", *sys.argv[2:]], target)

@@ -2,12 +2,26 @@ import pytest
 
 from kit import reference
 from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
-from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, Project, find_line, key, op, perf_line
+from kit.project import (
+    ASM,
+    BYTES,
+    ELEMENTS,
+    REPOSITORY,
+    WRW,
+    Project,
+    find_line,
+    key,
+    op,
+    perf_line,
+)
 
 
 def test_the_main_flow(gated, machine):
     gated.add_sample("gfx942e4")
-    expected, sibling = reference.drop(*gated.texts(), ELEMENT_GATE), gated.path(db="gfx942e4").read_bytes()
+    expected, sibling = (
+        reference.drop(*gated.texts(), ELEMENT_GATE),
+        gated.path(db="gfx942e4").read_bytes(),
+    )
     assert "on a gfx942 with 304 CUs, run `migrate verify --gtest" in gated.refusal()
 
     gated.verify(machine)
@@ -33,7 +47,10 @@ def test_the_main_flow(gated, machine):
 
 def test_the_repository_itself_refuses_and_holds_no_receipt():
     repository = Project(REPOSITORY)
-    assert "on a gfx950 with 256 CUs, run `migrate verify" in repository("apply", "--arch", "gfx950", code=3).text
+    assert (
+        "on a gfx950 with 256 CUs, run `migrate verify"
+        in repository("apply", "--arch", "gfx950", code=3).text
+    )
     assert not (REPOSITORY / "dbs" / "state").exists()
 
 
@@ -72,23 +89,43 @@ def test_a_migration_that_was_only_clean_can_still_be_corrected(gated):
 
 
 def test_partial_confirmation_tests_the_smaller_result_too(gated, machine):
-    gated.add_shipped(ASM).migration("0004_after", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141"))
+    gated.add_shipped(ASM).migration(
+        "0004_after", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141")
+    )
     gated.migration("0005_free", op(solvers="GemmFwdRest", when="n == 140"))
     machine.build({8: ELEMENT_GATE, 6: "solver == 'GemmFwdRest' and n in (140, 141)"})
 
     gated.verify(machine, code=1)
 
-    stages = [call["environment"]["MIOPEN_SYSTEM_DB_PATH"].rpartition("/")[2] for call in machine.calls]
+    stages = [
+        call["environment"]["MIOPEN_SYSTEM_DB_PATH"].rpartition("/")[2] for call in machine.calls
+    ]
     assert stages == ["before", "after", "after-2"]
     outcomes = gated("apply", "--all", "--json", code=3).json["dbs"][0]["outcomes"]
-    assert [outcome["result"] for outcome in outcomes] == ["applied", "refused", "refused", "applied"]
+    assert [outcome["result"] for outcome in outcomes] == [
+        "applied",
+        "refused",
+        "refused",
+        "applied",
+    ]
     assert f"depends on {ASM}" in outcomes[2]["reason"]
 
 
 def test_apply_of_one_id_brings_its_dependencies_and_nothing_else(gated, machine):
-    gated.add_shipped(ASM).migration("0004_b", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141"))
-    gated.land(machine.build({8: ELEMENT_GATE, 6: f"({ASM_GATE}) or (solver == 'GemmFwdRest' and n == 141)"}), "0004")
-    assert [gated.status(id)["state"] for id in ("0001", "0003", "0004")] == ["verified", "applied", "applied"]
+    gated.add_shipped(ASM).migration(
+        "0004_b", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141")
+    )
+    gated.land(
+        machine.build(
+            {8: ELEMENT_GATE, 6: f"({ASM_GATE}) or (solver == 'GemmFwdRest' and n == 141)"}
+        ),
+        "0004",
+    )
+    assert [gated.status(id)["state"] for id in ("0001", "0003", "0004")] == [
+        "verified",
+        "applied",
+        "applied",
+    ]
     assert gated.status("0001")["carried"] is True
 
 
@@ -126,8 +163,16 @@ def test_drift_is_refused_until_adopted(gated, machine):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda path: path.write_text(path.read_text().replace("> INT_MAX and", ">= INT_MAX and")), "were edited"),
-        (lambda path: path.write_text('archs = "gfx950"\n' + path.read_text()), "now leaves out gfx942130"),
+        (
+            lambda path: path.write_text(
+                path.read_text().replace("> INT_MAX and", ">= INT_MAX and")
+            ),
+            "were edited",
+        ),
+        (
+            lambda path: path.write_text('archs = "gfx950"\n' + path.read_text()),
+            "now leaves out gfx942130",
+        ),
         (lambda path: path.unlink(), "has been deleted"),
     ],
 )
@@ -160,6 +205,8 @@ def test_history_lists_events_and_failed_runs(gated, machine):
     before = gated.digests()[0]
     gated.land(machine.build())
     text = gated("history").text
-    assert text.index("skipped every test") < text.index("confirmed") < text.index("hardware evidence")
+    assert (
+        text.index("skipped every test") < text.index("confirmed") < text.index("hardware evidence")
+    )
     assert f"{before} -> {gated.digests()[0]}" in text
     assert gated("history", "--json").json["dbs"][0]["events"][0]["entries"] == 4

@@ -45,7 +45,9 @@ def read(archive, threads=2):
 
 
 def streams(data, size, level=9):
-    return b"".join(bz2.compress(data[start : start + size], level) for start in range(0, len(data), size))
+    return b"".join(
+        bz2.compress(data[start : start + size], level) for start in range(0, len(data), size)
+    )
 
 
 def unpacked_by(program, archive):
@@ -55,10 +57,14 @@ def unpacked_by(program, archive):
 @given(
     block=st.integers(20, 400),
     level=st.integers(1, 9),
-    edits=st.dictionaries(st.integers(0, 59), st.sampled_from(["", "k=A:1\n", f"k=A:{'0000 ' * 300}\n"])),
+    edits=st.dictionaries(
+        st.integers(0, 59), st.sampled_from(["", "k=A:1\n", f"k=A:{'0000 ' * 300}\n"])
+    ),
     inserts=st.lists(st.integers(0, 60), max_size=3),
 )
-def test_any_edit_gives_one_stream_that_every_tool_reads_alike(packer, monkeypatch, block, level, edits, inserts):
+def test_any_edit_gives_one_stream_that_every_tool_reads_alike(
+    packer, monkeypatch, block, level, edits, inserts
+):
     # Small blocks put edits across block edges, empty some blocks and overflow others.
     monkeypatch.setattr(bzip2_write, "BLOCK_BYTES", 300)
     file = read(streams("".join(LINES).encode(), block, level))
@@ -67,7 +73,9 @@ def test_any_edit_gives_one_stream_that_every_tool_reads_alike(packer, monkeypat
     for number, line in edits.items():
         draft.replace(number, line)
         expected[number] = line
-    text = "".join("new=B:2\n" * inserts.count(n) + line for n, line in enumerate(expected)).encode()
+    text = "".join(
+        "new=B:2\n" * inserts.count(n) + line for n, line in enumerate(expected)
+    ).encode()
 
     archive = file.pack(draft, threads=1)
 
@@ -96,7 +104,9 @@ def test_fifty_edits_do_not_fragment_the_file(growth):
         file = read(archive)
         draft, start = EditedFile(file.text), random.randrange(len(file.text) - 40)
         for number in range(start, start + 40):
-            draft.replace(number, file.text.line(number).replace(",", f",{growth}", 1) if growth else "")
+            draft.replace(
+                number, file.text.line(number).replace(",", f",{growth}", 1) if growth else ""
+            )
         archive = file.pack(draft, 2)
     assert len(archive) <= 1.02 * len(bz2.compress(bz2.decompress(archive)))
 
@@ -145,10 +155,15 @@ def test_a_stream_hidden_behind_garbage_is_not_read_even_with_a_checksum_to_matc
 
 
 @given(
-    st.lists(st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\xff", b"\xef\xbb\xbf", b"1", b"A"]), min_size=1),
+    st.lists(
+        st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\xff", b"\xef\xbb\xbf", b"1", b"A"]),
+        min_size=1,
+    ),
     st.data(),
 )
-def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops(monkeypatch, pieces, data):
+def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops(
+    monkeypatch, pieces, data
+):
     whole = b"".join(pieces) + b"\n" + data.draw(st.sampled_from([b"", b"12", b"A=B:1"]))
     monkeypatch.setattr(line_index, "_LINES_AHEAD", data.draw(st.integers(0, 9)))
     text = read(streams(whole, data.draw(st.integers(1, 9)))).text
@@ -158,7 +173,9 @@ def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops
     outlines = {number: shape for shape, numbers in text.outlines.items() for number in numbers}
     assert outlines == {number: outline(line) for number, line in enumerate(lines)}
     for key in filter(None, text.keys):
-        assert list(text.numbers_of(key)) == [number for number, other in enumerate(text.keys) if other == key]
+        assert list(text.numbers_of(key)) == [
+            number for number, other in enumerate(text.keys) if other == key
+        ]
 
 
 def test_an_archive_that_reads_back_wrong_is_never_returned(monkeypatch):

@@ -55,7 +55,10 @@ def test_a_problem_in_the_base_does_not_fail_an_unrelated_change_but_a_worse_one
 def test_a_new_db_that_brings_gated_entries_fails(landed):
     landed.write(find_line(key(1, "W"), **{WRW: 1}), db="gfx950100")("check", "--base", "HEAD")
     landed.add_sample("gfx950100")("check")
-    assert "the new file gfx950100.HIP.fdb.txt brings 4 entries" in landed("check", "--base", "HEAD", code=1).text
+    assert (
+        "the new file gfx950100.HIP.fdb.txt brings 4 entries"
+        in landed("check", "--base", "HEAD", code=1).text
+    )
 
 
 @pytest.mark.parametrize("has_ledger", [False, True])
@@ -67,7 +70,9 @@ def test_copying_in_the_output_of_plan_fails(gated, has_ledger):
     gated("adopt", "--all")
     gated("apply", "--all")
     assert ("4 entries removed outside the tool" in gated("status").text) == has_ledger
-    assert "4 gated entries removed outside the tool" in gated("check", "--base", "HEAD", code=1).text
+    assert (
+        "4 gated entries removed outside the tool" in gated("check", "--base", "HEAD", code=1).text
+    )
     for form in ("text", "markdown"):
         assert "removed outside the tool" in gated("diff", "--format", form).out
 
@@ -75,7 +80,10 @@ def test_copying_in_the_output_of_plan_fails(gated, has_ledger):
 def test_a_refresh_that_happens_to_lack_gated_entries_only_warns(gated):
     find, perf = gated.commit().planned_texts()
     gated.write(find + find_line(key(9), A=1), perf)
-    assert "warning: gfx942130: 0001_ck_wrw_element_count: 4 gated" in gated("check", "--base", "HEAD").out
+    assert (
+        "warning: gfx942130: 0001_ck_wrw_element_count: 4 gated"
+        in gated("check", "--base", "HEAD").out
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,9 +103,14 @@ def test_a_refresh_that_happens_to_lack_gated_entries_only_warns(gated):
         (lambda p: forge_record(p, "@@ -", "?? -"), "unexpected row"),
         (lambda p: forge_record(p, "# migrator", "#"), "no format version"),
         (lambda p: forge_record(p, "Default", "Other"), "no receipt confirms 4 entries"),
-        (lambda p: forge_record(p, " ConvDirectNaiveConvWrw:", " ConvDirectNaiveConvWrw:1"), "not its recorded input"),
         (
-            lambda p: forge_record(p, "\n ConvAsmImplicitGemmGTCDynamicWrwXdlopsNHWC:wrw", "\n-Other:wrw"),
+            lambda p: forge_record(p, " ConvDirectNaiveConvWrw:", " ConvDirectNaiveConvWrw:1"),
+            "not its recorded input",
+        ),
+        (
+            lambda p: forge_record(
+                p, "\n ConvAsmImplicitGemmGTCDynamicWrwXdlopsNHWC:wrw", "\n-Other:wrw"
+            ),
             "belong to none",
         ),
     ],
@@ -111,7 +124,12 @@ def test_the_ledger_is_derived_again_not_believed(landed, tamper, message):
 def test_a_hand_edit_hidden_in_an_applys_digests_is_found(landed):
     landed.write(landed.read().partition("\n")[2])
     names = ("gfx942130.HIP.fdb.txt", "gfx942130.db.txt")
-    edit_event(landed, after={name: sha256(text.encode()) for name, text in zip(names, landed.texts(), strict=True)})
+    edit_event(
+        landed,
+        after={
+            name: sha256(text.encode()) for name, text in zip(names, landed.texts(), strict=True)
+        },
+    )
     assert "not its recorded input plus its recorded changes" in landed("check", code=1).text
 
 
@@ -127,7 +145,12 @@ def test_a_ledger_cannot_upgrade_its_evidence(gated, machine):
     gated.accept("emulator")
     gated.verify(machine, "--emulator")
     gated("apply", "--all")
-    edit_event(gated, evidence=[{"receipt": gated.state("receipts/*")[0].name, "class": "hardware", "carried": False}])
+    edit_event(
+        gated,
+        evidence=[
+            {"receipt": gated.state("receipts/*")[0].name, "class": "hardware", "carried": False}
+        ],
+    )
     assert "claims hardware evidence, but its receipts are emulator" in gated("check", code=1).text
 
 
@@ -159,7 +182,9 @@ def test_annotations_are_written_in_actions(landed, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_WORKSPACE", str(landed.root.parent))
     landed.write(*landed.original)
-    expected = "::error file=work/dbs/gfx942130.HIP.fdb.txt.bz2,title=migrate check%3A gfx942130::drift"
+    expected = (
+        "::error file=work/dbs/gfx942130.HIP.fdb.txt.bz2,title=migrate check%3A gfx942130::drift"
+    )
     assert expected in landed("check", code=1).out
     assert landed("check", "--json", code=1).json["findings"]
 

@@ -22,7 +22,9 @@ def fields_of(kind, prefix):
         for field in attrs.fields(kind):
             yield (name := f"{prefix}.{field.name}")
             yield from fields_of(field.type, name)
-        yield from (f"{prefix}.{name}" for name, value in vars(kind).items() if isinstance(value, property))
+        yield from (
+            f"{prefix}.{name}" for name, value in vars(kind).items() if isinstance(value, property)
+        )
     for argument in get_args(kind):
         yield from fields_of(argument, prefix)
 
@@ -46,18 +48,24 @@ def interface():
             yield from (f"field {field}" for field in fields_of(member, name))
     for name, command in {"": migrate, **migrate.commands}.items():
         yield from (
-            " ".join(f"migrate {name} {flag}".split()) for parameter in command.params for flag in parameter.opts
+            " ".join(f"migrate {name} {flag}".split())
+            for parameter in command.params
+            for flag in parameter.opts
         )
 
 
 def test_nothing_public_has_gone_and_nothing_new_is_required():
     frozen, current = set((FROZEN / "interface.txt").read_text().splitlines()), set(interface())
     assert frozen - current == set()
-    assert current - frozen == set(), "add these to frozen/interface.txt, unless they are required arguments"
+    assert current - frozen == set(), (
+        "add these to frozen/interface.txt, unless they are required arguments"
+    )
 
 
 def test_every_verb_is_a_function():
-    verbs = {name.replace("-", "_") for name, command in migrate.commands.items() if not command.hidden}
+    verbs = {
+        name.replace("-", "_") for name, command in migrate.commands.items() if not command.hidden
+    }
     assert verbs <= {name for name in dir(migrator) if inspect.isfunction(getattr(migrator, name))}
     with pytest.raises(AttributeError):
         _ = migrator.force
@@ -67,9 +75,18 @@ def test_the_json_fields_beyond_those_of_the_results(gated):
     assert gated("status", "--json").json.keys() >= {"format", "dbs", "next"}
     assert gated("check", "--json").json.keys() >= {"format", "passed", "findings"}
     assert gated("apply", "--all", "--json", code=3).json.keys() >= {"format", "refused"}
-    assert gated("fleet", "--json").json["include"][0].keys() >= {"db", "arch", "cu", "runner", "needs_driver"}
+    assert gated("fleet", "--json").json["include"][0].keys() >= {
+        "db",
+        "arch",
+        "cu",
+        "runner",
+        "needs_driver",
+    }
     verification = gated("verify", "--all", "--simulate", "--json").json
-    assert (verification["confirmed"], verification["dbs"][0]["receipts"][0]["class"]) == (True, "simulated")
+    assert (verification["confirmed"], verification["dbs"][0]["receipts"][0]["class"]) == (
+        True,
+        "simulated",
+    )
 
 
 def test_the_python_api_returns_refusals_and_raises_errors(gated):
@@ -87,7 +104,8 @@ EVERY_CONSTRUCT = (
 GOLDEN = {
     op(solvers=["B", "A"], when="direction == 'W' and max_elements > INT_MAX"): "ce02cf3f0d7c4b27",
     op(when=EVERY_CONSTRUCT, perf="keep"): "c83ab9b51bc4d446",
-    op("rename", solvers="A", to="B") + op("set", solvers="B", workspace="workspace + 765"): "0f150d316ad02318",
+    op("rename", solvers="A", to="B")
+    + op("set", solvers="B", workspace="workspace + 765"): "0f150d316ad02318",
     op("restore", from_="0001_a", when="rank == 2"): "ab6278381a6f17eb",
     op() + f'entries = [{{key = "{key(1)}", solver = "A", config = "x"}}]': "cd22ce1e75ee35bb",
 }
@@ -95,22 +113,36 @@ GOLDEN = {
 
 @pytest.mark.parametrize("text", GOLDEN, ids=range(len(GOLDEN)))
 def test_checksum_scheme_1_is_frozen(project, text):
-    assert load_migration(project.migration("0002_b", text)).checksum.startswith(f"v1:{GOLDEN[text]}")
+    assert load_migration(project.migration("0002_b", text)).checksum.startswith(
+        f"v1:{GOLDEN[text]}"
+    )
 
 
 def test_the_workspace_of_format_1_opens_whole(tmp_path):
     tool("ssh-keygen")
     project = Project(shutil.copytree(FROZEN / "format-1", tmp_path / "work"))
     (history,) = project("history", "--json").json["dbs"]
-    assert {event["kind"] for event in history["events"]} == {"apply", "clean", "revert", "adopt", "retract"}
+    assert {event["kind"] for event in history["events"]} == {
+        "apply",
+        "clean",
+        "revert",
+        "adopt",
+        "retract",
+    }
     assert {(run["class"], run["method"], run["signed"]) for run in history["receipts"]} == {
         ("simulated", "dbsync", True),
         ("simulated", "numerics", True),
     }
     findings = {(f["kind"], f["migration"]) for f in project("check", "--json").json["findings"]}
     # Its driver's log does not show that the solver ran, which format 1 did not ask for.
-    assert findings == {("outdated-evidence", "0006_numerics"), ("pending", "0007_list"), ("failing", None)}
-    states = [migration["state"] for migration in project("status", "--json").json["dbs"][0]["migrations"]]
+    assert findings == {
+        ("outdated-evidence", "0006_numerics"),
+        ("pending", "0007_list"),
+        ("failing", None),
+    }
+    states = [
+        migration["state"] for migration in project("status", "--json").json["dbs"][0]["migrations"]
+    ]
     assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "verified"]
 
     project("apply", "--all")

@@ -66,7 +66,9 @@ def test_each_solver_belongs_to_one_part(solver, part):
         ([WINOGRAD], NO_ASSEMBLER, "check that the build has an assembler"),
     ],
 )
-def test_a_build_that_lacks_a_part_confirms_no_drop_of_its_solvers(mixed, machine, solvers, rule, cause):
+def test_a_build_that_lacks_a_part_confirms_no_drop_of_its_solvers(
+    mixed, machine, solvers, rule, cause
+):
     mixed.migration("0001_a", op(solvers=solvers))
     assert cause in mixed.verify(machine.build({6: rule}), code=1).text
     assert cause in mixed.refusal()

@@ -16,7 +16,9 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), re.DOTALL | re.MULTILINE)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), re.DOTALL | re.MULTILINE
+    )
 
 
 def test_the_tutorial_runs(tmp_path):
@@ -55,7 +57,12 @@ def test_the_example_migration_is_the_shipped_one(tmp_path, page):
 def test_the_reference_has_every_command_flag_and_name():
     reference = (REPOSITORY / "docs/reference.md").read_text()
     commands = {name: command for name, command in migrate.commands.items() if not command.hidden}
-    flags = {max(p.opts, key=len) for c in commands.values() for p in c.params if p.opts[0].startswith("-")}
+    flags = {
+        max(p.opts, key=len)
+        for c in commands.values()
+        for p in c.params
+        if p.opts[0].startswith("-")
+    }
     assert [name for name in [*commands, *RESERVED] if f"`{name}" not in reference] == []
     assert [flag for flag in flags if flag not in reference] == []
 
@@ -65,4 +72,6 @@ def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         path = page.parent / target if target else page
         assert path.exists()
-        assert not anchor or re.search(rf"^#+ {anchor.replace('-', ' ')}$", path.read_text(), re.I | re.M)
+        assert not anchor or re.search(
+            rf"^#+ {anchor.replace('-', ' ')}$", path.read_text(), re.I | re.M
+        )

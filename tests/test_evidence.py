@@ -21,17 +21,29 @@ AFTER = "stage.startswith('after')"
         ({"after_mode": "skip"}, "after the change skipped"),
         ({"mode": "edit"}, "changed the staged files"),
         ({"mode": "exit 0"}, "contradicts its report"),
-        ({"print": "Warning [CheckFDBEntry] ..., Removing entry from fdb, pdb and updb"}, "clean mode"),
+        (
+            {"print": "Warning [CheckFDBEntry] ..., Removing entry from fdb, pdb and updb"},
+            "clean mode",
+        ),
         ({"reads": "/opt/rocm/share/miopen/db/gfx942130.HIP.fdb.txt"}, "not the staged file"),
         ({"parameter": '("gfx942", 228)'}, "ran the test for (gfx942, 228)"),
         ({"print": "Handle CU count: 4 Parameter Value: 0"}, "saw 4 multiprocessors"),
         ({"rules": {}}, "the build lacks this gate"),
         ({"rules": {7: ELEMENT_GATE}}, "the build lacks this gate"),
-        ({"rules": {8: f"{ELEMENT_GATE} and n != 141"}}, "changes more than the test flagged: 1 entry did not fail"),
+        (
+            {"rules": {8: f"{ELEMENT_GATE} and n != 141"}},
+            "changes more than the test flagged: 1 entry did not fail",
+        ),
         ({"rules": {8: "'Group' in solver"}}, "implausible"),
         ({"rules": {8: ELEMENT_GATE, 0: "n == 70"}}, "unknown kind of failure"),
-        ({"rules": {8: ELEMENT_GATE, 6: f"{AFTER} and n == 70"}}, "fails afterwards that passed before"),
-        ({"rules": {8: ELEMENT_GATE, 7: f"{AFTER} and '511' in key and 'Group' in solver"}}, "no perf entry"),
+        (
+            {"rules": {8: ELEMENT_GATE, 6: f"{AFTER} and n == 70"}},
+            "fails afterwards that passed before",
+        ),
+        (
+            {"rules": {8: ELEMENT_GATE, 7: f"{AFTER} and '511' in key and 'Group' in solver"}},
+            "no perf entry",
+        ),
         ({"unknown": ["GemmFwdRest"]}, "crashed on the unknown solver GemmFwdRest"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -50,7 +62,10 @@ def test_a_time_out_is_no_evidence(gated, machine):
 @pytest.mark.parametrize("selection", [[], ["--db", "gfx942130"]])
 def test_an_80_cu_gfx942_cannot_speak_for_304(gated, machine, selection):
     gated.verify(machine.become("gfx942130", cu=80), *selection, code=1)
-    assert "the device was a gfx942 with 80 CUs, but gfx942130 needs a gfx942 with 304 CUs" in gated.refusal()
+    assert (
+        "the device was a gfx942 with 80 CUs, but gfx942130 needs a gfx942 with 304 CUs"
+        in gated.refusal()
+    )
 
 
 def test_a_sibling_arch_never_counts(gated, machine):
@@ -63,19 +78,28 @@ def test_a_sibling_arch_never_counts(gated, machine):
     assert "the device was a gfx1201" in gated.refusal()
 
 
-@pytest.mark.parametrize("name", ["MIOPEN_DEVICE_ARCH", "MIOPEN_DEVICE_CU", "HSA_OVERRIDE_GFX_VERSION"])
+@pytest.mark.parametrize(
+    "name", ["MIOPEN_DEVICE_ARCH", "MIOPEN_DEVICE_CU", "HSA_OVERRIDE_GFX_VERSION"]
+)
 def test_a_spoofed_device_is_refused(gated, machine, monkeypatch, name):
     monkeypatch.setenv(name, "gfx942")
     gated.verify(machine, code=1)
     assert f"{name} spoofed the device" in gated.refusal()
 
 
-@pytest.mark.parametrize("launcher", [[], ["--launcher", "env MIOPEN_DBSYNC_CLEAN=1 MIOPEN_DEBUG_CONV_GEMM=0"]])
+@pytest.mark.parametrize(
+    "launcher", [[], ["--launcher", "env MIOPEN_DBSYNC_CLEAN=1 MIOPEN_DEBUG_CONV_GEMM=0"]]
+)
 def test_clean_mode_and_debug_switches_never_reach_the_test(gated, machine, monkeypatch, launcher):
     for name in ("MIOPEN_DBSYNC_CLEAN", "MIOPEN_DEBUG_CONV_DIRECT", "GTEST_TOTAL_SHARDS"):
         monkeypatch.setenv(name, "1")
     gated.verify(machine, *launcher)
-    names = {name for call in machine.calls for name in call["environment"] if name.startswith(("MIOPEN", "GTEST"))}
+    names = {
+        name
+        for call in machine.calls
+        for name in call["environment"]
+        if name.startswith(("MIOPEN", "GTEST"))
+    }
     assert names == {"MIOPEN_SYSTEM_DB_PATH", "MIOPEN_USER_DB_PATH"}
 
 
@@ -139,8 +163,14 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, mac
     receipt = statement["predicate"]
     assert statement["_type"] == "https://in-toto.io/Statement/v1"
     assert tuple(subject["digest"]["sha256"][:16] for subject in statement["subject"]) == before
-    assert tuple(digest[:16] for digest in receipt["trials"][0]["run"]["staged"].values()) == gated.digests()
-    assert all(entry["config"].startswith("DeviceGrouped") for entry in receipt["trials"][0]["claims"][0]["entries"])
+    assert (
+        tuple(digest[:16] for digest in receipt["trials"][0]["run"]["staged"].values())
+        == gated.digests()
+    )
+    assert all(
+        entry["config"].startswith("DeviceGrouped")
+        for entry in receipt["trials"][0]["claims"][0]["entries"]
+    )
     assert (receipt["device"]["cu"], receipt["toolchain"]["rocm"]) == (304, "10.1.0")
     assert receipt["unmatched"][WRW] > 100
 
@@ -148,7 +178,9 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, mac
 def test_a_receipt_leaks_no_secret(gated, machine, monkeypatch):
     monkeypatch.setenv("CACHE_KEY", "gfx942130")
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2hunter2")
-    gated.verify(machine.build(print="token is hunter2hunter2"), "--launcher", "env PASSWORD=swordfish-42")
+    gated.verify(
+        machine.build(print="token is hunter2hunter2"), "--launcher", "env PASSWORD=swordfish-42"
+    )
     stored = b"".join(gated.snapshot().values())
     assert b"hunter2" not in stored
     assert b"swordfish" not in stored
@@ -156,12 +188,18 @@ def test_a_receipt_leaks_no_secret(gated, machine, monkeypatch):
 
 @pytest.mark.parametrize("mode", ["crash on it", "survive"])
 def test_removed_and_renamed_solvers_are_verifiable(project, machine, mode):
-    project.write(find_line(key(1), A=1, B=2, K=3) + find_line(key(2), Old=1, C=2, K=3), perf_line(key(2), Old="x"))
+    project.write(
+        find_line(key(1), A=1, B=2, K=3) + find_line(key(2), Old=1, C=2, K=3),
+        perf_line(key(2), Old="x"),
+    )
     project.migration("0001_gone", op(solvers=["A", "B"]))
     project.migration("0002_renamed", op("rename", solvers="Old", to="New"))
     project.migration("0003_other", op(solvers="C"))
     project.land(machine.build({6: "solver == 'C'"}, unknown=["A", "B", "Old"], mode=mode))
-    assert project.texts() == (find_line(key(1), K=3) + find_line(key(2), New=1, K=3), perf_line(key(2), New="x"))
+    assert project.texts() == (
+        find_line(key(1), K=3) + find_line(key(2), New=1, K=3),
+        perf_line(key(2), New="x"),
+    )
 
 
 def test_an_unknown_solver_stands_for_its_entries_even_if_no_run_before_completes(project, machine):
@@ -171,21 +209,29 @@ def test_an_unknown_solver_stands_for_its_entries_even_if_no_run_before_complete
 
 
 @pytest.mark.parametrize(
-    "build", [{"rules": {6: "solver in ('A', 'Z')"}}, {"rules": {6: "solver == 'A'"}, "unknown": ["Z"]}]
+    "build",
+    [{"rules": {6: "solver in ('A', 'Z')"}}, {"rules": {6: "solver == 'A'"}, "unknown": ["Z"]}],
 )
 def test_a_renamed_entry_must_pass_afterwards(project, machine, build):
-    project.write(find_line(key(1), A=1, K=2)).migration("0001_a", op("rename", solvers="A", to="Z"))
+    project.write(find_line(key(1), A=1, K=2)).migration(
+        "0001_a", op("rename", solvers="A", to="Z")
+    )
     project.verify(machine.build(**build), code=1)
     assert "an entry that it writes fails afterwards" in project.refusal()
 
 
 def test_what_the_test_never_examines_stays_and_does_not_hold_back_the_rest(project, machine):
-    project.write(find_line(key(1), A=1, ConvMlirIgemmFwd=2, K=3)).migration("0001_a", op(when="solver != 'K'"))
+    project.write(find_line(key(1), A=1, ConvMlirIgemmFwd=2, K=3)).migration(
+        "0001_a", op(when="solver != 'K'")
+    )
     opencl = project.dbs / "gfx942130.OpenCL.fdb.txt"
     opencl.write_text(find_line(key(1), A=1))
     assert "2 more entries unverifiable" in project("status").text
     assert "2 entries unverifiable" in project.land(machine.build({6: "solver == 'A'"})).text
-    assert (project.read(), opencl.read_text()) == (find_line(key(1), ConvMlirIgemmFwd=2, K=3), find_line(key(1), A=1))
+    assert (project.read(), opencl.read_text()) == (
+        find_line(key(1), ConvMlirIgemmFwd=2, K=3),
+        find_line(key(1), A=1),
+    )
     assert project.status()["state"] == "unverifiable"
     project("apply", "--all")
     project("check", "--strict")
@@ -200,7 +246,9 @@ def test_what_the_test_never_examines_stays_and_does_not_hold_back_the_rest(proj
     ],
     ids=["MLIR", "legacy", "no parameter"],
 )
-def test_status_and_verify_name_the_route_where_dbsync_cannot_confirm(project, machine, db, line, cause):
+def test_status_and_verify_name_the_route_where_dbsync_cannot_confirm(
+    project, machine, db, line, cause
+):
     project.db = db
     project.write(line).migration("0001_a", op(when="n == 1"))
     verified = project.verify(machine.become(db).build(mode="skip"), code=None).text
@@ -213,7 +261,10 @@ def test_status_and_verify_name_the_route_where_dbsync_cannot_confirm(project, m
 def test_fail_then_pass_on_the_same_input_is_a_conflict_until_one_is_retracted(gated, machine):
     gated.verify(machine)
     (good,) = gated.state("receipts/*")
-    assert "conflict" in gated.verify(machine.become("gfx942130", name="Other GPU").build({}), code=1).out
+    assert (
+        "conflict"
+        in gated.verify(machine.become("gfx942130", name="Other GPU").build({}), code=1).out
+    )
     (bad,) = set(gated.state("receipts/*")) - {good}
     refusal = gated.refusal()
     assert f"receipts {good.name} and {bad.name} disagree" in refusal
@@ -241,7 +292,9 @@ def test_a_retracted_receipt_supports_nothing(gated, machine):
     (receipt,) = gated.state("receipts/*")
     assert "there is no receipt" in gated.rejects("retract", "nothing", "--reason", "x")
     assert "needs a reason" in gated.rejects("retract", receipt.name, "--reason", "")
-    assert f"{ELEMENTS} rests on it" in gated("retract", receipt.name, "--reason", "wrong build").text
+    assert (
+        f"{ELEMENTS} rests on it" in gated("retract", receipt.name, "--reason", "wrong build").text
+    )
     assert "was retracted" in gated("check", code=1).text
     gated("revert", ELEMENTS, "--all")
     gated("check")

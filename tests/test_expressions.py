@@ -15,7 +15,13 @@ def value(source, key=KEY, config="bwd,nhwc,32,118[2]", measured=f"0.5,64,{ALGOR
     named = {}
     for name, text in lets:
         named[name] = compile_expression(text, named).memoised()
-    facts = Facts(DbFacts(DbName("gfx950100", "gfx950", 256)), key, Entry("A", measured), ("A", "B"), lambda: config)
+    facts = Facts(
+        DbFacts(DbName("gfx950100", "gfx950", 256)),
+        key,
+        Entry("A", measured),
+        ("A", "B"),
+        lambda: config,
+    )
     return compile_expression(source, named).evaluate(facts)
 
 
@@ -46,7 +52,9 @@ def test_it_holds(source):
     assert value(source) is True
 
 
-@pytest.mark.parametrize(("config", "split_k"), [("X<1>", 1), ("", 1), ("X<1>+8", 8), ("X<a+b>+-1", -1)])
+@pytest.mark.parametrize(
+    ("config", "split_k"), [("X<1>", 1), ("", 1), ("X<1>+8", 8), ("X<a+b>+-1", -1)]
+)
 def test_split_k_is_the_last_suffix(config, split_k):
     assert value("split_k", config=config) == split_k
 
@@ -169,6 +177,9 @@ def test_depth_is_counted_through_names():
 
 @pytest.mark.parametrize("name", sorted(KEYLESS_NAMES))
 def test_a_keyless_name_has_the_same_value_without_the_key(name):
-    db, entry = DbFacts(DbName("gfx950100", "gfx950", 256), 2**30), Entry("A", f"0.5,64,{ALGORITHM}")
+    db, entry = (
+        DbFacts(DbName("gfx950100", "gfx950", 256), 2**30),
+        Entry("A", f"0.5,64,{ALGORITHM}"),
+    )
     evaluate = NAMES[name].evaluate
     assert evaluate(EntryFacts(db, entry, {})) == evaluate(Facts(db, KEY, entry, ("A",), str))

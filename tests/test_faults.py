@@ -41,19 +41,27 @@ def command(request, project, machine, monkeypatch):
     if request.param == "verify":
         # The runs come before any write, so one visit serves every crash.
         visits, visit = [], Runner.visit
-        monkeypatch.setattr(Runner, "visit", lambda *a: visits[0] if visits else visits.append(visit(*a)) or visits[0])
+        monkeypatch.setattr(
+            Runner,
+            "visit",
+            lambda *a: visits[0] if visits else visits.append(visit(*a)) or visits[0],
+        )
         return ["verify", "--gtest", machine.gtest]
     project.verify(machine)
     if request.param != "apply":
         project(*APPLY)
     if request.param == "adopt":
         project.write(FIND, PERF)
-    return {"apply": APPLY, "revert": ["revert", "0001", "--all"], "adopt": ["adopt", "--all"]}[request.param]
+    return {"apply": APPLY, "revert": ["revert", "0001", "--all"], "adopt": ["adopt", "--all"]}[
+        request.param
+    ]
 
 
 def outcome(project):
     """The DB's texts and every file's name, less the times and random parts."""
-    return project.texts(), sorted(re.sub(r"\d{8}T\d{6}|-[0-9a-f]{8,12}\b", "", name) for name in project.snapshot())
+    return project.texts(), sorted(
+        re.sub(r"\d{8}T\d{6}|-[0-9a-f]{8,12}\b", "", name) for name in project.snapshot()
+    )
 
 
 class Experiment:
@@ -114,7 +122,11 @@ def test_losing_what_was_not_synced(project, command, monkeypatch):
     experiment = Experiment(project, command, monkeypatch)
     for at, first in experiment.each_strike(experiment.start, command, "kill"):
         everything = range(first.unsynced)
-        for lost in [everything, *({n} for n in everything), *(set(everything) - {n} for n in everything)]:
+        for lost in [
+            everything,
+            *({n} for n in everything),
+            *(set(everything) - {n} for n in everything),
+        ]:
             experiment.strike(experiment.start, command, "kill", at).lose_power(lost)
             experiment.settled()
     finished = experiment.strike(experiment.start, command, "kill", 10**6)
@@ -150,7 +162,10 @@ def apply_killed_after(project, renames):
         "    rename(*paths)\n    left[0] -= 1\n    left[0] or os.kill(os.getpid(), signal.SIGKILL)\n"
         "disk.rename = dying\nmain()"
     )
-    assert subprocess.run([sys.executable, "-c", script, *APPLY], cwd=project.root).returncode == -signal.SIGKILL
+    assert (
+        subprocess.run([sys.executable, "-c", script, *APPLY], cwd=project.root).returncode
+        == -signal.SIGKILL
+    )
 
 
 def test_after_kill_9_a_reader_finishes_the_write_before_it_reports(ready):
@@ -193,7 +208,9 @@ def test_a_read_only_folder_leaves_everything_as_it_was(ready, monkeypatch):
 
 def test_a_file_edited_while_apply_runs_is_not_overwritten(ready, monkeypatch):
     create = disk.create
-    monkeypatch.setattr(disk, "create", lambda *arguments: (create(*arguments), ready.write(perf="edited\n")))
+    monkeypatch.setattr(
+        disk, "create", lambda *arguments: (create(*arguments), ready.write(perf="edited\n"))
+    )
     assert "changed while this command ran" in ready(*APPLY, code=1).err
     assert ready.texts() == (FIND, "edited\n")
 
@@ -202,7 +219,9 @@ def test_of_two_applies_at_once_one_works_and_the_other_waits(ready):
     with journal.exclusive(migrator.open_workspace(ready.root)):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         both = [subprocess.Popen([*MIGRATE, *APPLY], cwd=ready.root, **pipes) for _ in range(2)]
-        assert all("Waiting for another migrate command" in process.stderr.readline() for process in both)
+        assert all(
+            "Waiting for another migrate command" in process.stderr.readline() for process in both
+        )
     assert sorted("nothing to do" in process.communicate()[0] for process in both) == [False, True]
     assert len(ready.state("ledger/*")) == 1
 
@@ -243,14 +262,18 @@ def test_a_reader_that_overlaps_a_write_reads_again(ready, monkeypatch):
     assert (db["drift"], db["migrations"][0]["state"]) == (False, "applied")
 
 
-@pytest.mark.parametrize(("area", "path"), [("state", "../../escaped"), ("state", "gfx1/../../x"), ("dbs", "/escaped")])
+@pytest.mark.parametrize(
+    ("area", "path"), [("state", "../../escaped"), ("state", "gfx1/../../x"), ("dbs", "/escaped")]
+)
 def test_a_journal_cannot_lead_a_write_elsewhere(ready, area, path):
     entry = {"area": area, "path": path, "old": None, "new": "0"}
     (ready.dbs / journal.JOURNAL_NAME).write_text(json.dumps({"format": 1, "files": [entry]}))
     assert "the journal is damaged" in ready.rejects("status")
 
 
-@pytest.mark.parametrize("link", ["state", "state/gfx942130", "state/gfx942130/ledger", "gfx942130.db.txt.bz2"])
+@pytest.mark.parametrize(
+    "link", ["state", "state/gfx942130", "state/gfx942130/ledger", "gfx942130.db.txt.bz2"]
+)
 def test_a_link_cannot_lead_a_write_elsewhere(ready, tmp_path, link):
     (ready.dbs / "state/gfx942130/ledger").mkdir()
     outside = (ready.dbs / link).rename(tmp_path / "outside")

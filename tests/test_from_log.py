@@ -20,7 +20,11 @@ CLEAN_MODE = (
     f"Removing entry from fdb\nInvalid perf config found fdb-key:{key(2)}, pdb-key:2x2, solver:A, Removing entry\n"
 )
 CASE = {"name": "StaticFDBSync/3", "value_param": '("gfx942", 304)', "result": "COMPLETED"}
-REPORT = {"testsuites": [{"testsuite": [CASE | {"failures": [{"failure": row} for row in LOG.splitlines()[2:]]}]}]}
+REPORT = {
+    "testsuites": [
+        {"testsuite": [CASE | {"failures": [{"failure": row} for row in LOG.splitlines()[2:]]}]}
+    ]
+}
 FORMS = {
     "plain": LOG.encode(),
     "CRLF and BOM": LOG.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -28,19 +32,25 @@ FORMS = {
     "UTF-16 without BOM": LOG.encode("utf-16-le"),
     "Jenkins": textwrap.indent(LOG, "[2026-09-01T10:00:00.123Z] ").encode(),
     "Actions, coloured": textwrap.indent(LOG, "2026-09-01T10:00:00.1234567Z \x1b[0;31m").encode(),
-    "pasted": textwrap.fill(LOG, 30, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False).encode(),
+    "pasted": textwrap.fill(
+        LOG, 30, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+    ).encode(),
     "October 2024": LOG.replace(", Solver", " Solver").replace("perf config:", "pdb-val:").encode(),
     "clean mode": CLEAN_MODE.encode(),
     "clean mode of 2024": CLEAN_MODE.replace(", pdb-key:2x2, solver:", ": solver").encode(),
     "JSON in a code fence": f"```json\n{json.dumps(REPORT, indent=1)}\n```\n".encode(),
-    "only the parameter": (LOG.removeprefix(HEADER) + '[  FAILED  ] x/3, where GetParam() = ("gfx942", 304)').encode(),
+    "only the parameter": (
+        LOG.removeprefix(HEADER) + '[  FAILED  ] x/3, where GetParam() = ("gfx942", 304)'
+    ).encode(),
 }
 
 
 @pytest.fixture
 def two_dbs(project):
     for db in ("gfx942130", "gfx942e4"):
-        project.write("".join(find_line(key(n), A=1, B=2) for n in (1, 2, 3)), perf_line(key(2), A=CONFIG), db)
+        project.write(
+            "".join(find_line(key(n), A=1, B=2) for n in (1, 2, 3)), perf_line(key(2), A=CONFIG), db
+        )
     return project
 
 
@@ -66,8 +76,14 @@ def test_every_form_of_a_log_drafts_the_same_list_and_is_no_evidence(two_dbs, fo
 
 def test_a_log_with_two_causes_is_attributed_to_both_migrations(project):
     project.add_sample("gfx120140").add_shipped("0002", "0004").db = "gfx120140"
-    backward = [e for e in reference.entries(*project.texts()) if e["solver"] == "ConvHipImplicitGemmGroupBwdXdlops"]
-    large = [e for e in backward if e["max_bytes"] > reference.INT_MAX and "Large" not in e["config"]]
+    backward = [
+        e
+        for e in reference.entries(*project.texts())
+        if e["solver"] == "ConvHipImplicitGemmGroupBwdXdlops"
+    ]
+    large = [
+        e for e in backward if e["max_bytes"] > reference.INT_MAX and "Large" not in e["config"]
+    ]
     split = [e for e in backward if not e["config"].endswith("1")]
     message = "[1] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} pdb-select-query: \n"
     result = draft(project, "".join(message.format(**entry) for entry in large + split))
@@ -78,7 +94,9 @@ def test_a_log_with_two_causes_is_attributed_to_both_migrations(project):
 
 
 def test_unknown_solvers_are_drafted_whole_and_other_failures_are_only_listed(two_dbs):
-    two_dbs.migration("0001_set", op("set", when="n == 3", workspace=0), op(solvers="Known"), op(when="time > 5"))
+    two_dbs.migration(
+        "0001_set", op("set", when="n == 3", workspace=0), op(solvers="Known"), op(when="time > 5")
+    )
     result = draft(
         two_dbs,
         f"{HEADER}[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id B, val.vals 2\n"
@@ -92,7 +110,10 @@ def test_unknown_solvers_are_drafted_whole_and_other_failures_are_only_listed(tw
 
 
 def test_failures_of_two_dbs_stay_with_their_own(two_dbs):
-    draft(two_dbs, LOG + f"{HEADER.replace('130', 'e4')}Solver is not applicable fdb-key:{key(3)} Solver: B\n")
+    draft(
+        two_dbs,
+        LOG + f"{HEADER.replace('130', 'e4')}Solver is not applicable fdb-key:{key(3)} Solver: B\n",
+    )
     assert [two_dbs.status(db=db)["entries"] for db in ("gfx942130", "gfx942e4")] == [2, 1]
 
 
@@ -100,6 +121,11 @@ def test_a_log_that_cannot_be_used_says_why(two_dbs):
     assert "does not say which DB" in draft(two_dbs, LOG.removeprefix(HEADER), code=2)
     assert "other DBs" in draft(two_dbs, LOG, "--db", "gfx942e4", code=2)
     assert "no StaticFDBSync failure" in draft(two_dbs, "[  PASSED  ] 1 test.", code=2)
-    for report in ('{"testsuites": [', json.dumps({"testsuites": 1}), "<testsuites>", '{"testsuites":' * 10**5 + "}"):
+    for report in (
+        '{"testsuites": [',
+        json.dumps({"testsuites": 1}),
+        "<testsuites>",
+        '{"testsuites":' * 10**5 + "}",
+    ):
         assert "cannot be read" in draft(two_dbs, report, code=2)
     assert "2 failures unexplained" in draft(two_dbs, LOG.removeprefix(HEADER), "--db", "gfx942e4")

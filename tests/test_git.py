@@ -24,7 +24,9 @@ def test_two_clean_ups_of_one_blob_merge_with_no_new_verify(repository, machine,
     for id in order:
         repository.git("checkout", "-q", "-b", id, "main")
         machine.install_rocm("10.1.0", f"22.0-{id}")  # Each branch has its own build.
-        repository.add_shipped(id).land(machine.build({8: ELEMENT_GATE if id == ELEMENTS else ASM_GATE}))
+        repository.add_shipped(id).land(
+            machine.build({8: ELEMENT_GATE if id == ELEMENTS else ASM_GATE})
+        )
         repository.commit()
     repository("check", "--strict")
 
@@ -35,12 +37,16 @@ def test_two_clean_ups_of_one_blob_merge_with_no_new_verify(repository, machine,
     assert repository.texts() == expected
     for base in ("main", *order):
         repository("check", "--strict", "--base", base)
-    assert repository("diff", "--base", "main", "--format", "json").json["dbs"][0]["unexplained"] == 0
+    assert (
+        repository("diff", "--base", "main", "--format", "json").json["dbs"][0]["unexplained"] == 0
+    )
 
 
 def test_a_retuning_of_what_the_other_side_removes_stops_the_merge(repository, machine):
     repository.git("checkout", "-q", "-b", "refresh")
-    repository.write(repository.read().replace(f"{WRW}:", f"{WRW}:1")).commit().git("checkout", "-q", "main")
+    repository.write(repository.read().replace(f"{WRW}:", f"{WRW}:1")).commit().git(
+        "checkout", "-q", "main"
+    )
     repository.add_shipped(ELEMENTS).land(machine)
     ours = repository.commit().read()
 
@@ -50,7 +56,9 @@ def test_a_retuning_of_what_the_other_side_removes_stops_the_merge(repository, m
     assert f"{WRW} on {key(141, 'W')} ours: removed theirs: {WRW}:1" in merge.text
     assert repository.read() == ours
     assert "still has gfx942130.HIP.fdb.txt.bz2 in conflict" in repository("adopt", "--all").err
-    repository.git("checkout", "refresh", "--", "dbs/gfx942130.HIP.fdb.txt.bz2", "dbs/gfx942130.db.txt.bz2")
+    repository.git(
+        "checkout", "refresh", "--", "dbs/gfx942130.HIP.fdb.txt.bz2", "dbs/gfx942130.db.txt.bz2"
+    )
     repository("adopt", "--all")
     assert "carried" in repository("apply", "--all").out
 
@@ -58,7 +66,9 @@ def test_a_retuning_of_what_the_other_side_removes_stops_the_merge(repository, m
 def test_git_diff_and_log_show_entries(repository):
     repository.write(repository.read() + find_line(ONE, New=1) + "\x1b[2Jjunk\n")
     for shown in (repository.git("diff").out, repository.commit().git("log", "-p", "-1").out):
-        added = [row for row in shown.splitlines() if row.startswith("+") and not row.startswith("+++")]
+        added = [
+            row for row in shown.splitlines() if row.startswith("+") and not row.startswith("+++")
+        ]
         assert added == ["+\\x1b[2Jjunk", f"+{ONE} New:1,100,{ALGORITHM}"]
     repository.path().write_bytes(b"BZh9 cut")
     assert "not a readable DB" in repository.git("diff").out
@@ -91,8 +101,18 @@ def merged(*texts):
     [
         (find_line(ONE, A=1, B=2), find_line(ONE, B=2), find_line(ONE, A=1), ""),
         (find_line(ONE, A=1, B=2), find_line(ONE, B=2), find_line(ONE, B=2), find_line(ONE, B=2)),
-        (find_line(ONE, A=1, B=2), find_line(ONE, B=2), find_line(ONE, B=2, A=1), find_line(ONE, B=2)),
-        (find_line(ONE, A=1, B=2), find_line(ONE, B=2), find_line(ONE, A=1, B=3), find_line(ONE, B=3)),
+        (
+            find_line(ONE, A=1, B=2),
+            find_line(ONE, B=2),
+            find_line(ONE, B=2, A=1),
+            find_line(ONE, B=2),
+        ),
+        (
+            find_line(ONE, A=1, B=2),
+            find_line(ONE, B=2),
+            find_line(ONE, A=1, B=3),
+            find_line(ONE, B=3),
+        ),
         (find_line(ONE, A=1), "", find_line(ONE, A=1, B=2), find_line(ONE, B=2)),
         ("", find_line(ONE, A=1, C=3), find_line(ONE, B=2), find_line(ONE, A=1, B=2, C=3)),
         ("", perf_line(ONE, C="x"), perf_line(ONE, B="y"), perf_line(ONE, B="y", C="x")),
@@ -119,7 +139,11 @@ def test_changes_to_different_entries_merge(base, ours, theirs, expected):
     ],
 )
 def test_different_changes_to_one_entry_conflict(ours, theirs):
-    assert merged(find_line(ONE, A=1), ours, theirs)[1] == merged(find_line(ONE, A=1), theirs, ours)[1] == ["A"]
+    assert (
+        merged(find_line(ONE, A=1), ours, theirs)[1]
+        == merged(find_line(ONE, A=1), theirs, ours)[1]
+        == ["A"]
+    )
 
 
 @pytest.mark.parametrize("revision", ["--output=pwned", "-p", "nothing", "HEAD:dbs", "HEAD\0"])

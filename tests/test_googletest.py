@@ -22,7 +22,17 @@ def binary(tmp_path_factory):
     with FileLock(f"{path}.lock"):
         if not path.exists():
             subprocess.run(
-                [tool("g++"), "-std=c++17", source, "-o", path, "-lgtest_main", "-lgtest", "-pthread"], check=True
+                [
+                    tool("g++"),
+                    "-std=c++17",
+                    source,
+                    "-o",
+                    path,
+                    "-lgtest_main",
+                    "-lgtest",
+                    "-pthread",
+                ],
+                check=True,
             )
     return path
 
@@ -35,7 +45,9 @@ def stale(project):
 
 
 @pytest.mark.parametrize("names", ["by index", "by GPU"])
-def test_failures_from_16_threads_confirm_a_migration(stale, machine, binary, monkeypatch, tmp_path, names):
+def test_failures_from_16_threads_confirm_a_migration(
+    stale, machine, binary, monkeypatch, tmp_path, names
+):
     if names == "by GPU":
         monkeypatch.setenv("STAND_IN_NAMES", "1")
     (scratch := tmp_path / 'a "quoted", spaced é').mkdir()
@@ -60,8 +72,13 @@ def test_each_form_of_its_output_drafts_the_same_migration(stale, binary, tmp_pa
     stale("plan", "--out", tmp_path / "staged")
     log = tmp_path / "log"
     flag = "--gtest_color=yes" if form == "console" else f"--gtest_output={form}:{log}"
-    done = subprocess.run([binary, flag], env={"MIOPEN_SYSTEM_DB_PATH": str(tmp_path / "staged")}, capture_output=True)
+    done = subprocess.run(
+        [binary, flag], env={"MIOPEN_SYSTEM_DB_PATH": str(tmp_path / "staged")}, capture_output=True
+    )
     if form == "console":
         log.write_bytes(done.stdout)
-    assert f"{STALE} failures unexplained" in stale("new", "Stale", "--from-log", log, "--sweeping").out
+    assert (
+        f"{STALE} failures unexplained"
+        in stale("new", "Stale", "--from-log", log, "--sweeping").out
+    )
     assert stale.status()["entries"] == STALE

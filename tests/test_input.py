@@ -36,7 +36,9 @@ def test_a_db_keeps_its_form(small, machine, form):
     small.write(*texts)
     assert not small.land(machine.build(BUILD)).err
     expected = reference.drop(FIND, PERF, "solver == 'A'")
-    assert [reference.read(text.lstrip("\ufeff")) for text in small.texts()] == [reference.read(t) for t in expected]
+    assert [reference.read(text.lstrip("\ufeff")) for text in small.texts()] == [
+        reference.read(t) for t in expected
+    ]
     assert small.read().replace("\n\n\n", "\n\n") == reshape(expected[0])
     small("check", "--strict")
     small("revert", "0001", "--all")
@@ -48,14 +50,20 @@ def test_an_empty_file_does_not_pass_for_clean_in_silence(small):
 
 
 def test_several_bzip2_streams_are_read_whole(small):
-    small.path().write_bytes(b"".join(bz2.compress(part.encode()) for part in (FIND[:50], "", FIND[50:])))
+    small.path().write_bytes(
+        b"".join(bz2.compress(part.encode()) for part in (FIND[:50], "", FIND[50:]))
+    )
     assert small.status()["entries"] == 3
 
 
 def test_an_ill_formed_line_is_kept_and_reported_by_number(small, machine):
-    odd = "\0" * 90 + find_line(key(4), A=1) + "no separator\n=A:1\n" + f"{key(5)}=B:1,0,x;no colon\n"
+    odd = (
+        "\0" * 90 + find_line(key(4), A=1) + "no separator\n=A:1\n" + f"{key(5)}=B:1,0,x;no colon\n"
+    )
     small.write(FIND + odd)
-    assert "4 ill-formed lines kept as found: line 4, 5, 6, 7" in small.land(machine.build(BUILD)).err
+    assert (
+        "4 ill-formed lines kept as found: line 4, 5, 6, 7" in small.land(machine.build(BUILD)).err
+    )
     assert small.read().endswith(odd)
 
 
@@ -77,9 +85,19 @@ def test_spaces_accents_and_the_c_locale(tmp_path, machine):
     project = Project(tmp_path / "mes données").write(FIND, PERF)
     project.migration("0001_a", op(solvers="A"), title="Größe €")
     project.commit()
-    ascii_only = os.environ | {"LANG": "C", "LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    ascii_only = os.environ | {
+        "LANG": "C",
+        "LC_ALL": "C",
+        "PYTHONCOERCECLOCALE": "0",
+        "PYTHONUTF8": "0",
+    }
     gtest = machine.build(BUILD).gtest
-    for command in (["plan"], ["verify", "--gtest", gtest], ["apply", "--all"], ["diff", "--format", "markdown"]):
+    for command in (
+        ["plan"],
+        ["verify", "--gtest", gtest],
+        ["apply", "--all"],
+        ["diff", "--format", "markdown"],
+    ):
         done = project.spawn(*command, env=ascii_only)
         assert (done.returncode, done.stderr) == (0, "")
     assert "A:" not in project.read()
@@ -99,7 +117,10 @@ def test_the_workspace_is_found_from_below_and_from_c(gated, tmp_path):
 
 def test_output_piped_into_head_keeps_the_exit_code(gated):
     process = subprocess.Popen(
-        [*MIGRATE, "check", "--strict"], cwd=gated.root, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        [*MIGRATE, "check", "--strict"],
+        cwd=gated.root,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
     )
     process.stdout.close()
     with process:
@@ -110,21 +131,37 @@ def test_output_piped_into_head_keeps_the_exit_code(gated):
     ("name", "content", "message"),
     [
         ("gfx942130.db.txt.bz2", bz2.compress(PERF.encode())[:-9], "archive is truncated"),
-        ("gfx942130.db.txt.bz2", bz2.compress(PERF.encode()).replace(b"SY", b"SZ"), "archive is corrupt"),
+        (
+            "gfx942130.db.txt.bz2",
+            bz2.compress(PERF.encode()).replace(b"SY", b"SZ"),
+            "archive is corrupt",
+        ),
         ("gfx942130.db.txt.bz2", b"", "not a bzip2 archive"),
         ("gfx942130.db.txt.bz2", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("gfx942130.db.txt", b"", "lies beside gfx942130.db.txt.bz2"),
         ("gfx950100.db.txt", bz2.compress(b""), "without the .bz2 ending"),
         ("gfx950100.db.txt", PERF.replace("\n", "\r").encode(), "CR alone"),
         ("gfx950100.db.txt", PERF.encode("utf-16"), "UTF-16"),
-        ("gfx950100.db.txt", f"{PERF}<<<<<<< HEAD\n".encode(), "gfx950100.db.txt:3: it holds git conflict markers"),
+        (
+            "gfx950100.db.txt",
+            f"{PERF}<<<<<<< HEAD\n".encode(),
+            "gfx950100.db.txt:3: it holds git conflict markers",
+        ),
         ("gfx950100.db.txt", b"x" * (MIB + 1), "a line is longer than"),
-        ("gfx950100.db.bz2", bz2.compress(b"SQLite format 3\0 and no more"), "not a SQLite perf-db"),
+        (
+            "gfx950100.db.bz2",
+            bz2.compress(b"SQLite format 3\0 and no more"),
+            "not a SQLite perf-db",
+        ),
         ("state/gfx942130/ledger/a.json", b'{"format": 99}', "Upgrade migrator"),
         ("state/gfx942130/ledger/a.json", b'{"format": 1, "db": 7}', "ledger event is damaged"),
         ("state/gfx942130/ledger/a.json", b'{"format": 1}', "ledger event is damaged"),
         ("state/gfx942130/ledger/a.json", b"<<<<<<< HEAD\n", "conflict markers"),
-        ("state/gfx942130/receipts/a/receipt.json", b'{"predicate": {"format": 99}}', "Upgrade migrator"),
+        (
+            "state/gfx942130/receipts/a/receipt.json",
+            b'{"predicate": {"format": 99}}',
+            "Upgrade migrator",
+        ),
         (".migrate-journal", b'{"format": 2}', "Upgrade migrator"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -139,7 +176,8 @@ def test_a_bad_file_is_named_with_its_cause(small, name, content, message):
 
 
 @pytest.mark.parametrize(
-    ("fields", "message"), [({"db": "gfx950100"}, "belongs to gfx950100"), ({"parents": ["a"]}, "circle")]
+    ("fields", "message"),
+    [({"db": "gfx950100"}, "belongs to gfx950100"), ({"parents": ["a"]}, "circle")],
 )
 def test_a_ledger_that_makes_no_sense(small, fields, message):
     small("adopt", "--all")
@@ -159,12 +197,18 @@ def test_a_ledger_that_makes_no_sense(small, fields, message):
         ('format = "1"', "must be a whole number"),
         ('format = 1\ndbs = "kernels"', "migrate.toml:2: the DB folder"),
         ('format = 1\ndbs = "C:\\temp"', "control character"),
-        ("format = 1\n[evidence]\nacept = []", "migrate.toml:3: unknown key 'acept' Did you mean 'accept'?"),
+        (
+            "format = 1\n[evidence]\nacept = []",
+            "migrate.toml:3: unknown key 'acept' Did you mean 'accept'?",
+        ),
         ('format = 1\n[evidence]\naccept = "none"', "accept cannot be 'none'"),
         ('format = 1\n[evidence]\nsigners = "missing"', "cannot read it"),
         ("format = 1\n[evidence]\nmax_failing_percent = 100", "from 0 to below 100"),
         ('format = 1\n[evidence]\ntoolchain = { roc = "1" }', "Did you mean 'rocm'?"),
-        ("format = 1\n[db.gfx942]\nmemory_bytes = 1", "migrate.toml:2: 'gfx942' is not a DB's name"),
+        (
+            "format = 1\n[db.gfx942]\nmemory_bytes = 1",
+            "migrate.toml:2: 'gfx942' is not a DB's name",
+        ),
         ("format = 1\nmax_unpacked_bytes = 200", "more than the limit of 200 bytes"),
     ],
 )
@@ -175,7 +219,9 @@ def test_a_bad_setting(small, text, message):
 
 def test_a_bad_selection(gated):
     gated.add_sample("gfx950100")
-    assert "unknown arch 'gfx951' Use one of: gfx942, gfx950." in gated.rejects("apply", "--arch", "gfx951")
+    assert "unknown arch 'gfx951' Use one of: gfx942, gfx950." in gated.rejects(
+        "apply", "--arch", "gfx951"
+    )
     assert "Use one of: gfx942130, gfx950100." in gated.rejects("status", "--db", "gfx942")
     assert "contradicts" in gated.rejects("status", "--all", "--arch", "gfx942")
     for flag in ("--force", "--verified"):
@@ -183,7 +229,9 @@ def test_a_bad_selection(gated):
 
 
 def under_memory_cap(project, *arguments):
-    done = project.spawn(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB)))
+    done = project.spawn(
+        *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB))
+    )
     assert done.returncode == 2, done.stderr
     return done.stderr
 
@@ -203,7 +251,12 @@ def test_a_bzip2_bomb_is_refused_under_a_memory_cap(small, unit, message):
 
 
 def test_huge_migrations_and_logs_are_refused_under_a_memory_cap(small, tmp_path):
-    for path, size in ((tmp_path / "log", 3 * GIB), (small.root / "migrations/0002_b.toml", 17 * MIB)):
+    for path, size in (
+        (tmp_path / "log", 3 * GIB),
+        (small.root / "migrations/0002_b.toml", 17 * MIB),
+    ):
         path.touch()
         os.truncate(path, size)
-        assert f"{path}: it holds more than" in under_memory_cap(small, "new", "x", "--from-log", tmp_path / "log")
+        assert f"{path}: it holds more than" in under_memory_cap(
+            small, "new", "x", "--from-log", tmp_path / "log"
+        )

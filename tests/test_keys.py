@@ -54,7 +54,9 @@ def mistyped_key(draw):
     text = draw(st.sampled_from(PLAIN_KEYS))
     at, lost = draw(st.integers(0, len(text))), draw(st.integers(0, 3))
     return (
-        text[:at] + draw(st.sampled_from(["", "0", "99", "-", "-8", "x1", "_new", "_si_9-9-9-9"])) + text[at + lost :]
+        text[:at]
+        + draw(st.sampled_from(["", "0", "99", "-", "-8", "x1", "_new", "_si_9-9-9-9"]))
+        + text[at + lost :]
     )
 
 
@@ -74,7 +76,12 @@ def test_the_bound_of_a_plain_key_is_close_to_its_largest_span():
 @pytest.mark.parametrize("direction", "BW")
 def test_the_first_tensor_of_a_backward_key_is_y(direction):
     problem = parse_key(f"6-128-128-1x1-512-256-256-128-0x0-2x2-1x1-0-NCHW-FP32-{direction}")
-    assert (problem.c, problem.k, problem.x_size, problem.y_size) == (512, 6, (256, 256), (128, 128))
+    assert (problem.c, problem.k, problem.x_size, problem.y_size) == (
+        512,
+        6,
+        (256, 256),
+        (128, 128),
+    )
     assert (problem.sizes().x_elements, problem.sizes().y_elements) == (2**32, 6 * 128**3)
     assert problem.sizes().max_bytes == 16 * 2**30
 
@@ -132,7 +139,13 @@ def test_a_base_name_gives_the_physical_cu_count(base, arch, cu, hip_count):
 
 @pytest.mark.parametrize(
     "name",
-    ["gfx942.kdb.bz2", "batchnorm_gfx942130.db.txt", "gfx942130.HIP.fusion.fdb.txt", "gfx942130.db.txt.bak", "gfxz.db"],
+    [
+        "gfx942.kdb.bz2",
+        "batchnorm_gfx942130.db.txt",
+        "gfx942130.HIP.fusion.fdb.txt",
+        "gfx942130.db.txt.bak",
+        "gfxz.db",
+    ],
 )
 def test_other_files_are_no_system_db(name):
     assert system_file(name) is None

@@ -17,7 +17,10 @@ def checksum(project, *parts):
     [
         ['reason = "Überlauf"\narchs = "gfx9*"\nevidence = "numerics"\n# comment', DROP],
         [op(when='(n>0x2)  and\n dtype=="FP16"', solvers=["B", "A", "A"], perf="follow")],
-        [op(solvers=["A", "B"], when="big and dtype == 'FP16'"), '[op.let]\nlimit = 2\nbig = "n > limit"'],
+        [
+            op(solvers=["A", "B"], when="big and dtype == 'FP16'"),
+            '[op.let]\nlimit = 2\nbig = "n > limit"',
+        ],
         ["op = {kind = 'drop', solvers = ['A', 'B'], when = \"n > 2 and dtype == 'FP16'\"}"],
     ],
 )
@@ -62,14 +65,21 @@ def test_order_is_by_dependency_then_by_id(project):
     for id in ("0007_c", "0007_b", "0009_d"):
         project.migration(id, DROP)
     project.migration("0002_relax", op("restore", from_="0009_d"))
-    order = [migration.id for migration in MigrationGraph.load((project.root / "migrations").iterdir())]
+    order = [
+        migration.id for migration in MigrationGraph.load((project.root / "migrations").iterdir())
+    ]
     assert order == ["0007_b", "0007_c", "0001_a", "0009_d", "0002_relax"]
 
 
 def test_scope_takes_globs_base_names_and_exceptions(project):
-    path = project.migration("0001_a", 'archs = ["GFX9*", "gfx120140"]\nexcept_archs = ["gfx942e4", "gfx90a"]', DROP)
+    path = project.migration(
+        "0001_a", 'archs = ["GFX9*", "gfx120140"]\nexcept_archs = ["gfx942e4", "gfx90a"]', DROP
+    )
     bases = ["gfx942130", "gfx942e4", "gfx90a68", "gfx120140", "gfx120020"]
-    assert [b for b in bases if load_migration(path).covers(parse_db_name(b))] == ["gfx942130", "gfx120140"]
+    assert [b for b in bases if load_migration(path).covers(parse_db_name(b))] == [
+        "gfx942130",
+        "gfx120140",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +104,8 @@ def test_scope_takes_globs_base_names_and_exceptions(project):
         (op(entries=[]), 4, "entries is empty"),
         (op(entries=["x"]), 4, "list of tables"),
         (
-            op() + f'entries = [\n{{key = "{key(1)}", solver = "A"}},\n{{key = "1-2", solver = "A"}}]',
+            op()
+            + f'entries = [\n{{key = "{key(1)}", solver = "A"}},\n{{key = "1-2", solver = "A"}}]',
             6,
             "not a find key",
         ),

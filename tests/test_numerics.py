@@ -41,7 +41,10 @@ def test_a_solver_that_always_fails_beside_a_good_successor_is_removed(suspect, 
         ({SOLVER: ["Solution: 2/ConvMlirIgemmWrW\nRunBackwardGPU() FAILED"]}, "gave no verdict"),
         ({SOLVER: ["Segmentation fault"]}, "gave no verdict"),
         ({SOLVER: ["Forward Convolution FAILED: 1 > 0"]}, "gave no verdict"),
-        ({SOLVER: ["Solution: 2/Other\nBackward Convolution Weights FAILED: 1 > 0"]}, "ran another solver"),
+        (
+            {SOLVER: ["Solution: 2/Other\nBackward Convolution Weights FAILED: 1 > 0"]},
+            "ran another solver",
+        ),
     ],
 )
 def test_anything_less_is_refused_although_the_driver_exits_0(suspect, machine, verdicts, cause):
@@ -56,7 +59,9 @@ def test_a_solver_that_faults_the_gpu_is_removed(suspect, machine):
 
 
 @pytest.mark.parametrize(("elsewhere", "code"), [("ok", 0), ("absent", 1), ("wrong", 1)])
-def test_a_solver_that_never_ran_counts_only_if_it_verifies_on_another_shape(project, machine, elsewhere, code):
+def test_a_solver_that_never_ran_counts_only_if_it_verifies_on_another_shape(
+    project, machine, elsewhere, code
+):
     project.write("".join(find_line(key(n), A=1, Next=2) for n in range(1, 8)))
     project.migration("0001_a", 'evidence = "numerics"', op(solvers="A", when="n <= 2"))
     drive(project, machine, {"A n=1": ["absent"], "A n=2": ["absent"], "A": [elsewhere]}, code)
@@ -94,7 +99,9 @@ def test_a_shape_that_the_driver_cannot_reproduce_is_unverifiable(suspect):
 
 def test_the_simulator_plays_the_driver_too(gated):
     gated.add_shipped("0002").accept("simulated")
-    gated.migration("0003_a", 'evidence = "numerics"', op(solvers="GemmFwdRest", when="workspace > 2**38"))
+    gated.migration(
+        "0003_a", 'evidence = "numerics"', op(solvers="GemmFwdRest", when="workspace > 2**38")
+    )
     gated("verify", "--simulate", "--all")
     gated("apply", "--all")
     assert gated.status("0003")["state"] == "applied"

@@ -39,10 +39,18 @@ def test_perf_keep_leaves_the_perf_db_alone(project):
 
 def test_a_listed_entry_matches_only_with_its_config(project):
     project.write(
-        "".join(find_line(key(n), A=1) for n in (1, 2, 3, 4)), perf_line(ONE, A="x") + perf_line(TWO, A="new")
+        "".join(find_line(key(n), A=1) for n in (1, 2, 3, 4)),
+        perf_line(ONE, A="x") + perf_line(TWO, A="new"),
     )
-    rows = [f'key = "{ONE}", config = "x"', f'key = "{TWO}", config = "old"', f'key = "{key(3)}"', f'key = "{key(9)}"']
-    project.migration("0001_a", op() + "entries = [" + ",".join(f'{{solver = "A", {row}}}' for row in rows) + "]")
+    rows = [
+        f'key = "{ONE}", config = "x"',
+        f'key = "{TWO}", config = "old"',
+        f'key = "{key(3)}"',
+        f'key = "{key(9)}"',
+    ]
+    project.migration(
+        "0001_a", op() + "entries = [" + ",".join(f'{{solver = "A", {row}}}' for row in rows) + "]"
+    )
     assert project.planned_texts()[0] == find_line(TWO, A=1) + find_line(key(4), A=1)
     assert f"nothing in any DB matches A on {key(9)}" in project("plan").err
 
@@ -52,13 +60,23 @@ def test_a_repeated_solver_is_judged_by_its_first_item_and_removed_in_all(projec
         return perf_line(find_key, A=first).replace("\n", f";A:{second}\n")
 
     repeated = find_line(ONE, A=1, B=2).replace("\n", f";A:3,0,{ALGORITHM}\n")
-    project.write(repeated + find_line(TWO, A=1), perf(ONE, "bad", "good") + perf(TWO, "good", "bad"))
+    project.write(
+        repeated + find_line(TWO, A=1), perf(ONE, "bad", "good") + perf(TWO, "good", "bad")
+    )
     project.migration("0001_a", op(when="config == 'bad'"))
-    assert project.planned_texts() == (find_line(ONE, B=2) + find_line(TWO, A=1), perf(TWO, "good", "bad"))
+    assert project.planned_texts() == (
+        find_line(ONE, B=2) + find_line(TWO, A=1),
+        perf(TWO, "good", "bad"),
+    )
 
 
 def test_deleting_a_line_never_exposes_a_duplicate_of_its_key(project):
-    project.write(find_line(ONE, A=1) + find_line(TWO, A=1, B=2) + find_line(ONE, C=1) + find_line(TWO, A=5, D=6))
+    project.write(
+        find_line(ONE, A=1)
+        + find_line(TWO, A=1, B=2)
+        + find_line(ONE, C=1)
+        + find_line(TWO, A=5, D=6)
+    )
     project.migration("0001_a", op(solvers="A"))
     assert project.planned_texts()[0] == find_line(TWO, B=2) + find_line(TWO, D=6)
     assert "1 hidden duplicate line deleted" in project("plan").text
@@ -113,13 +131,17 @@ def test_rename_covers_both_value_formats_and_the_perf_db(project):
 def test_rename_splits_a_shared_perf_entry_and_joins_it_again(project):
     project.write(find_line(LEFT, A=1) + find_line(RIGHT, A=1), perf_line(LEFT, A="x"))
     project.migration("0001_a", op("rename", when="x_size[0] == 4", to="Z"))
-    assert project.planned_texts() == (find_line(LEFT, A=1) + find_line(RIGHT, Z=1), perf_line(LEFT, A="x", Z="x"))
+    assert project.planned_texts() == (
+        find_line(LEFT, A=1) + find_line(RIGHT, Z=1),
+        perf_line(LEFT, A="x", Z="x"),
+    )
     project.migration("0002_b", op("rename", solvers="A", to="Z"))
     assert project.planned_texts()[1] == perf_line(LEFT, Z="x")
 
 
 @pytest.mark.parametrize(
-    ("find", "perf"), [(find_line(ONE, A=1, Z=2), ""), (find_line(ONE, A=1), perf_line(ONE, A="x", Z="y"))]
+    ("find", "perf"),
+    [(find_line(ONE, A=1, Z=2), ""), (find_line(ONE, A=1), perf_line(ONE, A="x", Z="y"))],
 )
 def test_a_rename_clash_is_an_error(project, find, perf):
     project.write(find, perf)
@@ -134,14 +156,19 @@ def test_set_rewrites_only_the_workspace(project):
     kept = f"{key(3)}=A:1,0,{ALGORITHM}\n{key(4)}=A:1\n{key(5)}=A:1,5,{ALGORITHM}\n"
     project.write(find_line(ONE, A="1.0e-3") + legacy + kept)
     project.migration("0001_a", op("set", solvers="A", workspace="-1 if n == 5 else workspace * 2"))
-    expected = find_line(ONE, A="1.0e-3").replace(",100,", ",200,") + legacy.replace(",7,", ",14,") + kept
+    expected = (
+        find_line(ONE, A="1.0e-3").replace(",100,", ",200,") + legacy.replace(",7,", ",14,") + kept
+    )
     assert project.planned_texts()[0] == expected
     assert (project.status()["undecided"], project.status()["unverifiable"]) == (2, 1)
 
 
 def test_plan_shows_the_entries_nearest_each_side_of_a_threshold(gated):
     near = gated("plan", "--json").json["dbs"][0]["migrations"][0]["near_thresholds"]
-    assert [(entry["value"], entry["matched"]) for entry in near] == [(16 * 512 * 511 * 511, False), (2**31, True)]
+    assert [(entry["value"], entry["matched"]) for entry in near] == [
+        (16 * 512 * 511 * 511, False),
+        (2**31, True),
+    ]
     assert "1 over, matched" in gated("plan").out
 
 
@@ -159,7 +186,9 @@ def test_the_split_k_gate_spares_plus_one_and_automatic(project):
     solver, project.db = "ConvHipImplicitGemmGroupBwdXdlops", "gfx120140"
     keys = {key(n, "B"): suffix for n, suffix in enumerate(["+1", "+-1", "", "+2"], 1)}
     lines = [find_line(k, **{solver: 1}) for k in keys]
-    project.write("".join(lines), "".join(perf_line(k, **{solver: f"X<1>{s}"}) for k, s in keys.items()))
+    project.write(
+        "".join(lines), "".join(perf_line(k, **{solver: f"X<1>{s}"}) for k, s in keys.items())
+    )
     assert project.add_shipped("0004").planned_texts()[0] == "".join(lines[:3])
 
 
@@ -198,9 +227,14 @@ def with_sqlite(project, tmp_path):
     with closing(sqlite3.connect(tmp_path / "perf.db")) as db, db:
         db.execute(f"CREATE TABLE config (id, {columns.replace(' ', ', ')})")
         db.execute("CREATE TABLE perf_db (id, solver, config, params)")
-        db.execute(f"INSERT INTO config VALUES (7{', ?' * 24})", reference.describe(ONE)["perf_key"].split("x"))
+        db.execute(
+            f"INSERT INTO config VALUES (7{', ?' * 24})",
+            reference.describe(ONE)["perf_key"].split("x"),
+        )
         db.execute("INSERT INTO perf_db VALUES (1, 'A', 7, 'bad')")
-    (project.dbs / "gfx942130.db.bz2").write_bytes(bz2.compress((tmp_path / "perf.db").read_bytes()))
+    (project.dbs / "gfx942130.db.bz2").write_bytes(
+        bz2.compress((tmp_path / "perf.db").read_bytes())
+    )
     return project.write(find_line(ONE, A=1, B=2))
 
 

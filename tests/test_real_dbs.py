@@ -31,15 +31,25 @@ def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real
     project.refusal()
     project.verify(machine, code=1)
     outcome = project("apply", "--arch", "gfx942", "--json", code=3).json["dbs"][0]["outcomes"][0]
-    assert (outcome["entries"], outcome["perf_entries"], project.digests()) == (259, 222, ELEMENT_DIGESTS)
+    assert (outcome["entries"], outcome["perf_entries"], project.digests()) == (
+        259,
+        222,
+        ELEMENT_DIGESTS,
+    )
     assert re.search(
-        f"^2x1024x256x256x1x1x1x1x512x16x0x0x0x2x2x0x1x1x0x0x1xNCHWxFP32xW=.*{WRW}", project.read("db"), re.M
+        f"^2x1024x256x256x1x1x1x1x512x16x0x0x0x2x2x0x1x1x0x0x1xNCHWxFP32xW=.*{WRW}",
+        project.read("db"),
+        re.M,
     )
 
     (delta,) = project("diff", "--format", "json").json["dbs"]
     assert delta["files"][1]["lines"]["removed"] == 10
     lost = delta["lost_winners"]
-    assert (len(lost), round(delta["median_slowdown"], 1), round(delta["worst_slowdown"], 2)) == (10, 16.6, 29.55)
+    assert (len(lost), round(delta["median_slowdown"], 1), round(delta["worst_slowdown"], 2)) == (
+        10,
+        16.6,
+        29.55,
+    )
     assert lost[0]["key"] == "256-115-115-3x3-256-229-229-256-1x1-2x2-1x1-0-NCHW-FP32-W_g32"
     assert (sum(w["naive"] for w in lost), sum(w["doomed_by"] == ASM for w in lost)) == (5, 2)
 
@@ -81,7 +91,10 @@ def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real)
 
 @pytest.mark.parametrize(
     ("gate", "expected"),
-    [(BYTES, ("64f854c701330460", "23036e35f1e9f00e")), ("GEMM", ("71580067569dd319", UNTOUCHED[1]))],
+    [
+        (BYTES, ("64f854c701330460", "23036e35f1e9f00e")),
+        ("GEMM", ("71580067569dd319", UNTOUCHED[1])),
+    ],
 )
 def test_the_other_gates_on_gfx942(project, real, gate, expected):
     if gate == BYTES:
@@ -93,12 +106,17 @@ def test_the_other_gates_on_gfx942(project, real, gate, expected):
 
 def test_the_gfx950_pair(project, machine, real):
     project.db = "gfx950100"
-    project.write(*(next(real.glob(f"user-dbs/gfx950*.{kind}.txt")).read_text() for kind in ("ufdb", "udb")))
+    project.write(
+        *(next(real.glob(f"user-dbs/gfx950*.{kind}.txt")).read_text() for kind in ("ufdb", "udb"))
+    )
     project.add_shipped(ELEMENTS)("apply", "--arch", "gfx950")
     assert project.digests() == ("f7e9cea14938b877", "b4a72ef3ad89633f")
     project.add_shipped(BYTES).land(machine.become("gfx950100").build({8: BYTE_GATE}))
     assert project.digests() == ("50ce8aff398d0029", "5ce1f5bdbbd5c778")
-    assert f"2 entries gated by {BYTES}" in project("check", "--user-db", real / "user-dbs", code=1).text
+    assert (
+        f"2 entries gated by {BYTES}"
+        in project("check", "--user-db", real / "user-dbs", code=1).text
+    )
 
 
 @pytest.mark.parametrize(
@@ -119,7 +137,9 @@ def test_upstreams_own_clean_ups(project, real, name, unordered, expected):
 
 def test_the_markdown_of_121_018_removals_fits_a_pr(project, real):
     project.db = "gfx90878"
-    add_example(project.add_files(real / "cleanups/drop-eleven-solvers").commit(), "drop-eleven-solvers")
+    add_example(
+        project.add_files(real / "cleanups/drop-eleven-solvers").commit(), "drop-eleven-solvers"
+    )
     cleaned = project.planned_texts()[0]
     project.path().unlink()
     (project.dbs / "gfx90878.HIP.fdb.txt").write_text(cleaned)
@@ -138,21 +158,32 @@ def test_a_solver_is_matched_by_its_whole_name(project, real):
 def test_the_oddities_survive_unchanged_and_malformed_keys_are_counted(project, real):
     project.add_files(real / "oddities").migration("0001_a", op(when="max_elements > 2**60"))
     files = project.planned()
-    for base, kind in [("gfx942130", "db"), ("gfx803_36", "OpenCL.fdb"), ("gfx906_64", "OpenCL.fdb")]:
+    for base, kind in [
+        ("gfx942130", "db"),
+        ("gfx803_36", "OpenCL.fdb"),
+        ("gfx906_64", "OpenCL.fdb"),
+    ]:
         assert files[f"{base}.{kind}.txt"] == project.read(kind, base)
     assert files["gfx1030_36.db.txt"].count(":") >= 9872
     result = project("plan", "--json")
     plans = {db["db"]: db["migrations"][0] for db in result.json["dbs"]}
     assert (list(plans), result.err) == (["gfx803_36", "gfx906_64", "gfx942130", "gfx1030_36"], "")
-    assert len({entry["key"] for entry in plans["gfx803_36"]["undecided"] if "HIP" in entry["file"]}) == 48
+    assert (
+        len({entry["key"] for entry in plans["gfx803_36"]["undecided"] if "HIP" in entry["file"]})
+        == 48
+    )
 
 
 def test_real_repeated_solvers_and_keys_agree_with_the_plain_reference(project, real):
     project.add_files(real / "gfx942", "*.fdb.*").add_files(real / "oddities", "gfx942130.db.*")
     pair = (next(real.glob(f"oddities/gfx950*.{kind}.txt")).read_text() for kind in ("ufdb", "udb"))
-    project.write(*pair, db="gfx950100").migration("0001_a", op(when="n <= 2 and '256, 128' in config"))
+    project.write(*pair, db="gfx950100").migration(
+        "0001_a", op(when="n <= 2 and '256, 128' in config")
+    )
     files = project.planned()
     for db in ("gfx942130", "gfx950100"):
         expected = reference.drop(*project.texts(db), "n <= 2 and '256, 128' in config")
         assert expected != project.texts(db)
-        assert digest(files[f"{db}.HIP.fdb.txt"] + files[f"{db}.db.txt"]) == digest("".join(expected))
+        assert digest(files[f"{db}.HIP.fdb.txt"] + files[f"{db}.db.txt"]) == digest(
+            "".join(expected)
+        )

@@ -78,7 +78,9 @@ def test_an_unknown_solver_counts_as_all_its_entries(project, machine):
         (12, {"A": 5}, {"A": "x"}, 1),
     ],
 )
-def test_after_a_refresh_a_failure_stands_while_its_entry_does(project, machine, check, find, perf, failing):
+def test_after_a_refresh_a_failure_stands_while_its_entry_does(
+    project, machine, check, find, perf, failing
+):
     project.write(find_line(key(1), A=1, K=2), perf_line(key(1), A="x"))
     project.verify(machine.build({check: "solver == 'A'"}))
     project.write(find_line(key(1), **find, K=2), perf_line(key(1), **perf))

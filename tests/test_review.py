@@ -23,7 +23,9 @@ def delta(project, *arguments):
 @pytest.fixture
 def reviewed(project, machine):
     find = find_line(ONE, A=1, **{NAIVE: 30}) + find_line(TWO, B=4, A=2) + find_line(THREE, A=1)
-    project.write(find + find_line(key(4), C=1, A=2) + find_line(key(5), A=0, C=1), perf_line(ONE, A="x"))
+    project.write(
+        find + find_line(key(4), C=1, A=2) + find_line(key(5), A=0, C=1), perf_line(ONE, A="x")
+    )
     project.write(find, db="gfx950100").migration("0001_a", op(solvers="A"))
     project.migration("0002_b", op(solvers="B"))
     project.commit().verify(machine.build({6: "solver == 'A'"}), code=1)
@@ -45,7 +47,10 @@ def test_diff_reports_what_a_change_costs(reviewed):
         (key(5), None, False, None),
     ]
     assert found["slowdown_histogram"] == {"under 5x": 1, "under 10x": 0, "under 100x": 1}
-    assert (found["causes"][0]["migration"], found["causes"][0]["evidence"]) == ("0001_a", "hardware")
+    assert (found["causes"][0]["migration"], found["causes"][0]["evidence"]) == (
+        "0001_a",
+        "hardware",
+    )
     waiting = reviewed("diff", "--format", "json").json["waiting"]
     assert [w["migrations"] for w in waiting] == [{"0002_b": 1}, {"0001_a": 3, "0002_b": 1}]
     assert f"- {key(4)} A:2,100" in reviewed("diff", "--entries").out
@@ -53,13 +58,17 @@ def test_diff_reports_what_a_change_costs(reviewed):
 
 def test_markdown_leads_with_the_summary_and_folds_the_detail(reviewed):
     markdown = reviewed("diff", "--format", "markdown").out
-    assert "| `gfx942130` | 5 removed | 1 removed | 4 | 30.00x | hardware evidence | 0 |" in markdown
+    assert (
+        "| `gfx942130` | 5 removed | 1 removed | 4 | 30.00x | hardware evidence | 0 |" in markdown
+    )
     assert markdown.index("Winners lost") < markdown.index("<details>")
     assert markdown.count("<details>") == markdown.count("</details>") > 3
 
 
 def test_diff_covers_changes_made_by_hand(project):
-    project.write(find_line(ONE, A=1, B=2) + find_line(TWO, A=1), perf_line(ONE, A="x", B="y")).commit()
+    project.write(
+        find_line(ONE, A=1, B=2) + find_line(TWO, A=1), perf_line(ONE, A="x", B="y")
+    ).commit()
     project.write(find_line(ONE, A=1, B=3) + find_line(THREE, A=1, C=1), perf_line(ONE, B="y"))
     found = delta(project)
     assert found["files"][0]["entries"] == {"removed": 1, "added": 2, "changed": 1}
@@ -78,7 +87,9 @@ def test_reordering_and_recompressing_are_no_change(project):
 
 
 def test_swapping_the_lines_of_a_repeated_key_is_a_change(project):
-    project.write(find_line(ONE, A=1) + find_line(ONE, B=1)).commit().write(find_line(ONE, B=1) + find_line(ONE, A=1))
+    project.write(find_line(ONE, A=1) + find_line(ONE, B=1)).commit().write(
+        find_line(ONE, B=1) + find_line(ONE, A=1)
+    )
     assert delta(project)["unexplained"] == 2
 
 
@@ -86,7 +97,10 @@ def test_diff_sees_added_and_deleted_dbs_and_a_base_without_the_tool(project):
     (project.root / "migrate.toml").unlink()
     project.write(find_line(ONE, A=1)).commit().configure()
     project.path().rename(project.path(db="gfx950100"))
-    entries = {db["db"]: db["files"][0]["entries"] for db in project("diff", "--format", "json").json["dbs"]}
+    entries = {
+        db["db"]: db["files"][0]["entries"]
+        for db in project("diff", "--format", "json").json["dbs"]
+    }
     assert (entries["gfx950100"]["added"], entries["gfx942130"]["removed"]) == (1, 1)
 
 
@@ -109,14 +123,20 @@ def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
     solver = "X|`y`<b>@team$(>pwned)\x1b[2J"
     project.write(find_line(ONE, **{solver: 1}, B=2), perf_line(ONE, **{solver: config}))
     header = f'reason = """{HOSTILE}"""\nlinks = ["javascript:alert(1)", "https://example.com/a>b"]'
-    project.migration("0001_a", header.replace("\x1b", "\\u001b"), op(when="time < 2"), title=HOSTILE)
+    project.migration(
+        "0001_a", header.replace("\x1b", "\\u001b"), op(when="time < 2"), title=HOSTILE
+    )
     plan = project.commit()("plan", "--entries")
     project.land(machine.build({6: "solver != 'B'"}))
 
     markdown = project("diff", "--format", "markdown").out
     tokens = MarkdownIt("commonmark").enable("table").parse(markdown)
     inline = [child for token in tokens for child in token.children or ()]
-    assert {token.content for token in inline if token.type == "html_inline"} <= {"<code>", "</code>", "<br>"}
+    assert {token.content for token in inline if token.type == "html_inline"} <= {
+        "<code>",
+        "</code>",
+        "<br>",
+    }
     assert not [token for token in inline if token.type in ("link_open", "strong_open")]
     assert "@team" not in markdown
     assert "<script>alert(1)</script> @team" in "".join(token.content for token in inline)
@@ -126,7 +146,13 @@ def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
     subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
     assert not (tmp_path / "pwned").exists()
 
-    outputs = [plan.out, script, markdown, project("diff", "--entries").out, project("why", ONE).out]
+    outputs = [
+        plan.out,
+        script,
+        markdown,
+        project("diff", "--entries").out,
+        project("why", ONE).out,
+    ]
     project("retract", project.state("receipts/*")[0], "--reason", HOSTILE)
     outputs += [project("history").out, project("history", "--json").out]
     for output in outputs:
@@ -143,7 +169,12 @@ def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     "text",
-    [ONE, f" {ONE}\r\n", f"[3] Solver is not applicable fdb-key:{ONE} Solver: A", reference.describe(ONE)["perf_key"]],
+    [
+        ONE,
+        f" {ONE}\r\n",
+        f"[3] Solver is not applicable fdb-key:{ONE} Solver: A",
+        reference.describe(ONE)["perf_key"],
+    ],
 )
 def test_why_tells_what_was_removed_and_on_what_evidence(reviewed, text):
     story = reviewed("why", text).text
@@ -162,14 +193,20 @@ def test_why_of_a_perf_key_shows_every_sibling(project):
     assert "Not in gfx942130" in project("why", ONE).out
 
 
-@pytest.mark.parametrize("text", ["nonsense", ONE[:-2], ONE.replace("3x3", "3x"), "2x1x1xNCHWxFP32xF"])
+@pytest.mark.parametrize(
+    "text", ["nonsense", ONE[:-2], ONE.replace("3x3", "3x"), "2x1x1xNCHWxFP32xF"]
+)
 def test_why_takes_a_malformed_key_for_an_error(gated, text):
     assert "no well-formed find key" in gated.rejects("why", text)
 
 
 def test_retune_lists_the_worst_first_and_forgets_what_was_tuned_again(reviewed):
     def batches():
-        commands = [shlex.split(row) for row in reviewed("retune").out.splitlines() if not row.startswith("#")]
+        commands = [
+            shlex.split(row)
+            for row in reviewed("retune").out.splitlines()
+            if not row.startswith("#")
+        ]
         return [command[command.index("-n") + 1] for command in commands]
 
     assert batches() == ["3", "1", "2", "5"]
@@ -180,7 +217,15 @@ def test_retune_lists_the_worst_first_and_forgets_what_was_tuned_again(reviewed)
 
 def test_the_demo_ends_with_the_review_diff(project, tmp_path):
     transcript = project("demo", tmp_path / "demo").out
-    steps = ["$ migrate status", "refused", "(simulated)", "simulated evidence", "$ migrate diff", WRW, "Still waiting"]
+    steps = [
+        "$ migrate status",
+        "refused",
+        "(simulated)",
+        "simulated evidence",
+        "$ migrate diff",
+        WRW,
+        "Still waiting",
+    ]
     positions = [transcript.index(step) for step in steps]
     assert positions == sorted(positions)
     assert "hardware" not in transcript

@@ -16,16 +16,16 @@ from migrator.report.terminal import render
 from migrator.sample.demo import write_sample_workspace
 from migrator.state import cache
 
-SIXTEEN = (
-    "900_56 906_60 90878 90a68 90a6e 942130 942e4 950100 1030_36 110060 110136 110220 115128 120020 120140 1250100"
-)
+SIXTEEN = "900_56 906_60 90878 90a68 90a6e 942130 942e4 950100 1030_36 110060 110136 110220 115128 120020 120140 1250100"
 
 
 def test_sixteen_dbs_by_twenty_migrations_fit_100_columns_without_colour(project):
     for db in SIXTEEN.split():
         project.write(find_line(key(1), A=1, B=2), db=f"gfx{db}")
     for number in range(20):
-        project.migration(f"{number:04}_a_rather_long_name_for_a_migration", op(solvers="AB"[number % 2]))
+        project.migration(
+            f"{number:04}_a_rather_long_name_for_a_migration", op(solvers="AB"[number % 2])
+        )
     rows = project("status").out.splitlines()
     assert max(map(len, rows)) <= 100
     assert rows[2].split()[1:] == ["U", "1"] * 2 + ["P", "1"] * 14
@@ -33,7 +33,9 @@ def test_sixteen_dbs_by_twenty_migrations_fit_100_columns_without_colour(project
     assert rows[-1].startswith("Next: migrate verify --gtest")
 
 
-@pytest.mark.parametrize(("entries", "cell"), [(259, "P259"), (1801, "P2k"), (121_018, "P.1M"), (5_000_000, "P5M")])
+@pytest.mark.parametrize(
+    ("entries", "cell"), [(259, "P259"), (1801, "P2k"), (121_018, "P.1M"), (5_000_000, "P5M")]
+)
 def test_a_narrow_cell_rounds_its_count(entries, cell):
     migrations = (MigrationStatus(id="0001_" + "x" * 30, state="pending", entries=entries),)
     names = [parse_db_name(f"gfx{db}") for db in SIXTEEN.split()]
@@ -49,7 +51,11 @@ def test_an_empty_workspace_says_how_to_start(project):
 
 def test_fleet_puts_the_most_work_first(gated):
     gated.write(find_line(key(500, "W"), ConvHipImplicitGemmGroupWrwXdlops=1), db="gfx90a68")
-    assert [row.split()[0] for row in gated("fleet").out.splitlines()] == ["DB", "gfx942130", "gfx90a68"]
+    assert [row.split()[0] for row in gated("fleet").out.splitlines()] == [
+        "DB",
+        "gfx942130",
+        "gfx90a68",
+    ]
     assert list(gated("fleet", "--json").json) == ["include"]
 
 
@@ -104,7 +110,10 @@ def test_progress_is_silent_in_a_log(capsys):
 
 def test_the_committed_sample_is_what_the_generator_makes(project, tmp_path):
     write_sample_workspace(tmp_path / "sample")
-    made = {path.relative_to(tmp_path / "sample"): path.read_bytes() for path in tmp_path.glob("sample/**/*.*")}
+    made = {
+        path.relative_to(tmp_path / "sample"): path.read_bytes()
+        for path in tmp_path.glob("sample/**/*.*")
+    }
     assert len(made) == 16 + 8 + 1
     assert made == {path: (REPOSITORY / path).read_bytes() for path in made}
 
@@ -115,11 +124,18 @@ def test_every_shipped_gate_is_confirmed_by_the_simulator_on_every_sample_db(pro
     with (sample.root / "migrate.toml").open("a") as config:
         config.write('[evidence]\naccept = "simulated"\n')
     assert "other failure" not in sample("verify", "--simulate", "--all").out
-    outcomes = [outcome for db in sample("apply", "--all", "--json").json["dbs"] for outcome in db["outcomes"]]
+    outcomes = [
+        outcome
+        for db in sample("apply", "--all", "--json").json["dbs"]
+        for outcome in db["outcomes"]
+    ]
     assert len({outcome["id"] for outcome in outcomes if outcome["result"] == "applied"}) == 8
     sample("check", "--strict")
 
 
 def test_the_simulator_can_disagree_with_a_migration(gated):
     gated.migration("0002_wrong", op(solvers="GemmFwdRest", when="n == 70"))
-    assert "0002_wrong: the build lacks this gate" in gated("verify", "--simulate", "--all", code=1).text
+    assert (
+        "0002_wrong: the build lacks this gate"
+        in gated("verify", "--simulate", "--all", code=1).text
+    )

@@ -47,7 +47,9 @@ def renamed_then_dropped(project, machine):
 
 
 @pytest.mark.parametrize("second_line", [{}, {"A": 1}], ids=["alone", "beside a tested chain"])
-def test_a_refresh_that_brings_the_middle_of_a_chain_needs_its_own_test(renamed_then_dropped, machine, second_line):
+def test_a_refresh_that_brings_the_middle_of_a_chain_needs_its_own_test(
+    renamed_then_dropped, machine, second_line
+):
     project = renamed_then_dropped
     project.write(find_line(key(1), B=1, K=2) + find_line(key(2), **second_line, K=2))
     project("adopt", "--all")

@@ -27,11 +27,16 @@ def dropped(project, machine):
         (op(solvers="A", perf="keep"), {6: "solver == 'A'"}),
         (op() + f'entries = [{{key = "{ONE}", solver = "A", config = "x"}}]', {8: "config == 'x'"}),
         (op("rename", solvers="A", to="Z"), {6: "solver == 'A'"}),
-        (op("set", solvers="A", workspace="workspace + 765"), {12: "solver == 'A' and workspace == 100"}),
+        (
+            op("set", solvers="A", workspace="workspace + 765"),
+            {12: "solver == 'A' and workspace == 100"},
+        ),
     ],
     ids=["drop", "keep", "list", "rename", "set"],
 )
-def test_each_operation_goes_through_plan_verify_apply_diff_check_and_revert(project, machine, operation, rules):
+def test_each_operation_goes_through_plan_verify_apply_diff_check_and_revert(
+    project, machine, operation, rules
+):
     project.write(FIND, PERF).migration("0001_a", operation)
     planned = project.commit().planned_texts()
     project.land(machine.build(rules))
@@ -77,7 +82,9 @@ def test_revert_after_a_second_cleaning_returns_the_newer_values(dropped):
     assert dropped.texts() == (refreshed, PERF)
 
 
-@pytest.mark.parametrize("retuned", [{"find": find_line(ONE, A=7, B=2)}, {"perf": perf_line(ONE, A="new", B="y")}])
+@pytest.mark.parametrize(
+    "retuned", [{"find": find_line(ONE, A=7, B=2)}, {"perf": perf_line(ONE, A="new", B="y")}]
+)
 def test_revert_refuses_entries_that_were_retuned(dropped, retuned):
     dropped.write(**retuned)("adopt", "--all")
     assert "1 entry re-tuned since: A on" in dropped.rejects("revert", "0001", "--all")
@@ -114,7 +121,9 @@ def test_large_records_and_logs_are_compressed_and_still_serve(project, machine,
 
 def test_set_never_runs_twice_on_a_value(project, machine):
     original = find_line(ONE, A=1) + find_line(TWO, A=1).replace(",100,", ",0,")
-    project.write(original).migration("0001_a", op("set", when="workspace != 0", workspace="workspace + 765"))
+    project.write(original).migration(
+        "0001_a", op("set", when="workspace != 0", workspace="workspace + 765")
+    )
     project.land(machine.build({12: "workspace == 100"}))
     once = original.replace(",100,", ",865,")
     for refreshed in (once, once.replace("A:1,", "A:2,") + find_line(key(3), A=1)):
@@ -127,7 +136,9 @@ def test_set_never_runs_twice_on_a_value(project, machine):
     assert project.read() == once
 
 
-def test_relaxing_the_asm_gate_restores_only_forward_and_backward_on_its_own_evidence(project, machine):
+def test_relaxing_the_asm_gate_restores_only_forward_and_backward_on_its_own_evidence(
+    project, machine
+):
     original = project.add_sample("gfx942130").add_shipped(ASM).texts()
     project.land(machine.build({6: ASM_GATE}))
     gated = project.texts()
@@ -151,11 +162,18 @@ def test_restore_leaves_what_another_migration_gates(project, machine):
     original = project.add_sample("gfx942130").add_shipped("0002").texts()
     project.land(machine.build({8: BYTE_GATE}))
     restored = project.add_shipped(ELEMENTS, "0010").planned_texts()
-    assert restored == reference.drop(*original, f"({ELEMENT_GATE}) or ({BYTE_GATE} and '-121-' in key)")
+    assert restored == reference.drop(
+        *original, f"({ELEMENT_GATE}) or ({BYTE_GATE} and '-121-' in key)"
+    )
 
 
 @pytest.mark.parametrize(
-    "retuned", [{"find": find_line(ONE, B=2.5)}, {"perf": perf_line(ONE, A="new")}, {"find": find_line(ONE, A=3, B=2)}]
+    "retuned",
+    [
+        {"find": find_line(ONE, B=2.5)},
+        {"perf": perf_line(ONE, A="new")},
+        {"find": find_line(ONE, A=3, B=2)},
+    ],
 )
 def test_restore_leaves_what_was_retuned_since(dropped, retuned):
     dropped.write(**retuned).migration("0002_b", op("restore", from_="0001_a"))
@@ -169,7 +187,9 @@ def test_the_known_gates_come_with_their_relaxations(tmp_path, monkeypatch):
     (project.root / "migrate.toml").unlink()
     assert "Copied 10 known migrations" in project("init", "--dbs", "dbs", "--with-known-gates").out
     assert "exists already" in project.rejects("init", "--dbs", "dbs")
-    project.configure(f'[evidence]\naccept = "simulated"\n[db.gfx950100]\nmemory_bytes = {288 << 30}')
+    project.configure(
+        f'[evidence]\naccept = "simulated"\n[db.gfx950100]\nmemory_bytes = {288 << 30}'
+    )
     monkeypatch.setenv("MIGRATOR_SIMULATOR_GATES", "relaxed")
     project("verify", "--simulate", "--all")
     project("apply", "--all")

@@ -42,7 +42,9 @@ class RecordChange:
 
     __slots__ = ("after", "before", "differences", "file", "key")
 
-    def __init__(self, file: str, key: str, before: dict[str, Entry], after: dict[str, Entry]) -> None:
+    def __init__(
+        self, file: str, key: str, before: dict[str, Entry], after: dict[str, Entry]
+    ) -> None:
         self.file, self.key, self.before, self.after = file, key, before, after
         self.differences: list[tuple[Action, str]] = []
         for solver, entry in before.items():
@@ -68,7 +70,9 @@ class ChangeSet:
 
     @classmethod
     def between(cls, before: Database, after: Database) -> "ChangeSet":
-        lines = {name: draft.changes_since(before.files[name]) for name, draft in after.files.items()}
+        lines = {
+            name: draft.changes_since(before.files[name]) for name, draft in after.files.items()
+        }
         changes = cls({name: changed for name, changed in sorted(lines.items()) if changed})
         for line in changes.find_lines if before.perf else ():
             for action, solver in line.differences:
@@ -81,11 +85,15 @@ class ChangeSet:
 
     @cached_property
     def find_lines(self) -> list[RecordChange]:
-        return [line for file in self.lines if is_find_file(file) for line in self._read_lines(file)]
+        return [
+            line for file in self.lines if is_find_file(file) for line in self._read_lines(file)
+        ]
 
     @cached_property
     def perf_lines(self) -> list[RecordChange]:
-        return [line for file in self.lines if not is_find_file(file) for line in self._read_lines(file)]
+        return [
+            line for file in self.lines if not is_find_file(file) for line in self._read_lines(file)
+        ]
 
     @cached_property
     def entries(self) -> tuple[EntryChange, ...]:
@@ -110,7 +118,10 @@ class ChangeSet:
     def perf_count(self) -> int:
         """A renamed entry counts once."""
         return sum(
-            max(len(line.before.keys() - line.after.keys()), len(line.after.keys() - line.before.keys()))
+            max(
+                len(line.before.keys() - line.after.keys()),
+                len(line.after.keys() - line.before.keys()),
+            )
             for line in self.perf_lines
         )
 
@@ -132,4 +143,6 @@ class ChangeSet:
 
 
 def _workspaces(line: RecordChange, solver: str) -> str:
-    return " -> ".join(str(side[solver].workspace) for side in (line.before, line.after) if solver in side)
+    return " -> ".join(
+        str(side[solver].workspace) for side in (line.before, line.after) if solver in side
+    )

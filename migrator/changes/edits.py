@@ -12,13 +12,16 @@ class Clash(Exception):
 
 
 def without(record: Record, solver: str) -> Record:
-    return record.with_items([item for item in record.items if solver not in item or solver_of(item) != solver])
+    return record.with_items(
+        [item for item in record.items if solver not in item or solver_of(item) != solver]
+    )
 
 
 def renamed(record: Record, solver: str, to: str) -> Record:
     entries = [(item, parse_item(item)) for item in record.items]
     return record.with_items(
-        entry._replace(solver=to).item if entry and entry.solver == solver else item for item, entry in entries
+        entry._replace(solver=to).item if entry and entry.solver == solver else item
+        for item, entry in entries
     )
 
 
@@ -46,7 +49,9 @@ def move_config(db: Database, key: str, solver: str, to: str) -> None:
             raise Clash(f"{perf_key} already has another config for {to}")
         drop_unused_config(db, key, solver)
     elif db.uses(perf_key, solver):
-        perf.edit(perf_key, lambda record: with_item(record, entries[solver]._replace(solver=to).item))
+        perf.edit(
+            perf_key, lambda record: with_item(record, entries[solver]._replace(solver=to).item)
+        )
     else:
         perf.edit(perf_key, lambda record: renamed(record, solver, to))
     _mark_siblings(db, perf_key)
@@ -77,7 +82,9 @@ class Returns:
 
     def finish(self) -> None:
         for file, lines in self._new_lines.items():
-            self._db.files[file].place(sorted((position, record.line) for position, record in lines.values()))
+            self._db.files[file].place(
+                sorted((position, record.line) for position, record in lines.values())
+            )
 
     def _put(self, file: str, removal: LineChange, solver: str) -> None:
         draft, old = self._db.files[file], parse_record(removal.before)

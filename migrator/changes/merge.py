@@ -5,7 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from migrator.dbfiles.edited_file import EditedFile
-from migrator.dbfiles.records import Record, entries_on, parse_item, parse_record, renames, solver_of, speed_rank
+from migrator.dbfiles.records import (
+    Record,
+    entries_on,
+    parse_item,
+    parse_record,
+    renames,
+    solver_of,
+    speed_rank,
+)
 from migrator.dbfiles.text import Text
 
 
@@ -33,18 +41,26 @@ def merge_lines(base: str, ours: str, theirs: str) -> tuple[str, list[Conflict]]
     base_items, our_items, their_items = (record.items if record else () for record in records)
     if our_items == base_items:
         return template.with_items(their_items).line, []
-    was, our_side, their_side = (_by_solver(items) for items in (base_items, our_items, their_items))
-    our_names, their_names = (renames(entries_on(base), entries_on(line)) for line in (ours, theirs))
+    was, our_side, their_side = (
+        _by_solver(items) for items in (base_items, our_items, their_items)
+    )
+    our_names, their_names = (
+        renames(entries_on(base), entries_on(line)) for line in (ours, theirs)
+    )
     merged, conflicts = list(our_items), []
     for solver in {**was, **their_side}:
         if their_side[solver] == was[solver]:
             continue
         if our_side[solver] == was[solver]:
             merged = _exchange(merged, solver, their_side[solver], their_items)
-        elif our_side[solver] != their_side[solver] or our_names.get(solver) != their_names.get(solver):
+        elif our_side[solver] != their_side[solver] or our_names.get(solver) != their_names.get(
+            solver
+        ):
             our_item = our_side[our_names.get(solver, solver)]
             their_item = their_side[their_names.get(solver, solver)]
-            conflicts.append(Conflict(template.key, solver, ";".join(our_item), ";".join(their_item)))
+            conflicts.append(
+                Conflict(template.key, solver, ";".join(our_item), ";".join(their_item))
+            )
     return template.with_items(merged).line, conflicts
 
 
@@ -89,7 +105,9 @@ def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, int]]:
     stride = 1
     while stride := min(stride, old_lines - here, new_lines - there):
         stretch, start = view[old.offsets[here] : old.offsets[here + stride]], new.offsets[there]
-        if len(stretch) == new.offsets[there + stride] - start and new.data.startswith(stretch, start):
+        if len(stretch) == new.offsets[there + stride] - start and new.data.startswith(
+            stretch, start
+        ):
             here, there, stride = here + stride, there + stride, 2 * stride
         elif stride > 1:
             stride = 1
@@ -109,7 +127,9 @@ def _by_solver(items: tuple[str, ...]) -> dict[str, list[str]]:
     return groups
 
 
-def _exchange(items: list[str], solver: str, replacements: list[str], model: tuple[str, ...]) -> list[str]:
+def _exchange(
+    items: list[str], solver: str, replacements: list[str], model: tuple[str, ...]
+) -> list[str]:
     waiting, result = list(replacements), []
     for item in items:
         if (solver_of(item) or item) != solver:
@@ -127,7 +147,11 @@ def _inserted(items: list[str], item: str, model: tuple[str, ...]) -> list[str]:
     earlier = {solver_of(other) for other in model[:at]} - {None} | {solver_of(item)}
     later = {solver_of(other) for other in model[at:]} - earlier - {None}
     position = max((n + 1 for n, solver in enumerate(solvers) if solver in earlier), default=0)
-    while position < len(items) and solvers[position] not in later and _rank(items[position]) <= _rank(item):
+    while (
+        position < len(items)
+        and solvers[position] not in later
+        and _rank(items[position]) <= _rank(item)
+    ):
         position += 1
     return [*items[:position], item, *items[position:]]
 

@@ -22,7 +22,9 @@ def rewind(db: Database, changes: ChangeSet) -> Database | None:
     return earlier
 
 
-def undo(db: Database, changes: ChangeSet, already_undone: set[EntryName]) -> tuple[Database, list[EntryName]]:
+def undo(
+    db: Database, changes: ChangeSet, already_undone: set[EntryName]
+) -> tuple[Database, list[EntryName]]:
     """For a DB that has changed since: the result, and the entries that stand in the way."""
     result, blocked = db.fork(), []
     for file, lines in changes.lines.items():
@@ -30,7 +32,11 @@ def undo(db: Database, changes: ChangeSet, already_undone: set[EntryName]) -> tu
             blocked += _undo_file(result.files[file], file, lines, already_undone)
     returns = Returns(result)
     for entry in changes.entries:
-        if entry.action == "added" or not entry.config or (entry.file, *entry.entry) in already_undone:
+        if (
+            entry.action == "added"
+            or not entry.config
+            or (entry.file, *entry.entry) in already_undone
+        ):
             continue
         # A perf entry that was shared then is in no record of this change, and may have gone since.
         returns.config(entry.key, entry.solver, entry.config, {})
@@ -57,7 +63,9 @@ def _rewind_file(draft: EditedFile, changes: Sequence[LineChange]) -> bool:
             content = line.rstrip("\r\n")
             if content != change.after.rstrip("\r\n"):
                 return False
-            draft.replace(slot, change.before and change.before.rstrip("\r\n") + line[len(content) :])
+            draft.replace(
+                slot, change.before and change.before.rstrip("\r\n") + line[len(content) :]
+            )
     return True
 
 
@@ -72,7 +80,9 @@ def _undo_file(
             if change.after and not slots:
                 continue
         seen.add(change.key)
-        after, before = (_less(line, file, already_undone) for line in (change.after, change.before))
+        after, before = (
+            _less(line, file, already_undone) for line in (change.after, change.before)
+        )
         merged, conflicts = merge_lines(after, draft.line(slots[0]) if slots else "", before)
         blocked += [(file, conflict.key, conflict.solver) for conflict in conflicts]
         if slots:
@@ -87,4 +97,6 @@ def _less(line: str, file: str, entries: set[EntryName]) -> str:
     record = parse_record(line)
     if not record:
         return ""
-    return record.with_items(i for i in record.items if (file, record.key, solver_of(i)) not in entries).line
+    return record.with_items(
+        i for i in record.items if (file, record.key, solver_of(i)) not in entries
+    ).line

@@ -48,9 +48,13 @@ class Console(Progress):
         with self._lock:
             self.clear()
             try:
-                click.echo(text, nl=False, err=err, color=False if os.environ.get("NO_COLOR") else None)
+                click.echo(
+                    text, nl=False, err=err, color=False if os.environ.get("NO_COLOR") else None
+                )
             except BrokenPipeError:
-                os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+                os.dup2(
+                    os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno()
+                )
 
     def clear(self) -> None:
         with self._lock:

@@ -48,7 +48,9 @@ def migrate() -> None:
 def run(arguments: Sequence[str] | None = None) -> int:
     console = Console()
     try:
-        return migrate.main(arguments, "migrate", standalone_mode=False, obj=Invocation(console)) or 0
+        return (
+            migrate.main(arguments, "migrate", standalone_mode=False, obj=Invocation(console)) or 0
+        )
     except click.ClickException as error:
         error.show()
         return error.exit_code
@@ -67,11 +69,15 @@ def run(arguments: Sequence[str] | None = None) -> int:
         failure = InputError("out of memory", "Try --jobs 1, or fewer DBs.")
     except OSError as error:
         failure = WriteError(
-            error.strerror or str(error), "Mend that, then run the command again.", file=error.filename
+            error.strerror or str(error),
+            "Mend that, then run the command again.",
+            file=error.filename,
         )
     finally:
         console.clear()
-    console.complain([[Painted("error", "red"), f": {failure.located_problem}"], f"  {failure.next_step}"])
+    console.complain(
+        [[Painted("error", "red"), f": {failure.located_problem}"], f"  {failure.next_step}"]
+    )
     return failure.exit_code
 
 

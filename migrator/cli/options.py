@@ -25,7 +25,11 @@ class Invocation:
         return open_workspace(self.folder, jobs=self.jobs, progress=self.console)
 
     def report(
-        self, result: object, lines: Iterable[Line], warnings: Iterable[str] = (), **json_fields: object
+        self,
+        result: object,
+        lines: Iterable[Line],
+        warnings: Iterable[str] = (),
+        **json_fields: object,
     ) -> None:
         self.console.warn(warnings)
         if self.wants_json:
@@ -45,7 +49,9 @@ def _remembered(*names: str, **settings: Any) -> Callable[[Command], Command]:
     return click.option(*names, expose_value=False, callback=_remember, **settings)
 
 
-folder_option = _remembered("-C", "folder", metavar="DIR", help="Look for migrate.toml in DIR and above it.")
+folder_option = _remembered(
+    "-C", "folder", metavar="DIR", help="Look for migrate.toml in DIR and above it."
+)
 jobs_option = _remembered(
     "-j",
     "--jobs",
@@ -55,14 +61,20 @@ jobs_option = _remembered(
     help="DBs in memory at once. Default: the cores, at most 4.",
 )
 json_option = _remembered("--json", "wants_json", is_flag=True, help="Print JSON.")
-entries_option = click.option("--entries", "all_entries", is_flag=True, help="List every entry, not just examples.")
+entries_option = click.option(
+    "--entries", "all_entries", is_flag=True, help="List every entry, not just examples."
+)
 
 
 def on_dbs(command: Command) -> Command:
     """For a command that takes an Invocation with a selection of DBs."""
 
-    @click.option("--arch", "archs", multiple=True, metavar="ARCH", help="Every DB of this arch. Repeatable.")
-    @click.option("--db", "dbs", multiple=True, metavar="NAME", help="One DB, such as gfx942130. Repeatable.")
+    @click.option(
+        "--arch", "archs", multiple=True, metavar="ARCH", help="Every DB of this arch. Repeatable."
+    )
+    @click.option(
+        "--db", "dbs", multiple=True, metavar="NAME", help="One DB, such as gfx942130. Repeatable."
+    )
     @click.option("--all", "every", is_flag=True, help="Every DB.")
     @folder_option
     @jobs_option

@@ -36,8 +36,20 @@ def plan(run: Invocation, ids: tuple[str, ...], out: str | None, all_entries: bo
 
 @click.command()
 @on_dbs
-@click.option("--base", default="HEAD", metavar="REV", show_default=True, help="The git revision to compare with.")
-@click.option("--format", "form", type=click.Choice(["text", "markdown", "json"]), default="text", show_default=True)
+@click.option(
+    "--base",
+    default="HEAD",
+    metavar="REV",
+    show_default=True,
+    help="The git revision to compare with.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "markdown", "json"]),
+    default="text",
+    show_default=True,
+)
 @entries_option
 def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
     """Show what changed in the DBs, and which migration did it."""
@@ -57,7 +69,11 @@ def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
 @click.option("--base", metavar="REV", help="Fail only for what is new since this git revision.")
 @click.option("--strict", is_flag=True, help="Fail for pending work too.")
 @click.option(
-    "--user-db", "user_dbs", multiple=True, metavar="PATH", help="Check this user DB, or folder of them, instead."
+    "--user-db",
+    "user_dbs",
+    multiple=True,
+    metavar="PATH",
+    help="Check this user DB, or folder of them, instead.",
 )
 @json_option
 def check(run: Invocation, base: str | None, strict: bool, user_dbs: tuple[str, ...]) -> int:
@@ -70,7 +86,8 @@ def check(run: Invocation, base: str | None, strict: bool, user_dbs: tuple[str, 
     if os.environ.get("GITHUB_ACTIONS") == "true":
         checkout = Path(os.environ.get("GITHUB_WORKSPACE", workspace.root))
         run.console.write(
-            "".join(f"{row}\n" for row in annotations(result, workspace.root, checkout)), err=run.wants_json
+            "".join(f"{row}\n" for row in annotations(result, workspace.root, checkout)),
+            err=run.wants_json,
         )
     return 0 if result.passed else 1
 

@@ -8,20 +8,30 @@ from migrator.errors import InputError
 
 
 @click.command()
-@click.option("--dbs", default="dbs", metavar="DIR", show_default=True, help="The folder that holds the DBs.")
-@click.option("--with-known-gates", is_flag=True, help="Copy in MIOpen's known gates and their relaxations.")
+@click.option(
+    "--dbs", default="dbs", metavar="DIR", show_default=True, help="The folder that holds the DBs."
+)
+@click.option(
+    "--with-known-gates", is_flag=True, help="Copy in MIOpen's known gates and their relaxations."
+)
 @folder_option
 @click.pass_obj
 def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
     """Write migrate.toml and the migrations folder."""
     from migrator.report.setup import init_lines
 
-    run.console.show(init_lines(migrator.init(run.folder, dbs=dbs, with_known_gates=with_known_gates)))
+    run.console.show(
+        init_lines(migrator.init(run.folder, dbs=dbs, with_known_gates=with_known_gates))
+    )
 
 
 @click.command()
 @click.argument("title")
-@click.option("--from-log", metavar="FILE", help="Draft it from a failing DBSync log: console, JSON, XML or a receipt.")
+@click.option(
+    "--from-log",
+    metavar="FILE",
+    help="Draft it from a failing DBSync log: console, JSON, XML or a receipt.",
+)
 @click.option("--sweeping", is_flag=True, help="Allow a list that takes much of a solver.")
 @on_dbs
 def new(run: Invocation, title: str, from_log: str | None, sweeping: bool) -> None:
@@ -29,7 +39,11 @@ def new(run: Invocation, title: str, from_log: str | None, sweeping: bool) -> No
     from migrator.report.setup import new_lines
 
     run.console.show(
-        new_lines(migrator.new(run.workspace(), title, run.selection, from_log=from_log, sweeping=sweeping))
+        new_lines(
+            migrator.new(
+                run.workspace(), title, run.selection, from_log=from_log, sweeping=sweeping
+            )
+        )
     )
 
 

@@ -14,11 +14,21 @@ _REFUSED = 3
 @on_dbs
 @click.option("--gtest", metavar="PATH", help="MIOpen's miopen_gtest or test_db_sync.")
 @click.option("--driver", metavar="PATH", help='MIOpenDriver, for evidence = "numerics".')
-@click.option("--kdb", metavar="PATH", help="The kernel db to stage. Default: the build's own, or else an empty one.")
+@click.option(
+    "--kdb",
+    metavar="PATH",
+    help="The kernel db to stage. Default: the build's own, or else an empty one.",
+)
 @click.option("--strict", is_flag=True, help="Fail unless StaticFDBSync then passes.")
-@click.option("--launcher", metavar="CMD", help="Run the probe and the test through this prefix, such as srun.")
+@click.option(
+    "--launcher",
+    metavar="CMD",
+    help="Run the probe and the test through this prefix, such as srun.",
+)
 @click.option("--emulator", is_flag=True, help="The GPU is emulated.")
-@click.option("--simulate", is_flag=True, help="Use the simulator. The receipt is never hardware evidence.")
+@click.option(
+    "--simulate", is_flag=True, help="Use the simulator. The receipt is never hardware evidence."
+)
 @click.option("--sign", metavar="KEY", help="Sign the receipt with this SSH key.")
 @click.option(
     "--timeout",
@@ -26,7 +36,9 @@ _REFUSED = 3
     metavar="SECONDS",
     help="For each run. Default: an hour.",
 )
-@click.option("--scratch", metavar="DIR", help="Stage the DBs here, where the launcher's side can see them.")
+@click.option(
+    "--scratch", metavar="DIR", help="Stage the DBs here, where the launcher's side can see them."
+)
 @json_option
 def verify(run: Invocation, **options: Any) -> int:
     """Test this GPU's DB and its pending migrations, and leave a receipt."""
@@ -77,4 +89,6 @@ def retract(run: Invocation, receipt: str, reason: str) -> None:
     """Set a receipt aside, on the record."""
     from migrator.report.writes import retract_lines
 
-    run.console.show(retract_lines(migrator.retract(run.workspace(), receipt, reason, run.selection)))
+    run.console.show(
+        retract_lines(migrator.retract(run.workspace(), receipt, reason, run.selection))
+    )

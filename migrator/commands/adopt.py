@@ -30,7 +30,9 @@ def adopt(workspace: Workspace, selection: Selection) -> Adoption:
     """After a refresh or a merge. It marks nothing as applied or verified."""
     selected, graph = workspace.select(selection, to_write=True), load_migrations(workspace)
     for name in filter(system_file, unmerged_files(workspace.dbs)):
-        workspace.progress.notice(f"warning: git still has {name} in conflict; adopt again once that is resolved")
+        workspace.progress.notice(
+            f"warning: git still has {name} in conflict; adopt again once that is resolved"
+        )
     with exclusive(workspace):
         prepared = each_db(workspace, selected, graph, _prepare)
         if writes := [write for _, own in prepared for write in own]:
@@ -43,8 +45,15 @@ def _prepare(db: DbContext) -> tuple[AdoptedDb, list[Write]]:
     if heads and not db.has_drifted:
         return AdoptedDb(db.name.base, False, digests, {}), []
     waiting = waiting_counts(db, db.database)
-    regressed = {m.id: waiting[m.checksum] for m in db.graph if m.checksum in waiting and db.ledger.has_had(m)}
+    regressed = {
+        m.id: waiting[m.checksum]
+        for m in db.graph
+        if m.checksum in waiting and db.ledger.has_had(m)
+    }
     event = evolve(
-        new_event(db.name.base, "adopt"), before=heads[-1].after if heads else {}, after=digests, waiting=waiting
+        new_event(db.name.base, "adopt"),
+        before=heads[-1].after if heads else {},
+        after=digests,
+        waiting=waiting,
     )
     return AdoptedDb(db.name.base, True, digests, regressed), db.ledger.append(event)

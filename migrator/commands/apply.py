@@ -51,7 +51,10 @@ class Application:
 
     @property
     def refused(self) -> bool:
-        return any(db.drift or any(outcome.result == "refused" for outcome in db.outcomes) for db in self.dbs)
+        return any(
+            db.drift or any(outcome.result == "refused" for outcome in db.outcomes)
+            for db in self.dbs
+        )
 
 
 def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -> Application:
@@ -65,10 +68,14 @@ def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -
             if writes:
                 commit(workspace, writes)
     usages = [usage for _, _, usage in prepared]
-    return Application(tuple(result for result, _, _ in prepared), warnings(workspace, selection, usages))
+    return Application(
+        tuple(result for result, _, _ in prepared), warnings(workspace, selection, usages)
+    )
 
 
-def _prepare(db: DbContext, migrations: list[Migration]) -> tuple[AppliedDb, list[Write], NameUsage]:
+def _prepare(
+    db: DbContext, migrations: list[Migration]
+) -> tuple[AppliedDb, list[Write], NameUsage]:
     db.require_faithful_migrations()
     db.prefetch()
     covered = _with_relaxations(db, migrations)
@@ -80,7 +87,11 @@ def _prepare(db: DbContext, migrations: list[Migration]) -> tuple[AppliedDb, lis
     for decision in decisions:
         require_no_clash(decision.plan)
     outcomes = tuple(_outcome(db, decision) for decision in decisions)
-    to_record = [d for d, outcome in zip(decisions, outcomes, strict=True) if outcome.result in ("applied", "clean")]
+    to_record = [
+        d
+        for d, outcome in zip(decisions, outcomes, strict=True)
+        if outcome.result in ("applied", "clean")
+    ]
     result = to_record[-1].plan.after if to_record else db.database
     writes, waiting = db.file_writes(result), waiting_counts(db, result) if to_record else {}
     for decision in to_record:
@@ -92,8 +103,12 @@ def _with_relaxations(db: DbContext, migrations: list[Migration]) -> list[Migrat
     """Those that cover the DB, and the relaxations that one of them can land only with."""
     wanted = {migration.id for migration in migrations}
     for relaxation, _ in db.planner.gates.relaxations:
-        if relaxation.id not in wanted and wanted.intersection(db.planner.gates_landing_with(relaxation)):
-            wanted.update(migration.id for migration in db.graph.with_prerequisites([relaxation.id]))
+        if relaxation.id not in wanted and wanted.intersection(
+            db.planner.gates_landing_with(relaxation)
+        ):
+            wanted.update(
+                migration.id for migration in db.graph.with_prerequisites([relaxation.id])
+            )
     return [migration for migration in db.planner.gates.migrations if migration.id in wanted]
 
 
@@ -112,7 +127,9 @@ def _outcome(db: DbContext, decision: Decision) -> Outcome:
         )
     if not plan.has_work:
         is_recorded = db.ledger.has_had(migration)
-        return Outcome(id=migration.id, result="unchanged" if is_recorded else "clean", notes=plan_notes(plan))
+        return Outcome(
+            id=migration.id, result="unchanged" if is_recorded else "clean", notes=plan_notes(plan)
+        )
     return Outcome(
         id=migration.id,
         result="applied",

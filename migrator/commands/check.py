@@ -50,11 +50,17 @@ def check(
         if earlier:
             from migrator.engine.checks.base import lost_state
 
-            findings += lost_state(workspace, earlier, [f.name.base for f in selected] if selection.is_narrow else None)
-    return Check(len(selected), tuple(findings), warnings(workspace, selection, [c for _, c in results if c]))
+            findings += lost_state(
+                workspace, earlier, [f.name.base for f in selected] if selection.is_narrow else None
+            )
+    return Check(
+        len(selected), tuple(findings), warnings(workspace, selection, [c for _, c in results if c])
+    )
 
 
-def _check_db(db: DbContext, earlier: Workspace | None, strict: bool) -> tuple[list[Finding], NameUsage | None]:
+def _check_db(
+    db: DbContext, earlier: Workspace | None, strict: bool
+) -> tuple[list[Finding], NameUsage | None]:
     db.unpack()  # The slower imports can go on beside it.
     from migrator.engine.checks.base import against_base
     from migrator.engine.checks.db import db_findings

@@ -57,11 +57,15 @@ def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str
         return diff_workspaces(earlier, workspace, selection, base)
 
 
-def diff_workspaces(earlier: Workspace, workspace: Workspace, selection: Selection, label: str) -> Diff:
+def diff_workspaces(
+    earlier: Workspace, workspace: Workspace, selection: Selection, label: str
+) -> Diff:
     selected, graph = workspace.select(selection), load_migrations(workspace)
     present = {files.name for files in selected}
     deleted = (
-        [] if selection.is_narrow else [DbFiles(f.name, {}) for f in discover(earlier.dbs) if f.name not in present]
+        []
+        if selection.is_narrow
+        else [DbFiles(f.name, {}) for f in discover(earlier.dbs) if f.name not in present]
     )
     results = each_db(workspace, [*selected, *deleted], graph, lambda db: _compare(db, earlier))
     deltas = tuple(delta for delta, _ in results if delta)
@@ -72,8 +76,12 @@ def diff_workspaces(earlier: Workspace, workspace: Workspace, selection: Selecti
     return Diff(
         base=label,
         dbs=deltas,
-        migrations=tuple(MigrationNote(m.id, m.title, m.reason, m.links) for m in graph if m.id in cited),
-        waiting=tuple(_waiting(found) for files in selected if (found := statuses[files.name.base]).waiting),
+        migrations=tuple(
+            MigrationNote(m.id, m.title, m.reason, m.links) for m in graph if m.id in cited
+        ),
+        waiting=tuple(
+            _waiting(found) for files in selected if (found := statuses[files.name.base]).waiting
+        ),
         troubled=tuple(filter(None, (_troubled(statuses[files.name.base]) for files in selected))),
     )
 
@@ -88,10 +96,15 @@ def _compare(db: DbContext, earlier: Workspace) -> tuple[DbDelta | None, DbStatu
     db.workspace.progress.step(f"{db.name.base}: comparing")
     if before.digests() == after.digests():
         return None, standing
-    delta = db_delta(before, after, comparison.lines, comparison.authors, doomed_entries(db.planner.sequence()))
+    delta = db_delta(
+        before, after, comparison.lines, comparison.authors, doomed_entries(db.planner.sequence())
+    )
     causes = tuple(_cause(event) for event in comparison.new_events if event.changes)
     return evolve(
-        delta, causes=causes, failing=_failing(db, causes), removed_outside=comparison.gated_changes_outside()[0]
+        delta,
+        causes=causes,
+        failing=_failing(db, causes),
+        removed_outside=comparison.gated_changes_outside()[0],
     ), standing
 
 

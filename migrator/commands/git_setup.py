@@ -46,7 +46,9 @@ def git_setup(workspace: Workspace) -> GitSetup:
     present = read_bytes(path, TOML_BYTES) if path.exists() else b""
     wanted = [f"{pattern} -text diff={DRIVER} merge={DRIVER}".encode() for pattern in _PATTERNS]
     if missing := [line for line in wanted if line not in present.splitlines()]:
-        disk.replace_file(path, b"".join(line + b"\n" for line in [*present.splitlines(), *missing]))
+        disk.replace_file(
+            path, b"".join(line + b"\n" for line in [*present.splitlines(), *missing])
+        )
     return GitSetup(workspace.relative(path), config)
 
 
@@ -68,7 +70,9 @@ def merge_files(base: StrPath, ours: StrPath, theirs: StrPath, name: str) -> lis
     with suppress(InputError):
         limit = open_workspace(Path(name).parent).max_unpacked_bytes
     our_file = _read(Path(ours), name, limit)
-    base_text, their_text = (_read(Path(path), name, limit, our_file.known_blocks()).text for path in (base, theirs))
+    base_text, their_text = (
+        _read(Path(path), name, limit, our_file.known_blocks()).text for path in (base, theirs)
+    )
     draft, conflicts = merge_texts(base_text, our_file.text, their_text)
     if not conflicts:
         disk.replace_file(Path(ours), our_file.pack(draft, cores()))

@@ -50,7 +50,9 @@ class History:
 def history(workspace: Workspace, selection: Selection = NO_SELECTION) -> History:
     """Oldest first. It reads no DB."""
     recover(workspace)
-    return History(tuple(_db_history(workspace, files.name) for files in workspace.select(selection)))
+    return History(
+        tuple(_db_history(workspace, files.name) for files in workspace.select(selection))
+    )
 
 
 def _db_history(workspace: Workspace, db: DbName) -> DbHistory:

@@ -29,18 +29,24 @@ class Initialised:
     migrations: tuple[str, ...]
 
 
-def init(root: StrPath = ".", *, dbs: StrPath = "dbs", with_known_gates: bool = False) -> Initialised:
+def init(
+    root: StrPath = ".", *, dbs: StrPath = "dbs", with_known_gates: bool = False
+) -> Initialised:
     """Write `migrate.toml` and the migrations folder in `root`, which `dbs` is relative to. No DB is touched."""
     folder = Path(root).resolve()
     config, db_folder, migrations = folder / CONFIG_NAME, folder / dbs, folder / "migrations"
     if not db_folder.is_dir():
-        raise InputError("there is no such folder", "Give --dbs the folder that holds the DBs.", file=db_folder)
+        raise InputError(
+            "there is no such folder", "Give --dbs the folder that holds the DBs.", file=db_folder
+        )
     names = [files.name.base for files in discover(db_folder)]
     # A current MIOpen build confirms only the net effect of the gates and their relaxations.
     sources = [*known_gates(), *known_relaxations()] if with_known_gates else []
     for path in (config, *(migrations / source.name for source in sources)):
         if path.exists() or path.is_symlink():
-            raise InputError("it exists already", "Edit it, or move it away and run init again.", file=path)
+            raise InputError(
+                "it exists already", "Edit it, or move it away and run init again.", file=path
+            )
     disk.make_folder(migrations)
     for source in sources:
         disk.create(migrations / source.name, source.read_bytes())

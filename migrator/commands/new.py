@@ -57,7 +57,9 @@ def new(
     triage = triage_log(workspace, Path(from_log), selection, sweeping)
     path = _write(workspace, title, heading + _draft(triage)) if triage.unexplained else None
     drafted = sum(map(len, triage.unexplained.values()))
-    return NewMigration(path, dict(sorted(triage.explained.items())), drafted, tuple(triage.not_droppable))
+    return NewMigration(
+        path, dict(sorted(triage.explained.items())), drafted, tuple(triage.not_droppable)
+    )
 
 
 def _draft(triage: Triage) -> str:
@@ -75,24 +77,44 @@ def _operations(only_on: DbName | None, failures: list[Failure]) -> list[str]:
     start = '\n[[op]]\nkind = "drop"\n'
     if only_on:
         start += f"when = \"arch == '{only_on.arch}'{f' and cu == {only_on.cu}' if only_on.cu else ''}\"\n"
-    solvers = [_quoted(failure.solver) for failure in failures if failure.check is Check.UNKNOWN_SOLVER]
-    rows = [f"    {_inline_table(failure)},\n" for failure in failures if failure.check is not Check.UNKNOWN_SOLVER]
+    solvers = [
+        _quoted(failure.solver) for failure in failures if failure.check is Check.UNKNOWN_SOLVER
+    ]
+    rows = [
+        f"    {_inline_table(failure)},\n"
+        for failure in failures
+        if failure.check is not Check.UNKNOWN_SOLVER
+    ]
     operations = [f"{start}solvers = [{', '.join(solvers)}]\n"] if solvers else []
     return operations + ([f"{start}entries = [\n{''.join(rows)}]\n"] if rows else [])
 
 
 def _inline_table(failure: Failure) -> str:
     fields = {"key": failure.key, "solver": failure.solver, "config": failure.config}
-    return "{ " + ", ".join(f"{name} = {_quoted(value)}" for name, value in fields.items() if value) + " }"
+    return (
+        "{ "
+        + ", ".join(f"{name} = {_quoted(value)}" for name, value in fields.items() if value)
+        + " }"
+    )
 
 
 def _quoted(text: str) -> str:
-    return tomli_w.dumps({"v": text.encode(errors="replace").decode()}).removeprefix("v = ").rstrip("\n")
+    return (
+        tomli_w.dumps({"v": text.encode(errors="replace").decode()})
+        .removeprefix("v = ")
+        .rstrip("\n")
+    )
 
 
 def _write(workspace: Workspace, title: str, text: str) -> str:
-    numbers = [int(match[0]) for path in workspace.migration_files() if (match := re.match("[0-9]+", path.name))]
-    words = re.findall("[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower())
+    numbers = [
+        int(match[0])
+        for path in workspace.migration_files()
+        if (match := re.match("[0-9]+", path.name))
+    ]
+    words = re.findall(
+        "[a-z0-9]+", unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode().lower()
+    )
     slug = "_".join(words)[:48].rstrip("_") or "migration"
     path = workspace.migrations / f"{max(numbers, default=0) + 1:04}_{slug}.toml"
     disk.make_folder(workspace.migrations)

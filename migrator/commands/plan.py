@@ -74,7 +74,11 @@ class _Forecast:
 
 
 def plan(
-    workspace: Workspace, selection: Selection = NO_SELECTION, ids: Sequence[str] = (), *, out: StrPath | None = None
+    workspace: Workspace,
+    selection: Selection = NO_SELECTION,
+    ids: Sequence[str] = (),
+    *,
+    out: StrPath | None = None,
 ) -> Plan:
     """The whole effect of all pending migrations, or of those named, unverifiable entries included.
 
@@ -82,13 +86,19 @@ def plan(
     """
     selected = workspace.select(selection)
     if out is None:
-        forecasts = ask_each(workspace, selected, _Forecast, lambda db: _forecast(db, ids, None), tuple(ids))
+        forecasts = ask_each(
+            workspace, selected, _Forecast, lambda db: _forecast(db, ids, None), tuple(ids)
+        )
     else:
         graph = load_migrations(workspace)
         with _staging_for(workspace, Path(out)) as staging:
             forecasts = each_db(workspace, selected, graph, lambda db: _forecast(db, ids, staging))
     found = warnings(workspace, selection, [forecast.usage for forecast in forecasts])
-    return Plan(tuple(forecast.plan for forecast in forecasts), found, None if out is None else os.fspath(out))
+    return Plan(
+        tuple(forecast.plan for forecast in forecasts),
+        found,
+        None if out is None else os.fspath(out),
+    )
 
 
 def _forecast(db: DbContext, ids: Sequence[str], out: Path | None) -> _Forecast:
@@ -97,7 +107,9 @@ def _forecast(db: DbContext, ids: Sequence[str], out: Path | None) -> _Forecast:
     planner = db.new_planner(whole_effect=True, watch_thresholds=True)
     db.workspace.progress.step(f"{db.name.base}: planning")
     chosen = [migration for migration in planner.gates.migrations if migration in wanted]
-    all_steps = planner.sequence([*chosen, *(m for m in planner.gates.migrations if m not in chosen)])
+    all_steps = planner.sequence(
+        [*chosen, *(m for m in planner.gates.migrations if m not in chosen)]
+    )
     steps = all_steps[: len(chosen)]
     for step in steps:
         require_no_clash(step)
@@ -112,19 +124,25 @@ def _forecast(db: DbContext, ids: Sequence[str], out: Path | None) -> _Forecast:
     )
     usage, authors = name_usage(db), Authors((step.migration.id, step.changes) for step in steps)
     # Last, as it waits for the digests.
-    delta = db_delta(db.database, result, _net_lines(steps), authors, doomed_entries(all_steps[len(chosen) :]))
+    delta = db_delta(
+        db.database, result, _net_lines(steps), authors, doomed_entries(all_steps[len(chosen) :])
+    )
     return _Forecast(DbPlan(db.name.base, db.has_drifted, migrations, delta), usage)
 
 
 def _net_lines(steps: Sequence[MigrationPlan]) -> list[RecordChange]:
     lines: dict[tuple[str, str], RecordChange] = {}
-    for line in (line for step in steps for line in (*step.changes.find_lines, *step.changes.perf_lines)):
+    for line in (
+        line for step in steps for line in (*step.changes.find_lines, *step.changes.perf_lines)
+    ):
         earlier = lines.get((line.file, line.key))
         lines[line.file, line.key] = earlier.ending_in(line.after) if earlier else line
     return [lines[place] for place in sorted(lines) if lines[place].differences]
 
 
-def _summary(planner: Planner, step: MigrationPlan, later: Sequence[MigrationPlan]) -> PlannedMigration:
+def _summary(
+    planner: Planner, step: MigrationPlan, later: Sequence[MigrationPlan]
+) -> PlannedMigration:
     lost = list(successions(step.changes.find_lines))
     doomed = doomed_entries(later) if lost else {}
     return PlannedMigration(
@@ -133,7 +151,9 @@ def _summary(planner: Planner, step: MigrationPlan, later: Sequence[MigrationPla
         entries=step.changes.find_count,
         perf_entries=step.changes.perf_count,
         winners_lost=len(lost),
-        successors_doomed=sum((line.file, line.key, new.solver) in doomed for line, _, new in lost if new),
+        successors_doomed=sum(
+            (line.file, line.key, new.solver) in doomed for line, _, new in lost if new
+        ),
         hindrance=step.refusal.text if step.refusal else None,
         notes=plan_notes(step),
         undecided=() if step.lacks_a_fact else tuple(step.undecided),
@@ -146,7 +166,11 @@ def _near_thresholds(planner: Planner, step: MigrationPlan) -> Iterator[NearThre
     matcher = planner.matcher
     for op in step.migration.operations:
         for watch in matcher.sieves[op].watches if op in matcher.sieves else ():
-            matched = {(m.key, m.entry.solver) for m in matcher.in_original(step.migration, op) if not m.doubt}
+            matched = {
+                (m.key, m.entry.solver)
+                for m in matcher.in_original(step.migration, op)
+                if not m.doubt
+            }
             for near in filter(None, (watch.below, watch.above)):
                 is_matched = (near.key, near.solver) in matched
                 yield NearThreshold(*watch.threshold, near.size, near.key, near.solver, is_matched)
@@ -156,14 +180,24 @@ def _near_thresholds(planner: Planner, step: MigrationPlan) -> Iterator[NearThre
 def _staging_for(workspace: Workspace, out: Path) -> Iterator[Path]:
     """Files reach `out` only once every DB has been planned."""
     target = out.resolve()
-    homes = {path.resolve().parent for files in discover(workspace.dbs) for path in files.paths.values()}
-    if target in homes or any(target.is_relative_to(f.resolve()) for f in (workspace.dbs, workspace.state)):
-        raise InputError("--out cannot be the DB folder or lie in it", "Only `migrate apply` writes there.", file=out)
+    homes = {
+        path.resolve().parent for files in discover(workspace.dbs) for path in files.paths.values()
+    }
+    if target in homes or any(
+        target.is_relative_to(f.resolve()) for f in (workspace.dbs, workspace.state)
+    ):
+        raise InputError(
+            "--out cannot be the DB folder or lie in it",
+            "Only `migrate apply` writes there.",
+            file=out,
+        )
     is_new = not target.exists()
     try:
         target.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"cannot make it a folder: {error.strerror}", "Choose another --out.", file=out) from error
+        raise InputError(
+            f"cannot make it a folder: {error.strerror}", "Choose another --out.", file=out
+        ) from error
     try:
         with TemporaryDirectory(prefix=".migrate-", dir=target) as staging:
             yield Path(staging)

@@ -21,23 +21,40 @@ class Retraction:
     undermines: tuple[str, ...]
 
 
-def retract(workspace: Workspace, receipt: str, reason: str, selection: Selection = NO_SELECTION) -> Retraction:
+def retract(
+    workspace: Workspace, receipt: str, reason: str, selection: Selection = NO_SELECTION
+) -> Retraction:
     """`receipt` is its id, a unique part of that, or its path. Its files stay."""
     if not reason.strip():
-        raise InputError("a retraction needs a reason", "Say with --reason what was wrong with the run.")
+        raise InputError(
+            "a retraction needs a reason", "Say with --reason what was wrong with the run."
+        )
     path = Path(receipt)
     wanted = path.parent.name if path.name == RECEIPT_FILE else path.name
     with exclusive(workspace):
         known = [
-            (f.name, folder.name) for f in workspace.select(selection) for folder in receipt_folders(workspace, f.name)
+            (f.name, folder.name)
+            for f in workspace.select(selection)
+            for folder in receipt_folders(workspace, f.name)
         ]
         matches = [(db, id) for db, id in known if wanted and wanted in id]
         if len(matches) != 1:
-            problem = f"{len(matches)} receipts match {receipt!r}" if matches else f"there is no receipt {receipt!r}"
+            problem = (
+                f"{len(matches)} receipts match {receipt!r}"
+                if matches
+                else f"there is no receipt {receipt!r}"
+            )
             raise InputError(problem, "`migrate history` lists their ids.")
         ((db, id),) = matches
         ledger = Ledger(workspace, db)
         if id not in ledger.retractions:
-            commit(workspace, ledger.append(evolve(new_event(db.base, "retract"), receipt=id, reason=reason)))
-    resting = [event.migration or "" for event in ledger.applied() if any(c.receipt == id for c in event.evidence)]
+            commit(
+                workspace,
+                ledger.append(evolve(new_event(db.base, "retract"), receipt=id, reason=reason)),
+            )
+    resting = [
+        event.migration or ""
+        for event in ledger.applied()
+        if any(c.receipt == id for c in event.evidence)
+    ]
     return Retraction(db.base, id, tuple(dict.fromkeys(resting)))

@@ -42,13 +42,26 @@ def _shapes(db: DbContext) -> RetuneDb:
         if known is None or _is_retuned(known.ending_in(line.before)):
             earliest[line.file, line.key] = line
     files = db.database.files if earliest else {}
-    lines = [line.ending_in(files[file].entries(key)) for (file, key), line in earliest.items() if file in files]
-    lost = {entry.key: entry for entry in lost_winners([line for line in lines if not _is_retuned(line)], {})}
-    return RetuneDb(db.name.base, db.name.machine, tuple(Shape(entry, _command(key)) for key, entry in lost.items()))
+    lines = [
+        line.ending_in(files[file].entries(key))
+        for (file, key), line in earliest.items()
+        if file in files
+    ]
+    lost = {
+        entry.key: entry
+        for entry in lost_winners([line for line in lines if not _is_retuned(line)], {})
+    }
+    return RetuneDb(
+        db.name.base,
+        db.name.machine,
+        tuple(Shape(entry, _command(key)) for key, entry in lost.items()),
+    )
 
 
 def _is_retuned(line: RecordChange) -> bool:
-    return not {entry.time for entry in line.after.values()} <= {entry.time for entry in line.before.values()}
+    return not {entry.time for entry in line.after.values()} <= {
+        entry.time for entry in line.before.values()
+    }
 
 
 def _command(key: str) -> tuple[str, ...] | None:

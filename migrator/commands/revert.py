@@ -37,7 +37,8 @@ def revert(workspace: Workspace, selection: Selection, id: str) -> Reversion:
     selected, graph = workspace.select(selection, to_write=True), load_migrations(workspace)
     with exclusive(workspace):
         recorded = {
-            files.name: {e.migration or "" for e in Ledger(workspace, files.name).standing()} for files in selected
+            files.name: {e.migration or "" for e in Ledger(workspace, files.name).standing()}
+            for files in selected
         }
         id = resolve_id(id, {migration.id for migration in graph}.union(*recorded.values()))
         affected = [files for files in selected if id in recorded[files.name]]
@@ -50,7 +51,11 @@ def revert(workspace: Workspace, selection: Selection, id: str) -> Reversion:
 def _prepare(db: DbContext, id: str) -> tuple[RevertedDb, list[Write]]:
     name, events = db.name.base, db.ledger.standing(id)
     for migration in db.graph:
-        prerequisites = migration.prerequisites if any(db.ledger.changes(migration.id)) else migration.depends_on
+        prerequisites = (
+            migration.prerequisites
+            if any(db.ledger.changes(migration.id))
+            else migration.depends_on
+        )
         if id in prerequisites and db.ledger.standing(migration.id):
             raise InputError(
                 f"cannot revert {id} on {name}: {migration.id} depends on it",
@@ -59,11 +64,14 @@ def _prepare(db: DbContext, id: str) -> tuple[RevertedDb, list[Write]]:
     result = _without(db, events)
     if db.has_drifted:
         raise InputError(
-            f"cannot revert {id}: the files of {name} have drifted", f"Run `migrate adopt --db {name}` first."
+            f"cannot revert {id}: the files of {name} have drifted",
+            f"Run `migrate adopt --db {name}` first.",
         )
     changes = ChangeSet.between(db.database, result)
     if db.database.perf_is_sqlite and changes.perf_lines:
-        raise InputError(f"cannot revert {id} on {name}: its perf-db is SQLite", "Convert the perf-db to text.")
+        raise InputError(
+            f"cannot revert {id} on {name}: its perf-db is SQLite", "Convert the perf-db to text."
+        )
     event = evolve(
         new_event(name, "revert", id),
         checksum=events[-1].checksum,
@@ -82,7 +90,11 @@ def _without(db: DbContext, events: list[Event]) -> Database:
     for event in reversed(events):
         changes = db.ledger.change_set(event)
         exact = rewind(result, changes) if result.digests() == event.after else None
-        if exact and exact.digests() == event.before and undone.isdisjoint(touched_entries(changes)):
+        if (
+            exact
+            and exact.digests() == event.before
+            and undone.isdisjoint(touched_entries(changes))
+        ):
             result = exact
         else:
             result, blocked = undo(result, changes, undone)
@@ -97,7 +109,14 @@ def _blocked(db: DbContext, event: Event, entries: list[EntryName]) -> InputErro
     problem = f"cannot revert {event.migration} on {name}: {counted(len(entries), 'entry')}"
     examples = listed((f"{solver} on {key}" for _, key, solver in entries), 3)
     for later in reversed(applied[applied.index(event) + 1 :]):
-        if later.migration != event.migration and touched_entries(db.ledger.change_set(later)).intersection(entries):
+        if later.migration != event.migration and touched_entries(
+            db.ledger.change_set(later)
+        ).intersection(entries):
             next_step = f"Run `migrate revert {later.migration} --db {name}` first."
-            return InputError(f"{problem} changed again by {later.migration}: {examples}", next_step)
-    return InputError(f"{problem} re-tuned since: {examples}", "Write a `restore` migration; it leaves those alone.")
+            return InputError(
+                f"{problem} changed again by {later.migration}: {examples}", next_step
+            )
+    return InputError(
+        f"{problem} re-tuned since: {examples}",
+        "Write a `restore` migration; it leaves those alone.",
+    )

@@ -33,7 +33,9 @@ def status(workspace: Workspace, selection: Selection = NO_SELECTION) -> Status:
     surveys = ask_each(workspace, workspace.select(selection), _Survey, _survey)
     dbs = tuple(survey.status for survey in surveys)
     return Status(
-        dbs, warnings(workspace, selection, [survey.usage for survey in surveys]), _next_command(workspace, surveys)
+        dbs,
+        warnings(workspace, selection, [survey.usage for survey in surveys]),
+        _next_command(workspace, surveys),
     )
 
 
@@ -43,14 +45,21 @@ def _survey(db: "DbContext") -> _Survey:
     from migrator.evidence.methods.registry import METHODS
 
     db.require_faithful_migrations()
-    return _Survey(db_status(db), name_usage(db), {name: method.command for name, method in METHODS.items()})
+    return _Survey(
+        db_status(db), name_usage(db), {name: method.command for name, method in METHODS.items()}
+    )
 
 
 def _next_command(workspace: Workspace, surveys: list[_Survey]) -> str:
     dbs = [survey.status for survey in surveys]
 
     def needing(need: str, waiting: bool = True) -> list[tuple[DbStatus, MigrationStatus]]:
-        return [(db, m) for db in dbs for m in db.migrations if m.needs == need and m.is_waiting == waiting]
+        return [
+            (db, m)
+            for db in dbs
+            for m in db.migrations
+            if m.needs == need and m.is_waiting == waiting
+        ]
 
     if drifted := [db.db for db in dbs if db.drift]:
         return on_dbs("adopt", drifted)
@@ -64,8 +73,13 @@ def _next_command(workspace: Workspace, surveys: list[_Survey]) -> str:
     if stuck := needing("edit"):
         return f"migrate plan --db {stuck[0][0].db}  # says what {stuck[0][1].id} lacks"
     if unrecorded := needing("apply", waiting=False):
-        return on_dbs("apply", list(dict.fromkeys(db.db for db, _ in unrecorded))) + "  # records what is clean"
+        return (
+            on_dbs("apply", list(dict.fromkeys(db.db for db, _ in unrecorded)))
+            + "  # records what is clean"
+        )
     for db in dbs:
         if db.test and db.test.failing:
-            return draft_command(workspace.relative(workspace.state / db.db / "receipts" / db.test.receipt))
+            return draft_command(
+                workspace.relative(workspace.state / db.db / "receipts" / db.test.receipt)
+            )
     return "migrate check" if any(db.migrations for db in dbs) else 'migrate new "TITLE"'

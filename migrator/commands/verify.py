@@ -61,11 +61,15 @@ def verify(
     for each process.
     """
     if not (gtest or driver or simulate):
-        raise InputError("verify needs a test to run", "Add --gtest PATH, or --driver PATH for numerics.")
+        raise InputError(
+            "verify needs a test to run", "Add --gtest PATH, or --driver PATH for numerics."
+        )
     if strict and driver and not gtest:
         raise InputError("--strict needs StaticFDBSync", "Add --gtest PATH.")
     if scratch and not os.path.isdir(scratch):
-        raise InputError("there is no such folder", "Create it, or leave --scratch out.", file=scratch)
+        raise InputError(
+            "there is no such folder", "Create it, or leave --scratch out.", file=scratch
+        )
     graph = load_migrations(workspace)
     machine = Machine(launcher)
     given = {"gtest": gtest, "driver": driver}
@@ -88,7 +92,9 @@ def verify(
         targets = [(files, device) for files in _dbs_for(device, selected, selection)]
     else:
         targets = [(files, _simulated_device(files)) for files in selected]
-    dbs = (verify_db(DbContext(workspace, files, graph), runner, device) for files, device in targets)
+    dbs = (
+        verify_db(DbContext(workspace, files, graph), runner, device) for files, device in targets
+    )
     return Verification(tuple(dbs), strict)
 
 

@@ -71,7 +71,10 @@ def why(workspace: Workspace, text: str, selection: Selection = NO_SELECTION) ->
     key = _key_in(text)
     perf_key = perf_key_of(key) or key
     stories = each_db(
-        workspace, workspace.select(selection), load_migrations(workspace), lambda db: _story(db, key, perf_key)
+        workspace,
+        workspace.select(selection),
+        load_migrations(workspace),
+        lambda db: _story(db, key, perf_key),
     )
     return Explanation(key, perf_key, tuple(stories))
 
@@ -93,7 +96,9 @@ def _story(db: DbContext, key: str, perf_key: str) -> KeyStory:
     database = db.database
     gated: dict[EntryName, str] = {}
     for step in reversed(db.planner.sequence()):
-        gated |= {(change.file, *change.entry): step.migration.id for change in step.changes.entries}
+        gated |= {
+            (change.file, *change.entry): step.migration.id for change in step.changes.entries
+        }
     failing = still_failing(db)
     failures: dict[EntryName, str] = {}
     for failure in failing.failures if failing else ():
@@ -105,11 +110,19 @@ def _story(db: DbContext, key: str, perf_key: str) -> KeyStory:
         for entry in sorted(database.files[file].entries(find_key).values(), key=speed_rank):
             name = (file, find_key, entry.solver)
             config = database.config(find_key, entry.solver)
-            entries.append(HeldEntry(*name, entry.time, entry.workspace, config, gated.get(name), failures.get(name)))
+            entries.append(
+                HeldEntry(
+                    *name, entry.time, entry.workspace, config, gated.get(name), failures.get(name)
+                )
+            )
     perf_entries = database.perf.entries(perf_key) if database.perf else {}
     configs = {solver: entry.value for solver, entry in perf_entries.items()}
     return KeyStory(
-        db.name.base, tuple(entries), configs, tuple(_past_changes(db, key)), failing.summary() if failing else None
+        db.name.base,
+        tuple(entries),
+        configs,
+        tuple(_past_changes(db, key)),
+        failing.summary() if failing else None,
     )
 
 
@@ -117,7 +130,9 @@ def _past_changes(db: DbContext, key: str) -> Iterator[PastChange]:
     for event in db.ledger.events:
         changes = db.ledger.change_set(event)
         for line in changes.find_lines:
-            for action, solver in line.differences if key in (line.key, perf_key_of(line.key)) else ():
+            for action, solver in (
+                line.differences if key in (line.key, perf_key_of(line.key)) else ()
+            ):
                 yield PastChange(
                     action=action,
                     key=line.key,

@@ -59,4 +59,6 @@ class Database:
                 yield file, key
 
     def uses(self, perf_key: str, solver: str) -> bool:
-        return any(solver in self.files[file].entries(key) for file, key in self.find_keys(perf_key))
+        return any(
+            solver in self.files[file].entries(key) for file, key in self.find_keys(perf_key)
+        )

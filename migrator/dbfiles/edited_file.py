@@ -38,7 +38,9 @@ class LineChange(NamedTuple):
     after: str
 
 
-def spliced(data: bytes, splices: Iterable[Splice], start: int, end: int) -> Iterator[bytes | memoryview]:
+def spliced(
+    data: bytes, splices: Iterable[Splice], start: int, end: int
+) -> Iterator[bytes | memoryview]:
     view = memoryview(data)
     for splice in splices:
         yield view[start : splice.start]
@@ -57,7 +59,11 @@ class EditedFile:
 
     def fork(self) -> "EditedFile":
         fork = EditedFile(self.text)
-        fork._edited, fork._added, fork._digest = dict(self._edited), dict(self._added), self._digest
+        fork._edited, fork._added, fork._digest = (
+            dict(self._edited),
+            dict(self._added),
+            self._digest,
+        )
         fork._added_find_keys = dict(self._added_find_keys)
         return fork
 
@@ -129,7 +135,10 @@ class EditedFile:
                 key = line.partition("=")[0]
                 self._added[key] = (*self._added.get(key, ()), slot)
                 if perf_key := perf_key_of(key):
-                    self._added_find_keys[perf_key] = (*self._added_find_keys.get(perf_key, ()), key)
+                    self._added_find_keys[perf_key] = (
+                        *self._added_find_keys.get(perf_key, ()),
+                        key,
+                    )
                 self.replace(slot, line)
 
     def place(self, lines: list[tuple[int, str]]) -> None:
@@ -143,12 +152,20 @@ class EditedFile:
         newline = "\r\n" if order and self.line(order[0]).endswith("\r\n") else "\n"
         if all(one[0] <= other[0] for one, other in pairwise(keyed)):
             keyed.append(("\U0010ffff", end))
-            by_key = sorted(((line.partition("=")[0], line) for _, line in lines), key=lambda pair: pair[0])
-            lines = [(keyed[bisect_left(keyed, (key, len(order)))][1], line) for key, line in by_key]
-        self.insert((max(0, min(position, end)), line.rstrip("\r\n") + newline) for position, line in lines)
+            by_key = sorted(
+                ((line.partition("=")[0], line) for _, line in lines), key=lambda pair: pair[0]
+            )
+            lines = [
+                (keyed[bisect_left(keyed, (key, len(order)))][1], line) for key, line in by_key
+            ]
+        self.insert(
+            (max(0, min(position, end)), line.rstrip("\r\n") + newline) for position, line in lines
+        )
 
     def changes_since(self, earlier: "EditedFile") -> list[LineChange]:
-        slots = sorted(slot for slot, line in self._edited.items() if earlier._edited.get(slot) is not line)
+        slots = sorted(
+            slot for slot, line in self._edited.items() if earlier._edited.get(slot) is not line
+        )
         if not slots:
             return []
         number_before, number_after = earlier._numbering(), self._numbering()
@@ -158,7 +175,9 @@ class EditedFile:
             after = self._edited[slot]
             if before != after:
                 key = (before or after).partition("=")[0]
-                changes.append(LineChange(key, number_before(slot), number_after(slot), before, after))
+                changes.append(
+                    LineChange(key, number_before(slot), number_after(slot), before, after)
+                )
         return changes
 
     def splices(self) -> list[Splice]:
@@ -181,7 +200,9 @@ class EditedFile:
         """Starts on the digest of the text as it is now. That leaves the GIL free, so other work can go on."""
         if not self.is_edited:
             return self.text.hashing()
-        self._digest = self._digest or in_background(partial(digest_of, self.pieces(), self.has_returns))
+        self._digest = self._digest or in_background(
+            partial(digest_of, self.pieces(), self.has_returns)
+        )
         return self._digest
 
     def digest(self) -> str:
@@ -192,7 +213,9 @@ class EditedFile:
         return sorted([*numbers, *self._added[key]]) if key in self._added else numbers
 
     def _key(self, slot: Slot) -> str:
-        return self.text.keys[slot] if isinstance(slot, int) else self._edited[slot].partition("=")[0]
+        return (
+            self.text.keys[slot] if isinstance(slot, int) else self._edited[slot].partition("=")[0]
+        )
 
     def _free_slot(self, slot: Fraction, low: Slot) -> Fraction:
         # Deleted lines keep their slots. Step aside by less than any gap between lines being added.
@@ -202,8 +225,12 @@ class EditedFile:
 
     def _deleted_and_added(self) -> tuple[list[Slot], list[Slot]]:
         return (
-            sorted(slot for slot, line in self._edited.items() if not line and isinstance(slot, int)),
-            sorted(slot for slot, line in self._edited.items() if line and not isinstance(slot, int)),
+            sorted(
+                slot for slot, line in self._edited.items() if not line and isinstance(slot, int)
+            ),
+            sorted(
+                slot for slot, line in self._edited.items() if line and not isinstance(slot, int)
+            ),
         )
 
     def _numbering(self) -> Callable[[Slot], int]:

@@ -11,7 +11,17 @@ from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
-TYPE_BYTES = {"FP64": 8, "INT64": 8, "FP32": 4, "INT32": 4, "FP16": 2, "BF16": 2, "INT8": 1, "FP8": 1, "BF8": 1}
+TYPE_BYTES = {
+    "FP64": 8,
+    "INT64": 8,
+    "FP32": 4,
+    "INT32": 4,
+    "FP16": 2,
+    "BF16": 2,
+    "INT8": 1,
+    "FP8": 1,
+    "BF8": 1,
+}
 LAYOUTS = ("NCHW", "NHWC", "NCDHW", "NDHWC", "CHWN", "NCHWc", "CHWNc")
 
 _N = r"(?:0|[1-9][0-9]{0,17})"
@@ -115,7 +125,11 @@ class Problem(NamedTuple):
         shape, n, settings = self
         if settings.unknown_suffix:
             return None
-        x, w, y = n * shape.in_per_image, shape.ungrouped_weights // settings.groups, n * shape.out_per_image
+        x, w, y = (
+            n * shape.in_per_image,
+            shape.ungrouped_weights // settings.groups,
+            n * shape.out_per_image,
+        )
         if settings.tensor_strides:
             x, w, y = self._strided_spaces(settings.tensor_strides)
         x_width, w_width, y_width = settings.type_bytes
@@ -123,12 +137,16 @@ class Problem(NamedTuple):
             x, y, x_width, y_width = y, x, y_width, x_width
         x_bytes, w_bytes, y_bytes = x * x_width, w * w_width, y * y_width
         most = max(x, w, y)
-        most_bytes = most * x_width if x_width == w_width == y_width else max(x_bytes, w_bytes, y_bytes)
+        most_bytes = (
+            most * x_width if x_width == w_width == y_width else max(x_bytes, w_bytes, y_bytes)
+        )
         return _new_tuple(Sizes, (x, w, y, most, x_bytes, w_bytes, y_bytes, most_bytes))
 
     def perf_key(self) -> str:
         (c, in_size, window, k, *_), n, settings = self
-        shape = "x".join(map(str, (len(window), c, *_depth_last(in_size, 1), *_depth_last(window, 1), k, n)))
+        shape = "x".join(
+            map(str, (len(window), c, *_depth_last(in_size, 1), *_depth_last(window, 1), k, n))
+        )
         return f"{shape}x{settings.perf_key_end}"
 
     def _strided_spaces(self, tensor_strides: tuple[Lengths, ...]) -> list[int]:
@@ -175,12 +193,21 @@ def find_keys_among(sorted_keys: Sequence[str], perf_key: str) -> tuple[str, ...
         return ()
     fields, (dtype, direction) = match[1].split("x"), match.group(2, 3)
     in_size, window, pad = (
-        [fields[at + 2], *fields[at : at + 2]] if fields[0] == "3" else fields[at : at + 2] for at in (2, 5, 10)
+        [fields[at + 2], *fields[at : at + 2]] if fields[0] == "3" else fields[at : at + 2]
+        for at in (2, 5, 10)
     )
     start = "-".join([fields[1], *in_size, "x".join(window), fields[8], ""])
     batch_and_pad, kind = f"-{fields[9]}-{'x'.join(pad)}-", f"-{dtype}-{direction}"
-    near = sorted_keys[bisect_left(sorted_keys, start) : bisect_left(sorted_keys, start + "\U0010ffff")]
-    return tuple({key: None for key in near if kind in key and batch_and_pad in key and perf_key_of(key) == perf_key})
+    near = sorted_keys[
+        bisect_left(sorted_keys, start) : bisect_left(sorted_keys, start + "\U0010ffff")
+    ]
+    return tuple(
+        {
+            key: None
+            for key in near
+            if kind in key and batch_and_pad in key and perf_key_of(key) == perf_key
+        }
+    )
 
 
 @lru_cache(maxsize=1 << 15)
@@ -189,7 +216,11 @@ def _shape(text: str) -> Shape | None:
         return None
     c, d, h, w, z, y, x, k, out_d, out_h, out_w = map(int, match.groups(1))
     lengths = slice(0 if match[2] else 1, None)
-    in_size, window, out_size = (d, h, w)[lengths], (z, y, x)[lengths], (out_d, out_h, out_w)[lengths]
+    in_size, window, out_size = (
+        (d, h, w)[lengths],
+        (z, y, x)[lengths],
+        (out_d, out_h, out_w)[lengths],
+    )
     counts = c * d * h * w, k * out_d * out_h * out_w, c * k * z * y * x
     return _new_tuple(Shape, (c, in_size, window, k, out_size, *counts))
 
@@ -202,7 +233,9 @@ def parse_settings(text: str) -> Settings | None:
     pad, stride, dilation = (_numbers(group, "x") for group in match.group(1, 2, 3))
     bias, layout, weights_layout, out_layout, dtype, direction, groups, tf32 = match.groups()[3:11]
     strides = tuple(_numbers(group, "-") if group else () for group in match.group(12, 14, 13))
-    if not len(pad) == len(stride) == len(dilation) or any(s and len(s) != len(pad) + 2 for s in strides):
+    if not len(pad) == len(stride) == len(dilation) or any(
+        s and len(s) != len(pad) + 2 for s in strides
+    ):
         return None
     if ("D" in layout) != (len(pad) == 3):
         return None

@@ -62,12 +62,19 @@ class LineIndex:
 
     def unusual_lines(self) -> list[int]:
         """The few that need a close look, found from their outlines alone."""
-        groups = (numbers for shape, numbers in self.outlines.items() if not _USUAL_OUTLINE.fullmatch(shape))
+        groups = (
+            numbers
+            for shape, numbers in self.outlines.items()
+            if not _USUAL_OUTLINE.fullmatch(shape)
+        )
         return sorted(chain.from_iterable(groups))
 
     def _add(self, whole_lines: bytes) -> None:
         if self.offsets[-1] == 0 and whole_lines.startswith(codecs.BOM_UTF8):
-            self.offsets[0], whole_lines = len(codecs.BOM_UTF8), whole_lines.removeprefix(codecs.BOM_UTF8)
+            self.offsets[0], whole_lines = (
+                len(codecs.BOM_UTF8),
+                whole_lines.removeprefix(codecs.BOM_UTF8),
+            )
         if not (lines := BytesIO(whole_lines).readlines()):
             return
         first, outlines = len(self.offsets) - 1, self.outlines

@@ -88,7 +88,9 @@ def system_file(file_name: str) -> tuple[DbName, str] | None:
 def user_file(file_name: str) -> tuple[DbName, str] | None:
     """The DB that a user DB file hides, and the run-time name of the file that it hides."""
     match = _USER_FILE.fullmatch(file_name)
-    return match and system_file(f"{match[1]}.{match[2]}.fdb.txt" if match[3] else f"{match[1]}.db.txt")
+    return match and system_file(
+        f"{match[1]}.{match[2]}.fdb.txt" if match[3] else f"{match[1]}.db.txt"
+    )
 
 
 @frozen

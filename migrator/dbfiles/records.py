@@ -120,7 +120,9 @@ def entries_on(line: str) -> dict[str, Entry]:
 def entries_of(solvers: Collection[str], line: str) -> list[Entry]:
     """Every entry of these solvers on a line, repeats included. Other solvers' items are mostly left unparsed."""
     items = line.rstrip("\r\n").partition("=")[2].split(";")
-    likely = [item for item in items if (name := item.partition(":")[0]) in solvers or name in ALGORITHMS]
+    likely = [
+        item for item in items if (name := item.partition(":")[0]) in solvers or name in ALGORITHMS
+    ]
     return [entry for entry in map(parse_item, likely) if entry and entry.solver in solvers]
 
 

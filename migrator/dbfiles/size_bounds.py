@@ -24,7 +24,10 @@ def size_bounds(keys: Iterable[str]) -> list[float]:
                 bounds.append(inf)
                 continue
             c, d, h, w, z, y, x, k, out_d, out_h, out_w = map(number, shape.groups("1"))
-            image, weight_bytes = max(c * d * h * w, k * out_d * out_h * out_w, 1), c * k * z * y * x * _WIDEST_TYPE
+            image, weight_bytes = (
+                max(c * d * h * w, k * out_d * out_h * out_w, 1),
+                c * k * z * y * x * _WIDEST_TYPE,
+            )
             head, tail, scale = shape[0], key[shape.end() :], scale_3d if shape[2] else scale_2d
         bounds.append(image * scale(tail) + weight_bytes)
     return bounds
@@ -34,6 +37,12 @@ def _scale(rank: int, batch_and_settings: str) -> float:
     """The bytes for each element of an image. Unknown where a suffix has a say."""
     match = BATCH_AND_SETTINGS.fullmatch(batch_and_settings)
     settings = parse_settings(match[2]) if match else None
-    if not match or not settings or len(settings.pad) != rank or settings.tensor_strides or settings.unknown_suffix:
+    if (
+        not match
+        or not settings
+        or len(settings.pad) != rank
+        or settings.tensor_strides
+        or settings.unknown_suffix
+    ):
         return inf
     return int(match[1]) * max(settings.type_bytes)

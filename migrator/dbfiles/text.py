@@ -37,7 +37,9 @@ class Text:
         self.data = data
         self.offsets, self.outlines = index.offsets, index.outlines
         self.unusual = index.unusual_lines()
-        self._recordless = {number for number in self.unusual if not parse_record(self.line(number))}
+        self._recordless = {
+            number for number in self.unusual if not parse_record(self.line(number))
+        }
         self._search = KeySearch(data, index)
         self._digest: Future[str] | None = None
         # Planning asks about the same few keys many times.
@@ -70,7 +72,9 @@ class Text:
         return keys
 
     def hashing(self) -> Future[str]:
-        self._digest = self._digest or in_background(partial(digest_of, [self.data], self.has_returns))
+        self._digest = self._digest or in_background(
+            partial(digest_of, [self.data], self.has_returns)
+        )
         return self._digest
 
     def numbers_of(self, key: str) -> Sequence[int]:
@@ -105,14 +109,20 @@ class Text:
     @cached_property
     def common_solvers(self) -> set[str]:
         """The solvers of one line of each outline. A rare one with the capitals of another may be missed."""
-        return {solver for numbers in self.outlines.values() for solver in entries_on(self.line(numbers[0]))}
+        return {
+            solver
+            for numbers in self.outlines.values()
+            for solver in entries_on(self.line(numbers[0]))
+        }
 
     def keys_with(self, solver: str) -> Iterator[str]:
         shapes = outline_pattern([solver])
         item = re.compile(rf"[=;](?:{re.escape(solver)}:|miopen\w+:{re.escape(solver)},)")
         for shape, numbers in self.outlines.items():
             if shapes.search(shape):
-                yield from (self.key(number) for number in numbers if item.search(self.line(number)))
+                yield from (
+                    self.key(number) for number in numbers if item.search(self.line(number))
+                )
 
     def has_solver(self, solver: str) -> bool:
         return solver in self.common_solvers or any(self.keys_with(solver))

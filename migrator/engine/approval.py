@@ -48,7 +48,9 @@ def decide(db: DbContext, migrations: Sequence[Migration]) -> list[Decision]:
         barred |= newly_barred
 
 
-def support_for(db: DbContext, plan: MigrationPlan, absent: Collection[EntryChange] = ()) -> Support:
+def support_for(
+    db: DbContext, plan: MigrationPlan, absent: Collection[EntryChange] = ()
+) -> Support:
     migration = plan.migration
     request = Request(
         subject=Subject.of(migration),

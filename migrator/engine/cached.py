@@ -30,7 +30,9 @@ def ask_each(
     if missed or not dbs:
         from migrator.engine.context import each_db, load_migrations
 
-        for files, fresh in zip(missed, each_db(workspace, missed, load_migrations(workspace), answer), strict=True):
+        for files, fresh in zip(
+            missed, each_db(workspace, missed, load_migrations(workspace), answer), strict=True
+        ):
             answers[files.name] = fresh
             if cache.key(files, question) == keys[files.name]:
                 cache.put(slots[files.name], keys[files.name], fresh)

@@ -18,7 +18,9 @@ from migrator.state.workspace import Workspace
 
 def files_of(workspace: Workspace, name: DbName) -> DbFiles:
     """With no paths if the workspace lacks this DB."""
-    return next((files for files in discover(workspace.dbs) if files.name == name), DbFiles(name, {}))
+    return next(
+        (files for files in discover(workspace.dbs) if files.name == name), DbFiles(name, {})
+    )
 
 
 class BaseComparison:
@@ -26,9 +28,13 @@ class BaseComparison:
 
     def __init__(self, now: DbContext, base_workspace: Workspace) -> None:
         self.now = now
-        self.base = DbContext(base_workspace, files_of(base_workspace, now.name), now.graph, reuse_blocks_from=now)
+        self.base = DbContext(
+            base_workspace, files_of(base_workspace, now.name), now.graph, reuse_blocks_from=now
+        )
         known = {event.id for event in self.base.ledger.events}
-        self.new_events: list[Event] = [event for event in now.ledger.events if event.id not in known]
+        self.new_events: list[Event] = [
+            event for event in now.ledger.events if event.id not in known
+        ]
         self._lines: list[RecordChange] | None = None
 
     @property
@@ -49,7 +55,9 @@ class BaseComparison:
     @cached_property
     def authors(self) -> Authors:
         ledger = self.now.ledger
-        return Authors((event.migration or "", ledger.change_set(event)) for event in self.new_events)
+        return Authors(
+            (event.migration or "", ledger.change_set(event)) for event in self.new_events
+        )
 
     def gated_changes_outside(self) -> tuple[dict[str, int], bool]:
         """By migration, how many of its changes were made with no record; and whether anything was re-tuned.
@@ -68,8 +76,12 @@ class BaseComparison:
         planner = self.base.new_planner(whole_effect=True)
         pending = Authors((plan.migration.id, plan.changes) for plan in planner.sequence())
         verdicts = [(action, pending.of(line, solver)) for action, line, solver in unexplained]
-        counts = Counter(migration for action, migration in verdicts if migration and action != "added")
-        return dict(counts), any(action != "removed" and not migration for action, migration in verdicts)
+        counts = Counter(
+            migration for action, migration in verdicts if migration and action != "added"
+        )
+        return dict(counts), any(
+            action != "removed" and not migration for action, migration in verdicts
+        )
 
 
 def _draft(db: Database, file: str) -> EditedFile:

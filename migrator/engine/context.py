@@ -35,7 +35,11 @@ class DbContext:
     """The files are unpacked on first use. `twin` is another version of them, whose blocks may be the same."""
 
     def __init__(
-        self, workspace: Workspace, files: DbFiles, graph: MigrationGraph, reuse_blocks_from: "DbContext | None" = None
+        self,
+        workspace: Workspace,
+        files: DbFiles,
+        graph: MigrationGraph,
+        reuse_blocks_from: "DbContext | None" = None,
     ) -> None:
         self.workspace = workspace
         self.files = files
@@ -56,7 +60,9 @@ class DbContext:
         if self._unpacking is None:
             self.workspace.progress.step(f"{self.name.base}: reading")
             reuse_blocks_from = self._twin.unpack() if self._twin else None
-            self._unpacking = Unpacking(self.files, self.raw, self.workspace.max_unpacked_bytes, reuse_blocks_from)
+            self._unpacking = Unpacking(
+                self.files, self.raw, self.workspace.max_unpacked_bytes, reuse_blocks_from
+            )
         return self._unpacking
 
     @property
@@ -91,7 +97,9 @@ class DbContext:
     def receipts(self) -> ReceiptStore:
         if self._receipts is None:
             upgrade = partial(upgrade_receipt, self)
-            self._receipts = ReceiptStore(self.workspace, self.name, self.ledger.retractions, upgrade)
+            self._receipts = ReceiptStore(
+                self.workspace, self.name, self.ledger.retractions, upgrade
+            )
         return self._receipts
 
     def with_graph(self, graph: MigrationGraph) -> "DbContext":
@@ -105,22 +113,38 @@ class DbContext:
     def new_planner(self, whole_effect: bool = False, watch_thresholds: bool = False) -> Planner:
         gates = Gates(self.graph, DbFacts(self.name, self.settings.memory_bytes))
         sieves = prefilter(self.unpack().find_texts(), gates, watch_thresholds)
-        return Planner(Matcher(self.database, gates, sieves), self.ledger, why_unverifiable, whole_effect)
+        return Planner(
+            Matcher(self.database, gates, sieves), self.ledger, why_unverifiable, whole_effect
+        )
 
     def migration_errors(self) -> Iterator[InputError]:
         """Ways in which the migrations no longer say what was applied."""
         base = self.name.base
-        for id, checksum in sorted({(event.migration or "", event.checksum) for event in self.ledger.applied()}):
+        for id, checksum in sorted(
+            {(event.migration or "", event.checksum) for event in self.ledger.applied()}
+        ):
             migration = self.graph.get(id)
             file = self.workspace.migrations / f"{id}.toml"
             if migration is None:
-                yield InputError(f"{id} was applied to {base}, but has been deleted", "Restore it from git.", file=file)
+                yield InputError(
+                    f"{id} was applied to {base}, but has been deleted",
+                    "Restore it from git.",
+                    file=file,
+                )
             elif migration.checksum != checksum:
                 problem = f"the operations of {id} were edited after it was applied to {base}"
-                yield InputError(problem, "Restore them from git, and put the change in a new migration.", file=file)
+                yield InputError(
+                    problem,
+                    "Restore them from git, and put the change in a new migration.",
+                    file=file,
+                )
             elif not migration.covers(self.name):
                 problem = f"the scope of {id} now leaves out {base}, which has had it"
-                yield InputError(problem, f"Put it back, or first run `migrate revert {id} --db {base}`.", file=file)
+                yield InputError(
+                    problem,
+                    f"Put it back, or first run `migrate revert {id} --db {base}`.",
+                    file=file,
+                )
 
     def require_faithful_migrations(self) -> None:
         for fault in self.migration_errors():
@@ -141,7 +165,9 @@ class DbContext:
         for file, _ in changed:
             require_no_link(self.workspace, file.path)
         if changed:
-            self.workspace.progress.step(f"{self.name.base}: packing {listed(file.path.name for file, _ in changed)}")
+            self.workspace.progress.step(
+                f"{self.name.base}: packing {listed(file.path.name for file, _ in changed)}"
+            )
 
         def write(edited: tuple[StoredFile, EditedFile]) -> Write:
             file, draft = edited
@@ -153,11 +179,19 @@ class DbContext:
         planner = self.relaxed_planner
         for migration, op in planner.gates.relaxations:
             gate = planner.gates.get(op.gate)
-            if not gate or not self.ledger.has_had(gate) or self.ledger.is_relaxed(migration, gate.id):
+            if (
+                not gate
+                or not self.ledger.has_had(gate)
+                or self.ledger.is_relaxed(migration, gate.id)
+            ):
                 continue
             plan = planner.plan(migration)
             request = Request(subject=Subject.of(migration), entries=plan.spared, terms=self.terms)
-            if plan.undecided or plan.refusal or (plan.spared and self.receipts.support(request).refusal):
+            if (
+                plan.undecided
+                or plan.refusal
+                or (plan.spared and self.receipts.support(request).refusal)
+            ):
                 yield migration.id
 
     def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
@@ -167,7 +201,10 @@ class DbContext:
             recover(workspace)
             events = event_files(workspace, self.name)
             ledger = Ledger(workspace, self.name)
-            raw = {name: read_bytes(path, workspace.max_unpacked_bytes) for name, path in self.files.paths.items()}
+            raw = {
+                name: read_bytes(path, workspace.max_unpacked_bytes)
+                for name, path in self.files.paths.items()
+            }
             if not is_writing(workspace) and event_files(workspace, self.name) == events:
                 return ledger, raw
 
@@ -177,8 +214,17 @@ def load_migrations(workspace: Workspace) -> MigrationGraph:
 
 
 def each_db(
-    workspace: Workspace, selected: Iterable[DbFiles], graph: MigrationGraph, work: Callable[[DbContext], T]
+    workspace: Workspace,
+    selected: Iterable[DbFiles],
+    graph: MigrationGraph,
+    work: Callable[[DbContext], T],
 ) -> list[T]:
     """At most `jobs` DBs are in memory at once, so `work` must not return anything that holds one."""
     dbs = list(selected)
-    return list(ordered_map(lambda files: work(DbContext(workspace, files, graph)), dbs, min(workspace.jobs, len(dbs))))
+    return list(
+        ordered_map(
+            lambda files: work(DbContext(workspace, files, graph)),
+            dbs,
+            min(workspace.jobs, len(dbs)),
+        )
+    )

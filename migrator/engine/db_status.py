@@ -82,7 +82,11 @@ def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> Migrat
 
 
 def _waiting(
-    db: DbContext, status: MigrationStatus, now: MigrationPlan, planned: MigrationPlan, decision: Decision
+    db: DbContext,
+    status: MigrationStatus,
+    now: MigrationPlan,
+    planned: MigrationPlan,
+    decision: Decision,
 ) -> MigrationStatus:
     state: State = "regressed" if _is_back(db, now) else "pending"
     status = evolve(status, entries=planned.changes.find_count)

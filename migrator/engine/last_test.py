@@ -38,7 +38,9 @@ def still_failing(db: DbContext) -> StillFailing | None:
     return None
 
 
-def disagreeing_runs(db: DbContext, statuses: Sequence[MigrationStatus]) -> Iterator[DisagreeingRuns]:
+def disagreeing_runs(
+    db: DbContext, statuses: Sequence[MigrationStatus]
+) -> Iterator[DisagreeingRuns]:
     """Those that bear on the files as they are, or on a migration that both runs judged."""
     conflict_is_shown = any(status.refusal == RefusalKind.CONFLICT.value for status in statuses)
     for found in db.receipts.disagreements(db.terms):

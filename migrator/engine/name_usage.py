@@ -6,9 +6,13 @@ from migrator.rules.migration import Migration, Rename
 
 
 def name_usage(db: DbContext) -> NameUsage:
-    renamed_to = {op.to for migration in db.graph for op in migration.operations if isinstance(op, Rename)}
+    renamed_to = {
+        op.to for migration in db.graph for op in migration.operations if isinstance(op, Rename)
+    }
     absent = {migration.id: _absent(db, migration, renamed_to) for migration in db.graph}
-    solvers = {solver for draft in db.database.finds.values() for solver in draft.text.common_solvers}
+    solvers = {
+        solver for draft in db.database.finds.values() for solver in draft.text.common_solvers
+    }
     return NameUsage(
         solvers=tuple(sorted(solvers)),
         covering=tuple(migration.id for migration in db.graph if migration.covers(db.name)),
@@ -20,7 +24,11 @@ def name_usage(db: DbContext) -> NameUsage:
 
 def _absent(db: DbContext, migration: Migration, renamed_to: set[str]) -> tuple[str, ...]:
     finds = db.database.finds.values()
-    solvers = {s for s in migration.named_solvers - renamed_to if not any(f.text.has_solver(s) for f in finds)}
+    solvers = {
+        s
+        for s in migration.named_solvers - renamed_to
+        if not any(f.text.has_solver(s) for f in finds)
+    }
     entries = {
         (key, solver)
         for op in migration.operations
@@ -32,4 +40,7 @@ def _absent(db: DbContext, migration: Migration, renamed_to: set[str]) -> tuple[
         gone = {change.entry for changes in db.ledger.changes() for change in changes.entries}
         solvers -= {solver for _, solver in gone}
         entries -= gone
-    return (*sorted(solvers), *(f"{solver} on {key}" for key, solver in sorted(entries) if solver not in solvers))
+    return (
+        *sorted(solvers),
+        *(f"{solver} on {key}" for key, solver in sorted(entries) if solver not in solvers),
+    )

@@ -20,9 +20,13 @@ class NameUsage:
     file_warnings: tuple[str, ...]
 
 
-def warnings(workspace: Workspace, selection: Selection, usages: Sequence[NameUsage]) -> tuple[str, ...]:
+def warnings(
+    workspace: Workspace, selection: Selection, usages: Sequence[NameUsage]
+) -> tuple[str, ...]:
     if not usages:
-        return () if discover(workspace.dbs) else (f"{workspace.relative(workspace.dbs)} holds no DB",)
+        return (
+            () if discover(workspace.dbs) else (f"{workspace.relative(workspace.dbs)} holds no DB",)
+        )
     where = "any selected DB" if selection.is_narrow else "any DB"
     of_files = [warning for usage in usages for warning in usage.file_warnings]
     return (*of_files, *_absent_names(usages, where), *_idle_patterns(workspace, usages[0]))
@@ -31,9 +35,13 @@ def warnings(workspace: Workspace, selection: Selection, usages: Sequence[NameUs
 def _absent_names(usages: Sequence[NameUsage], where: str) -> Iterator[str]:
     solvers = {solver for usage in usages for solver in usage.solvers}
     for id, names in usages[0].absent.items():
-        absent = [name for name in names if all(name in usage.absent.get(id, ()) for usage in usages)]
+        absent = [
+            name for name in names if all(name in usage.absent.get(id, ()) for usage in usages)
+        ]
         if absent and any(id in usage.covering for usage in usages):
-            described = (_with_nearest(name, solvers if " on " not in name else set()) for name in absent)
+            described = (
+                _with_nearest(name, solvers if " on " not in name else set()) for name in absent
+            )
             yield f"{id}: nothing in {where} matches {listed(described, 12)}"
 
 

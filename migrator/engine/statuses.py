@@ -6,7 +6,16 @@ from attrs import frozen
 
 from migrator.support.words import counted
 
-State = Literal["pending", "verified", "applied", "clean", "regressed", "undecided", "unverifiable", "out-of-scope"]
+State = Literal[
+    "pending",
+    "verified",
+    "applied",
+    "clean",
+    "regressed",
+    "undecided",
+    "unverifiable",
+    "out-of-scope",
+]
 
 
 @frozen(kw_only=True)

@@ -128,20 +128,30 @@ def doomed_entries(plans: Iterable[MigrationPlan]) -> dict[EntryName, str]:
     doomed: dict[EntryName, str] = {}
     for plan in plans:
         for line in plan.changes.find_lines:
-            for solver in line.before.keys() - line.after.keys() - renames(line.before, line.after).keys():
+            for solver in (
+                line.before.keys() - line.after.keys() - renames(line.before, line.after).keys()
+            ):
                 doomed.setdefault((line.file, line.key, solver), plan.migration.id)
     return doomed
 
 
-def successions(lines: Iterable[RecordChange]) -> Iterator[tuple[RecordChange, Entry, Entry | None]]:
+def successions(
+    lines: Iterable[RecordChange],
+) -> Iterator[tuple[RecordChange, Entry, Entry | None]]:
     """Each line that loses its winner, with that entry and its successor."""
     for line in lines:
         old = winner(line.before)
-        if old and old.solver not in line.after and old.solver not in renames(line.before, line.after):
+        if (
+            old
+            and old.solver not in line.after
+            and old.solver not in renames(line.before, line.after)
+        ):
             yield line, old, winner(line.after)
 
 
-def lost_winners(lines: Iterable[RecordChange], doomed: Mapping[EntryName, str]) -> list[LostWinner]:
+def lost_winners(
+    lines: Iterable[RecordChange], doomed: Mapping[EntryName, str]
+) -> list[LostWinner]:
     """Worst first."""
     lost = []
     for line, old, new in successions(lines):
@@ -152,15 +162,29 @@ def lost_winners(lines: Iterable[RecordChange], doomed: Mapping[EntryName, str])
         slowdown = now / was if now and was and min(now, was) > 0 else None
         is_naive = new.solver.startswith("ConvDirectNaive")
         doomed_by = doomed.get((line.file, line.key, new.solver))
-        lost.append(LostWinner(line.key, old.solver, was, new.solver, now, slowdown, is_naive, doomed_by))
+        lost.append(
+            LostWinner(line.key, old.solver, was, new.solver, now, slowdown, is_naive, doomed_by)
+        )
     return sorted(lost, key=lambda entry: (-entry.severity, entry.key))
 
 
 def db_delta(
-    before: Database, after: Database, lines: Sequence[RecordChange], authors: Authors, doomed: Mapping[EntryName, str]
+    before: Database,
+    after: Database,
+    lines: Sequence[RecordChange],
+    authors: Authors,
+    doomed: Mapping[EntryName, str],
 ) -> DbDelta:
     changes = tuple(
-        EntryDelta(action, line.file, line.key, s, _value(line.before, s), _value(line.after, s), authors.of(line, s))
+        EntryDelta(
+            action,
+            line.file,
+            line.key,
+            s,
+            _value(line.before, s),
+            _value(line.after, s),
+            authors.of(line, s),
+        )
         for line in lines
         for action, s in line.differences
     )
@@ -177,7 +201,9 @@ def db_delta(
         median_slowdown=median(slowdowns) if slowdowns else None,
         worst_slowdown=max(slowdowns, default=None),
         slowdown_histogram=_histogram(slowdowns),
-        missing_perf=tuple(f"{solver} on {key}" for key, solver in sorted(set(_missing_perf(before, after, lines)))),
+        missing_perf=tuple(
+            f"{solver} on {key}" for key, solver in sorted(set(_missing_perf(before, after, lines)))
+        ),
         changes=changes,
     )
 
@@ -187,7 +213,11 @@ def _value(entries: dict[str, Entry], solver: str) -> str | None:
 
 
 def _file_delta(
-    file: str, before: Database, after: Database, lines: Sequence[RecordChange], changes: Sequence[EntryDelta]
+    file: str,
+    before: Database,
+    after: Database,
+    lines: Sequence[RecordChange],
+    changes: Sequence[EntryDelta],
 ) -> FileDelta:
     actions: dict[str, list[str]] = {}
     for change in changes:
@@ -200,9 +230,12 @@ def _file_delta(
         before=before.digests().get(file),
         after=after.digests().get(file),
         entries=Counts.of(action for group in actions.values() for action in group),
-        lines=Counts.of("removed" if not line.after else "changed" if line.before else "added" for line in own),
+        lines=Counts.of(
+            "removed" if not line.after else "changed" if line.before else "added" for line in own
+        ),
         by_solver={
-            solver: Counts.of(actions[solver]) for solver in sorted(actions, key=lambda s: (-len(actions[s]), s))
+            solver: Counts.of(actions[solver])
+            for solver in sorted(actions, key=lambda s: (-len(actions[s]), s))
         },
     )
 
@@ -213,17 +246,25 @@ def _histogram(slowdowns: list[float]) -> dict[str, int]:
     return {labels[n]: bins[n] for n in range(min(bins), max(bins) + 1)} if bins else {}
 
 
-def _missing_perf(before: Database, after: Database, lines: Sequence[RecordChange]) -> Iterator[tuple[str, str]]:
+def _missing_perf(
+    before: Database, after: Database, lines: Sequence[RecordChange]
+) -> Iterator[tuple[str, str]]:
     """Real DBs already lack perf entries, so only what this change adds to that is reported."""
     is_tunable = _tunability(before, after)
     for line in lines:
         if is_find_file(line.file):
             for solver in line.after.keys() - line.before.keys():
-                if is_tunable(solver) and perf_key_of(line.key) and not after.config(line.key, solver):
+                if (
+                    is_tunable(solver)
+                    and perf_key_of(line.key)
+                    and not after.config(line.key, solver)
+                ):
                     yield line.key, solver
         elif gone := line.before.keys() - line.after.keys():
             for file, key in after.find_keys(line.key):
-                yield from ((key, solver) for solver in gone & after.files[file].entries(key).keys())
+                yield from (
+                    (key, solver) for solver in gone & after.files[file].entries(key).keys()
+                )
 
 
 def _tunability(*dbs: Database) -> Callable[[str], bool]:

@@ -161,7 +161,9 @@ def _by_earlier_receipts(db: DbContext, plan: MigrationPlan) -> Confirmation:
     return Confirmation(migration.id, True, entries, "by an earlier receipt")
 
 
-def _issued(db: DbContext, checked: CheckedReceipt, issued: dict[CheckedReceipt, str | None]) -> IssuedReceipt:
+def _issued(
+    db: DbContext, checked: CheckedReceipt, issued: dict[CheckedReceipt, str | None]
+) -> IssuedReceipt:
     verdict = checked.verdict(db.terms)
     not_accepted = checked.policy_refusal(db.terms)
     return IssuedReceipt(
@@ -178,7 +180,9 @@ def _issued(db: DbContext, checked: CheckedReceipt, issued: dict[CheckedReceipt,
     )
 
 
-def _leftovers(db: DbContext, checked: CheckedReceipt, others: list[CheckedReceipt]) -> tuple[str, ...]:
+def _leftovers(
+    db: DbContext, checked: CheckedReceipt, others: list[CheckedReceipt]
+) -> tuple[str, ...]:
     """An entry whose removal another method has just confirmed will not be left."""
     verdict = checked.verdict(db.terms)
     if not verdict.runs:

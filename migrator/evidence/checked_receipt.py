@@ -115,7 +115,9 @@ class CheckedReceipt:
         if policy.signers is None:
             return None
         files = self.files
-        return why_not_signed(files.data, files.signature, policy.signers, self._db.base, terms.as_of)
+        return why_not_signed(
+            files.data, files.signature, policy.signers, self._db.base, terms.as_of
+        )
 
 
 def _class_of(files: ReceiptFiles) -> EvidenceClass:

@@ -85,7 +85,10 @@ _MESSAGES = [
     (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}, Solver{S}:{C}, Removing entry"),
     (Check.WRONG_WORKSPACE, r"Wrong workspace found fdb-key:{K}, solver:{S}"),
 ]
-_PATTERNS = [(check, re.compile(message.replace(" ", r"\s+").format(**_FIELDS))) for check, message in _MESSAGES]
+_PATTERNS = [
+    (check, re.compile(message.replace(" ", r"\s+").format(**_FIELDS)))
+    for check, message in _MESSAGES
+]
 
 
 class Failure(NamedTuple):

@@ -16,7 +16,9 @@ class Part(NamedTuple):
 
 CK = Part(
     "CK",
-    re.compile(r"ConvHipImplicitGemm(?:3D)?(?:Group|F16F8F16)?(?:Fwd|Bwd|Wrw)Xdlops$|ConvDepthwiseFwd2D"),
+    re.compile(
+        r"ConvHipImplicitGemm(?:3D)?(?:Group|F16F8F16)?(?:Fwd|Bwd|Wrw)Xdlops$|ConvDepthwiseFwd2D"
+    ),
     "its own CK library, libMIOpenCKGroupedConv",
 )
 ASSEMBLY = Part("assembly", re.compile(r"ConvAsm|.*Wino"), "an assembler")

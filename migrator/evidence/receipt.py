@@ -117,7 +117,9 @@ class Receipt:
         return claims
 
     def to_bytes(self) -> bytes:
-        subjects = [{"name": name, "digest": {"sha256": digest}} for name, digest in self.input.items()]
+        subjects = [
+            {"name": name, "digest": {"sha256": digest}} for name, digest in self.input.items()
+        ]
         statement = {
             "_type": _STATEMENT_TYPE,
             "subject": subjects,

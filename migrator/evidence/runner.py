@@ -59,7 +59,9 @@ class Runner:
     def can_run(self, method: EvidenceMethod) -> bool:
         return not self.programs or method.program in self.programs
 
-    def run(self, method: EvidenceMethod, work: PendingWork, device: Device, workspace: Workspace) -> Collected:
+    def run(
+        self, method: EvidenceMethod, work: PendingWork, device: Device, workspace: Workspace
+    ) -> Collected:
         name = work.db.name
         receipt = self._blank_receipt(method, work.db, device)
         if wrong_device(receipt, name):
@@ -72,7 +74,9 @@ class Runner:
 
         program = self._program(method, receipt, workspace.max_unpacked_bytes)
         standard = Standard(workspace.settings(name).policy.max_failing_percent)
-        with TemporaryDirectory(prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True) as scratch:
+        with TemporaryDirectory(
+            prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True
+        ) as scratch:
             sandbox = Sandbox(program, Path(scratch).resolve(), say)
             receipt = method.collect(receipt, work, sandbox, standard)
         files = self._sealed(receipt, sandbox.raw_logs, sandbox.logs)
@@ -129,7 +133,9 @@ class Runner:
         gates = self.machine.environment.get(SIMULATOR_GATES_VARIABLE, "default")
         return {"test_binary": sha256(ascii(gates).encode())}
 
-    def _sealed(self, receipt: Receipt, raw_logs: dict[str, bytes], logs: dict[str, str]) -> ReceiptFiles:
+    def _sealed(
+        self, receipt: Receipt, raw_logs: dict[str, bytes], logs: dict[str, str]
+    ) -> ReceiptFiles:
         receipt = evolve(
             receipt,
             class_=weakest(receipt.class_, *map(class_shown_by, logs.values())),

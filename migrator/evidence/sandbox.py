@@ -52,7 +52,9 @@ class Sandbox:
     def report_path(self, name: str) -> Path:
         return self._scratch / f"{name}.json"
 
-    def run(self, name: str, arguments: Sequence[str], db: Database, variables: Mapping[str, str]) -> Run:
+    def run(
+        self, name: str, arguments: Sequence[str], db: Database, variables: Mapping[str, str]
+    ) -> Run:
         """A fresh process, on `db` as its only system DB and with no user DB."""
         program = self._program
         if db not in self._staged:

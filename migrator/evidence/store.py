@@ -90,7 +90,9 @@ class ReceiptStore:
     def conflict(self, subject: Subject, terms: Terms) -> Refusal | None:
         """Two accepted runs disagree on one input and toolchain. The later one does not win."""
         for found in self.disagreements(terms):
-            if found.is_conflict and (found.first.concerns(subject) or found.second.concerns(subject)):
+            if found.is_conflict and (
+                found.first.concerns(subject) or found.second.concerns(subject)
+            ):
                 return Refusal(RefusalKind.CONFLICT, f"conflict: {found}")
         return None
 

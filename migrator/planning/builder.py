@@ -29,7 +29,9 @@ class PlanOptions(NamedTuple):
 
 class PlanBuilder:
     def __init__(self, circumstances: PlanOptions, migration: Migration, before: Database) -> None:
-        self._matcher, self._past, self._reach, self._whole_effect, self._drops_configs = circumstances
+        self._matcher, self._past, self._reach, self._whole_effect, self._drops_configs = (
+            circumstances
+        )
         self._migration = migration
         self._db = before.fork()
         self._step = MigrationPlan(migration, before, before)
@@ -110,7 +112,12 @@ class PlanBuilder:
 
         def has_returned(match: Match) -> bool:
             name = (match.file, match.key, match.entry.solver)
-            value = before.files[match.file].entries(match.key).get(match.entry.solver, match.entry).workspace
+            value = (
+                before.files[match.file]
+                .entries(match.key)
+                .get(match.entry.solver, match.entry)
+                .workspace
+            )
             # An earlier `set` that is running again has just put this value here.
             is_being_redone = match.key in before.rewritten_keys
             return (name, value) in old_values and (last_written[name] != value or is_being_redone)
@@ -125,7 +132,13 @@ class PlanBuilder:
             perf_lines = changes.first_changes(self._db.name.perf_file)
             for line, entry in self._removed_entries(changes, seen):
                 config = changes.configs.get((line.key, entry.solver), "")
-                facts = Facts(self._matcher.gates.db_facts, line.key, entry, tuple(line.before), partial(str, config))
+                facts = Facts(
+                    self._matcher.gates.db_facts,
+                    line.key,
+                    entry,
+                    tuple(line.before),
+                    partial(str, config),
+                )
                 if not (match := self._relaxed(op, line.file, facts)):
                     continue
                 if _was_retuned(self._db, line, entry.solver, config):
@@ -147,9 +160,13 @@ class PlanBuilder:
         if not gate or self._past.is_relaxed(self._migration, op.gate):
             return
         in_force = {
-            migration.id for migration, other in gates.relaxations if self._past.is_relaxed(migration, other.gate)
+            migration.id
+            for migration, other in gates.relaxations
+            if self._past.is_relaxed(migration, other.gate)
         }
-        holding = self._matcher.suspending({migration.id for migration, _ in gates.relaxations} - in_force)
+        holding = self._matcher.suspending(
+            {migration.id for migration, _ in gates.relaxations} - in_force
+        )
         gated: dict[tuple[str, str, str], Match] = {}
         for drop in gate.operations:
             if isinstance(drop, Drop):
@@ -159,14 +176,20 @@ class PlanBuilder:
         for match in self._accepted(filter(None, relaxed)):
             solver, config = match.entry.solver, match.facts.find_config()
             workspace = str(match.entry.workspace)
-            self._step.spared.append(EntryChange("spared", match.file, match.key, solver, config, workspace))
+            self._step.spared.append(
+                EntryChange("spared", match.file, match.key, solver, config, workspace)
+            )
             self._step.relaxed[op.gate] += 1
 
     def _removed_entries(
         self, changes: ChangeSet, seen: set[tuple[str, str, str]]
     ) -> Iterator[tuple[RecordChange, Entry]]:
         for line in changes.find_lines:
-            for solver in sorted(line.before.keys() - line.after.keys()) if line.file in self._db.files else ():
+            for solver in (
+                sorted(line.before.keys() - line.after.keys())
+                if line.file in self._db.files
+                else ()
+            ):
                 if (line.file, line.key, solver) not in seen:
                     seen.add((line.file, line.key, solver))
                     if solver not in self._db.files[line.file].entries(line.key):
@@ -175,7 +198,9 @@ class PlanBuilder:
     def _relaxed(self, op: Restore, file: str, facts: Facts) -> Match | None:
         gates = self._matcher.gates.fully_relaxed
         try:
-            if op.selector.matches(facts) and not any(gates.removes(m, facts) for m in gates.migrations):
+            if op.selector.matches(facts) and not any(
+                gates.removes(m, facts) for m in gates.migrations
+            ):
                 return Match(file, facts)
         except Undecided as doubt:
             return Match(file, facts, doubt)
@@ -196,7 +221,9 @@ class PlanBuilder:
                 continue
             reason = self._reach(self._migration, match.file, match.key, match.entry)
             if becoming and not reason:
-                reason = self._reach(self._migration, match.file, match.key, match.entry._replace(solver=becoming))
+                reason = self._reach(
+                    self._migration, match.file, match.key, match.entry._replace(solver=becoming)
+                )
             if reason:
                 plan.unverifiable.append(KeptEntry(*entry, reason))
             if not reason or self._whole_effect:
@@ -206,7 +233,9 @@ class PlanBuilder:
     def _note_hidden_lines(self) -> None:
         for file, lines in self._step.changes.lines.items():
             first = self._step.changes.first_changes(file)
-            if hidden := sum(not first[line.key].after and first[line.key] is not line for line in lines):
+            if hidden := sum(
+                not first[line.key].after and first[line.key] is not line for line in lines
+            ):
                 self._step.notes.append(
                     f"{file}: {counted(hidden, 'hidden duplicate line')} deleted with the first line of the key, "
                     "so that MIOpen does not start to read it"
@@ -229,12 +258,20 @@ def _workspace_changes(
         for line in changes.find_lines:
             for action, solver in line.differences:
                 if action == "changed":
-                    yield ((line.file, line.key, solver), line.before[solver].workspace, line.after[solver].workspace)
+                    yield (
+                        (line.file, line.key, solver),
+                        line.before[solver].workspace,
+                        line.after[solver].workspace,
+                    )
 
 
 def _was_retuned(db: Database, removal: RecordChange, solver: str, config: str) -> bool:
     """An old time cannot be ranked against new ones, and belongs to the old config."""
     now = db.files[removal.file].entries(removal.key)
-    if any(entry.time != removal.before[other].time for other, entry in now.items() if other in removal.before):
+    if any(
+        entry.time != removal.before[other].time
+        for other, entry in now.items()
+        if other in removal.before
+    ):
         return True
     return db.config(removal.key, solver) not in ("", config)

@@ -10,7 +10,9 @@ from migrator.rules.migration import Drop, Migration, Operation, Rename, Restore
 class Gates:
     """`suspended` names the migrations whose relaxations do not count yet."""
 
-    def __init__(self, graph: Iterable[Migration], db_facts: DbFacts, suspended: Collection[str] = ()) -> None:
+    def __init__(
+        self, graph: Iterable[Migration], db_facts: DbFacts, suspended: Collection[str] = ()
+    ) -> None:
         self.db_facts = db_facts
         self.suspended = suspended
         self.migrations = [migration for migration in graph if migration.covers(db_facts.name)]
@@ -33,9 +35,13 @@ class Gates:
 
     def matches(self, migration: Migration, op: Operation, facts: Facts) -> bool:
         """May raise Undecided."""
-        if not op.selector.matches(facts) or (isinstance(op, Rename) and op.to == facts.entry.solver):
+        if not op.selector.matches(facts) or (
+            isinstance(op, Rename) and op.to == facts.entry.solver
+        ):
             return False
-        return not any(relaxation.matches(facts) for relaxation in self.selectors(migration, op)[1:])
+        return not any(
+            relaxation.matches(facts) for relaxation in self.selectors(migration, op)[1:]
+        )
 
     def removes(self, migration: Migration, facts: Facts) -> bool:
         """Whether a migration drops or renames the entry. May raise Undecided."""

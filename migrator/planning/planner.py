@@ -12,7 +12,9 @@ from migrator.rules.migration import Drop, Migration
 
 
 class Planner:
-    def __init__(self, matcher: Matcher, past: AppliedHistory, reach: Reach, whole_effect: bool = False) -> None:
+    def __init__(
+        self, matcher: Matcher, past: AppliedHistory, reach: Reach, whole_effect: bool = False
+    ) -> None:
         self.db = matcher.original
         self.gates = matcher.gates
         self.matcher = matcher
@@ -33,7 +35,9 @@ class Planner:
         Rely on its entries, not its lines: those may lack the perf side, or show earlier migrations' edits.
         """
         # No drop can see whether an unused config is still there. A rename or a restore can.
-        if (migration, self.db) in self._steps or not all(isinstance(op, Drop) for op in migration.operations):
+        if (migration, self.db) in self._steps or not all(
+            isinstance(op, Drop) for op in migration.operations
+        ):
             return self.plan(migration)
         if migration not in self._find_sides:
             self._find_sides[migration] = evolve(self._find_side(migration), after=self.db)
@@ -73,4 +77,6 @@ class Planner:
             for (planned, before), plan in self._steps.items():
                 if planned is migration and self.matcher.matches(migration, op, before) == matches:
                     return plan
-        return PlanBuilder(self._circumstances._replace(drops_configs=False), migration, self.db).build()
+        return PlanBuilder(
+            self._circumstances._replace(drops_configs=False), migration, self.db
+        ).build()

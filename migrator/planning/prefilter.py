@@ -45,7 +45,10 @@ class Watch:
 
     def consider(self, facts: KeyFacts, text: Text, number: int) -> None:
         (name, limit), sizes = self.threshold, facts.sizes
-        if not isinstance(sizes, Sizes) or not self.floor < (size := getattr(sizes, name)) < self.ceiling:
+        if (
+            not isinstance(sizes, Sizes)
+            or not self.floor < (size := getattr(sizes, name)) < self.ceiling
+        ):
             return
         across = copy(facts)
         across.sizes, across.memo = sizes._replace(**{name: limit + (size <= limit)}), {}
@@ -74,11 +77,22 @@ class Candidates:
         return self.selector.when.least_span if self.selector.when else 0
 
 
-def prefilter(finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False) -> dict[Operation, Candidates]:
+def prefilter(
+    finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False
+) -> dict[Operation, Candidates]:
     sieves: dict[Operation, Candidates] = {}
-    for op in (op for migration in gates.migrations for op in migration.operations if not isinstance(op, Restore)):
-        thresholds = sorted(op.selector.when.thresholds) if op.selector.when and watch_thresholds else []
-        sieves[op] = Candidates(op.selector, [Watch(op.selector, threshold) for threshold in thresholds])
+    for op in (
+        op
+        for migration in gates.migrations
+        for op in migration.operations
+        if not isinstance(op, Restore)
+    ):
+        thresholds = (
+            sorted(op.selector.when.thresholds) if op.selector.when and watch_thresholds else []
+        )
+        sieves[op] = Candidates(
+            op.selector, [Watch(op.selector, threshold) for threshold in thresholds]
+        )
     for text in finds.values():
         _sift(text, gates.db_facts, sieves.values())
         _look_ahead(text, sieves.values())
@@ -105,13 +119,21 @@ def _sift(text: Text, db: DbFacts, sieves: Iterable[Candidates]) -> None:
         present = [sieve for sieve, pattern in searching if not pattern or pattern.search(shape)]
         for sieve in present:
             if not sieve.guard:
-                sieve.keys.update(map(text.keys.__getitem__, _sift_entries(text, numbers, db, sieve.selector)))
+                sieve.keys.update(
+                    map(text.keys.__getitem__, _sift_entries(text, numbers, db, sieve.selector))
+                )
         _sift_lines(
-            text, numbers, db, [sieve for sieve in present if sieve.guard], [w for s in present for w in s.watches]
+            text,
+            numbers,
+            db,
+            [sieve for sieve in present if sieve.guard],
+            [w for s in present for w in s.watches],
         )
 
 
-def _sift_entries(text: Text, numbers: Sequence[int], db: DbFacts, selector: Selector) -> Iterable[int]:
+def _sift_entries(
+    text: Text, numbers: Sequence[int], db: DbFacts, selector: Selector
+) -> Iterable[int]:
     """A rule that reads nothing but the entry is tried without parsing the key or the other entries."""
     solvers, rule = selector.solvers, selector.when
     if not rule or not rule.names <= KEYLESS_NAMES:
@@ -119,7 +141,11 @@ def _sift_entries(text: Text, numbers: Sequence[int], db: DbFacts, selector: Sel
     return (
         number
         for number in numbers
-        for entry in (entries_of(solvers, text.line(number)) if solvers else entries_on(text.line(number)).values())
+        for entry in (
+            entries_of(solvers, text.line(number))
+            if solvers
+            else entries_on(text.line(number)).values()
+        )
         if _may_hold(rule.evaluate, EntryFacts(db, entry, {}))
     )
 
@@ -129,7 +155,10 @@ def _sift_lines(
 ) -> None:
     if not sieves and not watches:
         return
-    keys, least = text.keys, min([*(sieve.least_span for sieve in sieves), *(watch.floor for watch in watches)])
+    keys, least = (
+        text.keys,
+        min([*(sieve.least_span for sieve in sieves), *(watch.floor for watch in watches)]),
+    )
     guards = [(sieve.guard, sieve.keys) for sieve in sieves if sieve.guard]
     if least > 0:
         bounds = text.size_bounds

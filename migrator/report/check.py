@@ -22,7 +22,10 @@ def check_lines(check: Check) -> Iterator[Line]:
             if finding.kind in ("gated", "ill-formed")
             else finding.db
         )
-        yield [Painted(finding.severity, _COLOURS[finding.severity]), f": {place}: {finding.message}"]
+        yield [
+            Painted(finding.severity, _COLOURS[finding.severity]),
+            f": {place}: {finding.message}",
+        ]
         if finding.severity != "error" and finding.kind not in _WARNINGS_WITH_A_NEXT_STEP:
             continue
         if most := _ENTRIES_LISTED.get(finding.kind):
@@ -32,7 +35,9 @@ def check_lines(check: Check) -> Iterator[Line]:
         yield from wrapped(finding.next_step, "  ")
     counts = Counter[str](finding.severity for finding in check.findings)
     nouns = {"error": "error", "pre-existing": "pre-existing problem", "warning": "warning"}
-    found = ", ".join(counted(counts[severity], noun) for severity, noun in nouns.items() if severity in counts)
+    found = ", ".join(
+        counted(counts[severity], noun) for severity, noun in nouns.items() if severity in counts
+    )
     verdict = Painted("Passed", "green") if check.passed else Painted("Failed", "red")
     yield [verdict, f": {counted(check.checked, 'DB')} checked" + (f", {found}." if found else ".")]
 
@@ -40,10 +45,14 @@ def check_lines(check: Check) -> Iterator[Line]:
 def annotations(check: Check, root: Path, checkout: Path) -> Iterator[str]:
     """Workflow commands. GitHub wants paths from the top of the checkout."""
     for finding in check.findings:
-        properties = {"file": relative_path(root / finding.file, checkout), "title": f"migrate check: {finding.db}"}
+        properties = {
+            "file": relative_path(root / finding.file, checkout),
+            "title": f"migrate check: {finding.db}",
+        }
         properties |= {"line": str(finding.line)} if finding.line else {}
         written = ",".join(
-            f"{name}={_data(value).replace(',', '%2C').replace(':', '%3A')}" for name, value in properties.items()
+            f"{name}={_data(value).replace(',', '%2C').replace(':', '%3A')}"
+            for name, value in properties.items()
         )
         level = "error" if finding.severity == "error" else "warning"
         prefix = "pre-existing: " if finding.severity == "pre-existing" else ""

@@ -12,12 +12,16 @@ _BAR = 30
 
 def counts_text(counts: Counts) -> str:
     numbers = {"removed": counts.removed, "added": counts.added, "changed": counts.changed}
-    return ", ".join(f"{number:,} {action}" for action, number in numbers.items() if number) or "none"
+    return (
+        ", ".join(f"{number:,} {action}" for action, number in numbers.items() if number) or "none"
+    )
 
 
 def total(delta: DbDelta, kind: str) -> Counts:
     parts = [file.entries for file in delta.files if file.kind == kind]
-    return Counts(sum(c.removed for c in parts), sum(c.added for c in parts), sum(c.changed for c in parts))
+    return Counts(
+        sum(c.removed for c in parts), sum(c.added for c in parts), sum(c.changed for c in parts)
+    )
 
 
 def ratio(slowdown: float | None) -> str:
@@ -34,7 +38,9 @@ def winners_summary(delta: DbDelta) -> Iterator[str]:
         return
     slowdown = ""
     if delta.median_slowdown is not None:
-        slowdown = f"; slowdown median {delta.median_slowdown:,.1f}x, worst {ratio(delta.worst_slowdown)}"
+        slowdown = (
+            f"; slowdown median {delta.median_slowdown:,.1f}x, worst {ratio(delta.worst_slowdown)}"
+        )
     yield f"{counted(len(lost), 'winner')} lost{slowdown}"
     if naive := sum(entry.naive for entry in lost):
         yield f"{counted(naive, 'line')} now won by a naive solver"
@@ -53,7 +59,9 @@ def histogram_rows(delta: DbDelta) -> Iterator[tuple[str, str, str]]:
 def succession(lost: LostWinner) -> str:
     if lost.successor is None:
         return f"{lost.solver} -> nothing"
-    return f"{lost.solver} -> {lost.successor}" + (f", removed next by {lost.doomed_by}" if lost.doomed_by else "")
+    return f"{lost.solver} -> {lost.successor}" + (
+        f", removed next by {lost.doomed_by}" if lost.doomed_by else ""
+    )
 
 
 def change_text(change: EntryDelta) -> str:

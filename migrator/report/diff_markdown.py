@@ -4,7 +4,15 @@ from collections.abc import Iterator
 
 from migrator.commands.diff import Diff, MigrationNote
 from migrator.engine.summary import DbDelta
-from migrator.report.delta import SIGNS, backing, counts_text, histogram_rows, ratio, total, winners_summary
+from migrator.report.delta import (
+    SIGNS,
+    backing,
+    counts_text,
+    histogram_rows,
+    ratio,
+    total,
+    winners_summary,
+)
 from migrator.report.markdown import Section, bullets, code, fit, link, prose, table
 from migrator.report.terminal import entry_counts, failure_counts, short
 from migrator.support.words import counted, listed
@@ -14,10 +22,20 @@ _LIMIT = 60_000
 
 
 def diff_markdown(diff: Diff) -> str:
-    heading = f"## MIOpen DB changes\n\n{counted(len(diff.dbs), 'DB')} changed since {code(diff.base)}.\n"
+    heading = (
+        f"## MIOpen DB changes\n\n{counted(len(diff.dbs), 'DB')} changed since {code(diff.base)}.\n"
+    )
     summary = table(
         "",
-        ("DB", "Find entries", "Perf entries", "Winners lost", "Worst slowdown", "Evidence", "Unexplained"),
+        (
+            "DB",
+            "Find entries",
+            "Perf entries",
+            "Winners lost",
+            "Worst slowdown",
+            "Evidence",
+            "Unexplained",
+        ),
         map(_summary_row, diff.dbs),
         len(diff.dbs),
         folded=False,
@@ -61,8 +79,15 @@ def _troubles(diff: Diff) -> Iterator[str]:
         for found in db.disagreements:
             receipts = " and ".join(map(code, found.receipts))
             entries = listed(map(code, found.entries))
-            parts = [f"{part} ({' / '.join(map(code, values))})" for part, values in found.toolchains.items()]
-            toolchains = f"Their toolchains differ in {', '.join(parts)}" if parts else "Their toolchain is the same"
+            parts = [
+                f"{part} ({' / '.join(map(code, values))})"
+                for part, values in found.toolchains.items()
+            ]
+            toolchains = (
+                f"Their toolchains differ in {', '.join(parts)}"
+                if parts
+                else "Their toolchain is the same"
+            )
             yield f"{code(db.db)}: **receipts {receipts} disagree** on {entries}. {toolchains}."
 
 
@@ -90,12 +115,19 @@ def _db_sections(delta: DbDelta) -> Iterator[Section]:
             + "".join(f" {code(receipt)}" for receipt in c.receipts)
             for c in delta.causes
         ),
-        *(f"StaticFDBSync: {failure_counts(failing)}, by receipt {code(id)}" for id, failing in delta.failing.items()),
+        *(
+            f"StaticFDBSync: {failure_counts(failing)}, by receipt {code(id)}"
+            for id, failing in delta.failing.items()
+        ),
         *(
             f"**{counted(n, 'entry')} gated by {code(id)} removed outside the tool**"
             for id, n in delta.removed_outside.items()
         ),
-        *([f"**{counted(delta.unexplained, 'change')} that no migration explains**"] if delta.unexplained else []),
+        *(
+            [f"**{counted(delta.unexplained, 'change')} that no migration explains**"]
+            if delta.unexplained
+            else []
+        ),
         *winners_summary(delta),
         *(
             [f"**{counted(len(delta.missing_perf), 'tunable entry')} newly without a perf entry**"]
@@ -106,13 +138,27 @@ def _db_sections(delta: DbDelta) -> Iterator[Section]:
     yield bullets(f"### {code(delta.db)}", facts or ["No entry changed, only order or layout."])
     files = [file for file in delta.files if file.before != file.after]
     file_rows = [
-        (code(f.file), code(short(f.before)), code(short(f.after)), counts_text(f.entries), counts_text(f.lines))
+        (
+            code(f.file),
+            code(short(f.before)),
+            code(short(f.after)),
+            counts_text(f.entries),
+            counts_text(f.lines),
+        )
         for f in files
     ]
-    yield table("Files and digests", ("File", "Before", "After", "Entries", "Lines"), file_rows, len(files))
-    solver_rows = [(code(solver), f.kind, counts_text(counts)) for f in files for solver, counts in f.by_solver.items()]
+    yield table(
+        "Files and digests", ("File", "Before", "After", "Entries", "Lines"), file_rows, len(files)
+    )
+    solver_rows = [
+        (code(solver), f.kind, counts_text(counts))
+        for f in files
+        for solver, counts in f.by_solver.items()
+    ]
     yield table("By solver", ("Solver", "DB", "Entries"), solver_rows, len(solver_rows))
-    bars = [(label, count, f"`{bar}`" if bar else "") for label, count, bar in histogram_rows(delta)]
+    bars = [
+        (label, count, f"`{bar}`" if bar else "") for label, count, bar in histogram_rows(delta)
+    ]
     yield table("Slowdown", ("Slowdown", "Lines", ""), bars, len(bars))
     lost_rows = (
         (
@@ -131,7 +177,10 @@ def _db_sections(delta: DbDelta) -> Iterator[Section]:
         len(delta.lost_winners),
     )
     yield table(
-        "Without a perf entry", ("Entry",), ((code(entry),) for entry in delta.missing_perf), len(delta.missing_perf)
+        "Without a perf entry",
+        ("Entry",),
+        ((code(entry),) for entry in delta.missing_perf),
+        len(delta.missing_perf),
     )
     changes = sorted(delta.changes, key=lambda change: change.migration is not None)
     entry_rows = (

@@ -15,7 +15,15 @@ from migrator.report.delta import (
     total,
     winners_summary,
 )
-from migrator.report.terminal import Line, Painted, entry_counts, failure_counts, short, table, wrapped
+from migrator.report.terminal import (
+    Line,
+    Painted,
+    entry_counts,
+    failure_counts,
+    short,
+    table,
+    wrapped,
+)
 from migrator.support.words import counted
 
 if TYPE_CHECKING:
@@ -30,19 +38,32 @@ def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
     for delta in diff.dbs:
         yield _heading(delta)
         yield from table(
-            ((c.migration, f"{c.entries:,} find", f"{c.perf_entries:,} perf", backing(c)) for c in delta.causes),
+            (
+                (c.migration, f"{c.entries:,} find", f"{c.perf_entries:,} perf", backing(c))
+                for c in delta.causes
+            ),
             "<>><",
             "  ",
         )
         for receipt, failing in delta.failing.items():
             yield f"  StaticFDBSync: {failure_counts(failing)}, by receipt {receipt}"
         if delta.unexplained:
-            yield [Painted(f"  {counted(delta.unexplained, 'change')} that no migration explains", "yellow")]
+            yield [
+                Painted(
+                    f"  {counted(delta.unexplained, 'change')} that no migration explains", "yellow"
+                )
+            ]
         for id, count in delta.removed_outside.items():
-            yield [Painted(f"  {counted(count, 'entry')} gated by {id} removed outside the tool", "red")]
+            yield [
+                Painted(
+                    f"  {counted(count, 'entry')} gated by {id} removed outside the tool", "red"
+                )
+            ]
         yield from _analysis(delta, all_entries)
         if not all_entries:
-            yield from _examples("Unexplained", [change_text(c) for c in delta.changes if not c.migration])
+            yield from _examples(
+                "Unexplained", [change_text(c) for c in delta.changes if not c.migration]
+            )
         yield ""
     for db in diff.troubled:
         if db.test:
@@ -67,7 +88,11 @@ def plan_lines(plan: Plan, all_entries: bool = False) -> Iterator[Line]:
     for db in plan.dbs:
         yield from _db_plan(db, all_entries)
         yield ""
-    yield (f"Wrote the resulting files to {plan.out}. No DB was changed." if plan.out else "Nothing was written.")
+    yield (
+        f"Wrote the resulting files to {plan.out}. No DB was changed."
+        if plan.out
+        else "Nothing was written."
+    )
 
 
 def _db_plan(db: DbPlan, all_entries: bool) -> Iterator[Line]:
@@ -86,8 +111,14 @@ def _planned(migration: PlannedMigration, all_entries: bool) -> Iterator[Line]:
         effect = f"cannot run: {migration.hindrance}"
     elif migration.entries:
         effect = entry_counts(migration.entries, migration.perf_entries)
-        effect += f", {counted(migration.winners_lost, 'winner')} lost" if migration.winners_lost else ""
-        effect += f" ({migration.successors_doomed} to an entry that goes next)" if migration.successors_doomed else ""
+        effect += (
+            f", {counted(migration.winners_lost, 'winner')} lost" if migration.winners_lost else ""
+        )
+        effect += (
+            f" ({migration.successors_doomed} to an entry that goes next)"
+            if migration.successors_doomed
+            else ""
+        )
     yield from wrapped(f"{migration.id}: {effect}", "  ", "    ")
     yield from wrapped(migration.title, "    ")
     for note in migration.notes:
@@ -113,7 +144,11 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
             yield ""
             yield f"  {file.file}  {short(file.before)} -> {short(file.after)}"
             yield f"    lines: {counts_text(file.lines)}"
-            yield from table(((solver, counts_text(counts)) for solver, counts in file.by_solver.items()), "<>", "    ")
+            yield from table(
+                ((solver, counts_text(counts)) for solver, counts in file.by_solver.items()),
+                "<>",
+                "    ",
+            )
     if delta.lost_winners:
         yield ""
         yield from (f"  {sentence}" for sentence in winners_summary(delta))

@@ -14,7 +14,9 @@ def why_lines(explanation: Explanation) -> Iterator[Line]:
     yield explanation.key
     if explanation.perf_key != explanation.key:
         yield f"perf key: {explanation.perf_key}"
-    found = [story for story in explanation.dbs if story.entries or story.changes or story.perf_entries]
+    found = [
+        story for story in explanation.dbs if story.entries or story.changes or story.perf_entries
+    ]
     for story in found:
         yield ""
         yield from _story(story, show_keys=explanation.perf_key == explanation.key)
@@ -31,14 +33,21 @@ def retune_lines(retuning: Retuning) -> Iterator[Line]:
         yield f"# {db.db}: run these on {db.machine}"
         for shape in db.shapes:
             yield f"# {ratio(shape.lost.slowdown)} {shape.lost.key}: {succession(shape.lost)}"
-            yield shlex.join(shape.command) if shape.command else "# MIOpenDriver cannot reproduce this key."
+            yield (
+                shlex.join(shape.command)
+                if shape.command
+                else "# MIOpenDriver cannot reproduce this key."
+            )
 
 
 def fleet_lines(fleet: Fleet) -> Iterator[Line]:
     if not fleet.jobs:
         yield "No DB is waiting for a machine."
         return
-    rows = [(j.db, j.arch, str(j.cu or "any"), f"{len(j.migrations)}", f"{j.entries:,}", j.product) for j in fleet.jobs]
+    rows = [
+        (j.db, j.arch, str(j.cu or "any"), f"{len(j.migrations)}", f"{j.entries:,}", j.product)
+        for j in fleet.jobs
+    ]
     yield from table([("DB", "arch", "CUs", "migrations", "entries", "product"), *rows], "<<>>><")
 
 
@@ -46,7 +55,9 @@ def _story(story: KeyStory, show_keys: bool) -> Iterator[Line]:
     yield [Painted(story.db, "cyan"), ":" if story.entries else ": no find entry"]
     place = None
     for entry in story.entries:
-        if place != (entry.file, entry.key) and (show_keys or len({e.file for e in story.entries}) > 1):
+        if place != (entry.file, entry.key) and (
+            show_keys or len({e.file for e in story.entries}) > 1
+        ):
             place = entry.file, entry.key
             yield f"  {entry.key} in {entry.file}"
         gated = [Painted(f"  gated by {entry.gated_by}", "yellow")] if entry.gated_by else []
@@ -54,7 +65,10 @@ def _story(story: KeyStory, show_keys: bool) -> Iterator[Line]:
         if entry.config:
             yield f"      {entry.config}"
         if entry.fails and story.test:
-            yield [Painted("      fails StaticFDBSync", "red"), f" ({entry.fails}): {story.test.receipt}"]
+            yield [
+                Painted("      fails StaticFDBSync", "red"),
+                f" ({entry.fails}): {story.test.receipt}",
+            ]
     used = {entry.solver for entry in story.entries}
     for solver, config in story.perf_entries.items():
         if solver not in used:
@@ -65,6 +79,10 @@ def _story(story: KeyStory, show_keys: bool) -> Iterator[Line]:
             Painted(f"  {change.action}", "red"),
             f" by {cause} on {change.time[:10]}: {change.solver}:{change.value}",
         ]
-        yield from (f"      {detail}" for detail in (change.key if show_keys else "", change.config) if detail)
+        yield from (
+            f"      {detail}"
+            for detail in (change.key if show_keys else "", change.config)
+            if detail
+        )
         if change.evidence:
             yield f"      {evidence_label(change.evidence)}: {', '.join(change.receipts)}"

@@ -8,7 +8,9 @@ from migrator.report.terminal import printable
 
 _LONGEST_TEXT = 600
 _PLAIN_CODE = re.compile(r"[\w.,+/-]+(?: [\w.,+/-]+)*")
-_PLAIN_PROSE = re.compile(r"[A-Za-z](?:[A-Za-z0-9,;'\"%+() -]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])|\.(?= |$))*")
+_PLAIN_PROSE = re.compile(
+    r"[A-Za-z](?:[A-Za-z0-9,;'\"%+() -]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])|\.(?= |$))*"
+)
 _ACTIVE = re.compile(r"[^A-Za-z0-9 ,.+=/%'\"()\x80-\U0010ffff-]")
 _LINK = re.compile(r"https?://[\w./%#?=&+-]{1,300}", re.ASCII)
 
@@ -23,7 +25,9 @@ def code(text: str) -> str:
 
 def prose(text: str) -> str:
     joined = " ".join(text.split())
-    return joined if len(joined) <= _LONGEST_TEXT and _PLAIN_PROSE.fullmatch(joined) else code(joined)
+    return (
+        joined if len(joined) <= _LONGEST_TEXT and _PLAIN_PROSE.fullmatch(joined) else code(joined)
+    )
 
 
 def link(url: str) -> str:
@@ -44,11 +48,20 @@ class Section(NamedTuple):
 
 
 def table(
-    title: str, headings: Sequence[str], rows: Iterable[Sequence[str]], count: int, folded: bool = True
+    title: str,
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    count: int,
+    folded: bool = True,
 ) -> Section:
     head = f"{row(headings)}\n{row('---' for _ in headings)}\n"
     if folded:
-        return Section(f"<details><summary>{title}</summary>\n\n{head}", map(row, rows), count, "\n</details>\n")
+        return Section(
+            f"<details><summary>{title}</summary>\n\n{head}",
+            map(row, rows),
+            count,
+            "\n</details>\n",
+        )
     return Section(f"{title}\n\n{head}".lstrip(), map(row, rows), count)
 
 
@@ -66,7 +79,11 @@ def fit(heading: str, sections: Sequence[Section], limit: int) -> str:
     while open_rows:
         for position, rows in list(open_rows.items()):
             section, line = sections[position], next(rows, None)
-            frame = 0 if shown[position] else len((section.opening + section.closing).encode()) + note_room + 1
+            frame = (
+                0
+                if shown[position]
+                else len((section.opening + section.closing).encode()) + note_room + 1
+            )
             if line is None or (cost := frame + len(line.encode()) + 1) > room:
                 del open_rows[position]
             else:

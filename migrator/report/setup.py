@@ -16,7 +16,9 @@ _DETAILED_CONFLICTS = 5
 
 def init_lines(result: Initialised) -> Iterator[Line]:
     yield f"Wrote {result.config}"
-    yield f"Found {counted(len(result.dbs), 'DB')}" + (f": {listed(result.dbs, 8)}" if result.dbs else "")
+    yield f"Found {counted(len(result.dbs), 'DB')}" + (
+        f": {listed(result.dbs, 8)}" if result.dbs else ""
+    )
     if result.migrations:
         yield f"Copied {counted(len(result.migrations), 'known migration')} to migrations/"
     yield "Next: migrate status" if result.migrations else 'Next: migrate new "TITLE"'
@@ -29,7 +31,11 @@ def new_lines(result: NewMigration) -> Iterator[Line]:
         yield f"{counted(len(result.not_droppable), 'failure')} unexplained, which no drop can be confirmed for:"
         yield from (f"  {failure}" for failure in result.not_droppable[:_MOST_ROWS])
     if result.path is None:
-        yield ("No migration was drafted." if result.not_droppable else "0 unexplained, so no migration was drafted.")
+        yield (
+            "No migration was drafted."
+            if result.not_droppable
+            else "0 unexplained, so no migration was drafted."
+        )
         return
     if result.drafted:
         yield f"{counted(result.drafted, 'failure')} unexplained, and drafted as a list. A log is not evidence."

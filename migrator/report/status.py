@@ -31,7 +31,9 @@ def status_lines(status: Status) -> Iterator[Line]:
             yield from _matrix(status.dbs[start : start + per_band])
             yield ""
         present = {migration.state for db in status.dbs for migration in db.migrations}
-        legend = "  ".join(f"{mark} {state}" for state, (mark, _) in _MARKS.items() if state in present)
+        legend = "  ".join(
+            f"{mark} {state}" for state, (mark, _) in _MARKS.items() if state in present
+        )
         yield from [f"{legend}  (with find entries)"] if len(legend) < 78 else [legend]
         yield ""
     for db in status.dbs:
@@ -48,7 +50,10 @@ def _matrix(dbs: Sequence[DbStatus]) -> Iterator[Line]:
         cell, headings = min(room, 12), [("", [db.db for db in dbs])]
     else:
         cell, prefix = room, "" if room > max(len(db.arch) for db in dbs) else "gfx"
-        headings = [(prefix, [db.arch.removeprefix(prefix) for db in dbs]), ("CUs", [str(db.cu or "") for db in dbs])]
+        headings = [
+            (prefix, [db.arch.removeprefix(prefix) for db in dbs]),
+            ("CUs", [str(db.cu or "") for db in dbs]),
+        ]
     label = max(min(max(map(len, ids)), WIDTH - cell * len(dbs)), 3)
     for title, names in headings:
         yield f"{title:>{label}}" + "".join(f"{name:>{cell}}" for name in names)
@@ -69,8 +74,13 @@ def _cell(migration: MigrationStatus, width: int) -> Painted:
 
 def _db_lines(db: DbStatus) -> Iterator[Line]:
     phrases = Counter(_phrase(m) for m in db.migrations if m.state != "out-of-scope")
-    summary = ", ".join(f"{count} {phrase}" for phrase, count in phrases.items()) or "no migration covers it"
-    first, *rest = wrapped(summary + (f"; needs {db.machine}" if db.needs_machine else ""), " " * 12, "")
+    summary = (
+        ", ".join(f"{count} {phrase}" for phrase, count in phrases.items())
+        or "no migration covers it"
+    )
+    first, *rest = wrapped(
+        summary + (f"; needs {db.machine}" if db.needs_machine else ""), " " * 12, ""
+    )
     yield f"{db.db:<11} {first.lstrip()}"
     yield from rest
     if db.drift:

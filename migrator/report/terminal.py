@@ -27,7 +27,10 @@ def printable(text: str) -> str:
 
 def render(line: Line) -> str:
     parts = [line] if isinstance(line, str) else line
-    text = "".join(printable(p) if isinstance(p, str) else click.style(printable(p.text), fg=p.colour) for p in parts)
+    text = "".join(
+        printable(p) if isinstance(p, str) else click.style(printable(p.text), fg=p.colour)
+        for p in parts
+    )
     # GitHub Actions takes a line that starts with `::` for a command.
     return text.replace("::", "\\::", 1) if click.unstyle(text).lstrip().startswith("::") else text
 
@@ -47,7 +50,9 @@ def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> Iterat
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        yield (indent + "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, align, widths, strict=True))).rstrip()
+        yield (
+            indent + "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, align, widths, strict=True))
+        ).rstrip()
 
 
 def short(digest: str | None) -> str:

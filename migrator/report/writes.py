@@ -6,7 +6,15 @@ from migrator.commands.adopt import Adoption
 from migrator.commands.apply import Application, AppliedDb, Outcome
 from migrator.commands.retract import Retraction
 from migrator.commands.revert import Reversion
-from migrator.report.terminal import Line, Painted, entry_counts, evidence_label, short, table, wrapped
+from migrator.report.terminal import (
+    Line,
+    Painted,
+    entry_counts,
+    evidence_label,
+    short,
+    table,
+    wrapped,
+)
 from migrator.support.words import counted
 
 _DETAIL = " " * 11
@@ -27,7 +35,11 @@ def revert_lines(reversion: Reversion) -> Iterator[Line]:
 
 def adopt_lines(adoption: Adoption) -> Iterator[Line]:
     for db in adoption.dbs:
-        yield f"{db.db}: adopted" if db.adopted else f"{db.db}: nothing to do, its ledger knows these files"
+        yield (
+            f"{db.db}: adopted"
+            if db.adopted
+            else f"{db.db}: nothing to do, its ledger knows these files"
+        )
         if db.adopted:
             yield from _digests(db.digests)
         for id, count in db.regressed.items():
@@ -40,13 +52,18 @@ def retract_lines(retraction: Retraction) -> Iterator[Line]:
     yield f"{retraction.db}: receipt {retraction.receipt} is set aside"
     for id in retraction.undermines:
         yield from wrapped(
-            f"{id} rests on it, so `migrate check` fails until `migrate revert {id} --db {retraction.db}`.", "  "
+            f"{id} rests on it, so `migrate check` fails until `migrate revert {id} --db {retraction.db}`.",
+            "  ",
         )
 
 
 def _applied_db(db: AppliedDb) -> Iterator[Line]:
     if db.drift:
-        yield [f"{db.db}: ", Painted("refused", "red"), ", because its files have drifted from its ledger"]
+        yield [
+            f"{db.db}: ",
+            Painted("refused", "red"),
+            ", because its files have drifted from its ledger",
+        ]
         yield f"  Next: after a refresh or a merge, run `migrate adopt --db {db.db}`"
         return
     shown = [outcome for outcome in db.outcomes if outcome.result != "unchanged" or outcome.notes]

@@ -42,10 +42,18 @@ class MigrationGraph:
 def resolve_id(text: str, ids: Iterable[str]) -> str:
     """A whole id, its file name, or its number where only one migration has that."""
     known, wanted = list(ids), Path(text).name.removesuffix(".toml")
-    matches = [id for id in known if id == wanted] or [id for id in known if id.startswith(f"{wanted}_")]
+    matches = [id for id in known if id == wanted] or [
+        id for id in known if id.startswith(f"{wanted}_")
+    ]
     if len(matches) != 1:
-        problem = f"several migrations start with {text!r}" if matches else f"there is no migration {text!r}"
-        raise InputError(problem, f"Use one of: {', '.join(matches)}." if matches else suggestion(text, known))
+        problem = (
+            f"several migrations start with {text!r}"
+            if matches
+            else f"there is no migration {text!r}"
+        )
+        raise InputError(
+            problem, f"Use one of: {', '.join(matches)}." if matches else suggestion(text, known)
+        )
     return matches[0]
 
 
@@ -60,7 +68,9 @@ def _check_references(migration: Migration, by_id: dict[str, Migration]) -> None
             hint = suggestion(id, by_id.keys() - {migration.id})
             raise _error(migration, key, f"it depends on {id!r}, which does not exist", hint)
     for op in migration.operations:
-        if isinstance(op, Restore) and not any(isinstance(o, Drop) for o in by_id[op.gate].operations):
+        if isinstance(op, Restore) and not any(
+            isinstance(o, Drop) for o in by_id[op.gate].operations
+        ):
             problem = f"{op.gate} drops nothing, so there is nothing to restore"
             raise _error(migration, "from", problem, "Name the migration that removed the entries.")
 
@@ -71,4 +81,6 @@ def _ordered(by_id: dict[str, Migration]) -> list[str]:
     except CycleError as error:
         cycle = error.args[1]
         problem = f"dependency cycle: {' -> '.join(reversed(cycle))}"
-        raise _error(by_id[cycle[0]], "depends_on", problem, "Remove one of these dependencies.") from None
+        raise _error(
+            by_id[cycle[0]], "depends_on", problem, "Remove one of these dependencies."
+        ) from None

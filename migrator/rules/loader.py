@@ -12,29 +12,58 @@ from migrator.errors import InputError
 from migrator.rules.expressions.compiler import compile_expression
 from migrator.rules.expressions.expression import Expression, ExpressionError
 from migrator.rules.expressions.vocabulary import RESERVED, SOLVER_NAME, Kind
-from migrator.rules.migration import Drop, Method, Migration, Operation, Rename, Restore, Selector, SetWorkspace
+from migrator.rules.migration import (
+    Drop,
+    Method,
+    Migration,
+    Operation,
+    Rename,
+    Restore,
+    Selector,
+    SetWorkspace,
+)
 from migrator.support.toml_table import Table
 
 MIGRATION_FORMAT = 1
 _ID = re.compile(r"\w[\w.+-]*")
-_OWN_KEYS = {"drop": ("entries", "perf"), "rename": ("to",), "set": ("workspace",), "restore": ("from",)}
+_OWN_KEYS = {
+    "drop": ("entries", "perf"),
+    "rename": ("to",),
+    "set": ("workspace",),
+    "restore": ("from",),
+}
 
 
 def load_migration(path: Path) -> Migration:
     if not _ID.fullmatch(path.stem):
-        raise InputError("this is no valid migration id", "Name it with letters, digits, _ and -.", file=path)
+        raise InputError(
+            "this is no valid migration id", "Name it with letters, digits, _ and -.", file=path
+        )
     table = Table.load(path)
     table.require_format(MIGRATION_FORMAT, optional=True)
     table.allow(
-        "format", "title", "reason", "links", "depends_on", "archs", "except_archs", "evidence", "sweeping", "op"
+        "format",
+        "title",
+        "reason",
+        "links",
+        "depends_on",
+        "archs",
+        "except_archs",
+        "evidence",
+        "sweeping",
+        "op",
     )
     title = table.require("title", str)
     operations = tuple(map(_operation, table.tables("op")))
     if not operations:
-        raise table.error(None, "it has no operation", 'Add an [[op]] table, such as one with kind = "drop".')
+        raise table.error(
+            None, "it has no operation", 'Add an [[op]] table, such as one with kind = "drop".'
+        )
     evidence = cast(Method, table.choice("evidence", get_args(Method), "dbsync"))
     if evidence == "numerics" and not all(isinstance(op, Drop) for op in operations):
-        raise table.error("evidence", "numerics can confirm only drops", "Move the others to another file.")
+        raise table.error(
+            "evidence", "numerics can confirm only drops", "Move the others to another file."
+        )
     archs = _not_empty(table, "archs")
     return Migration(
         id=path.stem,
@@ -58,7 +87,9 @@ def _operation(table: Table) -> Operation:
     kind = table.choice("kind", _OWN_KEYS)
     if kind == "set" and (measured := {"time", "config"} & table.values.keys()):
         key = min(measured)
-        raise table.error(key, f"{key} is a measurement and cannot be set", "Drop the entry and tune again.")
+        raise table.error(
+            key, f"{key} is a measurement and cannot be set", "Drop the entry and tune again."
+        )
     table.allow(*common, *_OWN_KEYS[kind])
     lets = _lets(table.table("let"))
     solvers = _not_empty(table, "solvers")
@@ -69,7 +100,9 @@ def _operation(table: Table) -> Operation:
     )
     names_neighbours = selector.when is not None and "line_solvers" in selector.when.names
     if solvers and not names_neighbours and (strays := selector.named_solvers.difference(solvers)):
-        raise table.error("solvers", f"{min(strays)!r} is not in solvers, so it never matches", "Add it.")
+        raise table.error(
+            "solvers", f"{min(strays)!r} is not in solvers, so it never matches", "Add it."
+        )
     if kind == "restore":
         return Restore(selector, table.require("from", str))
     if not selector.meaning():
@@ -87,13 +120,17 @@ def _operation(table: Table) -> Operation:
 def _not_empty(table: Table, key: str) -> tuple[str, ...] | None:
     values = table.strings(key)
     if values == ():
-        raise table.error(key, f"{key} is empty, so nothing can match", "Fill it in, or leave it out.")
+        raise table.error(
+            key, f"{key} is empty, so nothing can match", "Fill it in, or leave it out."
+        )
     return values
 
 
 def _solver(table: Table, key: str, name: str) -> str:
     if not SOLVER_NAME.fullmatch(name) or name != name.strip():
-        raise table.error(key, f"{name!r} is not a solver name", "Give whole names, one in each string.")
+        raise table.error(
+            key, f"{name!r} is not a solver name", "Give whole names, one in each string."
+        )
     return name
 
 
@@ -101,14 +138,18 @@ def _lets(table: Table) -> dict[str, Expression]:
     lets: dict[str, Expression] = {}
     for name, value in table.values.items():
         if name in RESERVED or keyword.iskeyword(name) or not name.isidentifier():
-            raise table.error(name, f"{name!r} cannot name a sub-expression", "Choose another name.")
+            raise table.error(
+                name, f"{name!r} cannot name a sub-expression", "Choose another name."
+            )
         if type(value) in (int, float):
             table.values[name] = repr(value)
         lets[name] = _expression(table, name, lets).memoised()
     return lets
 
 
-def _expression(table: Table, key: str, lets: dict[str, Expression], expected: Kind | None = None) -> Expression:
+def _expression(
+    table: Table, key: str, lets: dict[str, Expression], expected: Kind | None = None
+) -> Expression:
     value = table.values.get(key)
     source = str(value) if type(value) is int else table.require(key, str)
     try:
@@ -121,10 +162,17 @@ def _entries(operation: Table) -> dict[tuple[str, str], set[str | None]]:
     entries: dict[tuple[str, str], set[str | None]] = {}
     for table in operation.tables("entries"):
         table.allow("key", "solver", "config")
-        key, solver = table.require("key", str), _solver(table, "solver", table.require("solver", str))
+        key, solver = (
+            table.require("key", str),
+            _solver(table, "solver", table.require("solver", str)),
+        )
         if not parse_key(key):
-            raise table.error("key", f"{key!r} is not a find key", "Copy it from the DB or the test's log.")
+            raise table.error(
+                "key", f"{key!r} is not a find key", "Copy it from the DB or the test's log."
+            )
         entries.setdefault((key, solver), set()).add(table.get("config", str))
     if not entries:
-        raise operation.error("entries", "entries is empty, so nothing can match", "List the entries.")
+        raise operation.error(
+            "entries", "entries is empty, so nothing can match", "List the entries."
+        )
     return entries

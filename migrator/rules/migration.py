@@ -29,7 +29,9 @@ class Selector:
     @property
     def named_solvers(self) -> frozenset[str]:
         listed = {solver for _, solver in self.entries or ()}
-        return (self.solvers or frozenset()).union(listed, self.when.solver_names if self.when else ())
+        return (self.solvers or frozenset()).union(
+            listed, self.when.solver_names if self.when else ()
+        )
 
     def covers(self, solver: str) -> bool:
         return self.solvers is None or solver in self.solvers

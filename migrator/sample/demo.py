@@ -36,10 +36,17 @@ class Demo:
 
 def demo(folder: StrPath | None = None, *, progress: Progress | None = None) -> Demo:
     """`folder`, which must be new or empty, keeps the workspace afterwards."""
-    if folder is not None and Path(folder).exists() and (Path(folder).is_file() or any(Path(folder).iterdir())):
+    if (
+        folder is not None
+        and Path(folder).exists()
+        and (Path(folder).is_file() or any(Path(folder).iterdir()))
+    ):
         raise InputError("it is not an empty folder", "Name a new one, or none.", file=folder)
     with TemporaryDirectory(prefix="migrate-demo-") as scratch:
-        before, root = Path(scratch, "before"), Path(scratch, "demo") if folder is None else Path(folder)
+        before, root = (
+            Path(scratch, "before"),
+            Path(scratch, "demo") if folder is None else Path(folder),
+        )
         write_sample_workspace(before)
         shutil.copytree(before, root, dirs_exist_ok=True)
         return Demo(None if folder is None else str(folder), tuple(_scenes(before, root, progress)))
@@ -51,12 +58,16 @@ def write_sample_workspace(root: Path) -> None:
     for path in known_gates():
         shutil.copyfile(path, root / "migrations" / path.name)
     tables = (f"\n[db.{base}]\nmemory_bytes = {size:_}\n" for base, size in MEMORY_BYTES.items())
-    (root / CONFIG_NAME).write_text("# The DBs in dbs/ are synthetic.\nformat = 1\n" + "".join(tables))
+    (root / CONFIG_NAME).write_text(
+        "# The DBs in dbs/ are synthetic.\nformat = 1\n" + "".join(tables)
+    )
 
 
 def _scenes(before: Path, root: Path, progress: Progress | None) -> Iterator[Scene]:
     workspace, gfx950 = open_workspace(root, progress=progress), Selection(archs=["gfx950"])
-    yield Scene("Eight synthetic DBs, and gates that none has had yet.", "migrate status", status(workspace))
+    yield Scene(
+        "Eight synthetic DBs, and gates that none has had yet.", "migrate status", status(workspace)
+    )
     yield Scene("No evidence, no write.", "migrate apply --arch gfx950", apply(workspace, gfx950))
     with (root / CONFIG_NAME).open("a") as config:
         config.write('\n# For the demo only.\n[evidence]\naccept = ["simulated"]\n')
@@ -66,6 +77,12 @@ def _scenes(before: Path, root: Path, progress: Progress | None) -> Iterator[Sce
         "migrate verify --arch gfx950 --simulate",
         verify(workspace, gfx950, simulate=True),
     )
-    yield Scene("Each removal is now confirmed.", "migrate apply --arch gfx950", apply(workspace, gfx950))
+    yield Scene(
+        "Each removal is now confirmed.", "migrate apply --arch gfx950", apply(workspace, gfx950)
+    )
     changes = diff_workspaces(open_workspace(before), workspace, Selection(), "HEAD")
-    yield Scene("What a reviewer sees. `--format markdown` makes it a PR description.", "migrate diff", changes)
+    yield Scene(
+        "What a reviewer sees. `--format markdown` makes it a PR description.",
+        "migrate diff",
+        changes,
+    )

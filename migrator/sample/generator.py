@@ -45,12 +45,22 @@ def write_sample(folder: Path) -> None:
 def generate(db: DbName, lines: int = SAMPLE_LINES, seed: int = 1) -> dict[str, bytes]:
     """The find-db and the perf-db, by run-time name."""
     random, large = Random(f"{seed} {db.base}"), large_tensor_keys()
-    keys = {*ordinary_keys(random, lines), *boundary_keys(), *large, *(GFX950_KEYS if db.arch == "gfx950" else ())}
+    keys = {
+        *ordinary_keys(random, lines),
+        *boundary_keys(),
+        *large,
+        *(GFX950_KEYS if db.arch == "gfx950" else ()),
+    }
     find_lines, configs = [], defaultdict[str, dict[str, str]](dict)
     for key in sorted(keys):
         problem = parse_key(key)
         assert problem
-        work = problem.n * problem.shape.ungrouped_weights // problem.settings.groups * prod(problem.y_size)
+        work = (
+            problem.n
+            * problem.shape.ungrouped_weights
+            // problem.settings.groups
+            * prod(problem.y_size)
+        )
         timed = sorted(
             ((0.01 + work / 4e10) * solution.slowness * (0.6 + random.random()), solution)
             for solution in _solutions(db, problem, random, key in large)
@@ -63,7 +73,10 @@ def generate(db: DbName, lines: int = SAMPLE_LINES, seed: int = 1) -> dict[str, 
         f"{key}={';'.join(f'{solver}:{config}' for solver, config in sorted(configs[key].items()))}\n"
         for key in sorted(configs)
     )
-    return {db.hip_find_file: "".join(find_lines).encode(), db.perf_file: "".join(perf_lines).encode()}
+    return {
+        db.hip_find_file: "".join(find_lines).encode(),
+        db.perf_file: "".join(perf_lines).encode(),
+    }
 
 
 def _solutions(db: DbName, problem: Problem, random: Random, is_large: bool) -> Iterator[_Solution]:
@@ -75,9 +88,13 @@ def _solutions(db: DbName, problem: Problem, random: Random, is_large: bool) -> 
     if is_2d and is_instinct:
         tile = ",".join(str(random.choice((32, 64, 128, 256))) for _ in range(3))
         config = f"{word.lower()},nhwc,{settings.dtype.lower()},0,1,{tile},32,32,8,1,1,2,2,0,0,0,0"
-        yield _Solution(f"ConvAsmImplicitGemmGTCDynamic{word}XdlopsNHWC", "ImplicitGEMM", 1.2, config=config)
+        yield _Solution(
+            f"ConvAsmImplicitGemmGTCDynamic{word}XdlopsNHWC", "ImplicitGEMM", 1.2, config=config
+        )
     if problem.is_forward and not is_pointwise:
-        workspace = problem.c * prod(problem.shape.filter) * prod(problem.y_size) * settings.type_bytes[0]
+        workspace = (
+            problem.c * prod(problem.shape.filter) * prod(problem.y_size) * settings.type_bytes[0]
+        )
         yield _Solution("GemmFwdRest", "GEMM", 4, workspace)
     if is_2d and is_instinct and random.random() < 0.03:
         solver = "ConvHipImplicitGemm" + random.choice(_OLD_IMPLICIT_GEMM[settings.direction])

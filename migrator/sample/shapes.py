@@ -26,10 +26,26 @@ def find_key(
     pad = window // 2
     y = tuple((length + 2 * pad - window) // stride + 1 for length in x)
     first, last = ((c, *x), (k, *y)) if direction == "F" else ((k, *y), (c, *x))
-    layout = {(2, False): "NCHW", (3, False): "NCDHW", (2, True): "NHWC", (3, True): "NDHWC"}[len(x), channels_last]
-    window_text, pad_text, stride_text, dilation = ("x".join([str(v)] * len(x)) for v in (window, pad, stride, 1))
+    layout = {(2, False): "NCHW", (3, False): "NCDHW", (2, True): "NHWC", (3, True): "NDHWC"}[
+        len(x), channels_last
+    ]
+    window_text, pad_text, stride_text, dilation = (
+        "x".join([str(v)] * len(x)) for v in (window, pad, stride, 1)
+    )
     layouts = [layout] * (3 if channels_last else 1)
-    fields = (*first, window_text, *last, n, pad_text, stride_text, dilation, 0, *layouts, dtype, direction)
+    fields = (
+        *first,
+        window_text,
+        *last,
+        n,
+        pad_text,
+        stride_text,
+        dilation,
+        0,
+        *layouts,
+        dtype,
+        direction,
+    )
     return "-".join(map(str, fields)) + (f"_g{groups}" if groups > 1 else "")
 
 
@@ -48,7 +64,10 @@ def ordinary_keys(random: Random, count: int) -> list[str]:
         dtype, groups = random.choice(("FP32", "FP16", "BF16")), random.choice((1, 1, 1, 1, 1, 32))
         channels_last = random.random() < 0.3
         if n * max(c, k) * side * side * (x[0] if len(x) == 3 else 1) < 2**28:
-            keys += [find_key(d, n, c, k, x, window, stride, dtype, channels_last, groups) for d in _DIRECTIONS]
+            keys += [
+                find_key(d, n, c, k, x, window, stride, dtype, channels_last, groups)
+                for d in _DIRECTIONS
+            ]
     return keys
 
 
@@ -56,7 +75,11 @@ def boundary_keys() -> list[str]:
     """Shapes on both sides of each threshold."""
     return [
         # INT_MAX bytes lie between N=70 and N=71, INT_MAX elements between N=140 and N=141.
-        *(find_key(d, n, 1024, 1024, (162, 92), 3) for n in (70, 71, 140, 141) for d in _DIRECTIONS),
+        *(
+            find_key(d, n, 1024, 1024, (162, 92), 3)
+            for n in (70, 71, 140, 141)
+            for d in _DIRECTIONS
+        ),
         # Exactly 2**32 elements, which 32-bit arithmetic would take for none.
         find_key("W", 128, 512, 6, (256, 256), dtype="FP32"),
         # Each pair shares one perf key, and straddles a limit.
@@ -71,4 +94,8 @@ def boundary_keys() -> list[str]:
 
 def large_tensor_keys() -> list[str]:
     """Above every limit, and tuned to a CK instance that can take them."""
-    return [find_key(d, n, 256, 256, (224, 224), 3, dtype="BF16") for n in (256, 512) for d in _DIRECTIONS]
+    return [
+        find_key(d, n, 256, 256, (224, 224), 3, dtype="BF16")
+        for n in (256, 512)
+        for d in _DIRECTIONS
+    ]

@@ -12,7 +12,8 @@ from migrator.sample.shapes import GFX950_KEYS
 _INT_MAX = 0x7FFFFFFF
 _CK_PREFIXES = ("ConvHipImplicitGemmGroup", "ConvHipImplicitGemm3DGroup")
 _WITHOUT_INSTRUCTIONS = {
-    f"ConvHipImplicitGemm{name}" for name in ("BwdDataV1R1", "BwdDataV4R1", "V4R1Fwd", "V4R1WrW", "V4R4Fwd", "V4R4WrW")
+    f"ConvHipImplicitGemm{name}"
+    for name in ("BwdDataV1R1", "BwdDataV4R1", "V4R1Fwd", "V4R1WrW", "V4R4Fwd", "V4R4WrW")
 }
 
 
@@ -30,7 +31,9 @@ class Query(NamedTuple):
 
     @property
     def is_asm_gtc(self) -> bool:
-        return self.entry.solver.startswith("ConvAsmImplicitGemmGTC") and self.entry.solver.endswith("XdlopsNHWC")
+        return self.entry.solver.startswith(
+            "ConvAsmImplicitGemmGTC"
+        ) and self.entry.solver.endswith("XdlopsNHWC")
 
 
 class Gate(NamedTuple):
@@ -66,18 +69,28 @@ def _gemm_workspace(q: Query) -> bool:
 
 GATES = {
     "ck-elements": Gate(_ck_elements, is_about_config=True),
-    "ck-bytes": Gate(lambda q: q.sizes.max_bytes > _INT_MAX and q.is_int32_ck, is_about_config=True),
+    "ck-bytes": Gate(
+        lambda q: q.sizes.max_bytes > _INT_MAX and q.is_int32_ck, is_about_config=True
+    ),
     "asm-gtc-bytes": Gate(lambda q: q.sizes.max_bytes > _INT_MAX and q.is_asm_gtc),
     "asm-gtc-relaxed": Gate(_asm_gtc_relaxed),
     "split-k": Gate(_split_k, is_about_config=True),
     "gemm-workspace": Gate(_gemm_workspace),
-    "implicit-gemm": Gate(lambda q: q.entry.solver in _WITHOUT_INSTRUCTIONS and q.db.arch in ("gfx942", "gfx950")),
-    "ocl-1x1": Gate(lambda q: q.entry.solver == "ConvOclDirectFwd1x1" and q.db.arch[:5] in ("gfx10", "gfx11")),
+    "implicit-gemm": Gate(
+        lambda q: q.entry.solver in _WITHOUT_INSTRUCTIONS and q.db.arch in ("gfx942", "gfx950")
+    ),
+    "ocl-1x1": Gate(
+        lambda q: q.entry.solver == "ConvOclDirectFwd1x1" and q.db.arch[:5] in ("gfx10", "gfx11")
+    ),
     "gfx950-compiler": Gate(
-        lambda q: q.db.arch == "gfx950" and q.key in GFX950_KEYS and q.is_int32_ck, is_about_config=True
+        lambda q: q.db.arch == "gfx950" and q.key in GFX950_KEYS and q.is_int32_ck,
+        is_about_config=True,
     ),
 }
-_BUILDS = {"default": GATES.keys() - {"asm-gtc-relaxed"}, "relaxed": GATES.keys() - {"asm-gtc-bytes", "ck-bytes"}}
+_BUILDS = {
+    "default": GATES.keys() - {"asm-gtc-relaxed"},
+    "relaxed": GATES.keys() - {"asm-gtc-bytes", "ck-bytes"},
+}
 
 
 def gates_of(build: str) -> list[Gate]:

@@ -29,10 +29,14 @@ def main() -> int:
     except KeyError as unknown:
         parser.error(f"{SIMULATOR_GATES_VARIABLE}: no gate {unknown}; there are {', '.join(GATES)}")
     folder = Path(os.environ["MIOPEN_SYSTEM_DB_PATH"])
-    (db,) = [files.name for files in discover(folder) if files.name.is_owned_by(options.arch, options.cu)]
+    (db,) = [
+        files.name for files in discover(folder) if files.name.is_owned_by(options.arch, options.cu)
+    ]
     rejections = list(_rejections(db, folder, gates))
     if options.gtest_output:
-        return _play_dbsync(db, folder, rejections, Path(options.gtest_output.removeprefix("json:")))
+        return _play_dbsync(
+            db, folder, rejections, Path(options.gtest_output.removeprefix("json:"))
+        )
     return _play_driver(rest, rejections)
 
 
@@ -53,14 +57,23 @@ def _rejections(db: DbName, folder: Path, gates: list[Gate]) -> Iterator[tuple[Q
             continue
         configs = entries_on(perf_lines.get(problem.perf_key(), ""))
         for solver, entry in record.entries.items():
-            query = Query(db, record.key, problem, sizes, entry, configs[solver].value if solver in configs else "")
+            query = Query(
+                db,
+                record.key,
+                problem,
+                sizes,
+                entry,
+                configs[solver].value if solver in configs else "",
+            )
             for gate in gates:
                 if gate.rejects(query):
                     yield query, gate
                     break
 
 
-def _play_dbsync(db: DbName, folder: Path, rejections: list[tuple[Query, Gate]], report: Path) -> int:
+def _play_dbsync(
+    db: DbName, folder: Path, rejections: list[tuple[Query, Gate]], report: Path
+) -> int:
     failures = [
         f"[1] Invalid perf config found fdb-key:{q.key}, Solver: {q.entry.solver}:{q.config} pdb-select-query: "
         if gate.is_about_config
@@ -71,8 +84,17 @@ def _play_dbsync(db: DbName, folder: Path, rejections: list[tuple[Query, Gate]],
     find_db, perf_db = (json.dumps(str(folder / name), ensure_ascii=False) for name in paths)
     print(f"[ RUN      ] {_TEST}\nFDB: {find_db}, PDB: {perf_db}")
     print("".join(f"db_sync.cpp: Failure\n{failure}\n" for failure in failures), end="")
-    print(f"[  FAILED  ] {_TEST}, where GetParam() = {parameter}" if failures else f"[       OK ] {_TEST}")
-    case = {"name": "StaticFDBSync/0", "value_param": parameter, "status": "RUN", "result": "COMPLETED"}
+    print(
+        f"[  FAILED  ] {_TEST}, where GetParam() = {parameter}"
+        if failures
+        else f"[       OK ] {_TEST}"
+    )
+    case = {
+        "name": "StaticFDBSync/0",
+        "value_param": parameter,
+        "status": "RUN",
+        "result": "COMPLETED",
+    }
     details = {"failures": [{"failure": failure} for failure in failures]} if failures else {}
     report.write_text(json.dumps({"testsuites": [{"testsuite": [case | details]}]}, indent=1))
     return int(bool(failures))
@@ -80,11 +102,20 @@ def _play_dbsync(db: DbName, folder: Path, rejections: list[tuple[Query, Gate]],
 
 def _play_driver(arguments: list[str], rejections: list[tuple[Query, Gate]]) -> int:
     solver = os.environ.get("MIOPEN_DEBUG_FIND_ONLY_SOLVER")
-    shapes = [driver_arguments(query.key) for query, _ in rejections if query.entry.solver == solver]
+    shapes = [
+        driver_arguments(query.key) for query, _ in rejections if query.entry.solver == solver
+    ]
     fails = any(shape and arguments[: len(shape)] == shape for shape in shapes)
-    names = {"1": "Forward Convolution", "2": "Backward Convolution Data", "4": "Backward Convolution Weights"}
+    names = {
+        "1": "Forward Convolution",
+        "2": "Backward Convolution Data",
+        "4": "Backward Convolution Weights",
+    }
     print(f"Algorithm: 0, Solution: 0/{solver or 'ConvDirectNaiveConvFwd'}")
-    print(names[arguments[arguments.index("-F") + 1]], "FAILED: 1 > 0.01" if fails else "Verifies OK (0 < 0.01)")
+    print(
+        names[arguments[arguments.index("-F") + 1]],
+        "FAILED: 1 > 0.01" if fails else "Verifies OK (0 < 0.01)",
+    )
     return 0
 
 

@@ -36,9 +36,20 @@ class Cache:
 
     def key(self, files: DbFiles, question: object) -> str:
         workspace = self._workspace
-        paths = [*workspace.migration_files(), *files.paths.values(), *_walk(workspace.state_of(files.name))]
-        settings = (question, workspace.settings(files.name), workspace.max_unpacked_bytes, _program_stamp())
-        return sha256(ascii((settings, [(path, self._digest(path)) for path in map(str, paths)])).encode())
+        paths = [
+            *workspace.migration_files(),
+            *files.paths.values(),
+            *_walk(workspace.state_of(files.name)),
+        ]
+        settings = (
+            question,
+            workspace.settings(files.name),
+            workspace.max_unpacked_bytes,
+            _program_stamp(),
+        )
+        return sha256(
+            ascii((settings, [(path, self._digest(path)) for path in map(str, paths)])).encode()
+        )
 
     def get(self, slot: str, key: str, kind: type[T]) -> T | None:
         plain = self._read(slot, key)
@@ -90,7 +101,11 @@ def _seal(key: str, body: bytes) -> bytes:
 def _cache_home() -> Path:
     if chosen := os.environ.get("MIGRATOR_CACHE_DIR"):
         return Path(chosen)
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.cache")
+    base = (
+        os.environ.get("XDG_CACHE_HOME")
+        or os.environ.get("LOCALAPPDATA")
+        or os.path.expanduser("~/.cache")
+    )
     return Path(base, "migrator")
 
 
@@ -109,4 +124,6 @@ def _program_stamp() -> list[tuple[str, int, int]]:
                 yield from sources(entry.path)
 
     package = os.path.dirname(os.path.dirname(__file__))
-    return sorted((entry.path, entry.stat().st_size, entry.stat().st_ctime_ns) for entry in sources(package))
+    return sorted(
+        (entry.path, entry.stat().st_size, entry.stat().st_ctime_ns) for entry in sources(package)
+    )

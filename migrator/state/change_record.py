@@ -58,7 +58,9 @@ def parse_record_file(data: bytes, file: StrPath) -> ChangeSet:
             configs[_unescaped(current[-1][0][4]), solver] = config
         elif not row.startswith("#"):
             raise ValueError(f"unexpected row {row[:60]!r}")
-    return ChangeSet({name: [_line_change(*hunk) for hunk in found] for name, found in hunks.items()}, configs)
+    return ChangeSet(
+        {name: [_line_change(*hunk) for hunk in found] for name, found in hunks.items()}, configs
+    )
 
 
 def _hunk(change: LineChange) -> Iterator[str]:

@@ -67,7 +67,9 @@ class Event:
 
     def to_bytes(self) -> bytes:
         plain = serial.to_plain(self)
-        return serial.dumps({key: value for key, value in plain.items() if value not in (None, [], {})})
+        return serial.dumps(
+            {key: value for key, value in plain.items() if value not in (None, [], {})}
+        )
 
 
 def now() -> str:
@@ -82,7 +84,12 @@ def stamp(time: str) -> str:
 def new_event(db: str, kind: EventKind, migration: str | None = None) -> Event:
     time = now()
     # The random part keeps two branches from ever adding the same file.
-    parts = [stamp(time), kind, *re.findall(r"\w+", (migration or "")[:48], re.ASCII), os.urandom(4).hex()]
+    parts = [
+        stamp(time),
+        kind,
+        *re.findall(r"\w+", (migration or "")[:48], re.ASCII),
+        os.urandom(4).hex(),
+    ]
     return Event(id="-".join(parts), db=db, kind=kind, time=time, migration=migration)
 
 
@@ -92,4 +99,6 @@ def read_event(path: Path) -> Event:
         serial.require_format(plain, EVENT_FORMAT, path)
         return evolve(serial.from_plain(Event, plain), id=path.stem)
     except ValueError as error:
-        raise InputError(f"the ledger event is damaged: {error}", "Restore it from git.", file=path) from error
+        raise InputError(
+            f"the ledger event is damaged: {error}", "Restore it from git.", file=path
+        ) from error

@@ -18,7 +18,11 @@ from migrator.support.toml_table import Table
 def git(folder: Path, *arguments: str, next_step: str, input: bytes = b"") -> bytes:
     try:
         done = subprocess.run(
-            ["git", "--literal-pathspecs", *arguments], cwd=folder, input=input, capture_output=True, check=False
+            ["git", "--literal-pathspecs", *arguments],
+            cwd=folder,
+            input=input,
+            capture_output=True,
+            check=False,
         )
     except FileNotFoundError as error:
         raise InputError("git is not installed", "Install it.") from error
@@ -52,10 +56,16 @@ def workspace_at(workspace: Workspace, revision: str) -> Iterator[Workspace]:
         )
         earlier = evolve(workspace, root=root, dbs=dbs, migrations=migrations, state=state)
         with suppress(InputError):
-            earlier = evolve(tree.own_settings(earlier.root), jobs=workspace.jobs, progress=workspace.progress)
+            earlier = evolve(
+                tree.own_settings(earlier.root), jobs=workspace.jobs, progress=workspace.progress
+            )
         earlier.dbs.mkdir(parents=True, exist_ok=True)
         tree.extract(
-            [path for path in tree.files(earlier.dbs) if path.parent == earlier.dbs and system_file(path.name)]
+            [
+                path
+                for path in tree.files(earlier.dbs)
+                if path.parent == earlier.dbs and system_file(path.name)
+            ]
             + [path for path in tree.files(earlier.migrations) if is_migration(path.name)]
             + tree.files(earlier.state)
         )
@@ -89,7 +99,9 @@ class _Tree:
 
     def counterpart(self, path: Path) -> Path:
         if not path.resolve().is_relative_to(self._top):
-            raise InputError(f"{path} is outside the git checkout", "Keep the workspace's folders inside it.")
+            raise InputError(
+                f"{path} is outside the git checkout", "Keep the workspace's folders inside it."
+            )
         return self.scratch / path.resolve().relative_to(self._top)
 
     def own_settings(self, root: Path) -> Workspace:
@@ -108,28 +120,40 @@ class _Tree:
         """The regular files at or below a place in the scratch copy."""
         arguments = ("ls-tree", "-r", "-z", self._commit, "--", self._inside(place))
         found = []
-        for row in filter(None, git(self._top, *arguments, next_step="Check the repository.").split(b"\0")):
+        for row in filter(
+            None, git(self._top, *arguments, next_step="Check the repository.").split(b"\0")
+        ):
             details, _, name = row.partition(b"\t")
             path = PurePosixPath(os.fsdecode(name))
-            if details.startswith(b"100") and ".." not in path.parts and not _is_special_on_windows(path):
+            if (
+                details.startswith(b"100")
+                and ".." not in path.parts
+                and not _is_special_on_windows(path)
+            ):
                 found.append(self.scratch / str(path).lstrip("/"))
                 self._blobs[found[-1]] = details.split()[2]
         return found
 
     def extract(self, paths: list[Path]) -> None:
         wanted = b"".join(self._blobs[path] + b"\n" for path in paths)
-        output = git(self._top, "cat-file", "--batch", input=wanted, next_step="Check the repository.")
+        output = git(
+            self._top, "cat-file", "--batch", input=wanted, next_step="Check the repository."
+        )
         position = 0
         for path in paths:
             start = output.index(b"\n", position) + 1
             size = output[position:start].split()[-1]
             if not size.isdigit():
-                raise InputError(f"git does not have {path.name} at that revision", "Fetch it first.")
+                raise InputError(
+                    f"git does not have {path.name} at that revision", "Fetch it first."
+                )
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(output[start : start + int(size)])
             position = start + int(size) + 1
 
     def _inside(self, place: Path) -> str:
         if not place.is_relative_to(self.scratch):
-            raise InputError(f"{place} is outside the git checkout", "Keep the workspace's folders inside it.")
+            raise InputError(
+                f"{place} is outside the git checkout", "Keep the workspace's folders inside it."
+            )
         return place.relative_to(self.scratch).as_posix()

@@ -27,7 +27,10 @@ JOURNAL_FORMAT = 1
 _STAGED = ".migrate-*.tmp"
 _STATE_PATH = re.compile(r"\.gitattributes|\.gitignore|gfx\w+(?:/\w[\w.+-]*){2,3}")
 # Receipts bind their logs byte for byte, so git must neither convert nor ignore them.
-_GIT_FILES = {".gitattributes": b"* -text\n", ".gitignore": b"!*.diff\n!*.gz\n!*.json\n!*.log\n!*.sig\n"}
+_GIT_FILES = {
+    ".gitattributes": b"* -text\n",
+    ".gitignore": b"!*.diff\n!*.gz\n!*.json\n!*.log\n!*.sig\n",
+}
 
 
 class Write(NamedTuple):
@@ -58,11 +61,15 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
     """Hold the lock, with any interrupted write finished."""
 
     def on_wait() -> None:
-        workspace.progress.notice(f"Waiting for another migrate command, which holds the lock on {workspace.dbs}")
+        workspace.progress.notice(
+            f"Waiting for another migrate command, which holds the lock on {workspace.dbs}"
+        )
 
     with locked(workspace.dbs, on_wait):
         if _has_leftovers(workspace):
-            with _reported("cannot finish an interrupted write", "Mend that, then run the command again."):
+            with _reported(
+                "cannot finish an interrupted write", "Mend that, then run the command again."
+            ):
                 _recover(workspace)
         yield
 
@@ -95,7 +102,10 @@ def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
             if not is_writing(workspace):
                 _sweep(workspace)
             raise
-    with _reported("the write was interrupted", "Mend that; the next migrate command finishes the write or drops it."):
+    with _reported(
+        "the write was interrupted",
+        "Mend that; the next migrate command finishes the write or drops it.",
+    ):
         disk.sync_folder(workspace.dbs)
         _finish(workspace, moves)
 
@@ -108,7 +118,9 @@ def require_no_link(workspace: Workspace, target: Path) -> None:
             return
         if path.is_symlink():
             raise InputError(
-                "it is a symbolic link, which is never written through", "Put the real thing there.", file=path
+                "it is a symbolic link, which is never written through",
+                "Put the real thing there.",
+                file=path,
             )
 
 
@@ -153,7 +165,9 @@ def _stage(workspace: Workspace, moves: Sequence[_Move], writes: Sequence[Write]
             raise PermissionError(13, "the folder is read-only", str(move.target.parent))
         if move.progress() != "ready":
             raise WriteError(
-                "it changed while this command ran; nothing was written", "Run it again.", file=move.target
+                "it changed while this command ran; nothing was written",
+                "Run it again.",
+                file=move.target,
             )
     disk.sync_folder(workspace.state)
     disk.sync_folder(workspace.dbs)
@@ -193,7 +207,9 @@ def _recover(workspace: Workspace) -> None:
                 if progress[move] == "done":
                     disk.remove(move.target)
             _close(workspace, moves)
-            workspace.progress.notice("Dropped an interrupted write. The DB is as it was before it.")
+            workspace.progress.notice(
+                "Dropped an interrupted write. The DB is as it was before it."
+            )
     _sweep(workspace)
 
 
@@ -202,9 +218,13 @@ def _read_journal(workspace: Workspace) -> list[_Move]:
     try:
         plain = serial.loads(read_bytes(journal, GIB))
         serial.require_format(plain, JOURNAL_FORMAT, journal)
-        return _moves(workspace, serial.from_plain(tuple[dict[str, str | None], ...], plain["files"]))
+        return _moves(
+            workspace, serial.from_plain(tuple[dict[str, str | None], ...], plain["files"])
+        )
     except (ValueError, KeyError) as error:
-        raise InputError(f"the journal is damaged: {error}", _way_out(workspace), file=journal) from error
+        raise InputError(
+            f"the journal is damaged: {error}", _way_out(workspace), file=journal
+        ) from error
 
 
 def _way_out(workspace: Workspace) -> str:
@@ -223,7 +243,11 @@ def _sweep(workspace: Workspace) -> None:
     require_no_link(workspace, workspace.state)
     for path in _staged_files(workspace):
         disk.remove(path)
-    tops = [path for path in workspace.state.glob("gfx*") if parse_db_name(path.name) and not path.is_symlink()]
+    tops = [
+        path
+        for path in workspace.state.glob("gfx*")
+        if parse_db_name(path.name) and not path.is_symlink()
+    ]
     folders = [Path(folder) for top in tops for folder, _, _ in os.walk(top, topdown=False)]
     for folder in [*folders, workspace.state]:
         disk.remove_folder_if_empty(folder)

@@ -40,7 +40,9 @@ class Ledger:
     def heads(self) -> list[Event]:
         """The events that nothing has followed: one, or one for each merged branch."""
         followed = {parent for event in self.events for parent in event.parents}
-        return [event for event in self.events if event.kind != "retract" and event.id not in followed]
+        return [
+            event for event in self.events if event.kind != "retract" and event.id not in followed
+        ]
 
     @property
     def retractions(self) -> dict[str, str]:
@@ -75,7 +77,9 @@ class Ledger:
             return other.id
 
         start = start_of(event)
-        return [other for other in self.events if other.kind == "apply" and start_of(other) == start]
+        return [
+            other for other in self.events if other.kind == "apply" and start_of(other) == start
+        ]
 
     def has_had(self, migration: Migration) -> bool:
         """A migration that only ever was clean wrote nothing, so editing it just makes it new."""
@@ -104,7 +108,9 @@ class Ledger:
             try:
                 self._change_sets[event.id] = parse_record_file(data, path)
             except ValueError as error:
-                raise InputError(f"it is damaged: {error}", "Restore it from git.", file=path) from error
+                raise InputError(
+                    f"it is damaged: {error}", "Restore it from git.", file=path
+                ) from error
         return self._change_sets[event.id]
 
     def rewound(self, db: Database) -> Iterator[tuple[Event, Database | None]]:
@@ -139,8 +145,15 @@ class Ledger:
             event = evolve(event, parents=tuple(head.id for head in self.heads))
         if changes:
             counts = f"{counted(changes.find_count, 'find entry')}, {counted(changes.perf_count, 'perf entry')}"
-            record = format_record(changes, f"{event.kind} {event.migration} on {event.db}: {counts}")
-            event = evolve(event, changes=sha256(record), entries=changes.find_count, perf_entries=changes.perf_count)
+            record = format_record(
+                changes, f"{event.kind} {event.migration} on {event.db}: {counts}"
+            )
+            event = evolve(
+                event,
+                changes=sha256(record),
+                entries=changes.find_count,
+                perf_entries=changes.perf_count,
+            )
             writes.append(attachment(self.record_path(event), record))
             self._change_sets[event.id] = changes
         self.events.append(event)
@@ -151,11 +164,18 @@ class Ledger:
         for event in events:
             if event.db != self.db.base:
                 problem = f"this event belongs to {event.db}"
-                raise InputError(problem, "Remove it: each DB has its own ledger.", file=self.event_path(event))
-        parents = {id: [parent for parent in event.parents if parent in by_id] for id, event in by_id.items()}
+                raise InputError(
+                    problem, "Remove it: each DB has its own ledger.", file=self.event_path(event)
+                )
+        parents = {
+            id: [parent for parent in event.parents if parent in by_id]
+            for id, event in by_id.items()
+        }
         try:
             return [by_id[id] for id in topological(parents, lambda id: by_id[id].time)]
         except ValueError as error:
             raise InputError(
-                "its events follow each other in a circle", "Restore it from git.", file=self._folder / "ledger"
+                "its events follow each other in a circle",
+                "Restore it from git.",
+                file=self._folder / "ledger",
             ) from error

@@ -81,7 +81,11 @@ class Workspace:
     def migration_files(self) -> list[Path]:
         if not self.migrations.is_dir():
             return []
-        return [self.migrations / name for name in sorted(os.listdir(self.migrations)) if is_migration(name)]
+        return [
+            self.migrations / name
+            for name in sorted(os.listdir(self.migrations))
+            if is_migration(name)
+        ]
 
     def select(self, selection: Selection, *, to_write: bool = False) -> list[DbFiles]:
         found = discover(self.dbs)
@@ -91,14 +95,19 @@ class Workspace:
             if to_write and not selection.all:
                 raise InputError("no DB is selected", "Add --arch ARCH, --db NAME or --all.")
             return found
-        archs, bases = ({plain_arch(arch) for arch in selection.archs}, {plain_arch(db) for db in selection.dbs})
+        archs, bases = (
+            {plain_arch(arch) for arch in selection.archs},
+            {plain_arch(db) for db in selection.dbs},
+        )
         _require_known("arch", archs, [files.name.arch for files in found])
         _require_known("DB", bases, [files.name.base for files in found])
         return [files for files in found if files.name.arch in archs or files.name.base in bases]
 
 
 def is_migration(file_name: str) -> bool:
-    return file_name.endswith(".toml") and not file_name.startswith(".") and file_name != CONFIG_NAME
+    return (
+        file_name.endswith(".toml") and not file_name.startswith(".") and file_name != CONFIG_NAME
+    )
 
 
 def relative_path(path: Path, start: Path) -> str:
@@ -109,13 +118,18 @@ def relative_path(path: Path, start: Path) -> str:
 
 
 def open_workspace(
-    start: str | os.PathLike[str] = ".", *, jobs: int | None = None, progress: Progress | None = None
+    start: str | os.PathLike[str] = ".",
+    *,
+    jobs: int | None = None,
+    progress: Progress | None = None,
 ) -> Workspace:
     """Find `migrate.toml` in `start` or above it. `jobs` is how many DBs are in memory at once."""
     folder = Path(start).resolve()
     if not folder.is_dir():
         raise InputError("there is no such folder", "Check the path.", file=start)
-    root = next((parent for parent in (folder, *folder.parents) if (parent / CONFIG_NAME).is_file()), None)
+    root = next(
+        (parent for parent in (folder, *folder.parents) if (parent / CONFIG_NAME).is_file()), None
+    )
     if root is None:
         raise InputError(
             f"there is no {CONFIG_NAME} in {folder} or above it",
@@ -124,8 +138,12 @@ def open_workspace(
     workspace = read_workspace(root)
     if not workspace.dbs.is_dir():
         problem = f"the DB folder {workspace.dbs} does not exist"
-        raise Table.load(root / CONFIG_NAME).error("dbs", problem, "Set dbs to the folder that holds the DBs.")
-    return evolve(workspace, jobs=jobs or min(cores(), _MOST_DEFAULT_JOBS), progress=progress or Progress())
+        raise Table.load(root / CONFIG_NAME).error(
+            "dbs", problem, "Set dbs to the folder that holds the DBs."
+        )
+    return evolve(
+        workspace, jobs=jobs or min(cores(), _MOST_DEFAULT_JOBS), progress=progress or Progress()
+    )
 
 
 def read_workspace(root: Path) -> Workspace:
@@ -158,7 +176,9 @@ def _path(table: Table, key: str, root: Path) -> Path | None:
         return None
     text = table.require(key, str)
     if any(character < " " for character in text):
-        raise table.error(key, f"{key} holds a control character", "Write the path with forward slashes.")
+        raise table.error(
+            key, f"{key} holds a control character", "Write the path with forward slashes."
+        )
     return Path(os.path.normpath(root / text.replace("\\", "/")))
 
 
@@ -167,10 +187,14 @@ def _overrides(tables: Table, inherited: Policy, root: Path) -> dict[str, DbSett
     for base in tables.values:
         name = parse_db_name(base)
         if name is None or (name.cu is None and name.arch != "gfx1250"):
-            raise tables.error(base, f"{base!r} is not a DB's name", "Use its base name, such as gfx942130.")
+            raise tables.error(
+                base, f"{base!r} is not a DB's name", "Use its base name, such as gfx942130."
+            )
         table = tables.table(base)
         table.allow(*_POLICY_KEYS, "memory_bytes")
-        overrides[base] = DbSettings(_policy(table, inherited, root), table.positive("memory_bytes"))
+        overrides[base] = DbSettings(
+            _policy(table, inherited, root), table.positive("memory_bytes")
+        )
     return overrides
 
 
@@ -180,10 +204,14 @@ def _policy(table: Table, inherited: Policy, root: Path) -> Policy:
     pins.allow(*TOOLCHAIN_PARTS)
     percent = table.values.get("max_failing_percent", inherited.max_failing_percent)
     if type(percent) not in (int, float) or not 0 <= percent < 100:
-        raise table.error("max_failing_percent", "it must be a number from 0 to below 100", "Correct it.")
+        raise table.error(
+            "max_failing_percent", "it must be a number from 0 to below 100", "Correct it."
+        )
     return Policy(
         accept=inherited.accept if accept is None else accept,
-        signers=read_text(signers, TOML_BYTES).replace("\r\n", "\n") if signers else inherited.signers,
+        signers=read_text(signers, TOML_BYTES).replace("\r\n", "\n")
+        if signers
+        else inherited.signers,
         toolchain=inherited.toolchain | {part: pins.require(part, str) for part in pins.values},
         max_failing_percent=percent,
     )

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from graphlib import TopologicalSorter
 
 
-def topological(predecessors: Mapping[str, Iterable[str]], rank: Callable[[str], str] = str) -> list[str]:
+def topological(
+    predecessors: Mapping[str, Iterable[str]], rank: Callable[[str], str] = str
+) -> list[str]:
     """Of the names that are ready, the lowest in rank goes next. Raises `graphlib.CycleError`."""
     graph = TopologicalSorter(predecessors)
     graph.prepare()

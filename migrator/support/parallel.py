@@ -39,7 +39,9 @@ def in_background(work: Callable[[], R]) -> "Future[R]":
     return future
 
 
-def ordered_map(work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int = 4) -> Iterator[R]:
+def ordered_map(
+    work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int = 4
+) -> Iterator[R]:
     """Like `map`. Each thread works at most `ahead` items in advance, and stopping early cancels the rest."""
     if threads <= 1:
         yield from map(work, items)

@@ -73,7 +73,9 @@ def read_text(path: Path, limit: int) -> str:
         text = decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError("it is not UTF-8 text", "Save it as UTF-8.", file=path, line=line) from error
+        raise InputError(
+            "it is not UTF-8 text", "Save it as UTF-8.", file=path, line=line
+        ) from error
     if marker := _CONFLICT_MARKER.search(text):
         raise conflict_markers(path, text.count("\n", 0, marker.start()) + 1)
     return text
@@ -84,4 +86,6 @@ def is_conflict_marker(line: str) -> bool:
 
 
 def conflict_markers(file: StrPath, line: int) -> InputError:
-    return InputError("it holds git conflict markers", "Finish the merge first.", file=file, line=line)
+    return InputError(
+        "it holds git conflict markers", "Finish the merge first.", file=file, line=line
+    )

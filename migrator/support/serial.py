@@ -38,7 +38,9 @@ def dumps(plain: Any) -> bytes:
 
 def compact(value: object) -> bytes:
     """JSON in which an attrs value is a row of its fields. With no names, only the same program can read it."""
-    return json.dumps(value, default=lambda item: _row_maker(item.__class__)(item), check_circular=False).encode()
+    return json.dumps(
+        value, default=lambda item: _row_maker(item.__class__)(item), check_circular=False
+    ).encode()
 
 
 def from_compact(kind: type[T], plain: Any) -> T:
@@ -85,7 +87,10 @@ def _layout(plain: Any, indent: str, in_list: bool = False) -> str:
     if isinstance(plain, list):
         rows, brackets = [inner + _layout(item, inner, in_list=True) for item in plain], "[]"
     else:
-        rows, brackets = [f"{inner}{json.dumps(k)}: {_layout(v, inner)}" for k, v in plain.items()], "{}"
+        rows, brackets = (
+            [f"{inner}{json.dumps(k)}: {_layout(v, inner)}" for k, v in plain.items()],
+            "{}",
+        )
     return f"{brackets[0]}\n" + ",\n".join(rows) + f"\n{indent}{brackets[1]}"
 
 
@@ -102,7 +107,9 @@ def _reader(kind: Any, from_rows: bool) -> Reader:
         return lambda plain: tuple(map(item, _expect(plain, type(plain) is list, "a list")))
     if origin is dict:
         value = _reader(arguments[1], from_rows)
-        return lambda plain: {k: value(v) for k, v in _expect(plain, type(plain) is dict, "a table").items()}
+        return lambda plain: {
+            k: value(v) for k, v in _expect(plain, type(plain) is dict, "a table").items()
+        }
     if attrs.has(kind):
         return _row_reader(kind) if from_rows else _class_reader(kind)
     if kind is object:
@@ -112,12 +119,17 @@ def _reader(kind: Any, from_rows: bool) -> Reader:
 
 
 def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
-    fields = [(field.name, _json_name(field.name), _reader(field.type, False)) for field in attrs.fields(kind)]
+    fields = [
+        (field.name, _json_name(field.name), _reader(field.type, False))
+        for field in attrs.fields(kind)
+    ]
 
     def read(plain: Any) -> Any:
         _expect(plain, type(plain) is dict, "a table")
         try:
-            return kind(**{name: reader(plain[key]) for name, key, reader in fields if key in plain})
+            return kind(
+                **{name: reader(plain[key]) for name, key, reader in fields if key in plain}
+            )
         except TypeError:
             raise ValueError(f"a field of {kind.__name__} is missing") from None
 
@@ -126,7 +138,9 @@ def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
 
 def _row_reader(kind: type[attrs.AttrsInstance]) -> Reader:
     fields = [(field.name, _reader(field.type, True)) for field in attrs.fields(kind)]
-    return lambda row: kind(**{name: reader(item) for (name, reader), item in zip(fields, row, strict=True)})
+    return lambda row: kind(
+        **{name: reader(item) for (name, reader), item in zip(fields, row, strict=True)}
+    )
 
 
 def _expect(plain: Any, holds: bool, expected: str) -> Any:

@@ -13,13 +13,21 @@ from migrator.support.words import suggestion
 
 T = TypeVar("T")
 
-_TYPE_NAMES = {str: "a quoted string", int: "a whole number", bool: "true or false", dict: "a table", list: "a list"}
+_TYPE_NAMES = {
+    str: "a quoted string",
+    int: "a whole number",
+    bool: "true or false",
+    dict: "a table",
+    list: "a list",
+}
 
 
 class Table:
     """`within` leads from the top of the file to this table: keys, and positions in arrays of tables."""
 
-    def __init__(self, values: dict[str, Any], path: Path, source: str, within: tuple[str | int, ...]) -> None:
+    def __init__(
+        self, values: dict[str, Any], path: Path, source: str, within: tuple[str | int, ...]
+    ) -> None:
         self.values = values
         self.path = path
         self._source = source
@@ -101,7 +109,10 @@ class Table:
         items = [value] if isinstance(value, dict) else value
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise self.error(key, f"{key} must be a list of tables", "Correct its value.")
-        return [Table(item, self.path, self._source, (*self._within, key, n)) for n, item in enumerate(items)]
+        return [
+            Table(item, self.path, self._source, (*self._within, key, n))
+            for n, item in enumerate(items)
+        ]
 
     def _check_choice(self, key: str, value: str, choices: Collection[str]) -> None:
         if value not in choices:
@@ -120,7 +131,9 @@ class Table:
                 position = found[step].start() if step < len(found) else position
                 continue
             previous = re.escape(step)
-            written = re.compile(rf"""^(?:[^#"'\n]*[{{,.\[])?[ \t]*["']?({previous})["']?[ \t]*[=.\]]""", re.M)
+            written = re.compile(
+                rf"""^(?:[^#"'\n]*[{{,.\[])?[ \t]*["']?({previous})["']?[ \t]*[=.\]]""", re.M
+            )
             if match := written.search(self._source, self._source.rfind("\n", 0, position) + 1):
                 position = match.start(1)
         return self._source.count("\n", 0, position) + 1

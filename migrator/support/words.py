@@ -30,4 +30,8 @@ def suggestion(word: str, choices: Iterable[str], most: int = 40) -> str:
     everything = sorted(choices)
     if match := nearest(word, everything):
         return f"Did you mean {match!r}?"
-    return f"Use one of: {listed(everything, most)}." if everything else "There are none to choose from."
+    return (
+        f"Use one of: {listed(everything, most)}."
+        if everything
+        else "There are none to choose from."
+    )

@@ -15,7 +15,11 @@ class Killed(BaseException):
     pass
 
 
-FAULTS = {"kill": Killed, "full disk": partial(OSError, errno.ENOSPC, "No space left"), "Ctrl-C": KeyboardInterrupt}
+FAULTS = {
+    "kill": Killed,
+    "full disk": partial(OSError, errno.ENOSPC, "No space left"),
+    "Ctrl-C": KeyboardInterrupt,
+}
 
 
 class FaultyDisk:
@@ -63,7 +67,11 @@ class FaultyDisk:
     def _fsync(self, descriptor):
         self._synced_inode = os.fstat(descriptor).st_ino
         for folders, _ in self._unsynced_names:
-            folders -= {folder for folder in folders if folder.is_dir() and folder.stat().st_ino == self._synced_inode}
+            folders -= {
+                folder
+                for folder in folders
+                if folder.is_dir() and folder.stat().st_ino == self._synced_inode
+            }
         self._unsynced_names = [change for change in self._unsynced_names if change[0]]
 
     def _undo_of(self, name, path, *rest):
@@ -74,7 +82,9 @@ class FaultyDisk:
         if name == "remove" and path.exists():
             return partial(_put_back, path, path.read_bytes())
         if name == "rename":
-            return partial(_unrename, path, rest[0], rest[0].read_bytes() if rest[0].exists() else None)
+            return partial(
+                _unrename, path, rest[0], rest[0].read_bytes() if rest[0].exists() else None
+            )
         return None
 
 

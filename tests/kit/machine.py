@@ -14,13 +14,18 @@ DEVICES = {
     "gfx906_60": ("gfx906", 60, 60),
     "gfx1030_36": ("gfx1030", 72, 36),
 }
-ELEMENT_GATE = "solver.endswith('GroupWrwXdlops') and max_elements > INT_MAX and 'Large_Tensor' not in config"
+ELEMENT_GATE = (
+    "solver.endswith('GroupWrwXdlops') and max_elements > INT_MAX and 'Large_Tensor' not in config"
+)
 BYTE_GATE = "'Group' in solver and max_bytes > INT_MAX and 'Large_Tensor' not in config"
 ASM_GATE = "solver.endswith('XdlopsNHWC') and max_bytes > INT_MAX"
 
 
 def rocminfo(*gpus):
-    agents = [("AMD EPYC", "AMD EPYC", "CPU", 96), *((arch, name, "GPU", cu) for arch, cu, name in gpus)]
+    agents = [
+        ("AMD EPYC", "AMD EPYC", "CPU", 96),
+        *((arch, name, "GPU", cu) for arch, cu, name in gpus),
+    ]
     return "".join(
         f"*******\nAgent {number}   \n*******\n  Name:   {arch}   \n  Marketing Name:  {name}  \n"
         f"  Device Type:   {kind}  \n  Compute Unit:   {cu}  \n  ISA Info:\n      Name:  amdgcn--{arch}:xnack-\n"
@@ -32,7 +37,12 @@ class MockMachine:
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir()
-        stand_in = [sys.executable, "-S", str(Path(__file__).with_name("stand_in.py")), str(folder / "build.json")]
+        stand_in = [
+            sys.executable,
+            "-S",
+            str(Path(__file__).with_name("stand_in.py")),
+            str(folder / "build.json"),
+        ]
         self.gtest = self.script("miopen_gtest", f'exec {shlex.join(stand_in)} "$@"')
         self.driver = self.script("MIOpenDriver", f'exec {shlex.join(stand_in)} "$@"')
         self.become("gfx942130")
@@ -56,13 +66,17 @@ class MockMachine:
     def build(self, rules=None, **settings):
         """By default, a build with the element-count gate."""
         rules = {8: ELEMENT_GATE} if rules is None else rules
-        (self.folder / "build.json").write_text(json.dumps(self._identity | {"rules": rules} | settings))
+        (self.folder / "build.json").write_text(
+            json.dumps(self._identity | {"rules": rules} | settings)
+        )
         return self
 
     def install_rocm(self, version, compiler):
         (self.folder / ".info").mkdir(exist_ok=True)
         (self.folder / ".info" / "version").write_text(f"{version}\n")
-        self.prints("llvm/bin/clang++", f"AMD clang version {compiler} (roc-{version})\nTarget: x86_64\n")
+        self.prints(
+            "llvm/bin/clang++", f"AMD clang version {compiler} (roc-{version})\nTarget: x86_64\n"
+        )
 
     @property
     def calls(self):

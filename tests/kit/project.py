@@ -43,7 +43,9 @@ def perf_line(find_key, **configs):
 
 
 def op(kind="drop", **keys):
-    return f'[[op]]\nkind = "{kind}"\n' + "".join(f"{k.rstrip('_')} = {json.dumps(v)}\n" for k, v in keys.items())
+    return f'[[op]]\nkind = "{kind}"\n' + "".join(
+        f"{k.rstrip('_')} = {json.dumps(v)}\n" for k, v in keys.items()
+    )
 
 
 class Result(NamedTuple):
@@ -73,12 +75,16 @@ class Project:
         """Run a command in this process. `code=None` accepts any exit code."""
         out, err = io.StringIO(), io.StringIO()
         with redirect_stdout(out), redirect_stderr(err):
-            result = Result(run(["-C", str(self.root), *map(str, arguments)]), out.getvalue(), err.getvalue())
+            result = Result(
+                run(["-C", str(self.root), *map(str, arguments)]), out.getvalue(), err.getvalue()
+            )
         assert code in (None, result.code), f"exit {result.code}\n{result.out}\n{result.err}"
         return result
 
     def spawn(self, *arguments, **options):
-        return subprocess.run([*MIGRATE, *arguments], cwd=self.root, capture_output=True, text=True, **options)
+        return subprocess.run(
+            [*MIGRATE, *arguments], cwd=self.root, capture_output=True, text=True, **options
+        )
 
     def configure(self, text=""):
         (self.root / "migrate.toml").write_text(f"format = 1\n{text}\n")
@@ -94,7 +100,10 @@ class Project:
     def add_shipped(self, *ids):
         (self.root / "migrations").mkdir(exist_ok=True)
         for id in ids:
-            (source,) = [*REPOSITORY.glob(f"migrations/{id}*"), *REPOSITORY.glob(f"docs/examples/*/{id}*")]
+            (source,) = [
+                *REPOSITORY.glob(f"migrations/{id}*"),
+                *REPOSITORY.glob(f"docs/examples/*/{id}*"),
+            ]
             shutil.copyfile(source, self.root / "migrations" / source.name)
         return self
 
@@ -114,13 +123,17 @@ class Project:
 
     def read(self, kind="HIP.fdb", db=None):
         path = self.path(kind, db)
-        return (bz2.decompress(path.read_bytes()) if path.suffix == ".bz2" else path.read_bytes()).decode()
+        return (
+            bz2.decompress(path.read_bytes()) if path.suffix == ".bz2" else path.read_bytes()
+        ).decode()
 
     def write(self, find=None, perf=None, db=None):
         for kind, text in (("HIP.fdb", find), ("db", perf)):
             if text is not None:
                 path = self.path(kind, db)
-                path.write_bytes(bz2.compress(text.encode()) if path.suffix == ".bz2" else text.encode())
+                path.write_bytes(
+                    bz2.compress(text.encode()) if path.suffix == ".bz2" else text.encode()
+                )
         return self
 
     def texts(self, db=None):
@@ -169,12 +182,20 @@ class Project:
         return sorted((self.dbs / "state").glob(f"*/{pattern}"))
 
     def snapshot(self):
-        paths = (path for path in self.root.rglob("*") if ".git" not in path.relative_to(self.root).parts)
-        return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths if path.is_file()}
+        paths = (
+            path for path in self.root.rglob("*") if ".git" not in path.relative_to(self.root).parts
+        )
+        return {
+            path.relative_to(self.root).as_posix(): path.read_bytes()
+            for path in paths
+            if path.is_file()
+        }
 
     def git(self, *arguments, check=True):
         tool("git")
-        done = subprocess.run(["git", *map(str, arguments)], cwd=self.root, capture_output=True, text=True)
+        done = subprocess.run(
+            ["git", *map(str, arguments)], cwd=self.root, capture_output=True, text=True
+        )
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return Result(done.returncode, done.stdout, done.stderr)
 

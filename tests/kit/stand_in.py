@@ -23,8 +23,17 @@ MESSAGES = {
 
 def dbsync(build, folder, report):
     find_db, perf_db = folder / f"{build['db']}.HIP.fdb.txt", folder / f"{build['db']}.db.txt"
-    mode = build.get("after_mode") if folder.name.startswith("after") and "after_mode" in build else build.get("mode")
-    case = {"name": "StaticFDBSync/3", "value_param": build["parameter"], "status": "RUN", "result": "SKIPPED"}
+    mode = (
+        build.get("after_mode")
+        if folder.name.startswith("after") and "after_mode" in build
+        else build.get("mode")
+    )
+    case = {
+        "name": "StaticFDBSync/3",
+        "value_param": build["parameter"],
+        "status": "RUN",
+        "result": "SKIPPED",
+    }
     failures = []
     if mode == "hang":
         time.sleep(60)
@@ -33,21 +42,37 @@ def dbsync(build, folder, report):
         print(build.get("print", ""))
         print(f"FDB: {json.dumps(build.get('reads', str(find_db)), ensure_ascii=False)}, PDB: ...")
         rules = {check: compile(rule, "rule", "eval") for check, rule in build["rules"].items()}
-        for entry in reference.entries(find_db.read_text("utf-8-sig"), perf_db.read_text("utf-8-sig")):
+        for entry in reference.entries(
+            find_db.read_text("utf-8-sig"), perf_db.read_text("utf-8-sig")
+        ):
             if entry["solver"] in build.get("unknown", ()):
-                print(f"[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id {entry['solver']}, val.vals 1,0,x")
+                print(
+                    f"[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id {entry['solver']}, val.vals 1,0,x"
+                )
                 if mode != "survive":
                     return 134
-                failures.append(f"[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id {entry['solver']}, val.vals 1")
+                failures.append(
+                    f"[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id {entry['solver']}, val.vals 1"
+                )
             names = {"INT_MAX": reference.INT_MAX, "stage": folder.name}
-            failures += [MESSAGES[check].format(**entry) for check, rule in rules.items() if eval(rule, names, entry)]
+            failures += [
+                MESSAGES[check].format(**entry)
+                for check, rule in rules.items()
+                if eval(rule, names, entry)
+            ]
     print("\n".join(failures))
     if mode == "crash":
         return 139
     if mode == "edit":
         find_db.write_text("")
-    case |= {"failures": [{"failure": f"db_sync.cpp:862\n{text}"} for text in failures]} if failures else {}
-    report.write_text(json.dumps({"testsuites": [] if mode == "empty" else [{"testsuite": [case]}]}))
+    case |= (
+        {"failures": [{"failure": f"db_sync.cpp:862\n{text}"} for text in failures]}
+        if failures
+        else {}
+    )
+    report.write_text(
+        json.dumps({"testsuites": [] if mode == "empty" else [{"testsuite": [case]}]})
+    )
     return 0 if mode == "exit 0" else int(bool(failures))
 
 
@@ -55,7 +80,11 @@ def driver(build, calls):
     solver = os.environ.get("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "")
     batch = sys.argv[sys.argv.index("-n") + 1]
     verdicts = build["verdicts"].get(f"{solver} n={batch}") or build["verdicts"].get(solver, ["ok"])
-    direction = {"1": "Forward Convolution", "2": "Backward Convolution Data", "4": "Backward Convolution Weights"}
+    direction = {
+        "1": "Forward Convolution",
+        "2": "Backward Convolution Data",
+        "4": "Backward Convolution Weights",
+    }
     what = direction[sys.argv[sys.argv.index("-F") + 1]]
     ran = f"MIOpen Conv. Algorithm: 1, Solution: 85/{solver or 'Searched'}"
     outputs = {

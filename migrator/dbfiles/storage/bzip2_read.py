@@ -41,7 +41,9 @@ Decoded = bytes | memoryview
 KnownBlocks = dict[Block, Decoded]
 
 
-def decode_blocks(archive: bytes, known: KnownBlocks, threads: int) -> Iterator[tuple[Block, Decoded]]:
+def decode_blocks(
+    archive: bytes, known: KnownBlocks, threads: int
+) -> Iterator[tuple[Block, Decoded]]:
     """Raises CorruptArchiveError on damage, and also where a block holds a magic by chance.
 
     The caller then falls back on `decode_in_order`, which tells the two apart.
@@ -99,7 +101,11 @@ def split_blocks(archive: bytes) -> Iterator[Block]:
     stream = 0
     while True:
         header, position, crc = archive[stream : stream + 4], next(marks, -1), 0
-        if header[:3] != b"BZh" or not b"1" <= header[3:] <= b"9" or position != 8 * stream + HEADER_BITS:
+        if (
+            header[:3] != b"BZh"
+            or not b"1" <= header[3:] <= b"9"
+            or position != 8 * stream + HEADER_BITS
+        ):
             raise CorruptArchiveError("no stream header")
         while position not in ends:
             length = next(marks, -1) - position
@@ -120,7 +126,11 @@ def _stream_ends(archive: bytes) -> Iterator[int]:
     headers = (header.start() for header in re.finditer(b"BZh", archive))
     for boundary in chain(headers, [len(archive)]):
         latest = 8 * boundary - MAGIC_BITS - CRC_BITS
-        yield from (at for at in range(max(latest - 7, 0), latest + 1) if _bits(archive, at, MAGIC_BITS) == END_MAGIC)
+        yield from (
+            at
+            for at in range(max(latest - 7, 0), latest + 1)
+            if _bits(archive, at, MAGIC_BITS) == END_MAGIC
+        )
 
 
 def _block_starts(archive: bytes) -> Iterator[int]:

@@ -52,7 +52,9 @@ def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], thread
     blocks, digest = [], hashlib.sha256()
     with suppress(CorruptArchiveError):
         # Most parts are only copied, so threads have to look far ahead to find work.
-        for block, text in chain.from_iterable(ordered_map(pack, _parts(data, spans, splices), threads, ahead=8)):
+        for block, text in chain.from_iterable(
+            ordered_map(pack, _parts(data, spans, splices), threads, ahead=8)
+        ):
             blocks.append(block)
             digest.update(text)
         archive = join_blocks(blocks)
@@ -67,7 +69,9 @@ def _compress(text: bytes) -> bytes:
     """lbzip2 sorts this repetitive text several times faster than libbz2 does, so it is used if installed."""
     if program := shutil.which("lbzip2"):
         with suppress(OSError, subprocess.CalledProcessError):
-            return subprocess.run([program, "-z9cn1"], input=text, capture_output=True, check=True).stdout
+            return subprocess.run(
+                [program, "-z9cn1"], input=text, capture_output=True, check=True
+            ).stdout
     return bz2.compress(text)
 
 
@@ -89,7 +93,9 @@ def _parts(data: bytes, spans: Sequence[Span], splices: Sequence[Splice]) -> Ite
 
     changed: set[int] = set()
     for splice in splices:
-        first, last = (bisect_right(starts, at) - 1 for at in (splice.start, max(splice.start, splice.end - 1)))
+        first, last = (
+            bisect_right(starts, at) - 1 for at in (splice.start, max(splice.start, splice.end - 1))
+        )
         changed.update(range(first, last + 1))
 
     position = 0

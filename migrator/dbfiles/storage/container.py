@@ -48,20 +48,30 @@ class StoredFile:
             return b"".join(draft.pieces())
         draft.hashing()  # While the blocks are packed.
         archive, read_back = repack(self.text.data, self.spans, draft.splices(), threads)
-        if read_back != (digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()):
+        if read_back != (
+            digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()
+        ):
             raise WriteError(
-                "the packed text did not read back as written", "Nothing was changed. Report this.", file=self.path
+                "the packed text did not read back as written",
+                "Nothing was changed. Report this.",
+                file=self.path,
             )
         return archive
 
 
-def unpack(raw: bytes, path: Path, limit: int, threads: int, known: KnownBlocks | None = None) -> StoredFile:
+def unpack(
+    raw: bytes, path: Path, limit: int, threads: int, known: KnownBlocks | None = None
+) -> StoredFile:
     """`path` names the file in errors and says which container it has. Blocks in `known` are not decoded."""
     if raw.startswith(b"version https://git-lfs"):
         raise InputError("it is a Git LFS pointer, not a DB", "Run `git lfs pull`.", file=path)
     is_bzip2 = path.suffix == ".bz2"
     if is_bzip2 != raw.startswith(b"BZh"):
-        problem = "it is not a bzip2 archive" if is_bzip2 else "it is a bzip2 archive without the .bz2 ending"
+        problem = (
+            "it is not a bzip2 archive"
+            if is_bzip2
+            else "it is a bzip2 archive without the .bz2 ending"
+        )
         raise InputError(problem, "Restore it from git, or correct its name.", file=path)
     if is_bzip2:
         data, spans, index = _unpack_bzip2(raw, path, limit, threads, known or {})
@@ -81,13 +91,17 @@ class _Unpacked(NamedTuple):
     lines: LineIndex | None = None
 
 
-def _unpack_bzip2(archive: bytes, path: Path, limit: int, threads: int, known: KnownBlocks) -> _Unpacked:
+def _unpack_bzip2(
+    archive: bytes, path: Path, limit: int, threads: int, known: KnownBlocks
+) -> _Unpacked:
     with suppress(CorruptArchiveError):
         return _collect(decode_blocks(archive, known, threads), path, limit)
     try:
         return _collect(((None, piece) for piece in decode_in_order(archive)), path, limit)
     except CorruptArchiveError as error:
-        raise InputError(f"the bzip2 archive is {error}", "Restore it from git.", file=path) from error
+        raise InputError(
+            f"the bzip2 archive is {error}", "Restore it from git.", file=path
+        ) from error
 
 
 def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: int) -> _Unpacked:
@@ -128,7 +142,9 @@ def _checked_text(data: bytes, index: LineIndex | None, path: Path) -> Text:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is UTF-16, which MIOpen cannot read", "Save it as UTF-8.", file=path)
     if b"\n" not in data and b"\r" in data.rstrip():
-        raise InputError("its lines end in CR alone, which MIOpen cannot read", "Save it with LF.", file=path)
+        raise InputError(
+            "its lines end in CR alone, which MIOpen cannot read", "Save it with LF.", file=path
+        )
     text = Text(data, index)
     for number in text.unusual:
         if is_conflict_marker(text.line(number)):

@@ -13,10 +13,10 @@ _KEY_COLUMNS = (
     "conv_stride_h conv_stride_w conv_stride_d dilation_h dilation_w dilation_d bias group_count "
     "layout data_type direction"
 )
-_ROWS = (
-    f"SELECT solver, params, {_KEY_COLUMNS.replace(' ', ', ')} FROM perf_db JOIN config ON perf_db.config = config.id"
+_ROWS = f"SELECT solver, params, {_KEY_COLUMNS.replace(' ', ', ')} FROM perf_db JOIN config ON perf_db.config = config.id"
+_TABLES = (
+    "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('config', 'perf_db')"
 )
-_TABLES = "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('config', 'perf_db')"
 
 
 def sqlite_as_text(data: bytes, file: StrPath) -> bytes:
@@ -33,5 +33,7 @@ def sqlite_as_text(data: bytes, file: StrPath) -> bytes:
             for solver, params, *key in connection.execute(_ROWS):
                 items["x".join(map(str, key))].append(f"{solver}:{params}")
     except sqlite3.Error as error:
-        raise InputError(f"it is not a SQLite perf-db: {error}", "Restore it from git.", file=file) from error
+        raise InputError(
+            f"it is not a SQLite perf-db: {error}", "Restore it from git.", file=file
+        ) from error
     return to_bytes("".join(f"{key}={';'.join(sorted(items[key]))}\n" for key in sorted(items)))

@@ -16,15 +16,27 @@ class Unpacking:
     """`raw` holds the bytes on disk. `twin` is another version of the DB, whose blocks need no second decoding."""
 
     def __init__(
-        self, files: DbFiles, raw: dict[str, bytes], limit: int, reuse_blocks_from: "Unpacking | None"
+        self,
+        files: DbFiles,
+        raw: dict[str, bytes],
+        limit: int,
+        reuse_blocks_from: "Unpacking | None",
     ) -> None:
         self._files = files
-        self._stored = {name: Future[StoredFile]() for name in sorted(raw, key=is_find_file, reverse=True)}
+        self._stored = {
+            name: Future[StoredFile]() for name in sorted(raw, key=is_find_file, reverse=True)
+        }
         self._database = Future[Database]()
-        threading.Thread(target=self._work, args=(raw, limit, reuse_blocks_from), daemon=True).start()
+        threading.Thread(
+            target=self._work, args=(raw, limit, reuse_blocks_from), daemon=True
+        ).start()
 
     def find_texts(self) -> dict[str, Text]:
-        return {name: future.result().text for name, future in self._stored.items() if is_find_file(name)}
+        return {
+            name: future.result().text
+            for name, future in self._stored.items()
+            if is_find_file(name)
+        }
 
     def stored(self) -> dict[str, StoredFile]:
         return {name: future.result() for name, future in self._stored.items()}
@@ -32,7 +44,9 @@ class Unpacking:
     def database(self) -> Database:
         return self._database.result()
 
-    def _work(self, raw: dict[str, bytes], limit: int, reuse_blocks_from: "Unpacking | None") -> None:
+    def _work(
+        self, raw: dict[str, bytes], limit: int, reuse_blocks_from: "Unpacking | None"
+    ) -> None:
         try:
             for name, future in self._stored.items():
                 other = (
@@ -43,7 +57,9 @@ class Unpacking:
                 known = other.known_blocks() if other else {}
                 future.set_result(unpack(raw[name], self._files.paths[name], limit, cores(), known))
             drafts = {name: EditedFile(file.text) for name, file in self.stored().items()}
-            database = Database(self._files.name, drafts, any(map(is_sqlite, self._files.paths.values())))
+            database = Database(
+                self._files.name, drafts, any(map(is_sqlite, self._files.paths.values()))
+            )
             database.start_hashing()  # Most commands need the digests later.
             self._database.set_result(database)
         except BaseException as error:

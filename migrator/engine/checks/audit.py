@@ -65,7 +65,9 @@ def _record_finding(db: DbContext, event: Event, problem: str) -> Finding:
     )
 
 
-def _record_error(db: DbContext, event: Event, changes: ChangeSet, records_are_readable: bool) -> str | None:
+def _record_error(
+    db: DbContext, event: Event, changes: ChangeSet, records_are_readable: bool
+) -> str | None:
     if event.relaxed and event.kind != "apply":
         return "only an apply event can relax a gate"
     if event.kind in ("adopt", "retract"):

@@ -15,11 +15,15 @@ from migrator.state.workspace import Workspace
 from migrator.support.words import counted
 
 
-def against_base(comparison: BaseComparison, findings: list[Finding], strict: bool, has_records: bool) -> list[Finding]:
+def against_base(
+    comparison: BaseComparison, findings: list[Finding], strict: bool, has_records: bool
+) -> list[Finding]:
     if any(finding.severity == "error" for finding in findings):
         old = _base_findings(comparison.base, strict)
         findings = [
-            evolve(f, severity="pre-existing") if f.severity == "error" and any(map(f.is_within, old)) else f
+            evolve(f, severity="pre-existing")
+            if f.severity == "error" and any(map(f.is_within, old))
+            else f
             for f in findings
         ]
     if comparison.has_same_bytes or not has_records:
@@ -33,7 +37,11 @@ def against_base(comparison: BaseComparison, findings: list[Finding], strict: bo
 def _base_findings(base: DbContext, strict: bool) -> list[Finding]:
     """By the base's own migrations. A base that cannot be read excuses nothing."""
     try:
-        return db_findings(base.with_graph(load_migrations(base.workspace)), strict) if base.raw else []
+        return (
+            db_findings(base.with_graph(load_migrations(base.workspace)), strict)
+            if base.raw
+            else []
+        )
     except InputError:
         return []
 
@@ -44,7 +52,9 @@ def _changed_outside(comparison: BaseComparison) -> Iterator[Finding]:
         counts, is_refresh = comparison.gated_changes_outside()
     except InputError as error:
         # The change that mends a corrupt DB has to be able to pass.
-        db.workspace.progress.notice(f"{db.name.base}: the base cannot be compared: {error.problem}")
+        db.workspace.progress.notice(
+            f"{db.name.base}: the base cannot be compared: {error.problem}"
+        )
         return
     mend = "Restore the DB from git, then run `migrate verify` and `migrate apply`."
     for id, count in counts.items():
@@ -54,7 +64,9 @@ def _changed_outside(comparison: BaseComparison) -> Iterator[Finding]:
             migration=id,
             severity="warning" if is_refresh else "error",
             message=f"{id}: {counted(count, 'gated entry')} removed outside the tool",
-            next_step="They went with a refresh, so no evidence backs that." if is_refresh else mend,
+            next_step="They went with a refresh, so no evidence backs that."
+            if is_refresh
+            else mend,
             file=main_file(db),
         )
 
@@ -64,7 +76,9 @@ def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
     for file in db.raw.keys() - comparison.base.raw.keys():
         for migration in db.planner.gates.migrations:
             if gated := [
-                c for c in db.planner.alone(migration).changes.entries if c.file == file and c.action != "added"
+                c
+                for c in db.planner.alone(migration).changes.entries
+                if c.file == file and c.action != "added"
             ]:
                 yield Finding(
                     kind="new-file",
@@ -77,7 +91,9 @@ def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
                 )
 
 
-def lost_state(workspace: Workspace, earlier: Workspace, dbs: list[str] | None) -> Iterator[Finding]:
+def lost_state(
+    workspace: Workspace, earlier: Workspace, dbs: list[str] | None
+) -> Iterator[Finding]:
     """State only ever grows: a receipt that disagrees must not be made to disappear."""
     for path in sorted(earlier.state.glob("gfx*/*/**/*")):
         relative = path.relative_to(earlier.state)

@@ -78,7 +78,9 @@ def _state_findings(db: DbContext, audited: list[Finding]) -> Iterator[Finding]:
         )
 
 
-def _migration_findings(db: DbContext, status: MigrationStatus, unfinished: Severity) -> Iterator[Finding]:
+def _migration_findings(
+    db: DbContext, status: MigrationStatus, unfinished: Severity
+) -> Iterator[Finding]:
     about = Finding(
         kind=status.state,
         db=db.name.base,
@@ -129,7 +131,9 @@ def _next_step(db: DbContext, status: MigrationStatus) -> str:
     return f"See `migrate status --db {db.name.base}`."
 
 
-def _test_findings(db: DbContext, statuses: Sequence[MigrationStatus], unfinished: Severity) -> Iterator[Finding]:
+def _test_findings(
+    db: DbContext, statuses: Sequence[MigrationStatus], unfinished: Severity
+) -> Iterator[Finding]:
     failing = still_failing(db)
     if failing and failing.failures:
         path = _receipt_path(db, failing.receipt)

@@ -22,5 +22,11 @@ class Finding:
     items: tuple[str, ...] = ()
 
     def is_within(self, other: "Finding") -> bool:
-        same_subject = (self.kind, self.db, self.migration) == (other.kind, other.db, other.migration)
-        return same_subject and set(self.items or [self.message]) <= set(other.items or [other.message])
+        same_subject = (self.kind, self.db, self.migration) == (
+            other.kind,
+            other.db,
+            other.migration,
+        )
+        return same_subject and set(self.items or [self.message]) <= set(
+            other.items or [other.message]
+        )

@@ -42,7 +42,9 @@ class _NoPast:
         return ()
 
 
-def check_user_dbs(workspace: Workspace, graph: MigrationGraph, places: Sequence[Path]) -> tuple[int, list[Finding]]:
+def check_user_dbs(
+    workspace: Workspace, graph: MigrationGraph, places: Sequence[Path]
+) -> tuple[int, list[Finding]]:
     """Nothing is written. A file is checked together with the other half of its pair."""
     pairs: dict[tuple[DbName, Path], dict[str, Path]] = defaultdict(dict)
     for path in (path for place in places for path in _user_files(place)):
@@ -50,7 +52,9 @@ def check_user_dbs(workspace: Workspace, graph: MigrationGraph, places: Sequence
         for half in (path.with_name(f"{stem}.ufdb.txt"), path.with_name(f"{stem}.udb.txt")):
             if half.is_file() and (known := user_file(half.name)):
                 pairs[known[0], path.with_name(stem)][known[1]] = half
-    findings = [f for (name, _), paths in pairs.items() for f in _check_pair(workspace, graph, name, paths)]
+    findings = [
+        f for (name, _), paths in pairs.items() for f in _check_pair(workspace, graph, name, paths)
+    ]
     return len(pairs), findings
 
 
@@ -59,17 +63,25 @@ def _user_files(place: Path) -> list[Path]:
     if found := [path for path in paths if user_file(path.name) and path.is_file()]:
         return found
     raise InputError(
-        "it is no user DB, and holds none", "Name a gfx*.ufdb.txt or gfx*.udb.txt file, or its folder.", file=place
+        "it is no user DB, and holds none",
+        "Name a gfx*.ufdb.txt or gfx*.udb.txt file, or its folder.",
+        file=place,
     )
 
 
-def _check_pair(workspace: Workspace, graph: MigrationGraph, name: DbName, paths: dict[str, Path]) -> Iterator[Finding]:
+def _check_pair(
+    workspace: Workspace, graph: MigrationGraph, name: DbName, paths: dict[str, Path]
+) -> Iterator[Finding]:
     limit = workspace.max_unpacked_bytes
-    texts = {file: unpack(read_bytes(path, limit), path, limit, 1).text for file, path in paths.items()}
+    texts = {
+        file: unpack(read_bytes(path, limit), path, limit, 1).text for file, path in paths.items()
+    }
     for file, text in texts.items():
         yield from _line_findings(name, paths[file], text)
     db = Database(
-        name, {name.perf_file: EditedFile(Text(b""))} | {file: EditedFile(text) for file, text in texts.items()}
+        name,
+        {name.perf_file: EditedFile(Text(b""))}
+        | {file: EditedFile(text) for file, text in texts.items()},
     )
     _add_system_configs(db, DbContext(workspace, files_of(workspace, name), graph))
     gates = Gates(graph, DbFacts(name, workspace.settings(name).memory_bytes))
@@ -94,15 +106,25 @@ def _check_pair(workspace: Workspace, graph: MigrationGraph, name: DbName, paths
         if plan.refusal or plan.undecided:
             message = f"{migration.id} is undecided: {plan.refusal or plan.undecided[0].reason}"
             yield about(
-                kind="undecided", severity="warning", message=message, next_step="Those entries were not judged."
+                kind="undecided",
+                severity="warning",
+                message=message,
+                next_step="Those entries were not judged.",
             )
 
 
 def _line_findings(name: DbName, path: Path, text: Text) -> Iterator[Finding]:
     if numbers := [number + 1 for number in text.ill_formed]:
-        message = f"{counted(len(numbers), 'ill-formed line')}: line {listed(map(str, numbers), 20)}"
+        message = (
+            f"{counted(len(numbers), 'ill-formed line')}: line {listed(map(str, numbers), 20)}"
+        )
         yield Finding(
-            kind="ill-formed", db=name.base, message=message, next_step=_REMEDY, file=str(path), line=numbers[0]
+            kind="ill-formed",
+            db=name.base,
+            message=message,
+            next_step=_REMEDY,
+            file=str(path),
+            line=numbers[0],
         )
     if repeated := sorted(text.repeated_keys - {""}):
         yield Finding(
@@ -127,5 +149,14 @@ def _add_system_configs(db: Database, system: DbContext) -> None:
                 if not db.config(key, solver) and (config := system.database.config(key, solver)):
                     missing[perf_key_of(key) or ""][solver] = f"{solver}:{config}"
     for perf_key in missing:
-        perf.edit(perf_key, lambda record: record.with_items([*record.items, *missing[record.key].values()]))
-    perf.place([(0, Record(key, tuple(items.values())).line) for key, items in missing.items() if not perf.slots(key)])
+        perf.edit(
+            perf_key,
+            lambda record: record.with_items([*record.items, *missing[record.key].values()]),
+        )
+    perf.place(
+        [
+            (0, Record(key, tuple(items.values())).line)
+            for key, items in missing.items()
+            if not perf.slots(key)
+        ]
+    )

@@ -17,7 +17,9 @@ _OF_THE_RUN = (Check.WHOLE_RUN, Check.UNKNOWN_KIND)
 _Found = list[tuple[DbName | None, Failure]]
 
 
-def failures_by_db(workspace: Workspace, path: Path, selection: Selection) -> dict[DbName, list[Failure]]:
+def failures_by_db(
+    workspace: Workspace, path: Path, selection: Selection
+) -> dict[DbName, list[Failure]]:
     """`selection` narrows them, and names the DB if the log does not."""
     found = _read_failures(workspace, path)
     selected = [files.name for files in workspace.select(selection)]
@@ -93,4 +95,6 @@ def _no_entry_failed(console: Console, failures: list[Failure], path: Path) -> I
     if cause:
         problem = f"the test broke off before any entry failed: {cause}"
         return InputError(problem, "Mend that, and run the test again.", file=path)
-    return InputError("it holds no StaticFDBSync failure of an entry", "Give the log of a failing run.", file=path)
+    return InputError(
+        "it holds no StaticFDBSync failure of an entry", "Give the log of a failing run.", file=path
+    )

@@ -102,7 +102,9 @@ def _controls(db: DbContext, failures: list[Failure], drafted: list[Failure]) ->
     entries = count_entries(db.database)
     for solver in unknown:  # These are drafted whole.
         matched_counts[solver] = entries[solver]
-    rejected = {(f.key, f.solver) for f in failures if f.check in CALLS_FOR_REMOVAL and _holds(db, f)}
+    rejected = {
+        (f.key, f.solver) for f in failures if f.check in CALLS_FOR_REMOVAL and _holds(db, f)
+    }
     return Controls(
         matched=matched_counts,
         unmatched=entries - matched_counts,
@@ -148,6 +150,9 @@ def _explains(db: DbContext, migration: Migration, failure: Failure) -> bool:
     facts = Facts(gates.db_facts, failure.key, entry, tuple(entries), partial(_config, db, failure))
     with suppress(Undecided):
         if failure.check is Check.WRONG_WORKSPACE:
-            return any(isinstance(op, SetWorkspace) and op.selector.matches(facts) for op in migration.operations)
+            return any(
+                isinstance(op, SetWorkspace) and op.selector.matches(facts)
+                for op in migration.operations
+            )
         return failure.check in CALLS_FOR_REMOVAL and gates.removes(migration, facts)
     return False

@@ -43,9 +43,13 @@ class EvidenceMethod(ABC):
         return None
 
     @abstractmethod
-    def collect(self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard) -> Receipt:
+    def collect(
+        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+    ) -> Receipt:
         """Make the runs, and add them to a receipt that so far describes only the machine."""
 
     @abstractmethod
-    def judge(self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard) -> Verdict:
+    def judge(
+        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
+    ) -> Verdict:
         """Derive the verdict. It runs anywhere, and reads nothing but its arguments."""

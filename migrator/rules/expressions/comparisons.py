@@ -37,7 +37,9 @@ def compare(symbol: str, left: Expression, right: Expression) -> Expression:
     solvers: list[str] = []
     thresholds: list[Threshold] = []
     if symbol in _MIRRORED:
-        thresholds = _check_order(symbol, left, right) + _check_order(_MIRRORED[symbol], right, left)
+        thresholds = _check_order(symbol, left, right) + _check_order(
+            _MIRRORED[symbol], right, left
+        )
     elif symbol in ("==", "!="):
         solvers = _check_equality(left, right) + _check_equality(right, left)
     else:
@@ -50,29 +52,41 @@ def compare(symbol: str, left: Expression, right: Expression) -> Expression:
         except TypeError:
             raise Undecided("text compared with a number") from None
 
-    if right.is_constant and not left.is_constant and Kind.ANY not in (left.domain.kind, right.domain.kind):
+    if (
+        right.is_constant
+        and not left.is_constant
+        and Kind.ANY not in (left.domain.kind, right.domain.kind)
+    ):
         # The usual case, at one call less.
         value = right.value
         term = combine(symbol, CONDITION, lambda facts: test(first(facts), value), [left, right])
     else:
         term = combine(symbol, CONDITION, evaluate, [left, right])
     if term.is_constant and not term.value:
-        raise ExpressionError("a comparison of two constants can never hold", "Use a name on one side.")
+        raise ExpressionError(
+            "a comparison of two constants can never hold", "Use a name on one side."
+        )
     size_is_larger = (symbol in (">", ">=")) == right.is_constant
     if thresholds and size_is_larger:
         term = term._replace(least_span=thresholds[0].limit)
-    return term._replace(solver_names=term.solver_names.union(solvers), thresholds=term.thresholds.union(thresholds))
+    return term._replace(
+        solver_names=term.solver_names.union(solvers), thresholds=term.thresholds.union(thresholds)
+    )
 
 
 def _check_order(symbol: str, subject: Expression, other: Expression) -> list[Threshold]:
     domain = subject.domain
     if domain.kind not in (Kind.NUMBER, Kind.ANY):
-        raise ExpressionError(f"only numbers have an order, and this is {domain.kind.value}", "Use == or in.")
+        raise ExpressionError(
+            f"only numbers have an order, and this is {domain.kind.value}", "Use == or in."
+        )
     if subject.is_constant or not other.is_constant or other.domain.kind is not Kind.NUMBER:
         return []
     extremes = domain.choices or (domain.least, float("inf"))
     if not any(_TESTS[symbol](extreme, other.value) for extreme in extremes):
-        raise ExpressionError(f"{_label(subject)} is never {symbol} {other.value}", "Correct the bound.")
+        raise ExpressionError(
+            f"{_label(subject)} is never {symbol} {other.value}", "Correct the bound."
+        )
     if subject.bare_name not in SIZE_NAMES:
         return []
     return [Threshold(subject.bare_name, int(other.value) - (symbol in ("<", ">=")))]
@@ -97,11 +111,22 @@ def _check_membership(part: Expression, whole: Expression) -> list[str]:
         return _check_values(whole, domain.item, [part.value]) if part.is_constant else []
     if {domain.kind, part.domain.kind} - {Kind.TEXT, Kind.ANY}:
         raise ExpressionError(
-            f"{part.domain.kind.value} is never in {domain.kind.value}", "Put a tuple after in, such as (1, 2)."
+            f"{part.domain.kind.value} is never in {domain.kind.value}",
+            "Put a tuple after in, such as (1, 2).",
         )
-    if part.is_constant and domain.choices and not any(part.value in choice for choice in domain.choices):
-        raise ExpressionError(f"{_label(whole)} never holds {part.value!r}", suggestion(part.value, domain.choices))
-    if whole.is_constant and part.domain.choices and not any(c in whole.value for c in part.domain.choices):
+    if (
+        part.is_constant
+        and domain.choices
+        and not any(part.value in choice for choice in domain.choices)
+    ):
+        raise ExpressionError(
+            f"{_label(whole)} never holds {part.value!r}", suggestion(part.value, domain.choices)
+        )
+    if (
+        whole.is_constant
+        and part.domain.choices
+        and not any(c in whole.value for c in part.domain.choices)
+    ):
         _check_values(part, part.domain, [whole.value])
     return []
 

@@ -38,12 +38,21 @@ _ARITHMETIC: dict[type[ast.operator], tuple[str, Callable[[Any, Any], Any]]] = {
 _ALLOWED = "Use literals, tuples, indexing, and or not, comparisons, in, + - * // % ** <<, and `a if c else b`."
 
 
-def compile_expression(source: str, lets: Mapping[str, Expression], expected: Kind | None = None) -> Expression:
+def compile_expression(
+    source: str, lets: Mapping[str, Expression], expected: Kind | None = None
+) -> Expression:
     if len(source) > EXPRESSION_CHARACTERS:
-        raise ExpressionError(f"longer than {EXPRESSION_CHARACTERS:,} characters", "Name its parts under [op.let].")
+        raise ExpressionError(
+            f"longer than {EXPRESSION_CHARACTERS:,} characters", "Name its parts under [op.let]."
+        )
     term = _Compiler(lets).compile(_parse(source), 1)
-    if expected and term.domain.kind not in (expected, Kind.ANY if expected is Kind.NUMBER else expected):
-        raise ExpressionError(f"it must be {expected.value}, not {term.domain.kind.value}", "Correct it.")
+    if expected and term.domain.kind not in (
+        expected,
+        Kind.ANY if expected is Kind.NUMBER else expected,
+    ):
+        raise ExpressionError(
+            f"it must be {expected.value}, not {term.domain.kind.value}", "Correct it."
+        )
     return term
 
 
@@ -61,7 +70,9 @@ def _parse(source: str) -> ast.expr:
     except (SyntaxError, ValueError) as error:
         if "too many nested" in str(error):
             raise _too_deep() from None
-        raise ExpressionError(f"{source.strip()[:120]!r} is not a valid expression", _ALLOWED) from None
+        raise ExpressionError(
+            f"{source.strip()[:120]!r} is not a valid expression", _ALLOWED
+        ) from None
 
 
 def _too_deep() -> ExpressionError:
@@ -120,7 +131,14 @@ class _Compiler:
             hint = f"Did you mean {match!r}?" if match else f"If it is text, quote it: '{name}'."
             raise ExpressionError(f"unknown name {name!r}", hint)
         domain, evaluate, needs_entry = NAMES[name]
-        return Expression(domain, evaluate, meaning_of("name", name), frozenset([name]), needs_entry, bare_name=name)
+        return Expression(
+            domain,
+            evaluate,
+            meaning_of("name", name),
+            frozenset([name]),
+            needs_entry,
+            bare_name=name,
+        )
 
 
 def _shown(node: ast.expr) -> str:
@@ -165,22 +183,33 @@ def _common_domain(terms: list[Expression]) -> Domain:
 def _item(whole: Expression, index: Expression) -> Expression:
     domain = whole.domain
     if not domain.item:
-        raise ExpressionError(f"only a tuple can be indexed, not {domain.kind.value}", "Correct it.")
+        raise ExpressionError(
+            f"only a tuple can be indexed, not {domain.kind.value}", "Correct it."
+        )
     values, position = whole.evaluate, _numeric(index)
-    if index.is_constant and domain.lengths and index.value not in range(-max(domain.lengths), max(domain.lengths)):
+    if (
+        index.is_constant
+        and domain.lengths
+        and index.value not in range(-max(domain.lengths), max(domain.lengths))
+    ):
         raise ExpressionError(f"index {index.value} is out of range", "Indices start at 0.")
-    return combine("item", domain.item, _checked(operator.getitem, values, position), [whole, index])
+    return combine(
+        "item", domain.item, _checked(operator.getitem, values, position), [whole, index]
+    )
 
 
 def _logic(is_or: bool, operands: list[Expression]) -> Expression:
     for operand in operands:
         if operand.is_constant and operand.domain.kind is not Kind.CONDITION:
             raise ExpressionError(
-                f"{operand.value!r} is not a condition", "To allow several values, write x in (a, b)."
+                f"{operand.value!r} is not a condition",
+                "To allow several values, write x in (a, b).",
             )
     evaluate = arithmetic.decided_by(is_or, [operand.evaluate for operand in operands])
     term = combine("or" if is_or else "and", CONDITION, evaluate, operands)
-    term = term._replace(least_span=(min if is_or else max)(operand.least_span for operand in operands))
+    term = term._replace(
+        least_span=(min if is_or else max)(operand.least_span for operand in operands)
+    )
     tests = [test for operand in operands if (test := operand.key_test)]
     if not tests or (is_or and len(tests) < len(operands)):
         return term
@@ -195,17 +224,26 @@ def _negation(operand: Expression) -> Expression:
 def _chain(symbols: list[str], operands: list[Expression]) -> Expression:
     # The middle of `a < b < c` is read twice.
     operands[1:-1] = [operand.memoised() for operand in operands[1:-1]]
-    links = [comparisons.compare(s, *pair) for s, pair in zip(symbols, pairwise(operands), strict=True)]
+    links = [
+        comparisons.compare(s, *pair) for s, pair in zip(symbols, pairwise(operands), strict=True)
+    ]
     return links[0] if len(links) == 1 else _logic(False, links)
 
 
 def _choice(test: Expression, body: Expression, orelse: Expression) -> Expression:
     holds, one, other = test.evaluate, body.evaluate, orelse.evaluate
     domain = _common_domain([body, orelse])
-    return combine("if", domain, lambda facts: one(facts) if holds(facts) else other(facts), [test, body, orelse])
+    return combine(
+        "if",
+        domain,
+        lambda facts: one(facts) if holds(facts) else other(facts),
+        [test, body, orelse],
+    )
 
 
-def _calculation(label: str, function: Callable[..., Any], operands: list[Expression]) -> Expression:
+def _calculation(
+    label: str, function: Callable[..., Any], operands: list[Expression]
+) -> Expression:
     def bounded(*values: Any) -> Any:
         return arithmetic.bounded(function(*values))
 
@@ -214,14 +252,24 @@ def _calculation(label: str, function: Callable[..., Any], operands: list[Expres
 
 def _call(name: str, compile_arguments: Callable[[], list[Expression]]) -> Expression:
     if name not in FUNCTIONS and name != "config_field":
-        raise ExpressionError(f"unknown function {name!r}", suggestion(name, [*FUNCTIONS, "config_field"]))
+        raise ExpressionError(
+            f"unknown function {name!r}", suggestion(name, [*FUNCTIONS, "config_field"])
+        )
     arguments = compile_arguments()
     if name in FUNCTIONS and FUNCTIONS[name].takes is Kind.TUPLE:
         values = arguments[0] if len(arguments) == 1 else _tuple(arguments)
-        if not arguments or not values.domain.item or values.domain.item.kind not in (Kind.NUMBER, Kind.ANY):
-            raise ExpressionError(f"{name} takes a tuple of numbers, or several numbers", "Correct the call.")
+        if (
+            not arguments
+            or not values.domain.item
+            or values.domain.item.kind not in (Kind.NUMBER, Kind.ANY)
+        ):
+            raise ExpressionError(
+                f"{name} takes a tuple of numbers, or several numbers", "Correct the call."
+            )
         apply = FUNCTIONS[name].apply
-        evaluate = _checked(lambda items: apply([arithmetic.number(item) for item in items]), values.evaluate)
+        evaluate = _checked(
+            lambda items: apply([arithmetic.number(item) for item in items]), values.evaluate
+        )
         return combine(name, NUMBER, evaluate, [values])
     if len(arguments) != 1:
         raise ExpressionError(f"{name} takes one number", "Correct the call.")
@@ -235,7 +283,9 @@ def _call(name: str, compile_arguments: Callable[[], list[Expression]]) -> Expre
 def _numeric(term: Expression) -> Evaluate:
     kind, evaluate = term.domain.kind, term.evaluate
     if kind in (Kind.TEXT, Kind.TUPLE):
-        raise ExpressionError(f"a number is needed, not {kind.value}", "Arithmetic works on numbers only.")
+        raise ExpressionError(
+            f"a number is needed, not {kind.value}", "Arithmetic works on numbers only."
+        )
     return (lambda facts: arithmetic.number(evaluate(facts))) if kind is Kind.ANY else evaluate
 
 

@@ -65,7 +65,9 @@ def meaning_of(*parts: str) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
-def combine(label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[Expression]) -> Expression:
+def combine(
+    label: str, domain: Domain, evaluate: Evaluate, operands: Sequence[Expression]
+) -> Expression:
     term = Expression(
         domain,
         evaluate,

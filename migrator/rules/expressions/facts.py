@@ -48,7 +48,9 @@ class KeyFacts:
         self.db = db
         self.key = key
         self.problem: Problem | Unknown = problem or _MALFORMED
-        self.sizes: Sizes | Unknown = (problem.sizes() or _UNKNOWN_SUFFIX) if problem else _MALFORMED
+        self.sizes: Sizes | Unknown = (
+            (problem.sizes() or _UNKNOWN_SUFFIX) if problem else _MALFORMED
+        )
         self.memo: dict[object, Any] = {}
 
 
@@ -64,7 +66,12 @@ class Facts(KeyFacts):
     __slots__ = ("entry", "find_config", "line_solvers")
 
     def __init__(
-        self, db: DbFacts, key: str, entry: Entry, line_solvers: tuple[str, ...], find_config: Callable[[], str]
+        self,
+        db: DbFacts,
+        key: str,
+        entry: Entry,
+        line_solvers: tuple[str, ...],
+        find_config: Callable[[], str],
     ) -> None:
         super().__init__(db, key)
         self.entry = entry

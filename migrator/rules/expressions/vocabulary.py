@@ -51,7 +51,9 @@ class Function(NamedTuple):
     apply: Callable[[Any], Any]
 
 
-CONDITION, NUMBER, TEXT, ANY = (Domain(kind) for kind in (Kind.CONDITION, Kind.NUMBER, Kind.TEXT, Kind.ANY))
+CONDITION, NUMBER, TEXT, ANY = (
+    Domain(kind) for kind in (Kind.CONDITION, Kind.NUMBER, Kind.TEXT, Kind.ANY)
+)
 SOLVER = Domain(Kind.TEXT, pattern=SOLVER_NAME)
 _COUNT = Domain(Kind.NUMBER, least=0)
 _SPATIAL = Domain(Kind.TUPLE, item=_COUNT, lengths=(2, 3))
@@ -101,17 +103,28 @@ NAMES: dict[str, Name] = {
     **{name: _of_key(_COUNT, f"problem.shape.{name}") for name in ("in_channels", "out_channels")},
     **{name: _of_key(_SPATIAL, f"problem.{name}") for name in ("x_size", "y_size")},
     "filter": _of_key(_SPATIAL, "problem.shape.filter"),
-    **{name: _of_key(_SPATIAL, f"problem.settings.{name}") for name in ("pad", "stride", "dilation")},
+    **{
+        name: _of_key(_SPATIAL, f"problem.settings.{name}")
+        for name in ("pad", "stride", "dilation")
+    },
     **{name: _of_key(_COUNT, f"sizes.{name}") for name in SIZE_NAMES},
     "solver": Name(SOLVER, attrgetter("entry.solver"), needs_entry=True),
-    "time": Name(NUMBER, lambda facts: _known(facts.entry.time, "unreadable time"), needs_entry=True),
-    "workspace": Name(_COUNT, lambda facts: _known(facts.entry.workspace, "unreadable workspace"), needs_entry=True),
+    "time": Name(
+        NUMBER, lambda facts: _known(facts.entry.time, "unreadable time"), needs_entry=True
+    ),
+    "workspace": Name(
+        _COUNT,
+        lambda facts: _known(facts.entry.workspace, "unreadable workspace"),
+        needs_entry=True,
+    ),
     "algorithm": Name(
         Domain(Kind.TEXT, ALGORITHMS),
         lambda facts: _known(facts.entry.algorithm or None, "unreadable algorithm"),
         needs_entry=True,
     ),
-    "line_solvers": Name(Domain(Kind.TUPLE, item=SOLVER), attrgetter("line_solvers"), needs_entry=True),
+    "line_solvers": Name(
+        Domain(Kind.TUPLE, item=SOLVER), attrgetter("line_solvers"), needs_entry=True
+    ),
     "config": Name(TEXT, attrgetter("config"), needs_entry=True),
     "split_k": Name(Domain(Kind.NUMBER, least=-1), _split_k, needs_entry=True),
     "arch": _of_key(Domain(Kind.TEXT, pattern=re.compile(ARCH)), "db.name.arch"),

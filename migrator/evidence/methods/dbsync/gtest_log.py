@@ -11,11 +11,18 @@ from migrator.evidence.failures import Failure, find_failures, read_failure
 from migrator.support import serial
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
-_TIMESTAMP = re.compile(r"^\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?\]? ?|^\[[0-9:.]{8,15}\] ?", re.MULTILINE)
+_TIMESTAMP = re.compile(
+    r"^\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?\]? ?|^\[[0-9:.]{8,15}\] ?", re.MULTILINE
+)
 _PROGRESS = re.compile(r"Lines of find db completed:[0-9]*")
 _FIND_DB = re.compile(r'FDB:\s+"((?:[^"\\\n]|\\.){0,4096})"')
 _PARAMETER = re.compile(rf'\("({ARCH})", ([0-9]{{1,4}})\)')
-_CLEAN_MODE = ("Removing entry from fdb", "Updating entry in fdb", "Rewrite Record at key", "Updated workspace in")
+_CLEAN_MODE = (
+    "Removing entry from fdb",
+    "Updating entry in fdb",
+    "Rewrite Record at key",
+    "Updated workspace in",
+)
 
 
 class Case(NamedTuple):
@@ -41,12 +48,18 @@ class Console:
     @property
     def device_counts(self) -> list[int]:
         """The multiprocessor counts that the test saw. It prints a true one only for the parameter 0."""
-        return [int(n) for n in re.findall(r"Handle CU count: ([0-9]{1,9}) Parameter Value: 0\b", self.text)]
+        return [
+            int(n)
+            for n in re.findall(r"Handle CU count: ([0-9]{1,9}) Parameter Value: 0\b", self.text)
+        ]
 
     @property
     def failed_cases(self) -> list[Case]:
         """The console shows a parameter only on failure."""
-        return [_case(found, "completed", ()) for found in re.findall(r"where GetParam\(\) = (.{0,30})", self.text)]
+        return [
+            _case(found, "completed", ())
+            for found in re.findall(r"where GetParam\(\) = (.{0,30})", self.text)
+        ]
 
     @property
     def has_started(self) -> bool:
@@ -65,7 +78,10 @@ class Console:
         headers = list(_FIND_DB.finditer(self.text))
         starts = [header.start() for header in headers]
         known = [None, *(system_file(re.split(r"[\\/]", header[1])[-1]) for header in headers)]
-        found = [(known[bisect_right(starts, at)], failure) for at, failure in sorted(find_failures(self.text))]
+        found = [
+            (known[bisect_right(starts, at)], failure)
+            for at, failure in sorted(find_failures(self.text))
+        ]
         return [(db[0] if db else None, failure) for db, failure in found]
 
 
@@ -85,7 +101,11 @@ def read_json_report(text: str) -> list[Case]:
     try:
         tests = [test for suite in serial.loads(text)["testsuites"] for test in suite["testsuite"]]
         return [
-            _case(test.get("value_param", ""), test["result"], (f["failure"] for f in test.get("failures", ())))
+            _case(
+                test.get("value_param", ""),
+                test["result"],
+                (f["failure"] for f in test.get("failures", ())),
+            )
             for test in tests
             if "StaticFDBSync" in test["name"]
         ]

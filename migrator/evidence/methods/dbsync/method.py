@@ -48,12 +48,16 @@ class DbSync(EvidenceMethod):
             return None
         return f"DBSync has no test parameter for {db.arch}; add one to db_sync.cpp or, {_NUMERICS_ROUTE}"
 
-    def collect(self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard) -> Receipt:
+    def collect(
+        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+    ) -> Receipt:
         """Test all migrations together, then without the refused ones, until a result holds."""
         db = work.db
         plans = work.plans()
         claims = tuple(map(Claim.of, plans))
-        receipt = evolve(receipt, before=_runs_before(sandbox, db), unmatched=count_unmatched(db, claims))
+        receipt = evolve(
+            receipt, before=_runs_before(sandbox, db), unmatched=count_unmatched(db, claims)
+        )
         verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
         if verdict.whole:
             return evolve(receipt, claims=claims)
@@ -69,7 +73,9 @@ class DbSync(EvidenceMethod):
             plans = work.plans(refused_checksums=verdict.refusals)
         return receipt
 
-    def judge(self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard) -> Verdict:
+    def judge(
+        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
+    ) -> Verdict:
         return judge_dbsync(receipt, logs, db, standard)
 
 

@@ -58,7 +58,9 @@ def read_run(run: Run, logs: Mapping[str, str], db: DbName) -> RunResult:
 
 def _crash(run: Run, console: Console, db: DbName, aftermath: str) -> RunResult:
     ending = f"(exit code {run.exit_code}){aftermath}"
-    unknown = [failure for _, failure in console.failures() if failure.check is Check.UNKNOWN_SOLVER]
+    unknown = [
+        failure for _, failure in console.failures() if failure.check is Check.UNKNOWN_SOLVER
+    ]
     if unknown and not _other_subject(run, console, db):
         error = f"crashed on the unknown solver {unknown[0].solver} {ending}"
         return RunResult(frozenset(unknown), error)

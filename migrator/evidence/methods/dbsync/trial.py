@@ -51,7 +51,9 @@ class TrialJudge:
     A *chain* is the changes that the trial's migrations make to one entry, in order.
     """
 
-    def __init__(self, trial: Trial, before: Before, after: RunResult, controls: Controls, standard: Standard) -> None:
+    def __init__(
+        self, trial: Trial, before: Before, after: RunResult, controls: Controls, standard: Standard
+    ) -> None:
         self._claims = trial.claims
         self._before = before
         self._after = after
@@ -74,7 +76,11 @@ class TrialJudge:
         listed_so_far: Counter[str] = Counter()
         for claim in self._claims:
             listed = listed_so_far + Counter(claim.listed)
-            refusal = self._not_needed(claim) or self._unsound_build(claim, listed) or self._fails_afterwards(claim)
+            refusal = (
+                self._not_needed(claim)
+                or self._unsound_build(claim, listed)
+                or self._fails_afterwards(claim)
+            )
             if refusal:
                 refusals[claim.checksum] = refusal
             elif not claim.sweeping:

@@ -15,7 +15,9 @@ from migrator.evidence.verdict import FailingRun, Observation, Standard, Verdict
 from migrator.support.refusal import Refusal, RefusalKind
 
 
-def judge_dbsync(receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard) -> Verdict:
+def judge_dbsync(
+    receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
+) -> Verdict:
     """Only a trial in which every migration holds confirms anything: that result was tested."""
     if not standard.is_format_1 and (unloaded := _unloaded_part(receipt.before, logs)):
         return Verdict(whole=unloaded)

@@ -37,7 +37,9 @@ class Numerics(EvidenceMethod):
             return 'MIOpenDriver cannot reproduce the key; use evidence = "dbsync"'
         return None
 
-    def collect(self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard) -> Receipt:
+    def collect(
+        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+    ) -> Receipt:
         claims = tuple(Claim.of(work.planner.plan(plan.migration)) for plan in work.plans())
         files = {change.entry: change.file for claim in claims for change in claim.entries}
         # A line's next winner is the one that is left after all that is pending.
@@ -48,7 +50,9 @@ class Numerics(EvidenceMethod):
             probes.append(prober.probe(f"shape{number}", file, key, solver))
         return evolve(receipt, claims=claims, probes=tuple(probes))
 
-    def judge(self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard) -> Verdict:
+    def judge(
+        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
+    ) -> Verdict:
         return judge_numerics(receipt, logs, standard)
 
 

@@ -31,14 +31,18 @@ def judge_numerics(receipt: Receipt, logs: Mapping[str, str], standard: Standard
     return verdict
 
 
-def outcome_of(run: Run, logs: Mapping[str, str], key: str, solver: str | None, is_format_1: bool = False) -> Outcome:
+def outcome_of(
+    run: Run, logs: Mapping[str, str], key: str, solver: str | None, is_format_1: bool = False
+) -> Outcome:
     if run.exit_code is None or not run.left_unchanged:
         return Outcome.NO_VERDICT
     read = read_outcome_as_format_1 if is_format_1 else read_outcome
     return read(logs.get(f"{run.name}.log", ""), key, solver)
 
 
-def _first_refusal(claim: Claim, by_entry: Mapping[tuple[str, str], Refusal | None]) -> Refusal | None:
+def _first_refusal(
+    claim: Claim, by_entry: Mapping[tuple[str, str], Refusal | None]
+) -> Refusal | None:
     for change in claim.entries:
         if change.action != "removed" or change.entry not in by_entry:
             text = f"the removal of {change.solver} on {change.key} was not tested"
