@@ -210,3 +210,27 @@ def test_history_lists_events_and_failed_runs(gated, machine):
     )
     assert f"{before} -> {gated.digests()[0]}" in text
     assert gated("history", "--json").json["dbs"][0]["events"][0]["entries"] == 4
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["apply"], ["adopt"], ["revert", ELEMENTS], ["verify", "--simulate"]],
+    ids=lambda command: command[0],
+)
+def test_a_link_in_a_later_dbs_state_leaves_the_first_unwritten(gated, tmp_path, command):
+    gated.add_sample("gfx950100").accept("simulated")
+    gated("verify", "--simulate", "--all")
+    if command[0] == "revert":
+        gated("apply", "--all")
+    state = gated.dbs / "state/gfx950100"
+    state.symlink_to(state.rename(tmp_path / "elsewhere"))
+    assert "symbolic link" in gated.rejects(*command, "--all")
+
+
+def test_of_two_migrations_with_the_same_operations_one_can_wait_for_a_third(project, machine):
+    project.write(find_line(key(1), A=1, B=2, K=3))
+    project.migration("0001_a", op(solvers="A"))
+    project.migration("0002_b", op(solvers="B"))
+    project.migration("0003_a_again", 'depends_on = "0002_b"', op(solvers="A"))
+    result = project.verify(machine.build({6: "solver == 'A'"}), "--json", code=1).json
+    assert [m["confirmed"] for m in result["dbs"][0]["migrations"]] == [True, False, False]

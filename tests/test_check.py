@@ -209,3 +209,12 @@ def test_user_dbs_are_checked_and_left_alone(gated, tmp_path):
     assert f"{find}:4: 1 ill-formed line" in report
     assert (find.read_bytes(), len(list(folder.iterdir()))) == (before, 2)
     assert "no user DB" in gated.rejects("check", "--user-db", gated.dbs)
+
+
+def test_a_set_does_not_hide_the_rest_of_its_migration_from_a_user_db(project, tmp_path):
+    user_db = tmp_path / "gfx942130.HIP.3_6_0_abc.ufdb.txt"
+    user_db.write_text(find_line(key(1), A=1, B=2))
+    relative = op("set", solvers="B", workspace="workspace + 1")
+    project.migration("0001_a", relative, op(solvers="A"), op(when="workspace == 101"))
+    (finding,) = project("check", "--user-db", user_db, "--json", code=1).json["findings"]
+    assert finding["items"] == [f"A on {key(1)}"]

@@ -62,6 +62,22 @@ def test_nothing_public_has_gone_and_nothing_new_is_required():
     )
 
 
+def types_within(kind):
+    if isinstance(kind, type) and attrs.has(kind):
+        yield kind
+        for field in attrs.fields(kind):
+            yield from types_within(field.type)
+    for argument in get_args(kind):
+        yield from types_within(argument)
+
+
+def test_every_type_within_a_result_can_be_imported():
+    members = [getattr(migrator, name) for name in migrator.__all__]
+    results = [inspect.signature(m).return_annotation for m in members if inspect.isfunction(m)]
+    results.remove(migrator.Workspace)
+    assert {kind for result in results for kind in types_within(result)} <= set(members)
+
+
 def test_every_verb_is_a_function():
     verbs = {
         name.replace("-", "_") for name, command in migrate.commands.items() if not command.hidden

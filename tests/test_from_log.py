@@ -129,3 +129,22 @@ def test_a_log_that_cannot_be_used_says_why(two_dbs):
     ):
         assert "cannot be read" in draft(two_dbs, report, code=2)
     assert "2 failures unexplained" in draft(two_dbs, LOG.removeprefix(HEADER), "--db", "gfx942e4")
+
+
+@pytest.mark.parametrize(
+    ("operations", "is_explained"),
+    [
+        ([op(solvers="B", when="n > 1")], False),
+        ([op(solvers="B", when="n > 100")], False),
+        ([op(solvers="B")], True),
+        ([op("rename", solvers="B", when="n > 1", to="C"), op(solvers="B", when="n == 1")], True),
+    ],
+)
+def test_an_unknown_solver_is_explained_only_by_what_takes_all_its_entries(
+    two_dbs, operations, is_explained
+):
+    two_dbs.migration("0001_a", *operations)
+    log = f"{HEADER}[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id B, val.vals 2\n"
+    result = draft(two_dbs, log)
+    assert ("0001_a explains 1 failure" in result) == is_explained
+    assert ("Wrote" in result) != is_explained

@@ -201,28 +201,6 @@ def test_independent_drops_commute(texts, one, other):
     assert one_first == other_first
 
 
-@given(dbs(), st.lists(operations(), min_size=1, max_size=3))
-def test_leaving_out_the_perf_side_changes_nothing_on_the_find_side(texts, operations):
-    planner = planning.planner(texts, {"m0": operations})
-    alone = planner.alone(*planner.gates.migrations)
-    (whole,) = planner.sequence()
-    assert alone.changes.entries == whole.changes.entries
-    assert alone.has_work == whole.has_work
-    assert alone.refusal == whole.refusal
-
-
-@given(dbs(), migrations(operations(), min_size=2))
-def test_what_a_migration_would_do_alone_does_not_depend_on_what_was_planned(texts, migrations):
-    fresh = planning.planner(texts, migrations)
-    used = planning.planner(texts, migrations)
-    used.sequence()
-    for one, other in zip(fresh.gates.migrations, used.gates.migrations, strict=True):
-        expected = fresh.plan(one)
-        alone = used.alone(other)
-        assert alone.changes.entries == expected.changes.entries
-        assert alone.undecided == expected.undecided
-
-
 @given(dbs(), migrations(operations()))
 def test_the_stored_records_undo_every_operation_exactly(texts, migrations):
     steps = plan(texts, migrations)

@@ -230,3 +230,12 @@ def test_the_demo_ends_with_the_review_diff(project, tmp_path):
     assert positions == sorted(positions)
     assert "hardware" not in transcript
     assert "not an empty folder" in project.rejects("demo", tmp_path / "demo")
+
+
+def test_an_edited_migration_on_an_unchanged_db_is_a_warning_beside_the_diff(reviewed):
+    reviewed.commit().migration("0001_a", op(solvers="A", when="n > 0"))
+    reviewed.write(find_line(ONE, B=1), db="gfx950100")
+    for form in ("text", "markdown", "json"):
+        result = reviewed("diff", "--format", form)
+        assert "gfx950100" in result.out
+        assert "0001_a were edited after it was applied to gfx942130" in result.err

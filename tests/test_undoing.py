@@ -195,3 +195,13 @@ def test_the_known_gates_come_with_their_relaxations(tmp_path, monkeypatch):
     project("apply", "--all")
     project("check", "--strict")
     assert not list(REPOSITORY.glob("migrations/*relax*"))
+
+
+@pytest.mark.parametrize("is_refreshed", [False, True], ids=["exact", "after a refresh"])
+def test_a_hand_removal_after_a_revert_is_seen(dropped, is_refreshed):
+    if is_refreshed:
+        dropped.write(dropped.read() + find_line(key(4), B=1))("adopt", "--all")
+    cleaned = dropped.texts()
+    dropped("revert", "0001", "--all")
+    dropped.write(*cleaned)("adopt", "--all")
+    assert dropped.status()["removed_outside"] == 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from attrs import Factory, frozen
 
@@ -12,6 +12,17 @@ from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry, entries_on, renames
 
 Action = Literal["removed", "added", "changed", "spared"]
+
+
+class EntryName(NamedTuple):
+    """Which entry of a DB is meant: a solver's, on a key's line, in one of the files."""
+
+    file: str
+    key: str
+    solver: str
+
+    def __str__(self) -> str:
+        return f"{self.solver} on {self.key}"
 
 
 @frozen
@@ -27,6 +38,10 @@ class EntryChange:
     solver: str
     config: str = ""
     workspace: str = ""
+
+    @property
+    def name(self) -> EntryName:
+        return EntryName(self.file, self.key, self.solver)
 
     @property
     def entry(self) -> tuple[str, str]:
@@ -52,6 +67,9 @@ class RecordChange:
                 self.differences.append(("changed" if solver in after else "removed", solver))
         if not after.keys() <= before.keys():
             self.differences += [("added", solver) for solver in after if solver not in before]
+
+    def name(self, solver: str) -> EntryName:
+        return EntryName(self.file, self.key, solver)
 
     def ending_in(self, after: dict[str, Entry]) -> "RecordChange":
         return RecordChange(self.file, self.key, self.before, after)

@@ -46,7 +46,7 @@ def move_config(db: Database, key: str, solver: str, to: str) -> None:
         return
     if to in entries:
         if entries[to].value != entries[solver].value:
-            raise Clash(f"{perf_key} already has another config for {to}")
+            raise Clash(f"rename clash: {perf_key} already has another config for {to}")
         drop_unused_config(db, key, solver)
     elif db.uses(perf_key, solver):
         perf.edit(
@@ -54,7 +54,6 @@ def move_config(db: Database, key: str, solver: str, to: str) -> None:
         )
     else:
         perf.edit(perf_key, lambda record: renamed(record, solver, to))
-    _mark_siblings(db, perf_key)
 
 
 class Returns:
@@ -65,7 +64,6 @@ class Returns:
         self._new_lines: dict[str, dict[str, tuple[int, Record]]] = {}
 
     def find_item(self, file: str, removal: LineChange, solver: str) -> None:
-        self._db.rewritten_keys.add(removal.key)
         self._put(file, removal, solver)
 
     def config(self, key: str, solver: str, config: str, removals: dict[str, LineChange]) -> None:
@@ -78,7 +76,6 @@ class Returns:
             end = len(perf.text)
             removal = LineChange(perf_key, end, end, f"{perf_key}={solver}:{config}\n", "")
         self._put(self._db.name.perf_file, removal, solver)
-        _mark_siblings(self._db, perf_key)
 
     def finish(self) -> None:
         for file, lines in self._new_lines.items():
@@ -105,7 +102,3 @@ class Returns:
             blanks = old.with_items(item for item in old.items if not item.strip())
             position, record = lines.get(old.key, (removal.number_after - 1, blanks))
             lines[old.key] = position, refill(record)
-
-
-def _mark_siblings(db: Database, perf_key: str) -> None:
-    db.rewritten_keys.update(key for _, key in db.find_keys(perf_key))

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from migrator.changes.changeset import ChangeSet
+from migrator.changes.changeset import ChangeSet, EntryName
 from migrator.changes.edits import Returns
 from migrator.changes.merge import merge_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile, LineChange
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import parse_record, solver_of
-
-EntryName = tuple[str, str, str]
 
 
 def rewind(db: Database, changes: ChangeSet) -> Database | None:
@@ -32,23 +30,19 @@ def undo(
             blocked += _undo_file(result.files[file], file, lines, already_undone)
     returns = Returns(result)
     for entry in changes.entries:
-        if (
-            entry.action == "added"
-            or not entry.config
-            or (entry.file, *entry.entry) in already_undone
-        ):
+        if entry.action == "added" or not entry.config or entry.name in already_undone:
             continue
         # A perf entry that was shared then is in no record of this change, and may have gone since.
         returns.config(entry.key, entry.solver, entry.config, {})
         if result.config(entry.key, entry.solver) not in ("", entry.config):
-            blocked.append((db.name.perf_file, perf_key_of(entry.key) or "", entry.solver))
+            blocked.append(EntryName(db.name.perf_file, perf_key_of(entry.key) or "", entry.solver))
     returns.finish()
     return result, list(dict.fromkeys(blocked))
 
 
 def touched_entries(changes: ChangeSet) -> set[EntryName]:
     lines = [*changes.find_lines, *changes.perf_lines]
-    return {(line.file, line.key, solver) for line in lines for _, solver in line.differences}
+    return {line.name(solver) for line in lines for _, solver in line.differences}
 
 
 def _rewind_file(draft: EditedFile, changes: Sequence[LineChange]) -> bool:
@@ -84,7 +78,7 @@ def _undo_file(
             _less(line, file, already_undone) for line in (change.after, change.before)
         )
         merged, conflicts = merge_lines(after, draft.line(slots[0]) if slots else "", before)
-        blocked += [(file, conflict.key, conflict.solver) for conflict in conflicts]
+        blocked += [EntryName(file, conflict.key, conflict.solver) for conflict in conflicts]
         if slots:
             draft.replace(slots[0], merged)
         elif merged:

@@ -58,10 +58,11 @@ def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
 
     result = migrator.diff(run.workspace(), run.selection, base=base)
     if form == "markdown":
+        run.console.warn(result.warnings)
         run.console.write(diff_markdown(result))
     else:
         run.wants_json = form == "json"
-        run.report(result, diff_lines(result, all_entries))
+        run.report(result, diff_lines(result, all_entries), result.warnings)
 
 
 @click.command()

@@ -1,21 +1,23 @@
-"""`diff`: what changed in the DBs since a git revision, entry by entry, and which migration did it."""
+"""`diff`: what changed in the DBs since a git revision, and which migration did it."""
 
-from attrs import evolve, frozen
+from attrs import frozen
 
-from migrator.commands.status import status
 from migrator.dbfiles.names import DbFiles, discover
 from migrator.engine.comparison import BaseComparison
-from migrator.engine.context import DbContext, each_db, load_migrations
+from migrator.engine.context import DbContext, each_db
 from migrator.engine.db_status import db_status
+from migrator.engine.migrations import load_migrations
 from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest
-from migrator.engine.summary import Cause, DbDelta, db_delta, doomed_entries
-from migrator.state.events import Event, evidence_class, is_carried
+from migrator.engine.summary import DbDelta
+from migrator.engine.survey import surveys_of
 from migrator.state.git import workspace_at
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 
 @frozen
 class MigrationNote:
+    """What a migration's author says of it."""
+
     id: str
     title: str
     reason: str
@@ -24,7 +26,10 @@ class MigrationNote:
 
 @frozen
 class WaitingDb:
-    """`migrations` holds each one's count of entries. `machine` is None if it does not wait for evidence."""
+    """A DB with unfinished work.
+
+    `migrations` holds each one's count of entries. `machine` is None unless it waits for evidence.
+    """
 
     db: str
     machine: str | None
@@ -42,13 +47,17 @@ class TroubledDb:
 
 @frozen
 class Diff:
-    """`dbs` holds only those whose text differs; `migrations` only those that explain a change."""
+    """The result of `diff`.
+
+    `dbs` holds only those whose text differs, and `migrations` only those that explain a change.
+    """
 
     base: str
     dbs: tuple[DbDelta, ...]
     migrations: tuple[MigrationNote, ...]
     waiting: tuple[WaitingDb, ...]
     troubled: tuple[TroubledDb, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str = "HEAD") -> Diff:
@@ -60,68 +69,48 @@ def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str
 def diff_workspaces(
     earlier: Workspace, workspace: Workspace, selection: Selection, label: str
 ) -> Diff:
-    selected, graph = workspace.select(selection), load_migrations(workspace)
-    present = {files.name for files in selected}
-    deleted = (
-        []
-        if selection.is_narrow
-        else [DbFiles(f.name, {}) for f in discover(earlier.dbs) if f.name not in present]
-    )
-    results = each_db(workspace, [*selected, *deleted], graph, lambda db: _compare(db, earlier))
-    deltas = tuple(delta for delta, _ in results if delta)
-    statuses = {found.db: found for _, found in results if found}
-    if unopened := [files.name.base for files in selected if files.name.base not in statuses]:
-        statuses |= {found.db: found for found in status(workspace, Selection(dbs=unopened)).dbs}
+    selected = workspace.select(selection)
+    graph = load_migrations(workspace)
+    compared = list(selected)
+    if not selection.is_narrow:
+        present = {files.name for files in selected}
+        compared += [DbFiles(f.name, {}) for f in discover(earlier.dbs) if f.name not in present]
+    results = each_db(workspace, compared, graph, lambda db: _compare(db, earlier))
+    deltas = [result.delta for result in results if result.delta]
+    by_name = {result.status.db: result.status for result in results if result.status}
+    untouched = [files for files in selected if files.name.base not in by_name]
+    if untouched:
+        by_name |= {survey.status.db: survey.status for survey in surveys_of(workspace, untouched)}
+    statuses = [by_name[files.name.base] for files in selected]
     cited = {cause.migration for delta in deltas for cause in delta.causes}
+    notes = [MigrationNote(m.id, m.title, m.reason, m.links) for m in graph if m.id in cited]
     return Diff(
         base=label,
-        dbs=deltas,
-        migrations=tuple(
-            MigrationNote(m.id, m.title, m.reason, m.links) for m in graph if m.id in cited
-        ),
-        waiting=tuple(
-            _waiting(found) for files in selected if (found := statuses[files.name.base]).waiting
-        ),
-        troubled=tuple(filter(None, (_troubled(statuses[files.name.base]) for files in selected))),
+        dbs=tuple(deltas),
+        migrations=tuple(notes),
+        waiting=tuple(_waiting(status) for status in statuses if status.waiting),
+        troubled=tuple(filter(None, map(_troubled, statuses))),
+        warnings=tuple(warning for result in results for warning in result.warnings),
     )
 
 
-def _compare(db: DbContext, earlier: Workspace) -> tuple[DbDelta | None, DbStatus | None]:
+@frozen
+class _Compared:
+    """One DB's share of a diff. It has no `status` if its files did not have to be unpacked."""
+
+    warnings: list[str]
+    status: DbStatus | None = None
+    delta: DbDelta | None = None
+
+
+def _compare(db: DbContext, earlier: Workspace) -> _Compared:
     comparison = BaseComparison(db, earlier)
-    if comparison.has_same_bytes:
-        return None, None
-    comparison.base.unpack()
-    standing = db_status(db)
-    before, after = comparison.base.database, db.database
-    db.workspace.progress.step(f"{db.name.base}: comparing")
-    if before.digests() == after.digests():
-        return None, standing
-    delta = db_delta(
-        before, after, comparison.lines, comparison.authors, doomed_entries(db.planner.sequence())
-    )
-    causes = tuple(_cause(event) for event in comparison.new_events if event.changes)
-    return evolve(
-        delta,
-        causes=causes,
-        failing=_failing(db, causes),
-        removed_outside=comparison.gated_changes_outside()[0],
-    ), standing
-
-
-def _failing(db: DbContext, causes: tuple[Cause, ...]) -> dict[str, tuple[int, ...]]:
-    failing = {}
-    for id in (id for cause in causes for id in cause.receipts):
-        checked = db.receipts.get(id)
-        if checked and (counts := checked.verdict(db.terms).failing):
-            failing[id] = counts
-    return failing
-
-
-def _troubled(db: DbStatus) -> TroubledDb | None:
-    test = db.test if db.test and db.test.failing else None
-    if not test and not db.disagreements:
-        return None
-    return TroubledDb(db.db, test, db.disagreements)
+    # A reviewer needs the diff most when something is wrong, so these do not stop it.
+    warnings = [error.problem for error in db.migration_errors()]
+    if comparison.has_same_bytes and not warnings:
+        return _Compared(warnings)
+    comparison.base.prefetch()
+    return _Compared(warnings, db_status(db), comparison.delta())
 
 
 def _waiting(db: DbStatus) -> WaitingDb:
@@ -129,13 +118,8 @@ def _waiting(db: DbStatus) -> WaitingDb:
     return WaitingDb(db.db, db.machine if db.needs_machine else None, counts)
 
 
-def _cause(event: Event) -> Cause:
-    return Cause(
-        migration=event.migration or "",
-        kind=event.kind,
-        evidence=evidence_class(event.evidence),
-        carried=is_carried(event.evidence),
-        receipts=tuple(citation.receipt for citation in event.evidence),
-        entries=event.entries,
-        perf_entries=event.perf_entries,
-    )
+def _troubled(db: DbStatus) -> TroubledDb | None:
+    test = db.test if db.test and db.test.failing else None
+    if not test and not db.disagreements:
+        return None
+    return TroubledDb(db.db, test, db.disagreements)

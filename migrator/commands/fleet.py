@@ -40,18 +40,19 @@ class Job:
 
 @frozen
 class Fleet:
+    """The result of `fleet`."""
+
     jobs: tuple[Job, ...]
 
 
 def fleet(workspace: Workspace, selection: Selection = NO_SELECTION) -> Fleet:
     """One job for each DB that waits for evidence, the largest first."""
-    jobs = filter(None, map(_job, status(workspace, selection).dbs))
-    return Fleet(tuple(sorted(jobs, key=lambda job: (-job.entries, -len(job.migrations), job.db))))
+    jobs = [_job(db) for db in status(workspace, selection).dbs if db.needs_machine]
+    jobs.sort(key=lambda job: (-job.entries, -len(job.migrations), job.db))
+    return Fleet(tuple(jobs))
 
 
-def _job(db: DbStatus) -> Job | None:
-    if not db.needs_machine:
-        return None
+def _job(db: DbStatus) -> Job:
     work = [migration for migration in db.waiting if migration.needs in ("verify", "prerequisite")]
     return Job(
         db=db.db,

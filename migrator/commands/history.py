@@ -36,6 +36,8 @@ class PastRun:
 
 @frozen
 class DbHistory:
+    """One DB's events and receipts, oldest first."""
+
     db: str
     events: tuple[Event, ...]
     receipts: tuple[PastRun, ...]
@@ -44,6 +46,8 @@ class DbHistory:
 
 @frozen
 class History:
+    """The result of `history`."""
+
     dbs: tuple[DbHistory, ...]
 
 

@@ -19,11 +19,15 @@ accept = ["hardware"]
 # toolchain = { rocm = "10.1.*" }
 
 # A rule that uses memory_bytes needs it for each DB:
+# [db.EXAMPLE]
+# memory_bytes = 206_158_430_208
 """
 
 
 @frozen
 class Initialised:
+    """The result of `init`: the file that it wrote, the DBs that it found, the gates it copied."""
+
     config: str
     dbs: tuple[str, ...]
     migrations: tuple[str, ...]
@@ -32,25 +36,28 @@ class Initialised:
 def init(
     root: StrPath = ".", *, dbs: StrPath = "dbs", with_known_gates: bool = False
 ) -> Initialised:
-    """Write `migrate.toml` and the migrations folder in `root`, which `dbs` is relative to. No DB is touched."""
+    """Write `migrate.toml` and the migrations folder in `root`, which `dbs` is relative to."""
     folder = Path(root).resolve()
-    config, db_folder, migrations = folder / CONFIG_NAME, folder / dbs, folder / "migrations"
+    config = folder / CONFIG_NAME
+    db_folder = folder / dbs
+    migrations = folder / "migrations"
     if not db_folder.is_dir():
         raise InputError(
             "there is no such folder", "Give --dbs the folder that holds the DBs.", file=db_folder
         )
     names = [files.name.base for files in discover(db_folder)]
-    # A current MIOpen build confirms only the net effect of the gates and their relaxations.
-    sources = [*known_gates(), *known_relaxations()] if with_known_gates else []
+    sources = []
+    if with_known_gates:
+        # A current MIOpen build confirms only the net effect of the gates and their relaxations.
+        sources = [*known_gates(), *known_relaxations()]
     for path in (config, *(migrations / source.name for source in sources)):
         if path.exists() or path.is_symlink():
-            raise InputError(
-                "it exists already", "Edit it, or move it away and run init again.", file=path
-            )
+            next_step = "Edit it, or move it away and run init again."
+            raise InputError("it exists already", next_step, file=path)
     disk.make_folder(migrations)
     for source in sources:
         disk.create(migrations / source.name, source.read_bytes())
     settings = tomli_w.dumps({"format": CONFIG_FORMAT, "dbs": relative_path(db_folder, folder)})
-    example = f"# [db.{names[0] if names else 'gfx942130'}]\n# memory_bytes = 206_158_430_208\n"
-    disk.replace_file(config, (settings + _GUIDE + example).encode())
+    guide = _GUIDE.replace("EXAMPLE", names[0] if names else "gfx942130")
+    disk.replace_file(config, (settings + guide).encode())
     return Initialised(str(config), tuple(names), tuple(source.stem for source in sources))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from migrator.dbfiles.names import DbName
 from migrator.errors import InputError
 from migrator.evidence.receipt_files import RECEIPT_FILE, receipt_folders
 from migrator.state.events import new_event
@@ -14,7 +15,7 @@ from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 @frozen
 class Retraction:
-    """`undermines` lists the applied migrations that rest on the receipt; `check` now fails them."""
+    """The result of `retract`. It `undermines` the applied migrations that rest on the receipt."""
 
     db: str
     receipt: str
@@ -29,32 +30,30 @@ def retract(
         raise InputError(
             "a retraction needs a reason", "Say with --reason what was wrong with the run."
         )
-    path = Path(receipt)
-    wanted = path.parent.name if path.name == RECEIPT_FILE else path.name
     with exclusive(workspace):
-        known = [
-            (f.name, folder.name)
-            for f in workspace.select(selection)
-            for folder in receipt_folders(workspace, f.name)
-        ]
-        matches = [(db, id) for db, id in known if wanted and wanted in id]
-        if len(matches) != 1:
-            problem = (
-                f"{len(matches)} receipts match {receipt!r}"
-                if matches
-                else f"there is no receipt {receipt!r}"
-            )
-            raise InputError(problem, "`migrate history` lists their ids.")
-        ((db, id),) = matches
+        db, id = _find_receipt(workspace, selection, receipt)
         ledger = Ledger(workspace, db)
         if id not in ledger.retractions:
-            commit(
-                workspace,
-                ledger.append(evolve(new_event(db.base, "retract"), receipt=id, reason=reason)),
-            )
-    resting = [
-        event.migration or ""
-        for event in ledger.applied()
-        if any(c.receipt == id for c in event.evidence)
-    ]
-    return Retraction(db.base, id, tuple(dict.fromkeys(resting)))
+            event = evolve(new_event(db.base, "retract"), receipt=id, reason=reason)
+            commit(workspace, ledger.append(event))
+    undermined = []
+    for event in ledger.applied():
+        if any(citation.receipt == id for citation in event.evidence):
+            undermined.append(event.migration or "")
+    return Retraction(db.base, id, tuple(dict.fromkeys(undermined)))
+
+
+def _find_receipt(workspace: Workspace, selection: Selection, text: str) -> tuple[DbName, str]:
+    path = Path(text)
+    wanted = path.parent.name if path.name == RECEIPT_FILE else path.name
+    matches = []
+    for files in workspace.select(selection):
+        for folder in receipt_folders(workspace, files.name):
+            if wanted and wanted in folder.name:
+                matches.append((files.name, folder.name))
+    next_step = "`migrate history` lists their ids."
+    if not matches:
+        raise InputError(f"there is no receipt {text!r}", next_step)
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} receipts match {text!r}", next_step)
+    return matches[0]

@@ -5,8 +5,9 @@ import os
 from attrs import frozen
 
 from migrator.dbfiles.names import DbFiles
-from migrator.engine.context import DbContext, load_migrations
-from migrator.engine.verification import VerifiedDb, verify_db
+from migrator.engine.context import DbContext, each_db
+from migrator.engine.migrations import load_migrations
+from migrator.engine.verification import VerifiedDb, require_verifiable, verify_db
 from migrator.errors import InputError
 from migrator.evidence import signing
 from migrator.evidence.host.build import require_kernel_db
@@ -92,6 +93,9 @@ def verify(
         targets = [(files, device) for files in _dbs_for(device, selected, selection)]
     else:
         targets = [(files, _simulated_device(files)) for files in selected]
+    if len(targets) > 1:
+        # Bad input in a later DB must show before an earlier one has its receipt.
+        each_db(workspace, [files for files, _ in targets], graph, require_verifiable)
     dbs = (
         verify_db(DbContext(workspace, files, graph), runner, device) for files, device in targets
     )

@@ -3,23 +3,23 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from attrs import Factory, define, field
+from attrs import define, field
 
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbName, is_find_file
+from migrator.dbfiles.text import Text
 
 Digests = dict[str, str]
 
 
 @define(eq=False)
 class Database:
-    """`files` goes by run-time name. `rewritten_keys` are find keys that gained an entry or a value."""
+    """A DB's files, by run-time name, with any edits that have been made to them."""
 
     name: DbName
     files: dict[str, EditedFile]
     perf_is_sqlite: bool = False
-    rewritten_keys: set[str] = Factory(set)
     finds: dict[str, EditedFile] = field(init=False)
     perf: EditedFile | None = field(init=False)
 
@@ -29,7 +29,14 @@ class Database:
 
     def fork(self) -> "Database":
         files = {name: draft.fork() for name, draft in self.files.items()}
-        return Database(self.name, files, self.perf_is_sqlite, set(self.rewritten_keys))
+        return Database(self.name, files, self.perf_is_sqlite)
+
+    def find_texts(self) -> dict[str, Text]:
+        return {name: find_db.text for name, find_db in self.finds.items()}
+
+    def rewritten_keys(self) -> set[str]:
+        """The find keys whose line has gained an entry or a value since it was read."""
+        return set[str]().union(*(find_db.rewritten_keys() for find_db in self.finds.values()))
 
     def start_hashing(self) -> None:
         for draft in self.files.values():

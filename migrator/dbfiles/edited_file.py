@@ -55,6 +55,7 @@ class EditedFile:
         self._edited: dict[Slot, str] = {}
         self._added: dict[str, tuple[Slot, ...]] = {}
         self._added_find_keys: dict[str, tuple[str, ...]] = {}
+        self._rewritten_keys: set[str] = set()
         self._digest: Future[str] | None = None
 
     def fork(self) -> "EditedFile":
@@ -64,6 +65,7 @@ class EditedFile:
             dict(self._added),
             self._digest,
         )
+        fork._rewritten_keys = set(self._rewritten_keys)
         fork._added_find_keys = dict(self._added_find_keys)
         return fork
 
@@ -106,7 +108,14 @@ class EditedFile:
         slots += range(number, len(self.text))
         return slots
 
+    def rewritten_keys(self) -> set[str]:
+        """The keys whose line holds, or has held, an item that the original text did not."""
+        return self._rewritten_keys
+
     def replace(self, slot: Slot, line: str) -> None:
+        original = self.text.line(slot) if isinstance(slot, int) else ""
+        if not _items(line) <= _items(original):
+            self._rewritten_keys.add(line.partition("=")[0])
         self._edited[slot] = line
         self._digest = None
 
@@ -236,3 +245,8 @@ class EditedFile:
     def _numbering(self) -> Callable[[Slot], int]:
         deleted, added = self._deleted_and_added()
         return lambda slot: ceil(slot) - bisect_left(deleted, slot) + bisect_left(added, slot) + 1
+
+
+def _items(line: str) -> set[str]:
+    record = parse_record(line)
+    return set(record.items) if record else set()

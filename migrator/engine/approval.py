@@ -149,7 +149,7 @@ def _gates_without_their_relaxation(db: DbContext, decisions: list[Decision]) ->
     """On a DB that has had neither, a gate's net effect lands only with what relaxes it."""
     by_id = {decision.migration.id: decision for decision in decisions}
     barred = {}
-    for relaxation, _ in db.planner.gates.relaxations:
+    for relaxation, _, _ in db.planner.gates.relaxations:
         decision = by_id.get(relaxation.id)
         if decision and not decision.refusal:
             continue

@@ -1,4 +1,4 @@
-"""Asking each DB a question whose answer may be in the cache. Planning is imported only on a miss."""
+"""Asking each DB a question whose answer may be in the cache."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
@@ -21,20 +21,32 @@ def ask_each(
     answer: Callable[["DbContext"], T],
     question: object = None,
 ) -> list[T]:
+    """`question` is whatever the answer depends on besides the workspace's files."""
     recover(workspace)
     cache = Cache(workspace)
-    keys = {files.name: cache.key(files, question) for files in dbs}
-    slots = {files.name: f"{kind.__name__}-{files.name.base}" for files in dbs}
-    answers = {name: cache.get(slots[name], key, kind) for name, key in keys.items()}
-    missed = [files for files in dbs if answers[files.name] is None]
-    if missed or not dbs:
-        from migrator.engine.context import each_db, load_migrations
 
-        for files, fresh in zip(
-            missed, each_db(workspace, missed, load_migrations(workspace), answer), strict=True
-        ):
+    def slot(files: DbFiles) -> str:
+        return f"{kind.__name__}-{files.name.base}"
+
+    keys = {files.name: cache.key(files, question) for files in dbs}
+    answers = {files.name: cache.get(slot(files), keys[files.name], kind) for files in dbs}
+    missed = [files for files in dbs if answers[files.name] is None]
+    # With no DB at all, a mistake in a migration must still show.
+    if missed or not dbs:
+        for files, fresh in zip(missed, _work_out(workspace, missed, answer), strict=True):
             answers[files.name] = fresh
+            # A file may have changed meanwhile.
             if cache.key(files, question) == keys[files.name]:
-                cache.put(slots[files.name], keys[files.name], fresh)
+                cache.put(slot(files), keys[files.name], fresh)
     cache.save_digests()
     return [found for found in answers.values() if found is not None]
+
+
+def _work_out(
+    workspace: Workspace, dbs: Sequence[DbFiles], answer: Callable[["DbContext"], T]
+) -> list[T]:
+    # Importing these takes longer than a warm `status` does.
+    from migrator.engine.context import each_db
+    from migrator.engine.migrations import load_migrations
+
+    return each_db(workspace, dbs, load_migrations(workspace), answer)

@@ -2,40 +2,46 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
+from typing import NamedTuple
 
-from migrator.changes.changeset import RecordChange
+from attrs import evolve
+
+from migrator.changes.changeset import Action, RecordChange
 from migrator.changes.merge import changed_keys
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
-from migrator.dbfiles.names import DbFiles, DbName, discover, is_find_file
+from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.text import Text
-from migrator.engine.context import DbContext
-from migrator.engine.summary import Authors
-from migrator.state.events import Event
+from migrator.engine.authors import Authors
+from migrator.engine.context import DbContext, files_of
+from migrator.engine.summary import Cause, DbDelta, summarise
+from migrator.engine.winners import doomed_entries
+from migrator.state.events import Event, evidence_class, is_carried
 from migrator.state.workspace import Workspace
 
 
-def files_of(workspace: Workspace, name: DbName) -> DbFiles:
-    """With no paths if the workspace lacks this DB."""
-    return next(
-        (files for files in discover(workspace.dbs) if files.name == name), DbFiles(name, {})
-    )
+class OutsideChanges(NamedTuple):
+    """What was done to a DB with no record.
+
+    `gated` counts, by migration, the removals that it would have made. A refresh may lack gated
+    entries, but a change that brings no new measurement is no refresh.
+    """
+
+    gated: dict[str, int]
+    is_refresh: bool
 
 
 class BaseComparison:
-    """The base is opened with today's migrations: they say which of its entries were gated."""
+    """A DB beside its base. Today's migrations say which of the base's entries were gated."""
 
     def __init__(self, now: DbContext, base_workspace: Workspace) -> None:
         self.now = now
-        self.base = DbContext(
-            base_workspace, files_of(base_workspace, now.name), now.graph, reuse_blocks_from=now
-        )
+        base_files = files_of(base_workspace, now.name)
+        self.base = DbContext(base_workspace, base_files, now.graph, reuse_blocks_from=now)
         known = {event.id for event in self.base.ledger.events}
-        self.new_events: list[Event] = [
-            event for event in now.ledger.events if event.id not in known
-        ]
+        self.new_events = [event for event in now.ledger.events if event.id not in known]
         self._lines: list[RecordChange] | None = None
+        self._authors: Authors | None = None
 
     @property
     def has_same_bytes(self) -> bool:
@@ -44,52 +50,83 @@ class BaseComparison:
     @property
     def lines(self) -> list[RecordChange]:
         if self._lines is None:
-            before, after = self.base.database, self.now.database
-            self._lines = [
-                line
-                for file in sorted({*before.files, *after.files})
-                for line in _differing_lines(file, _draft(before, file), _draft(after, file))
-            ]
+            self._lines = list(_differing_lines(self.base.database, self.now.database))
         return self._lines
 
-    @cached_property
+    @property
     def authors(self) -> Authors:
-        ledger = self.now.ledger
-        return Authors(
-            (event.migration or "", ledger.change_set(event)) for event in self.new_events
+        if self._authors is None:
+            self._authors = Authors()
+            for event in self.new_events:
+                self._authors.add(event.migration or "", self.now.ledger.change_set(event))
+        return self._authors
+
+    def delta(self) -> DbDelta | None:
+        """None if the text is the same."""
+        before = self.base.database
+        after = self.now.database
+        self.now.say("comparing")
+        if before.digests() == after.digests():
+            return None
+        doomed = doomed_entries(self.now.planner.sequence())
+        causes = tuple(_cause(event) for event in self.new_events if event.changes)
+        return evolve(
+            summarise(before, after, self.lines, self.authors, doomed),
+            causes=causes,
+            failing=self._failing(causes),
+            removed_outside=self.outside_changes().gated,
         )
 
-    def gated_changes_outside(self) -> tuple[dict[str, int], bool]:
-        """By migration, how many of its changes were made with no record; and whether anything was re-tuned.
-
-        A refresh may lack gated entries. A change that brings no new measurement is no refresh.
-        """
-        unexplained = [
-            (action, line, solver)
-            for line in self.lines
-            if is_find_file(line.file) and line.file in self.now.raw
-            for action, solver in line.differences
-            if not self.authors.of(line, solver)
-        ]
+    def outside_changes(self) -> OutsideChanges:
+        unexplained = list(self._unexplained())
         if not unexplained or not self.base.raw:
-            return {}, bool(unexplained)
-        planner = self.base.new_planner(whole_effect=True)
-        pending = Authors((plan.migration.id, plan.changes) for plan in planner.sequence())
-        verdicts = [(action, pending.of(line, solver)) for action, line, solver in unexplained]
-        counts = Counter(
-            migration for action, migration in verdicts if migration and action != "added"
-        )
-        return dict(counts), any(
-            action != "removed" and not migration for action, migration in verdicts
-        )
+            return OutsideChanges({}, is_refresh=bool(unexplained))
+        pending = Authors.of_plans(self.base.previewing_planner().sequence())
+        gated: Counter[str] = Counter()
+        is_refresh = False
+        for action, line, solver in unexplained:
+            migration = pending.of(line, solver)
+            if migration and action != "added":
+                gated[migration] += 1
+            elif not migration and action != "removed":
+                is_refresh = True
+        return OutsideChanges(dict(gated), is_refresh)
+
+    def _unexplained(self) -> Iterator[tuple[Action, RecordChange, str]]:
+        for line in self.lines:
+            if not is_find_file(line.file) or line.file not in self.now.raw:
+                continue
+            for action, solver in line.differences:
+                if not self.authors.of(line, solver):
+                    yield action, line, solver
+
+    def _failing(self, causes: tuple[Cause, ...]) -> dict[str, tuple[int, ...]]:
+        failing = {}
+        for cause in causes:
+            for checked in filter(None, map(self.now.receipts.get, cause.receipts)):
+                if counts := checked.verdict(self.now.terms).failing:
+                    failing[checked.id] = counts
+        return failing
 
 
-def _draft(db: Database, file: str) -> EditedFile:
-    return db.files.get(file) or EditedFile(Text(b""))
+def _cause(event: Event) -> Cause:
+    return Cause(
+        migration=event.migration or "",
+        kind=event.kind,
+        evidence=evidence_class(event.evidence),
+        carried=is_carried(event.evidence),
+        receipts=tuple(citation.receipt for citation in event.evidence),
+        entries=event.entries,
+        perf_entries=event.perf_entries,
+    )
 
 
-def _differing_lines(file: str, old: EditedFile, new: EditedFile) -> Iterator[RecordChange]:
+def _differing_lines(before: Database, after: Database) -> Iterator[RecordChange]:
     """The order of the entries on a line means nothing."""
-    for key in changed_keys(old.text, new.text):
-        if old.entries(key) != new.entries(key):
-            yield RecordChange(file, key, old.entries(key), new.entries(key))
+    nothing = EditedFile(Text(b""))
+    for file in sorted({*before.files, *after.files}):
+        old = before.files.get(file, nothing)
+        new = after.files.get(file, nothing)
+        for key in changed_keys(old.text, new.text):
+            if old.entries(key) != new.entries(key):
+                yield RecordChange(file, key, old.entries(key), new.entries(key))

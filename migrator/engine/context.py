@@ -5,9 +5,10 @@ from copy import copy
 from functools import partial
 from typing import TypeVar
 
+from attrs import evolve
+
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.edited_file import EditedFile
-from migrator.dbfiles.names import DbFiles
+from migrator.dbfiles.names import DbFiles, DbName, discover
 from migrator.dbfiles.storage.container import StoredFile
 from migrator.dbfiles.storage.unpacking import Unpacking
 from migrator.engine.format_1 import upgrade_receipt
@@ -15,24 +16,24 @@ from migrator.errors import InputError
 from migrator.evidence.checked_receipt import Subject, Terms
 from migrator.evidence.methods.registry import why_unverifiable
 from migrator.evidence.store import ReceiptStore, Request
-from migrator.planning.gates import Gates
-from migrator.planning.matcher import Matcher
-from migrator.planning.planner import Planner
-from migrator.planning.prefilter import prefilter
-from migrator.rules.expressions.facts import DbFacts
+from migrator.planning.options import PlanOptions
+from migrator.planning.planner import Planner, open_planner
 from migrator.rules.graph import MigrationGraph
-from migrator.state.journal import Write, is_writing, recover, require_no_link
+from migrator.state.journal import is_writing, recover
 from migrator.state.ledger import Ledger, event_files
 from migrator.state.workspace import Workspace
-from migrator.support.parallel import cores, ordered_map
+from migrator.support.parallel import ordered_map
 from migrator.support.reading import read_bytes
-from migrator.support.words import counted, listed
 
 T = TypeVar("T")
 
 
 class DbContext:
-    """The files are unpacked on first use. `twin` is another version of them, whose blocks may be the same."""
+    """One DB: its files, ledger, receipts and migrations, as they stood at one moment.
+
+    `raw` holds the bytes on disk, which are unpacked on first use. `reuse_blocks_from` is another
+    version of the DB, with which they may have bzip2 blocks in common.
+    """
 
     def __init__(
         self,
@@ -47,37 +48,40 @@ class DbContext:
         self.graph = graph
         self.settings = workspace.settings(files.name)
         self.terms = Terms(self.settings.policy)
-        self._twin = reuse_blocks_from
-        self._unpacking: Unpacking | None = None
+        self.ledger, self.raw = _snapshot(workspace, files)
+        self._reuse_blocks_from = reuse_blocks_from
         # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
+        self._unpacking: Unpacking | None = None
+        self._receipts: ReceiptStore | None = None
         self._planner: Planner | None = None
         self._relaxed_planner: Planner | None = None
-        self._receipts: ReceiptStore | None = None
-        self.ledger, self.raw = self._snapshot()
 
-    def unpack(self) -> Unpacking:
-        """Starts the work, and returns at once."""
-        if self._unpacking is None:
-            self.workspace.progress.step(f"{self.name.base}: reading")
-            reuse_blocks_from = self._twin.unpack() if self._twin else None
-            self._unpacking = Unpacking(
-                self.files, self.raw, self.workspace.max_unpacked_bytes, reuse_blocks_from
-            )
-        return self._unpacking
+    def prefetch(self, with_receipts: bool = False) -> None:
+        """Start decoding in the background, and judge receipts meanwhile. It only saves time."""
+        self._unpack()
+        if with_receipts:
+            for checked in self.receipts.intact:
+                checked.verdict(self.terms)
 
     @property
     def database(self) -> Database:
-        return self.unpack().database()
+        return self._unpack().database()
+
+    @property
+    def stored_files(self) -> dict[str, StoredFile]:
+        return self._unpack().stored()
 
     @property
     def has_drifted(self) -> bool:
         return bool(self.ledger.heads) and self.ledger.has_drifted(self.database.digests())
 
-    def prefetch(self) -> None:
-        """Start on the files, and judge the receipts while they are decoded."""
-        self.unpack()
-        for checked in self.receipts.intact:
-            checked.verdict(self.terms)
+    @property
+    def receipts(self) -> ReceiptStore:
+        if self._receipts is None:
+            retractions = self.ledger.retractions
+            upgrade = partial(upgrade_receipt, self)
+            self._receipts = ReceiptStore(self.workspace, self.name, retractions, upgrade)
+        return self._receipts
 
     @property
     def planner(self) -> Planner:
@@ -88,129 +92,78 @@ class DbContext:
 
     @property
     def relaxed_planner(self) -> Planner:
-        """It takes every relaxation for granted, as `verify` does in order to test them."""
+        """It takes every relaxation for granted, as `verify` must in order to test them."""
         if self._relaxed_planner is None:
-            self._relaxed_planner = self.new_planner()
+            self._relaxed_planner = open_planner(self._unpack(), self.graph, self._plan_options())
         return self._relaxed_planner
 
-    @property
-    def receipts(self) -> ReceiptStore:
-        if self._receipts is None:
-            upgrade = partial(upgrade_receipt, self)
-            self._receipts = ReceiptStore(
-                self.workspace, self.name, self.ledger.retractions, upgrade
-            )
-        return self._receipts
+    def previewing_planner(self, watch_thresholds: bool = False) -> Planner:
+        """It changes unverifiable entries too, so its plans are never for writing."""
+        options = evolve(self._plan_options(), whole_effect=True, watch_thresholds=watch_thresholds)
+        return open_planner(self._unpack(), self.graph, options)
 
     def with_graph(self, graph: MigrationGraph) -> "DbContext":
         """The same files, unpacked once, under other migrations."""
+        self._unpack()
         other = copy(self)
         other.graph = graph
-        other._unpacking = self.unpack()
-        other._planner = other._relaxed_planner = other._receipts = None
+        other._receipts = other._planner = other._relaxed_planner = None
         return other
 
-    def new_planner(self, whole_effect: bool = False, watch_thresholds: bool = False) -> Planner:
-        gates = Gates(self.graph, DbFacts(self.name, self.settings.memory_bytes))
-        sieves = prefilter(self.unpack().find_texts(), gates, watch_thresholds)
-        return Planner(
-            Matcher(self.database, gates, sieves), self.ledger, why_unverifiable, whole_effect
-        )
+    def say(self, activity: str) -> None:
+        self.workspace.progress.step(f"{self.name.base}: {activity}")
 
     def migration_errors(self) -> Iterator[InputError]:
         """Ways in which the migrations no longer say what was applied."""
         base = self.name.base
-        for id, checksum in sorted(
-            {(event.migration or "", event.checksum) for event in self.ledger.applied()}
-        ):
+        applied = {(event.migration or "", event.checksum) for event in self.ledger.applied()}
+        for id, checksum in sorted(applied):
             migration = self.graph.get(id)
-            file = self.workspace.migrations / f"{id}.toml"
             if migration is None:
-                yield InputError(
-                    f"{id} was applied to {base}, but has been deleted",
-                    "Restore it from git.",
-                    file=file,
-                )
+                problem = f"{id} was applied to {base}, but has been deleted"
+                next_step = "Restore it from git."
             elif migration.checksum != checksum:
                 problem = f"the operations of {id} were edited after it was applied to {base}"
-                yield InputError(
-                    problem,
-                    "Restore them from git, and put the change in a new migration.",
-                    file=file,
-                )
+                next_step = "Restore them from git, and put the change in a new migration."
             elif not migration.covers(self.name):
                 problem = f"the scope of {id} now leaves out {base}, which has had it"
-                yield InputError(
-                    problem,
-                    f"Put it back, or first run `migrate revert {id} --db {base}`.",
-                    file=file,
-                )
+                next_step = f"Put it back, or first run `migrate revert {id} --db {base}`."
+            else:
+                continue
+            yield InputError(problem, next_step, file=self.workspace.migrations / f"{id}.toml")
 
     def require_faithful_migrations(self) -> None:
-        for fault in self.migration_errors():
-            raise fault
+        for error in self.migration_errors():
+            raise error
 
-    def file_warnings(self) -> Iterator[str]:
-        for file in self.unpack().stored().values():
-            path = self.workspace.relative(file.path)
-            if numbers := [str(number + 1) for number in file.text.ill_formed]:
-                yield f"{path}: {counted(len(numbers), 'ill-formed line')} kept as found: line {listed(numbers, 20)}"
-            elif not file.text.has_records:
-                yield f"{path}: it holds no entry"
+    def _unpack(self) -> Unpacking:
+        if self._unpacking is None:
+            self.say("reading")
+            other = self._reuse_blocks_from._unpack() if self._reuse_blocks_from else None
+            limit = self.workspace.max_unpacked_bytes
+            self._unpacking = Unpacking(self.files, self.raw, limit, other)
+        return self._unpacking
 
-    def file_writes(self, result: Database) -> list[Write]:
-        """Only for the files that differ."""
-        changed = [(file, result.files[name]) for name, file in self.unpack().stored().items()]
-        changed = [(file, draft) for file, draft in changed if draft.splices()]
-        for file, _ in changed:
-            require_no_link(self.workspace, file.path)
-        if changed:
-            self.workspace.progress.step(
-                f"{self.name.base}: packing {listed(file.path.name for file, _ in changed)}"
-            )
-
-        def write(edited: tuple[StoredFile, EditedFile]) -> Write:
-            file, draft = edited
-            return Write(file.path, file.pack(draft, cores()), file.packed_sha256)
-
-        return list(ordered_map(write, changed, len(changed)))
+    def _plan_options(self) -> PlanOptions:
+        return PlanOptions(
+            history=self.ledger,
+            memory_bytes=self.settings.memory_bytes,
+            why_unverifiable=why_unverifiable,
+        )
 
     def _unproven_relaxations(self) -> Iterator[str]:
         planner = self.relaxed_planner
-        for migration, op in planner.gates.relaxations:
-            gate = planner.gates.get(op.gate)
-            if (
-                not gate
-                or not self.ledger.has_had(gate)
-                or self.ledger.is_relaxed(migration, gate.id)
-            ):
+        for migration, _, gate_id in planner.gates.relaxations:
+            gate = planner.gates.get(gate_id)
+            if not gate or not self.ledger.has_had(gate):
+                continue  # The two land together.
+            if self.ledger.is_relaxed(migration, gate_id):
                 continue
             plan = planner.plan(migration)
             request = Request(subject=Subject.of(migration), entries=plan.spared, terms=self.terms)
-            if (
-                plan.undecided
-                or plan.refusal
-                or (plan.spared and self.receipts.support(request).refusal)
-            ):
+            lacks_evidence = plan.spared and self.receipts.support(request).refusal
+            if lacks_evidence or plan.undecided or plan.refusal:
                 yield migration.id
-
-    def _snapshot(self) -> tuple[Ledger, dict[str, bytes]]:
-        """Readers take no lock. Every write adds an event, so one that ran meanwhile shows in the listing."""
-        workspace = self.workspace
-        while True:
-            recover(workspace)
-            events = event_files(workspace, self.name)
-            ledger = Ledger(workspace, self.name)
-            raw = {
-                name: read_bytes(path, workspace.max_unpacked_bytes)
-                for name, path in self.files.paths.items()
-            }
-            if not is_writing(workspace) and event_files(workspace, self.name) == events:
-                return ledger, raw
-
-
-def load_migrations(workspace: Workspace) -> MigrationGraph:
-    return MigrationGraph.load(workspace.migration_files())
 
 
 def each_db(
@@ -219,12 +172,30 @@ def each_db(
     graph: MigrationGraph,
     work: Callable[[DbContext], T],
 ) -> list[T]:
-    """At most `jobs` DBs are in memory at once, so `work` must not return anything that holds one."""
+    """At most `jobs` DBs are in memory at once, so `work` must return nothing that holds one."""
     dbs = list(selected)
-    return list(
-        ordered_map(
-            lambda files: work(DbContext(workspace, files, graph)),
-            dbs,
-            min(workspace.jobs, len(dbs)),
-        )
-    )
+
+    def open_and_work(files: DbFiles) -> T:
+        return work(DbContext(workspace, files, graph))
+
+    return list(ordered_map(open_and_work, dbs, min(workspace.jobs, len(dbs))))
+
+
+def files_of(workspace: Workspace, name: DbName) -> DbFiles:
+    """With no paths if the workspace lacks this DB."""
+    for files in discover(workspace.dbs):
+        if files.name == name:
+            return files
+    return DbFiles(name, {})
+
+
+def _snapshot(workspace: Workspace, files: DbFiles) -> tuple[Ledger, dict[str, bytes]]:
+    """Readers take no lock. Every write adds an event, so the listing shows one that overlapped."""
+    limit = workspace.max_unpacked_bytes
+    while True:
+        recover(workspace)
+        events = event_files(workspace, files.name)
+        ledger = Ledger(workspace, files.name)
+        raw = {name: read_bytes(path, limit) for name, path in files.paths.items()}
+        if not is_writing(workspace) and event_files(workspace, files.name) == events:
+            return ledger, raw

@@ -2,7 +2,6 @@
 
 from attrs import evolve
 
-from migrator.dbfiles.database import Database
 from migrator.engine.approval import Decision, decide, support_for
 from migrator.engine.context import DbContext
 from migrator.engine.hints import need_of
@@ -31,8 +30,8 @@ def db_status(db: DbContext) -> DbStatus:
 
 
 def migration_statuses(db: DbContext) -> tuple[MigrationStatus, ...]:
-    db.workspace.progress.step(f"{db.name.base}: matching the migrations")
-    db.prefetch()
+    db.say("matching the migrations")
+    db.prefetch(with_receipts=True)
     plans = db.planner.sequence()
     decisions = decide(db, [plan.migration for plan in plans])
     statuses = {m.id: MigrationStatus(id=m.id, state="out-of-scope") for m in db.graph}
@@ -41,16 +40,10 @@ def migration_statuses(db: DbContext) -> tuple[MigrationStatus, ...]:
     return tuple(statuses.values())
 
 
-def waiting_counts(db: DbContext, result: Database) -> dict[str, int]:
-    """Stored with each event, so that matches which later vanish without one can be noticed."""
-    plans = [db.planner.plan(migration, result) for migration in db.planner.gates.migrations]
-    return {plan.migration.checksum: plan.changes.find_count for plan in plans if plan.changes}
-
-
 def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> MigrationStatus:
-    """`planned` is the migration's step if all that is pending lands."""
+    """`planned` is the migration's plan if all that is pending lands."""
     migration = planned.migration
-    now = db.planner.alone(migration)
+    now = db.planner.plan(migration)
     status = MigrationStatus(
         id=migration.id,
         state="clean",

@@ -1,46 +1,54 @@
 """Which of the names that migrations use occur in one DB."""
 
+from collections.abc import Iterator
+
 from migrator.engine.context import DbContext
-from migrator.engine.name_warnings import NameUsage
-from migrator.rules.migration import Migration, Rename
+from migrator.engine.name_warnings import Absent, NameUsage
+from migrator.rules.migration import Migration
+from migrator.support.words import counted, listed
+
+_MOST_LINE_NUMBERS = 20
 
 
 def name_usage(db: DbContext) -> NameUsage:
-    renamed_to = {
-        op.to for migration in db.graph for op in migration.operations if isinstance(op, Rename)
-    }
-    absent = {migration.id: _absent(db, migration, renamed_to) for migration in db.graph}
-    solvers = {
-        solver for draft in db.database.finds.values() for solver in draft.text.common_solvers
-    }
+    new_solvers: set[str] = set()
+    for migration in db.graph:
+        new_solvers.update(*(op.new_solvers for op in migration.operations))
+    solvers = set[str]().union(*(text.common_solvers for text in db.database.find_texts().values()))
     return NameUsage(
         solvers=tuple(sorted(solvers)),
         covering=tuple(migration.id for migration in db.graph if migration.covers(db.name)),
-        absent={id: names for id, names in absent.items() if names},
+        absent={migration.id: _absent(db, migration, new_solvers) for migration in db.graph},
         patterns={m.id: (*(m.archs or ()), *m.except_archs) for m in db.graph},
-        file_warnings=tuple(db.file_warnings()),
+        file_warnings=tuple(_file_warnings(db)),
     )
 
 
-def _absent(db: DbContext, migration: Migration, renamed_to: set[str]) -> tuple[str, ...]:
+def _absent(db: DbContext, migration: Migration, new_solvers: set[str]) -> tuple[Absent, ...]:
     finds = db.database.finds.values()
-    solvers = {
-        s
-        for s in migration.named_solvers - renamed_to
-        if not any(f.text.has_solver(s) for f in finds)
-    }
-    entries = {
-        (key, solver)
-        for op in migration.operations
-        for key, solver in op.selector.entries or ()
-        if solver not in renamed_to and not any(solver in draft.entries(key) for draft in finds)
-    }
+    solvers = set()
+    for solver in migration.named_solvers - new_solvers:
+        if not any(find_db.text.has_solver(solver) for find_db in finds):
+            solvers.add(solver)
+    entries = set()
+    for key, solver in migration.listed_entries:
+        if solver not in new_solvers and not any(solver in f.entries(key) for f in finds):
+            entries.add((key, solver))
     if solvers or entries:
         # What a migration has removed was spelt correctly.
         gone = {change.entry for changes in db.ledger.changes() for change in changes.entries}
         solvers -= {solver for _, solver in gone}
         entries -= gone
-    return (
-        *sorted(solvers),
-        *(f"{solver} on {key}" for key, solver in sorted(entries) if solver not in solvers),
-    )
+    absent = [Absent(solver) for solver in sorted(solvers)]
+    absent += [Absent(solver, key) for key, solver in sorted(entries) if solver not in solvers]
+    return tuple(absent)
+
+
+def _file_warnings(db: DbContext) -> Iterator[str]:
+    for file in db.stored_files.values():
+        path = db.workspace.relative(file.path)
+        if numbers := [str(number + 1) for number in file.text.ill_formed]:
+            count = counted(len(numbers), "ill-formed line")
+            yield f"{path}: {count} kept as found: line {listed(numbers, _MOST_LINE_NUMBERS)}"
+        elif not file.text.has_records:
+            yield f"{path}: it holds no entry"

@@ -8,6 +8,16 @@ from migrator.dbfiles.names import discover
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.words import listed, nearest
 
+_MOST_NAMES = 12
+
+
+@frozen
+class Absent:
+    """A solver that a DB does not hold or, with a `key`, a listed entry that it does not."""
+
+    solver: str
+    key: str | None = None
+
 
 @frozen
 class NameUsage:
@@ -15,43 +25,48 @@ class NameUsage:
 
     solvers: tuple[str, ...]
     covering: tuple[str, ...]
-    absent: dict[str, tuple[str, ...]]
+    absent: dict[str, tuple[Absent, ...]]
     patterns: dict[str, tuple[str, ...]]
     file_warnings: tuple[str, ...]
 
 
-def warnings(
+def name_warnings(
     workspace: Workspace, selection: Selection, usages: Sequence[NameUsage]
 ) -> tuple[str, ...]:
     if not usages:
-        return (
-            () if discover(workspace.dbs) else (f"{workspace.relative(workspace.dbs)} holds no DB",)
-        )
-    where = "any selected DB" if selection.is_narrow else "any DB"
-    of_files = [warning for usage in usages for warning in usage.file_warnings]
-    return (*of_files, *_absent_names(usages, where), *_idle_patterns(workspace, usages[0]))
+        if discover(workspace.dbs):
+            return ()
+        return (f"{workspace.relative(workspace.dbs)} holds no DB",)
+    warnings = [warning for usage in usages for warning in usage.file_warnings]
+    warnings += _absent_names(usages, "any selected DB" if selection.is_narrow else "any DB")
+    warnings += _idle_patterns(workspace, usages[0])
+    return tuple(warnings)
 
 
 def _absent_names(usages: Sequence[NameUsage], where: str) -> Iterator[str]:
     solvers = {solver for usage in usages for solver in usage.solvers}
     for id, names in usages[0].absent.items():
-        absent = [
-            name for name in names if all(name in usage.absent.get(id, ()) for usage in usages)
-        ]
-        if absent and any(id in usage.covering for usage in usages):
-            described = (
-                _with_nearest(name, solvers if " on " not in name else set()) for name in absent
-            )
-            yield f"{id}: nothing in {where} matches {listed(described, 12)}"
+        everywhere = set(names).intersection(*(usage.absent[id] for usage in usages))
+        if not everywhere or not any(id in usage.covering for usage in usages):
+            continue
+        described = (_describe(name, solvers) for name in names if name in everywhere)
+        yield f"{id}: nothing in {where} matches {listed(described, _MOST_NAMES)}"
+
+
+def _describe(absent: Absent, solvers: set[str]) -> str:
+    if absent.key:
+        return f"{absent.solver} on {absent.key}"
+    return _with_nearest(absent.solver, solvers)
 
 
 def _idle_patterns(workspace: Workspace, usage: NameUsage) -> Iterator[str]:
     dbs = [files.name for files in discover(workspace.dbs)]
     archs = {db.arch for db in dbs}
     for id, patterns in usage.patterns.items():
-        idle = [p for p in patterns if not any(db.matches(p) for db in dbs)]
+        idle = [pattern for pattern in patterns if not any(db.matches(pattern) for db in dbs)]
         if idle:
-            yield f"{id}: no DB matches the arch {listed(_with_nearest(pattern, archs) for pattern in idle)}"
+            described = (_with_nearest(pattern, archs) for pattern in idle)
+            yield f"{id}: no DB matches the arch {listed(described)}"
 
 
 def _with_nearest(name: str, choices: set[str]) -> str:

@@ -1,4 +1,4 @@
-"""What several commands say of a planned step."""
+"""What several commands say of a migration's plan."""
 
 from migrator.errors import InputError
 from migrator.planning.plan import MigrationPlan
@@ -7,7 +7,8 @@ from migrator.support.words import counted
 
 
 def unverifiable_note(plan: MigrationPlan) -> str:
-    return f"{counted(len(plan.unverifiable), 'entry')} unverifiable: {plan.unverifiable[0].reason}"
+    count = counted(len(plan.unverifiable), "entry")
+    return f"{count} unverifiable: {plan.unverifiable[0].reason}"
 
 
 def plan_notes(plan: MigrationPlan) -> tuple[str, ...]:

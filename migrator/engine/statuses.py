@@ -20,7 +20,11 @@ State = Literal[
 
 @frozen(kw_only=True)
 class MigrationStatus:
-    """`needs` is what has to happen next: apply, verify, retract, edit, prerequisite or other-test."""
+    """Where one migration stands on one DB.
+
+    `reason` says why work is waiting, and `refusal` is its kind. `needs` is what has to happen
+    next: apply, verify, retract, edit, prerequisite or other-test.
+    """
 
     id: str
     state: State
@@ -77,6 +81,8 @@ class DisagreeingRuns:
 
 @frozen
 class DbStatus:
+    """Where every migration stands on one DB, and what the last test said of it."""
+
     db: str
     arch: str
     cu: int | None

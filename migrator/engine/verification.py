@@ -70,9 +70,15 @@ class VerifiedDb:
         return bool(tests) and not any(receipt.leftovers for receipt in tests)
 
 
-def verify_db(db: DbContext, runner: Runner, device: Device) -> VerifiedDb:
+def require_verifiable(db: DbContext) -> None:
+    """Raise whatever bad input would stop `verify_db`."""
     db.require_faithful_migrations()
     require_no_link(db.workspace, receipts_folder(db.workspace, db.name))
+    _ = db.receipts, db.relaxed_planner.sequence()
+
+
+def verify_db(db: DbContext, runner: Runner, device: Device) -> VerifiedDb:
+    require_verifiable(db)
     plans = db.relaxed_planner.sequence()
     results: dict[str, Confirmation] = {}
     for plan in plans:

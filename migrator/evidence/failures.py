@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from migrator.changes.changeset import Action
+
 
 class Check(IntEnum):
     """One of the test's checks, numbered in the order in which it makes them."""
@@ -32,6 +34,14 @@ class Check(IntEnum):
 CALLS_FOR_REMOVAL = frozenset(
     {Check.UNKNOWN_SOLVER, Check.NOT_APPLICABLE, Check.INVALID_CONFIG, Check.INVALID_SOLUTION}
 )
+
+# The failures that call for each kind of change. What is added or spared has only to pass.
+CALLED_FOR_BY: dict[Action, frozenset[Check]] = {
+    "removed": CALLS_FOR_REMOVAL,
+    "changed": frozenset({Check.WRONG_WORKSPACE}),
+    "added": frozenset(),
+    "spared": frozenset(),
+}
 
 _DESCRIPTIONS = {
     Check.UNKNOWN_KIND: "unknown kind of failure",

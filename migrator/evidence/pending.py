@@ -16,13 +16,13 @@ class PendingWork:
         self._migrations = migrations
 
     def plans(self, refused_checksums: Collection[str] = ()) -> list[MigrationPlan]:
-        """The steps that have something to confirm, each on the result of the last."""
+        """The plans that have something to confirm, each on the result of the last."""
         refused = {m.id for m in self._migrations if m.checksum in refused_checksums}
         refused = self._with_dependants(refused)
         planner = self.planner.suspending(refused)
         plans = planner.sequence(m for m in self._migrations if m.id not in refused)
         # One whose entries an earlier one takes is claimed too, in case that one is refused.
-        return [plan for plan in plans if plan.to_confirm or planner.alone(plan.migration).changes]
+        return [plan for plan in plans if plan.to_confirm or planner.plan(plan.migration).changes]
 
     def _with_dependants(self, refused: set[str]) -> set[str]:
         while True:

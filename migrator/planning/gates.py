@@ -2,48 +2,59 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from migrator.rules.expressions.facts import DbFacts, Facts
-from migrator.rules.migration import Drop, Migration, Operation, Rename, Restore, Selector
+from migrator.rules.migration import Migration
+from migrator.rules.operations.base import Operation
+
+
+class Relaxation(NamedTuple):
+    """An operation of `migration` that exempts entries from the migration whose id is `gate`."""
+
+    migration: Migration
+    op: Operation
+    gate: str
 
 
 class Gates:
-    """`suspended` names the migrations whose relaxations do not count yet."""
+    """Says whether a migration matches an entry, once relaxations are taken into account.
+
+    `suspended` names the migrations whose relaxations do not count yet.
+    """
 
     def __init__(
-        self, graph: Iterable[Migration], db_facts: DbFacts, suspended: Collection[str] = ()
+        self, migrations: Iterable[Migration], db_facts: DbFacts, suspended: Collection[str] = ()
     ) -> None:
         self.db_facts = db_facts
         self.suspended = suspended
-        self.migrations = [migration for migration in graph if migration.covers(db_facts.name)]
-        self.relaxations: list[tuple[Migration, Restore]] = []
-        self._exemptions: dict[str, list[Selector]] = defaultdict(list)
-        for migration in self.migrations:
-            for op in migration.operations:
-                if isinstance(op, Restore):
-                    self.relaxations.append((migration, op))
-                    if migration.id not in suspended:
-                        self._exemptions[op.gate].append(op.selector)
-        self.fully_relaxed: Gates = Gates(self.migrations, db_facts) if suspended else self
+        self.migrations = [migration for migration in migrations if migration.covers(db_facts.name)]
+        self.relaxations = [
+            Relaxation(migration, op, op.relaxed_gate)
+            for migration in self.migrations
+            for op in migration.operations
+            if op.relaxed_gate
+        ]
+        self._exemptions: dict[str, list[Operation]] = defaultdict(list)
+        for relaxation in self.relaxations:
+            if relaxation.migration.id not in suspended:
+                self._exemptions[relaxation.gate].append(relaxation.op)
+
+    def suspending(self, migration_ids: Collection[str]) -> "Gates":
+        return Gates(self.migrations, self.db_facts, migration_ids)
 
     def get(self, id: str) -> Migration | None:
         return next((migration for migration in self.migrations if migration.id == id), None)
 
-    def selectors(self, migration: Migration, op: Operation) -> list[Selector]:
-        """The operation's own, then those that exempt entries from it."""
-        return [op.selector, *(self._exemptions[migration.id] if isinstance(op, Drop) else ())]
-
     def matches(self, migration: Migration, op: Operation, facts: Facts) -> bool:
         """May raise Undecided."""
-        if not op.selector.matches(facts) or (
-            isinstance(op, Rename) and op.to == facts.entry.solver
-        ):
+        if not op.matches(facts):
             return False
-        return not any(
-            relaxation.matches(facts) for relaxation in self.selectors(migration, op)[1:]
-        )
+        if not op.can_be_relaxed:
+            return True
+        return not any(exemption.matches(facts) for exemption in self._exemptions[migration.id])
 
     def removes(self, migration: Migration, facts: Facts) -> bool:
-        """Whether a migration drops or renames the entry. May raise Undecided."""
-        gates = (op for op in migration.operations if isinstance(op, Drop | Rename))
+        """Whether a migration takes the entry from its solver. May raise Undecided."""
+        gates = (op for op in migration.operations if op.is_gate)
         return any(self.matches(migration, op, facts) for op in gates)

@@ -1,82 +1,84 @@
-"""Planning: from a DB's text and its migrations to entry-level changes."""
+"""The front door of planning: `open_planner`, and the planner that it returns."""
 
-from collections.abc import Collection, Iterable
-
-from attrs import evolve
+from collections.abc import Collection, Iterable, Iterator
 
 from migrator.dbfiles.database import Database
-from migrator.planning.builder import PlanBuilder, PlanOptions
+from migrator.dbfiles.storage.unpacking import Unpacking
+from migrator.planning.builder import PlanBuilder
+from migrator.planning.gates import Gates
 from migrator.planning.matcher import Matcher
-from migrator.planning.plan import AppliedHistory, MigrationPlan, Reach
-from migrator.rules.migration import Drop, Migration
+from migrator.planning.options import PlanOptions
+from migrator.planning.plan import MigrationPlan
+from migrator.planning.prefilter import prefilter
+from migrator.planning.thresholds import NearThreshold
+from migrator.rules.expressions.facts import DbFacts
+from migrator.rules.migration import Migration
+
+
+def open_planner(
+    db: Database | Unpacking, migrations: Iterable[Migration], options: PlanOptions
+) -> "Planner":
+    """A DB that is still being unpacked has its find files searched while the rest is decoded."""
+    gates = Gates(migrations, DbFacts(db.name, options.memory_bytes))
+    candidates = prefilter(db.find_texts(), gates, options.watch_thresholds)
+    if isinstance(db, Unpacking):
+        db = db.database()
+    return Planner(Matcher(db, gates, candidates), options)
 
 
 class Planner:
-    def __init__(
-        self, matcher: Matcher, past: AppliedHistory, reach: Reach, whole_effect: bool = False
-    ) -> None:
+    """Plans migrations on one DB. It changes nothing, and makes each plan only once."""
+
+    def __init__(self, matcher: Matcher, options: PlanOptions) -> None:
         self.db = matcher.original
         self.gates = matcher.gates
-        self.matcher = matcher
-        self._circumstances = PlanOptions(matcher, past, reach, whole_effect)
-        self._steps: dict[tuple[Migration, Database], MigrationPlan] = {}
-        self._find_sides: dict[Migration, MigrationPlan] = {}
+        # Those that cover the DB, in order.
+        self.migrations = matcher.gates.migrations
+        self._matcher = matcher
+        self._options = options
+        self._plans: dict[tuple[Migration, Database], MigrationPlan] = {}
 
     def plan(self, migration: Migration, db: Database | None = None) -> MigrationPlan:
-        """One migration, on the files as they are or on the result of an earlier step."""
+        """One migration, on the files as they are or on the result of an earlier plan."""
         start = (migration, db or self.db)
-        if start not in self._steps:
-            self._steps[start] = PlanBuilder(self._circumstances, *start).build()
-        return self._steps[start]
-
-    def alone(self, migration: Migration) -> MigrationPlan:
-        """What one migration would do to the find entries as they are.
-
-        Rely on its entries, not its lines: those may lack the perf side, or show earlier migrations' edits.
-        """
-        # No drop can see whether an unused config is still there. A rename or a restore can.
-        if (migration, self.db) in self._steps or not all(
-            isinstance(op, Drop) for op in migration.operations
-        ):
-            return self.plan(migration)
-        if migration not in self._find_sides:
-            self._find_sides[migration] = evolve(self._find_side(migration), after=self.db)
-        return self._find_sides[migration]
+        if start not in self._plans:
+            self._plans[start] = PlanBuilder(self._matcher, self._options, *start).build()
+        return self._plans[start]
 
     def sequence(self, migrations: Iterable[Migration] | None = None) -> list[MigrationPlan]:
-        """Each on the result of the last. By default, all that cover the DB: applied gates still stand."""
-        plans: list[MigrationPlan] = []
-        for migration in self.gates.migrations if migrations is None else migrations:
-            plans.append(self.plan(migration, plans[-1].after if plans else self.db))
+        """Each on the result of the last. By default all of them, as applied gates still stand."""
+        plans = []
+        db = self.db
+        for migration in self.migrations if migrations is None else migrations:
+            plans.append(self.plan(migration, db))
+            db = plans[-1].after
         return plans
 
-    def suspending(self, relaxations: Collection[str]) -> "Planner":
-        """A planner that holds the DB to the gates which these migrations would relax."""
-        matcher, past, reach, whole_effect, _ = self._circumstances
+    def suspending(self, migration_ids: Collection[str]) -> "Planner":
+        """A planner that holds the DB to the gates which these migrations are yet to relax."""
         suspended = set()
-        for migration, op in self.gates.relaxations:
-            if migration.id in relaxations and not past.is_relaxed(migration, op.gate):
+        for migration, _, gate in self.gates.relaxations:
+            is_in_force = self._options.history.is_relaxed(migration, gate)
+            if migration.id in migration_ids and not is_in_force:
                 suspended.add(migration.id)
         if not suspended:
             return self
-        return Planner(matcher.suspending(suspended), past, reach, whole_effect)
+        return Planner(self._matcher.suspending(suspended), self._options)
 
-    def gates_landing_with(self, relaxation: Migration) -> list[str]:
+    def gates_landing_with(self, migration: Migration) -> list[str]:
         """The gates that the DB has not had, and of whose entries this migration spares some."""
-        if not any(migration is relaxation for migration, _ in self.gates.relaxations):
+        if not migration.relaxed_gates:
             return []
-        plan = self.plan(relaxation)
-        gates = filter(None, map(self.gates.get, plan.relaxed))
-        return [gate.id for gate in gates if not self._circumstances.past.has_had(gate)]
+        gates = filter(None, map(self.gates.get, self.plan(migration).relaxed))
+        return [gate.id for gate in gates if not self._options.history.has_had(gate)]
 
-    def _find_side(self, migration: Migration) -> MigrationPlan:
-        """A step from a sequence will do, if the steps before it changed nothing that it matches."""
-        if len(migration.operations) == 1:
-            (op,) = migration.operations
-            matches = self.matcher.in_original(migration, op)
-            for (planned, before), plan in self._steps.items():
-                if planned is migration and self.matcher.matches(migration, op, before) == matches:
-                    return plan
-        return PlanBuilder(
-            self._circumstances._replace(drops_configs=False), migration, self.db
-        ).build()
+    def near_thresholds(self, migration: Migration) -> Iterator[NearThreshold]:
+        """The entries on each side of its size limits, if the options watch those."""
+        for op in migration.operations:
+            candidates = self._matcher.candidates.get(op)
+            for watch in candidates.watches if candidates else ():
+                for near in watch.neighbours():
+                    matches = self._matcher.matches(migration, op, self.db, [near.key])
+                    is_matched = any(m.entry.solver == near.solver and not m.doubt for m in matches)
+                    size, limit = watch.threshold
+                    yield NearThreshold(size, limit, near.size, near.key, near.solver, is_matched)

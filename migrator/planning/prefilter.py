@@ -1,76 +1,40 @@
 """One quick pass over a find file for any number of operations: which keys might each match?
 
-It may name too many keys, never too few. The planner then judges those entry by entry.
+It may name too many keys, never too few. The matcher then judges those entry by entry.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
-from itertools import islice
-from math import inf
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from attrs import Factory, define
 
-from migrator.dbfiles.keys import Sizes, perf_key_of
 from migrator.dbfiles.line_index import outline_pattern
-from migrator.dbfiles.records import entries_of, entries_on, winner
+from migrator.dbfiles.records import entries_of, entries_on
 from migrator.dbfiles.text import Text
 from migrator.planning.gates import Gates
-from migrator.rules.expressions.expression import Threshold
-from migrator.rules.expressions.facts import DbFacts, EntryFacts, KeyFacts, Undecided
+from migrator.planning.thresholds import Watch
+from migrator.rules.expressions.facts import DbFacts, EntryFacts, KeyFacts, may_hold
 from migrator.rules.expressions.vocabulary import KEYLESS_NAMES, Evaluate
-from migrator.rules.migration import Operation, Restore, Selector
-
-_KEYS_LOOKED_AHEAD = 4096
-
-
-@define
-class Neighbour:
-    """The entry nearest to a threshold on one side."""
-
-    size: int
-    key: str
-    solver: str
-
-
-@define
-class Watch:
-    """Looks for a threshold's two neighbours among the entries for which it decides the outcome."""
-
-    selector: Selector
-    threshold: Threshold
-    below: Neighbour | None = None
-    above: Neighbour | None = None
-    floor: float = -1
-    ceiling: float = inf
-
-    def consider(self, facts: KeyFacts, text: Text, number: int) -> None:
-        (name, limit), sizes = self.threshold, facts.sizes
-        if (
-            not isinstance(sizes, Sizes)
-            or not self.floor < (size := getattr(sizes, name)) < self.ceiling
-        ):
-            return
-        across = copy(facts)
-        across.sizes, across.memo = sizes._replace(**{name: limit + (size <= limit)}), {}
-        guard = self.selector.when and self.selector.when.key_test
-        if guard and not _may_hold(guard, facts) and not _may_hold(guard, across):
-            return
-        for solver in filter(self.selector.covers, entries_on(text.line(number))):
-            if size > limit:
-                self.above, self.ceiling = Neighbour(size, facts.key, solver), size
-            else:
-                self.below, self.floor = Neighbour(size, facts.key, solver), size
+from migrator.rules.operations.base import Operation
+from migrator.rules.selector import Selector
 
 
 @define
 class Candidates:
+    """The keys that a selector may match, and the searches for its thresholds' neighbours."""
+
     selector: Selector
     watches: Sequence[Watch] = ()
     keys: set[str] = Factory(set)
 
     @property
     def guard(self) -> Evaluate | None:
+        """The part of the rule that needs only the key."""
         return self.selector.when and self.selector.when.key_test
+
+    @property
+    def outline_pattern(self) -> re.Pattern[bytes] | None:
+        return outline_pattern(self.selector.solvers) if self.selector.solvers else None
 
     @property
     def least_span(self) -> float:
@@ -78,102 +42,79 @@ class Candidates:
 
 
 def prefilter(
-    finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool = False
+    finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool
 ) -> dict[Operation, Candidates]:
-    sieves: dict[Operation, Candidates] = {}
-    for op in (
-        op
-        for migration in gates.migrations
-        for op in migration.operations
-        if not isinstance(op, Restore)
-    ):
-        thresholds = (
-            sorted(op.selector.when.thresholds) if op.selector.when and watch_thresholds else []
-        )
-        sieves[op] = Candidates(
-            op.selector, [Watch(op.selector, threshold) for threshold in thresholds]
-        )
-    for text in finds.values():
-        _sift(text, gates.db_facts, sieves.values())
-        _look_ahead(text, sieves.values())
-    return sieves
+    by_op = {}
+    for migration in gates.migrations:
+        for op in migration.operations:
+            if op.searches_db:
+                by_op[op] = _start(op.selector, watch_thresholds)
+    unlisted = [candidates for candidates in by_op.values() if candidates.selector.entries is None]
+    if unlisted:
+        for text in finds.values():
+            _search(text, gates.db_facts, unlisted)
+    return by_op
 
 
-def _look_ahead(text: Text, sieves: Iterable[Candidates]) -> None:
-    """Fill the planner's caches now, beside the perf file's decoding: later, the other cores would stand idle."""
-    for key in islice({key for sieve in sieves for key in sieve.keys}, _KEYS_LOOKED_AHEAD):
-        for number in text.numbers_of(key):
-            winner(text.entries(number))
-        text.find_keys(perf_key_of(key) or "")
+def _start(selector: Selector, watch_thresholds: bool) -> Candidates:
+    """An explicit list needs no search."""
+    candidates = Candidates(selector, keys={key for key, _ in selector.entries or ()})
+    if watch_thresholds and selector.when:
+        candidates.watches = [Watch(selector, limit) for limit in sorted(selector.when.thresholds)]
+    return candidates
 
 
-def _sift(text: Text, db: DbFacts, sieves: Iterable[Candidates]) -> None:
-    searching = []
-    for sieve in sieves:
-        selector = sieve.selector
-        if selector.entries is not None:
-            sieve.keys.update(key for key, _ in selector.entries)
-        else:
-            searching.append((sieve, selector.solvers and outline_pattern(selector.solvers)))
-    for shape, numbers in text.outlines.items() if searching else ():
-        present = [sieve for sieve, pattern in searching if not pattern or pattern.search(shape)]
-        for sieve in present:
-            if not sieve.guard:
-                sieve.keys.update(
-                    map(text.keys.__getitem__, _sift_entries(text, numbers, db, sieve.selector))
-                )
-        _sift_lines(
-            text,
-            numbers,
-            db,
-            [sieve for sieve in present if sieve.guard],
-            [w for s in present for w in s.watches],
-        )
+def _search(text: Text, db: DbFacts, searches: list[Candidates]) -> None:
+    """Lines with the same outline hold the same solvers, so those are looked for once in each."""
+    patterns = [candidates.outline_pattern for candidates in searches]
+    for outline, numbers in text.outlines.items():
+        guarded = []
+        watches: list[Watch] = []
+        for candidates, pattern in zip(searches, patterns, strict=True):
+            if pattern and not pattern.search(outline):
+                continue
+            watches += candidates.watches
+            if candidates.guard:
+                guarded.append(candidates)
+            else:
+                passing = _by_entry(text, numbers, db, candidates.selector)
+                candidates.keys.update(map(text.keys.__getitem__, passing))
+        if guarded or watches:
+            _by_key(text, numbers, db, guarded, watches)
 
 
-def _sift_entries(
-    text: Text, numbers: Sequence[int], db: DbFacts, selector: Selector
-) -> Iterable[int]:
-    """A rule that reads nothing but the entry is tried without parsing the key or the other entries."""
-    solvers, rule = selector.solvers, selector.when
+def _by_entry(text: Text, numbers: Sequence[int], db: DbFacts, selector: Selector) -> Iterator[int]:
+    """A rule that reads only the entry is tried without parsing the key or the other entries."""
+    rule = selector.when
     if not rule or not rule.names <= KEYLESS_NAMES:
-        return numbers
-    return (
-        number
-        for number in numbers
-        for entry in (
-            entries_of(solvers, text.line(number))
-            if solvers
-            else entries_on(text.line(number)).values()
-        )
-        if _may_hold(rule.evaluate, EntryFacts(db, entry, {}))
-    )
-
-
-def _sift_lines(
-    text: Text, numbers: Sequence[int], db: DbFacts, sieves: list[Candidates], watches: list[Watch]
-) -> None:
-    if not sieves and not watches:
+        yield from numbers
         return
-    keys, least = (
-        text.keys,
-        min([*(sieve.least_span for sieve in sieves), *(watch.floor for watch in watches)]),
-    )
-    guards = [(sieve.guard, sieve.keys) for sieve in sieves if sieve.guard]
-    if least > 0:
+    for number in numbers:
+        line = text.line(number)
+        if selector.solvers:
+            entries = entries_of(selector.solvers, line)
+        else:
+            entries = list(entries_on(line).values())
+        for entry in entries:
+            if may_hold(rule.evaluate, EntryFacts(db, entry, {})):
+                yield number
+
+
+def _by_key(
+    text: Text, numbers: Iterable[int], db: DbFacts, guarded: list[Candidates], watches: list[Watch]
+) -> None:
+    spans = [candidates.least_span for candidates in guarded]
+    least_span = min(spans + [watch.floor for watch in watches])
+    if least_span > 0:
+        # Most keys are too small to be worth parsing.
         bounds = text.size_bounds
-        numbers = [number for number in numbers if bounds[number] >= least]
+        numbers = [number for number in numbers if bounds[number] >= least_span]
+    keys = text.keys
+    guards = [(candidates.guard, candidates.keys) for candidates in guarded if candidates.guard]
     for number in numbers:
         facts = KeyFacts(db, keys[number])
         for guard, found in guards:
-            if _may_hold(guard, facts):
+            if may_hold(guard, facts):
                 found.add(facts.key)
         for watch in watches:
             watch.consider(facts, text, number)
-
-
-def _may_hold(guard: Evaluate, facts: KeyFacts | EntryFacts) -> bool:
-    try:
-        return bool(guard(facts))
-    except Undecided:
-        return True

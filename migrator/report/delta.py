@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta, LostWinner
+from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta
+from migrator.engine.winners import LostWinner
 from migrator.report.terminal import evidence_label
 from migrator.support.words import counted
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from migrator.commands.plan import DbPlan, Plan, PlannedMigration
+from migrator.commands.plan import Plan
+from migrator.engine.preview import DbPlan, PlannedMigration
 from migrator.engine.summary import DbDelta
 from migrator.report.delta import (
     backing,

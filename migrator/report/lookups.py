@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from migrator.commands.fleet import Fleet
 from migrator.commands.retune import Retuning
-from migrator.commands.why import Explanation, KeyStory
+from migrator.commands.why import Explanation
+from migrator.engine.key_story import KeyStory
 from migrator.report.delta import ratio, succession
 from migrator.report.terminal import Line, Painted, evidence_label, table
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from migrator.commands.adopt import Adoption
-from migrator.commands.apply import Application, AppliedDb, Outcome
+from migrator.commands.apply import Application
 from migrator.commands.retract import Retraction
 from migrator.commands.revert import Reversion
+from migrator.engine.application import AppliedDb, Outcome
 from migrator.report.terminal import (
     Line,
     Painted,

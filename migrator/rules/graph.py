@@ -6,14 +6,13 @@ from pathlib import Path
 
 from migrator.errors import InputError
 from migrator.rules.loader import load_migration
-from migrator.rules.migration import Drop, Migration, Restore
+from migrator.rules.migration import Migration
 from migrator.support.ordering import topological
-from migrator.support.toml_table import Table
 from migrator.support.words import suggestion
 
 
 class MigrationGraph:
-    """Ordered by dependency, then by id."""
+    """Migrations and their dependencies. It iterates by dependency, then by id."""
 
     def __init__(self, migrations: Iterable[Migration]) -> None:
         by_id = {migration.id: migration for migration in migrations}
@@ -32,7 +31,9 @@ class MigrationGraph:
         return self._by_id.get(id)
 
     def with_prerequisites(self, ids: Iterable[str]) -> list[Migration]:
-        wanted = {resolve_id(id, self._by_id) for id in ([ids] if isinstance(ids, str) else ids)}
+        if isinstance(ids, str):
+            ids = [ids]
+        wanted = {resolve_id(id, self._by_id) for id in ids}
         for migration in reversed(self._by_id.values()):
             if migration.id in wanted:
                 wanted.update(migration.prerequisites)
@@ -41,38 +42,29 @@ class MigrationGraph:
 
 def resolve_id(text: str, ids: Iterable[str]) -> str:
     """A whole id, its file name, or its number where only one migration has that."""
-    known, wanted = list(ids), Path(text).name.removesuffix(".toml")
-    matches = [id for id in known if id == wanted] or [
-        id for id in known if id.startswith(f"{wanted}_")
-    ]
-    if len(matches) != 1:
-        problem = (
-            f"several migrations start with {text!r}"
-            if matches
-            else f"there is no migration {text!r}"
-        )
-        raise InputError(
-            problem, f"Use one of: {', '.join(matches)}." if matches else suggestion(text, known)
-        )
+    known = list(ids)
+    wanted = Path(text).name.removesuffix(".toml")
+    if wanted in known:
+        return wanted
+    matches = [id for id in known if id.startswith(f"{wanted}_")]
+    if not matches:
+        raise InputError(f"there is no migration {text!r}", suggestion(text, known))
+    if len(matches) > 1:
+        next_step = f"Use one of: {', '.join(matches)}."
+        raise InputError(f"several migrations start with {text!r}", next_step)
     return matches[0]
-
-
-def _error(migration: Migration, key: str, problem: str, next_step: str) -> InputError:
-    return Table.load(migration.path).error(key, problem, next_step)
 
 
 def _check_references(migration: Migration, by_id: dict[str, Migration]) -> None:
     for id in migration.prerequisites:
         if id not in by_id:
             key = "depends_on" if id in migration.depends_on else "from"
-            hint = suggestion(id, by_id.keys() - {migration.id})
-            raise _error(migration, key, f"it depends on {id!r}, which does not exist", hint)
-    for op in migration.operations:
-        if isinstance(op, Restore) and not any(
-            isinstance(o, Drop) for o in by_id[op.gate].operations
-        ):
-            problem = f"{op.gate} drops nothing, so there is nothing to restore"
-            raise _error(migration, "from", problem, "Name the migration that removed the entries.")
+            next_step = suggestion(id, by_id.keys() - {migration.id})
+            raise migration.error(key, f"it depends on {id!r}, which does not exist", next_step)
+    for id in migration.relaxed_gates:
+        if not any(op.can_be_relaxed for op in by_id[id].operations):
+            problem = f"{id} drops nothing, so there is nothing to restore"
+            raise migration.error("from", problem, "Name the migration that removed the entries.")
 
 
 def _ordered(by_id: dict[str, Migration]) -> list[str]:
@@ -81,6 +73,5 @@ def _ordered(by_id: dict[str, Migration]) -> list[str]:
     except CycleError as error:
         cycle = error.args[1]
         problem = f"dependency cycle: {' -> '.join(reversed(cycle))}"
-        raise _error(
-            by_id[cycle[0]], "depends_on", problem, "Remove one of these dependencies."
-        ) from None
+        next_step = "Remove one of these dependencies."
+        raise by_id[cycle[0]].error("depends_on", problem, next_step) from None

@@ -110,6 +110,14 @@ def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
         _finish(workspace, moves)
 
 
+def commit_each(workspace: Workspace, batches: Sequence[Sequence[Write]]) -> None:
+    """One commit for each batch. Bad input in any of them is found before the first is written."""
+    for writes in batches:
+        _moves(workspace, [_journal_entry(workspace, write) for write in writes])
+    for writes in filter(None, batches):
+        commit(workspace, writes)
+
+
 def require_no_link(workspace: Workspace, target: Path) -> None:
     """The folders that `migrate.toml` names may be links. Nothing inside them may lead a write elsewhere."""
     top = workspace.dbs if target.is_relative_to(workspace.dbs) else workspace.state

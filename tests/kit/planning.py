@@ -15,11 +15,8 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.text import Text
-from migrator.planning.gates import Gates
-from migrator.planning.matcher import Matcher
-from migrator.planning.planner import Planner
-from migrator.planning.prefilter import prefilter
-from migrator.rules.expressions.facts import DbFacts
+from migrator.planning.options import PlanOptions
+from migrator.planning.planner import open_planner
 from migrator.rules.graph import MigrationGraph
 from migrator.state.change_record import format_record, parse_record_file
 from migrator.support.refusal import RefusalKind
@@ -51,11 +48,8 @@ def planner(texts, migrations, applied=()):
             path = Path(folder, f"{id}.toml")
             path.write_text(tomli_w.dumps({"title": id, "op": operations}))
             paths.append(path)
-        gates = Gates(MigrationGraph.load(paths), DbFacts(NAME))
-    db = _database(texts)
-    candidates = prefilter({name: draft.text for name, draft in db.finds.items()}, gates)
-    matcher = Matcher(db, gates, candidates)
-    return Planner(matcher, AppliedHistory(applied), lambda *entry: None)
+        graph = MigrationGraph.load(paths)
+    return open_planner(_database(texts), graph, PlanOptions(history=AppliedHistory(applied)))
 
 
 def plan(texts, migrations, applied=()):

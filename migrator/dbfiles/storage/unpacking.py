@@ -22,6 +22,7 @@ class Unpacking:
         limit: int,
         reuse_blocks_from: "Unpacking | None",
     ) -> None:
+        self.name = files.name
         self._files = files
         self._stored = {
             name: Future[StoredFile]() for name in sorted(raw, key=is_find_file, reverse=True)

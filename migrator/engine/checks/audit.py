@@ -19,7 +19,7 @@ from migrator.support.refusal import Refusal, RefusalKind
 
 
 def audit_events(db: DbContext) -> Iterator[Finding]:
-    """Events are judged by what was recorded with them, but those that a PR adds by today's rules."""
+    """Events are judged by what was recorded with them; those that a PR adds, by today's rules."""
     records_are_readable = True
     for event in db.ledger.events:
         try:
@@ -103,7 +103,7 @@ def _undoes_too_much(db: DbContext, revert: Event, changes: ChangeSet) -> bool:
     for event in db.ledger.events:
         if event.id in revert.undoes:
             touched |= touched_entries(db.ledger.change_set(event))
-    return any((change.file, *change.entry) not in touched for change in changes.entries)
+    return any(change.name not in touched for change in changes.entries)
 
 
 def _evidence_findings(db: DbContext, event: Event, is_new: bool) -> Iterator[Finding]:

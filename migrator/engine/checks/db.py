@@ -5,7 +5,6 @@ from pathlib import Path
 
 from attrs import evolve
 
-from migrator.changes.changeset import EntryChange
 from migrator.engine.checks.audit import audit_events, audit_files
 from migrator.engine.checks.finding import Finding, Severity
 from migrator.engine.context import DbContext
@@ -20,8 +19,7 @@ from migrator.support.words import counted
 
 
 def db_findings(db: DbContext, strict: bool) -> list[Finding]:
-    db.unpack()
-    audited = list(audit_events(db))  # While the files are decoded.
+    audited = list(audit_events(db))
     try:
         statuses = migration_statuses(db)
     except InputError:
@@ -36,10 +34,6 @@ def db_findings(db: DbContext, strict: bool) -> list[Finding]:
         findings += _migration_findings(db, status, unfinished)
     findings += _test_findings(db, statuses, unfinished)
     return findings
-
-
-def describe_entry(change: EntryChange) -> str:
-    return f"{change.solver} on {change.key}"
 
 
 def main_file(db: DbContext) -> str:
@@ -102,8 +96,8 @@ def _migration_findings(
         return
     migration = db.graph.get(status.id)
     assert migration
-    plan = db.planner.alone(migration)
-    about = evolve(about, items=tuple(map(describe_entry, plan.to_confirm)))
+    plan = db.planner.plan(migration)
+    about = evolve(about, items=tuple(str(change.name) for change in plan.to_confirm))
     if status.state == "regressed":
         count = counted(plan.changes.find_count, "entry")
         yield evolve(about, message=f"{status.id} has regressed: it matches {count} again")

@@ -9,7 +9,7 @@ Severity = Literal["error", "warning", "pre-existing"]
 
 @frozen(kw_only=True)
 class Finding:
-    """`items` says exactly what is wrong. It was in the base already if the base has all of the same."""
+    """One problem with one DB. `items` says exactly what is wrong, such as which entries."""
 
     kind: str
     db: str
@@ -22,11 +22,7 @@ class Finding:
     items: tuple[str, ...] = ()
 
     def is_within(self, other: "Finding") -> bool:
-        same_subject = (self.kind, self.db, self.migration) == (
-            other.kind,
-            other.db,
-            other.migration,
-        )
-        return same_subject and set(self.items or [self.message]) <= set(
-            other.items or [other.message]
-        )
+        """Whether the other says all that this one does."""
+        if (self.kind, self.db, self.migration) != (other.kind, other.db, other.migration):
+            return False
+        return set(self.items or [self.message]) <= set(other.items or [other.message])

@@ -1,4 +1,4 @@
-"""`check --user-db`: a user's own DBs hide the system DB at run time, so a gated entry there still bites."""
+"""`check --user-db`: a user's DBs hide the system's, so a gated entry there still takes effect."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,16 +14,13 @@ from migrator.dbfiles.records import Record
 from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text
 from migrator.engine.checks.finding import Finding
-from migrator.engine.comparison import files_of
-from migrator.engine.context import DbContext
+from migrator.engine.context import DbContext, files_of
 from migrator.errors import InputError
-from migrator.planning.gates import Gates
-from migrator.planning.matcher import Matcher
-from migrator.planning.planner import Planner
-from migrator.planning.prefilter import prefilter
-from migrator.rules.expressions.facts import DbFacts
+from migrator.planning.options import PlanOptions
+from migrator.planning.plan import MigrationPlan
+from migrator.planning.planner import open_planner
 from migrator.rules.graph import MigrationGraph
-from migrator.rules.migration import Migration, SetWorkspace
+from migrator.rules.migration import Migration
 from migrator.state.workspace import Workspace
 from migrator.support.reading import read_bytes
 from migrator.support.words import counted, listed
@@ -31,9 +28,11 @@ from migrator.support.words import counted, listed
 _REMEDY = "Delete those lines, or the file; MIOpen then reads the system DB or tunes again."
 
 
-class _NoPast:
+class _UnknownHistory:
+    """A user DB has no ledger, so whatever runs only once is taken to have run."""
+
     def has_had(self, migration: Migration) -> bool:
-        return False
+        return True
 
     def is_relaxed(self, migration: Migration, gate: str) -> bool:
         return True
@@ -45,16 +44,17 @@ class _NoPast:
 def check_user_dbs(
     workspace: Workspace, graph: MigrationGraph, places: Sequence[Path]
 ) -> tuple[int, list[Finding]]:
-    """Nothing is written. A file is checked together with the other half of its pair."""
+    """The number of pairs, and the findings. A file is checked with the other half of its pair."""
     pairs: dict[tuple[DbName, Path], dict[str, Path]] = defaultdict(dict)
     for path in (path for place in places for path in _user_files(place)):
         stem = path.name.removesuffix(".txt").rpartition(".")[0]
         for half in (path.with_name(f"{stem}.ufdb.txt"), path.with_name(f"{stem}.udb.txt")):
             if half.is_file() and (known := user_file(half.name)):
-                pairs[known[0], path.with_name(stem)][known[1]] = half
-    findings = [
-        f for (name, _), paths in pairs.items() for f in _check_pair(workspace, graph, name, paths)
-    ]
+                name, hidden_file = known
+                pairs[name, path.with_name(stem)][hidden_file] = half
+    findings: list[Finding] = []
+    for (name, _), paths in pairs.items():
+        findings += _check_pair(DbContext(workspace, files_of(workspace, name), graph), paths)
     return len(pairs), findings
 
 
@@ -69,94 +69,82 @@ def _user_files(place: Path) -> list[Path]:
     )
 
 
-def _check_pair(
-    workspace: Workspace, graph: MigrationGraph, name: DbName, paths: dict[str, Path]
-) -> Iterator[Finding]:
-    limit = workspace.max_unpacked_bytes
-    texts = {
-        file: unpack(read_bytes(path, limit), path, limit, 1).text for file, path in paths.items()
-    }
-    for file, text in texts.items():
-        yield from _line_findings(name, paths[file], text)
-    db = Database(
-        name,
-        {name.perf_file: EditedFile(Text(b""))}
-        | {file: EditedFile(text) for file, text in texts.items()},
-    )
-    _add_system_configs(db, DbContext(workspace, files_of(workspace, name), graph))
-    gates = Gates(graph, DbFacts(name, workspace.settings(name).memory_bytes))
-    sieves = prefilter({file: draft.text for file, draft in db.finds.items()}, gates)
-    planner = Planner(Matcher(db, gates, sieves), _NoPast(), lambda *_: None)
-    for migration in planner.gates.migrations:
-        # Whether a `set` has already run on a value cannot be known without a ledger.
-        if any(isinstance(op, SetWorkspace) for op in migration.operations):
-            continue
-        plan = planner.plan(migration)
-        gated = [change for change in plan.changes.entries if change.action == "removed"]
-        path = str(paths[gated[0].file if gated else min(paths)])
-        about = partial(Finding, db=name.base, migration=migration.id, file=path)
-        if gated:
-            yield about(
-                kind="gated",
-                line=texts[gated[0].file].numbers_of(gated[0].key)[0] + 1,
-                message=f"{counted(len(gated), 'entry')} gated by {migration.id}",
-                next_step=_REMEDY,
-                items=tuple(f"{change.solver} on {change.key}" for change in gated),
-            )
-        if plan.refusal or plan.undecided:
-            message = f"{migration.id} is undecided: {plan.refusal or plan.undecided[0].reason}"
-            yield about(
-                kind="undecided",
-                severity="warning",
-                message=message,
-                next_step="Those entries were not judged.",
-            )
+def _check_pair(system: DbContext, paths: dict[str, Path]) -> Iterator[Finding]:
+    name = system.name
+    limit = system.workspace.max_unpacked_bytes
+    files = {name.perf_file: EditedFile(Text(b""))}
+    for file, path in paths.items():
+        text = unpack(read_bytes(path, limit), path, limit, 1).text
+        files[file] = EditedFile(text)
+        yield from _line_findings(name, path, text)
+    db = Database(name, files)
+    _add_system_configs(db, system)
+    options = PlanOptions(history=_UnknownHistory(), memory_bytes=system.settings.memory_bytes)
+    planner = open_planner(db, system.graph, options)
+    for migration in planner.migrations:
+        yield from _plan_findings(planner.plan(migration), paths)
+
+
+def _plan_findings(plan: MigrationPlan, paths: dict[str, Path]) -> Iterator[Finding]:
+    id = plan.migration.id
+    about = partial(Finding, db=plan.before.name.base, migration=id)
+    if gated := [change.name for change in plan.changes.entries if change.action == "removed"]:
+        file, key, _ = gated[0]
+        yield about(
+            kind="gated",
+            file=str(paths[file]),
+            line=plan.before.files[file].text.numbers_of(key)[0] + 1,
+            message=f"{counted(len(gated), 'entry')} gated by {id}",
+            next_step=_REMEDY,
+            items=tuple(map(str, gated)),
+        )
+    if plan.refusal or plan.undecided:
+        yield about(
+            kind="undecided",
+            file=str(paths[min(paths)]),
+            severity="warning",
+            message=f"{id} is undecided: {plan.refusal or plan.undecided[0].reason}",
+            next_step="Those entries were not judged.",
+        )
 
 
 def _line_findings(name: DbName, path: Path, text: Text) -> Iterator[Finding]:
+    about = partial(Finding, db=name.base, file=str(path))
     if numbers := [number + 1 for number in text.ill_formed]:
-        message = (
-            f"{counted(len(numbers), 'ill-formed line')}: line {listed(map(str, numbers), 20)}"
-        )
-        yield Finding(
+        count = counted(len(numbers), "ill-formed line")
+        yield about(
             kind="ill-formed",
-            db=name.base,
-            message=message,
-            next_step=_REMEDY,
-            file=str(path),
             line=numbers[0],
+            message=f"{count}: line {listed(map(str, numbers), 20)}",
+            next_step=_REMEDY,
         )
     if repeated := sorted(text.repeated_keys - {""}):
-        yield Finding(
+        yield about(
             kind="duplicate-keys",
-            db=name.base,
             severity="warning",
             message=f"{counted(len(repeated), 'key')} on more than one line",
             next_step="MIOpen reads only the first line of each.",
-            file=str(path),
             items=tuple(repeated),
         )
 
 
 def _add_system_configs(db: Database, system: DbContext) -> None:
     """MIOpen merges the two perf records solver by solver, and the user's wins."""
-    perf = db.perf
-    assert perf
     missing: dict[str, dict[str, str]] = defaultdict(dict)
-    for draft in db.finds.values():
-        for key in filter(perf_key_of, draft.text.keys):
-            for solver in draft.entries(key):
+    for find_db in db.finds.values():
+        for key in filter(perf_key_of, find_db.text.keys):
+            for solver in find_db.entries(key):
                 if not db.config(key, solver) and (config := system.database.config(key, solver)):
                     missing[perf_key_of(key) or ""][solver] = f"{solver}:{config}"
+
+    def with_missing(record: Record) -> Record:
+        return record.with_items([*record.items, *missing[record.key].values()])
+
+    perf = db.files[db.name.perf_file]
+    new_lines = []
     for perf_key in missing:
-        perf.edit(
-            perf_key,
-            lambda record: record.with_items([*record.items, *missing[record.key].values()]),
-        )
-    perf.place(
-        [
-            (0, Record(key, tuple(items.values())).line)
-            for key, items in missing.items()
-            if not perf.slots(key)
-        ]
-    )
+        if perf.slots(perf_key):
+            perf.edit(perf_key, with_missing)
+        else:
+            new_lines.append((0, with_missing(Record(perf_key, ())).line))
+    perf.place(new_lines)

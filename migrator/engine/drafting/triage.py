@@ -10,11 +10,12 @@ from attrs import Factory, define
 from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
-from migrator.engine.comparison import files_of
-from migrator.engine.context import DbContext, load_migrations
+from migrator.engine.context import DbContext, files_of
 from migrator.engine.drafting.log_failures import failures_by_db
+from migrator.engine.migrations import load_migrations
 from migrator.errors import InputError
 from migrator.evidence.failures import (
+    CALLED_FOR_BY,
     CALLS_FOR_REMOVAL,
     Check,
     Failure,
@@ -25,7 +26,7 @@ from migrator.evidence.methods.dbsync.controls import Controls, count_entries, m
 from migrator.evidence.receipt import Claim
 from migrator.rules.expressions.facts import Facts, Undecided
 from migrator.rules.expressions.vocabulary import SOLVER_NAME
-from migrator.rules.migration import Drop, Migration, Rename, SetWorkspace
+from migrator.rules.migration import Migration
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.words import counted
 
@@ -52,8 +53,7 @@ def triage_log(workspace: Workspace, path: Path, selection: Selection, sweeping:
         db = DbContext(workspace, files_of(workspace, name), graph)
         unexplained = []
         for failure in one_for_each_entry(failures):
-            gates = db.planner.gates.migrations
-            if ids := [migration.id for migration in gates if _explains(db, migration, failure)]:
+            if ids := _explained_by(db, failure):
                 triage.explained.update(ids)
             elif not _is_droppable(failure):
                 triage.not_droppable.append(f"{name.base}: {failure}")
@@ -137,22 +137,42 @@ def _config(db: DbContext, failure: Failure) -> str:
     return failure.config
 
 
-def _explains(db: DbContext, migration: Migration, failure: Failure) -> bool:
+def _explained_by(db: DbContext, failure: Failure) -> list[str]:
     if failure.check is Check.UNKNOWN_SOLVER:
-        return any(
-            isinstance(op, Drop | Rename) and failure.solver in (op.selector.solvers or ())
-            for op in migration.operations
-        )
+        return _removing_all_of(db, failure.solver)
     # The log may come from another revision, so an entry that the DB lacks is judged on the log.
     entries = _line(db, failure)
     entry = entries.get(failure.solver, Entry(failure.solver, ""))
-    gates = db.planner.gates
-    facts = Facts(gates.db_facts, failure.key, entry, tuple(entries), partial(_config, db, failure))
-    with suppress(Undecided):
-        if failure.check is Check.WRONG_WORKSPACE:
-            return any(
-                isinstance(op, SetWorkspace) and op.selector.matches(facts)
-                for op in migration.operations
-            )
-        return failure.check in CALLS_FOR_REMOVAL and gates.removes(migration, facts)
+    config = partial(_config, db, failure)
+    facts = Facts(db.planner.gates.db_facts, failure.key, entry, tuple(entries), config)
+    return [m.id for m in db.planner.migrations if _answers(db, m, failure.check, facts)]
+
+
+def _answers(db: DbContext, migration: Migration, check: Check, facts: Facts) -> bool:
+    for op in migration.operations:
+        if any(check in CALLED_FOR_BY[action] for action in op.actions):
+            with suppress(Undecided):
+                if db.planner.gates.matches(migration, op, facts):
+                    return True
     return False
+
+
+def _removing_all_of(db: DbContext, solver: str) -> list[str]:
+    """An unknown solver is explained only if none of its entries is to be left."""
+    plans = db.planner.sequence()
+    if not plans:
+        return []
+    find_db = plans[-1].after.files.get(db.name.hip_find_file)
+    if find_db and any(solver in find_db.entries(key) for key in find_db.text.keys_with(solver)):
+        return []
+    ids = []
+    for plan in plans:
+        migration = plan.migration
+        records = [plan.changes, *db.ledger.changes(migration.id)]
+        removed = {
+            c.solver for changes in records for c in changes.entries if c.action == "removed"
+        }
+        gates = [op for op in migration.operations if op.is_gate]
+        if solver in removed or any(op.selector.takes_all_of(solver) for op in gates):
+            ids.append(migration.id)
+    return ids

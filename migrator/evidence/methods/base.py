@@ -8,6 +8,7 @@ from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
 from migrator.evidence.receipt import Receipt
 from migrator.evidence.verdict import Standard, Verdict
+from migrator.rules.operations.base import Operation
 
 if TYPE_CHECKING:
     from migrator.evidence.pending import PendingWork
@@ -33,6 +34,10 @@ class EvidenceMethod(ABC):
     def command(self) -> str:
         """The command that collects this evidence, as messages recommend it."""
         return f"migrate verify --{self.program} PATH/TO/{self.program_name}"
+
+    def why_not_for(self, op: Operation) -> str | None:
+        """Why it can never confirm such an operation."""
+        return None
 
     @abstractmethod
     def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:

@@ -85,3 +85,11 @@ class Facts(KeyFacts):
             _ = self.sizes.max_elements
             self.memo["config"] = self.find_config()
         return str(self.memo["config"])
+
+
+def may_hold(test: Callable[[Any], Any], facts: KeyFacts | EntryFacts) -> bool:
+    """False only if the test is decided, and fails."""
+    try:
+        return bool(test(facts))
+    except Undecided:
+        return True

@@ -10,6 +10,7 @@ from migrator.dbfiles.names import ARCH, DbName, system_file
 from migrator.evidence.failures import Failure, find_failures, read_failure
 from migrator.support import serial
 
+_TEST_NAME = "StaticFDBSync"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TIMESTAMP = re.compile(
     r"^\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?\]? ?|^\[[0-9:.]{8,15}\] ?", re.MULTILINE
@@ -17,6 +18,9 @@ _TIMESTAMP = re.compile(
 _PROGRESS = re.compile(r"Lines of find db completed:[0-9]*")
 _FIND_DB = re.compile(r'FDB:\s+"((?:[^"\\\n]|\\.){0,4096})"')
 _PARAMETER = re.compile(rf'\("({ARCH})", ([0-9]{{1,4}})\)')
+_FAILED_PARAMETER = re.compile(r"where GetParam\(\) = (.{0,30})")
+# The count is the device's own only for the parameter 0.
+_DEVICE_COUNT = re.compile(r"Handle CU count: ([0-9]{1,9}) Parameter Value: 0\b")
 _CLEAN_MODE = (
     "Removing entry from fdb",
     "Updating entry in fdb",
@@ -26,7 +30,7 @@ _CLEAN_MODE = (
 
 
 class Case(NamedTuple):
-    """One parameter of StaticFDBSync. Its index means different GPUs in different revisions, so it is unused."""
+    """One parameter of StaticFDBSync. Its index means different GPUs in different revisions."""
 
     arch: str
     hip_count: int
@@ -38,28 +42,26 @@ class Case(NamedTuple):
 
 
 class Console:
+    """The test's console output, without colours, CI timestamps and progress."""
+
     def __init__(self, text: str) -> None:
-        self.text = _PROGRESS.sub("\n", _TIMESTAMP.sub("", _COLOUR.sub("", text)))
+        text = _COLOUR.sub("", text)
+        text = _TIMESTAMP.sub("", text)
+        self.text = _PROGRESS.sub("\n", text)
 
     @property
     def find_db_paths(self) -> list[str]:
-        return [re.sub(r"\\(.)", r"\1", match[1]) for match in _FIND_DB.finditer(self.text)]
+        return [re.sub(r"\\(.)", r"\1", quoted) for quoted in _FIND_DB.findall(self.text)]
 
     @property
     def device_counts(self) -> list[int]:
-        """The multiprocessor counts that the test saw. It prints a true one only for the parameter 0."""
-        return [
-            int(n)
-            for n in re.findall(r"Handle CU count: ([0-9]{1,9}) Parameter Value: 0\b", self.text)
-        ]
+        """The multiprocessor counts that the test saw."""
+        return [int(count) for count in _DEVICE_COUNT.findall(self.text)]
 
     @property
     def failed_cases(self) -> list[Case]:
         """The console shows a parameter only on failure."""
-        return [
-            _case(found, "completed", ())
-            for found in re.findall(r"where GetParam\(\) = (.{0,30})", self.text)
-        ]
+        return [_case(found, "completed", ()) for found in _FAILED_PARAMETER.findall(self.text)]
 
     @property
     def has_started(self) -> bool:
@@ -75,14 +77,14 @@ class Console:
 
     def failures(self) -> list[tuple[DbName | None, Failure]]:
         """Each with the DB named by the last `FDB:` line before it."""
-        headers = list(_FIND_DB.finditer(self.text))
-        starts = [header.start() for header in headers]
-        known = [None, *(system_file(re.split(r"[\\/]", header[1])[-1]) for header in headers)]
-        found = [
-            (known[bisect_right(starts, at)], failure)
-            for at, failure in sorted(find_failures(self.text))
-        ]
-        return [(db[0] if db else None, failure) for db, failure in found]
+        starts = []
+        dbs: list[DbName | None] = [None]
+        for header in _FIND_DB.finditer(self.text):
+            known = system_file(re.split(r"[\\/]", header[1])[-1])
+            starts.append(header.start())
+            dbs.append(known[0] if known else None)
+        found = sorted(find_failures(self.text))
+        return [(dbs[bisect_right(starts, position)], failure) for position, failure in found]
 
 
 def is_report(text: str) -> bool:
@@ -98,39 +100,36 @@ def read_report(text: str) -> list[Case]:
 
 def read_json_report(text: str) -> list[Case]:
     """Raises ValueError if it is no such report."""
+    cases = []
     try:
-        tests = [test for suite in serial.loads(text)["testsuites"] for test in suite["testsuite"]]
-        return [
-            _case(
-                test.get("value_param", ""),
-                test["result"],
-                (f["failure"] for f in test.get("failures", ())),
-            )
-            for test in tests
-            if "StaticFDBSync" in test["name"]
-        ]
+        for suite in serial.loads(text)["testsuites"]:
+            for test in suite["testsuite"]:
+                if _TEST_NAME in test["name"]:
+                    messages = (failure["failure"] for failure in test.get("failures", ()))
+                    cases.append(_case(test.get("value_param", ""), test["result"], messages))
     except (LookupError, TypeError, AttributeError) as error:
         raise ValueError("not a googletest report") from error
+    return cases
 
 
 def _read_xml_report(text: str) -> list[Case]:
     """The text starts at the root element, so it can declare no entities."""
     try:
-        tests = ElementTree.fromstring(text).iter("testcase")
+        root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
         raise ValueError(str(error)) from error
-    return [
-        _case(
-            test.get("value_param", ""),
-            test.get("result", ""),
-            (failure.text or failure.get("message", "") for failure in test.iter("failure")),
-        )
-        for test in tests
-        if "StaticFDBSync" in test.get("name", "")
-    ]
+    cases = []
+    for test in root.iter("testcase"):
+        if _TEST_NAME in test.get("name", ""):
+            messages = (found.text or found.get("message", "") for found in test.iter("failure"))
+            cases.append(_case(test.get("value_param", ""), test.get("result", ""), messages))
+    return cases
 
 
 def _case(parameter: str, result: str, messages: Iterable[str]) -> Case:
+    completed = result.upper() == "COMPLETED"
+    failures = list(map(read_failure, messages))
     match = _PARAMETER.search(parameter)
-    arch, hip_count = (match[1], int(match[2])) if match else ("", 0)
-    return Case(arch, hip_count, result.upper() == "COMPLETED", list(map(read_failure, messages)))
+    if not match:
+        return Case("", 0, completed, failures)
+    return Case(match[1], int(match[2]), completed, failures)

@@ -46,7 +46,8 @@ class DbSync(EvidenceMethod):
     def why_no_test(self, db: DbName) -> str | None:
         if db.arch not in _ARCHS_WITHOUT_PARAMETER:
             return None
-        return f"DBSync has no test parameter for {db.arch}; add one to db_sync.cpp or, {_NUMERICS_ROUTE}"
+        route = f"add one to db_sync.cpp or, {_NUMERICS_ROUTE}"
+        return f"DBSync has no test parameter for {db.arch}; {route}"
 
     def collect(
         self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.keys import perf_key_of
-from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
+from migrator.evidence.failures import CALLED_FOR_BY, CALLS_FOR_REMOVAL, Failure
 from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
 from migrator.evidence.methods.dbsync.run_result import RunResult
 from migrator.evidence.parts import MLIR
@@ -35,7 +35,7 @@ class Before:
         for failure in self.failures:
             if failure.check in CALLS_FOR_REMOVAL and failure.key:
                 self.rejected.add((failure.key, failure.solver))
-            elif failure.check is Check.WRONG_WORKSPACE:
+            elif failure.check in CALLED_FOR_BY["changed"]:
                 self._wrong_workspaces.add((failure.key, failure.solver))
 
     def calls_for_removal(self, change: EntryChange) -> bool:

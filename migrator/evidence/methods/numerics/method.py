@@ -16,6 +16,7 @@ from migrator.evidence.methods.numerics.driver import Outcome, driver_arguments
 from migrator.evidence.methods.numerics.verdict import REPEATS, judge_numerics, outcome_of
 from migrator.evidence.receipt import Claim, Probe, Receipt, Run, ShapeRun
 from migrator.evidence.verdict import Standard, Verdict
+from migrator.rules.operations.base import Operation
 
 if TYPE_CHECKING:
     from migrator.evidence.pending import PendingWork
@@ -31,6 +32,9 @@ class Numerics(EvidenceMethod):
     program = "driver"
     program_name = "MIOpenDriver"
     tests_planned_entries = False
+
+    def why_not_for(self, op: Operation) -> str | None:
+        return None if op.actions == {"removed"} else "numerics can confirm only drops"
 
     def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:
         if driver_arguments(key) is None:

@@ -1,0 +1,32 @@
+"""Which migration left each entry as it is."""
+
+from collections.abc import Iterable
+
+from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
+from migrator.dbfiles.records import Entry
+from migrator.planning.plan import MigrationPlan
+
+
+class Authors:
+    """For each entry, the last migration to change it, and what that made of it."""
+
+    def __init__(self) -> None:
+        self._results: dict[EntryName, tuple[str, Entry | None]] = {}
+
+    @classmethod
+    def of_plans(cls, plans: Iterable[MigrationPlan]) -> "Authors":
+        authors = cls()
+        for plan in plans:
+            authors.add(plan.migration.id, plan.changes)
+        return authors
+
+    def add(self, migration: str, changes: ChangeSet) -> None:
+        """Oldest first."""
+        for line in [*changes.find_lines, *changes.perf_lines]:
+            for _, solver in line.differences:
+                self._results[line.name(solver)] = migration, line.after.get(solver)
+
+    def of(self, line: RecordChange, solver: str) -> str | None:
+        """None if no migration explains how the entry ends up on this line."""
+        migration, result = self._results.get(line.name(solver), (None, None))
+        return migration if result == line.after.get(solver) else None

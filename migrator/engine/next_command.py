@@ -1,0 +1,39 @@
+"""The one command that `status` recommends."""
+
+from collections.abc import Sequence
+
+from migrator.engine.hints import RETRACT_COMMAND, draft_command, on_dbs
+from migrator.engine.statuses import DbStatus, MigrationStatus
+from migrator.engine.survey import Survey
+from migrator.state.workspace import Workspace
+
+
+def next_command(workspace: Workspace, surveys: Sequence[Survey]) -> str:
+    """What can be done here comes before what needs a GPU, and that before mere book-keeping."""
+    dbs = [survey.status for survey in surveys]
+    if drifted := [db.db for db in dbs if db.drift]:
+        return on_dbs("adopt", drifted)
+    if ready := [db.db for db in dbs if _waiting_for(db, "apply")]:
+        return on_dbs("apply", ready)
+    if any(_waiting_for(db, "retract") for db in dbs):
+        return RETRACT_COMMAND
+    if unverified := [db for db in dbs if _waiting_for(db, "verify")]:
+        db = max(unverified, key=lambda db: sum(migration.entries for migration in db.waiting))
+        method = _waiting_for(db, "verify")[0].method
+        return f"{surveys[0].verify_commands[method]}  # on {db.machine}"
+    for db in dbs:
+        if stuck := _waiting_for(db, "edit"):
+            return f"migrate plan --db {db.db}  # says what {stuck[0].id} lacks"
+    if unrecorded := [db.db for db in dbs if any(m.needs == "apply" for m in db.migrations)]:
+        return f"{on_dbs('apply', unrecorded)}  # records what is clean"
+    for db in dbs:
+        if db.test and db.test.failing:
+            receipt = workspace.state / db.db / "receipts" / db.test.receipt
+            return draft_command(workspace.relative(receipt))
+    if any(db.migrations for db in dbs):
+        return "migrate check"
+    return 'migrate new "TITLE"'
+
+
+def _waiting_for(db: DbStatus, need: str) -> list[MigrationStatus]:
+    return [migration for migration in db.waiting if migration.needs == need]

@@ -1,0 +1,38 @@
+"""Each DB's status, from the cache where it can be. Planning is imported only on a miss."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from attrs import frozen
+
+from migrator.dbfiles.names import DbFiles
+from migrator.engine.cached import ask_each
+from migrator.engine.name_warnings import NameUsage
+from migrator.engine.statuses import DbStatus
+from migrator.state.workspace import Workspace
+
+if TYPE_CHECKING:
+    from migrator.engine.context import DbContext
+
+
+@frozen
+class Survey:
+    """All that `status` needs of one DB. `verify_commands` goes by evidence method."""
+
+    status: DbStatus
+    usage: NameUsage
+    verify_commands: dict[str, str]
+
+
+def surveys_of(workspace: Workspace, dbs: Sequence[DbFiles]) -> list[Survey]:
+    return ask_each(workspace, dbs, Survey, _survey)
+
+
+def _survey(db: "DbContext") -> Survey:
+    from migrator.engine.db_status import db_status
+    from migrator.engine.name_usage import name_usage
+    from migrator.evidence.methods.registry import METHODS
+
+    db.require_faithful_migrations()
+    commands = {name: method.command for name, method in METHODS.items()}
+    return Survey(db_status(db), name_usage(db), commands)

@@ -1,0 +1,115 @@
+"""`restore`: relax an earlier gate, and bring back what it removed."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple, Self
+
+from attrs import frozen
+
+from migrator.changes import edits
+from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
+from migrator.dbfiles.database import Database
+from migrator.rules.expressions.facts import Facts, Undecided
+from migrator.rules.operations.base import Editor, Match, Operation
+from migrator.rules.operations.table import OperationTable
+from migrator.support.words import counted
+
+
+class _Removal(NamedTuple):
+    """An entry that the gate removed, and where that is on record."""
+
+    changes: ChangeSet
+    line: RecordChange
+    solver: str
+
+    @property
+    def config(self) -> str:
+        return self.changes.configs.get((self.line.key, self.solver), "")
+
+
+@frozen(eq=False)
+class Restore(Operation):
+    """Exempts what it matches from the migration `gate`: in the DB, and in that one's records."""
+
+    kind = "restore"
+    own_keys = ("from",)
+    actions = frozenset({"added", "spared"})
+    searches_db = False
+
+    gate: str
+
+    @classmethod
+    def parse(cls, table: OperationTable) -> Self:
+        return cls(table.selector(may_be_empty=True), table.toml.require("from", str))
+
+    def own_meaning(self) -> dict[str, object]:
+        return {"from": self.gate}
+
+    @property
+    def relaxed_gate(self) -> str:
+        return self.gate
+
+    def edit(self, editor: Editor) -> None:
+        gated = editor.gated_in_db(self.gate)
+        relaxed = (self._relaxed(editor, match.file, match.facts) for match in gated)
+        spared = editor.accept(filter(None, relaxed))
+        removals = self._to_bring_back(editor)
+        returns = edits.Returns(editor.db)
+        for removal in removals:
+            changes, line, solver = removal
+            returns.find_item(line.file, changes.first_changes(line.file)[line.key], solver)
+            perf_lines = changes.first_changes(editor.db.name.perf_file)
+            returns.config(line.key, solver, removal.config, perf_lines)
+        returns.finish()
+        editor.relax(self.gate, spared, len(removals))
+
+    def _to_bring_back(self, editor: Editor) -> list[_Removal]:
+        chosen = []
+        retuned = 0
+        for removal in self._still_removed(editor):
+            line = removal.line
+            entry = line.before[removal.solver]
+            config = partial(str, removal.config)
+            facts = Facts(editor.db_facts, line.key, entry, tuple(line.before), config)
+            match = self._relaxed(editor, line.file, facts)
+            if not match:
+                continue
+            if _was_retuned(editor.db, removal):
+                retuned += 1
+            elif editor.accept([match]):
+                chosen.append(removal)
+        if retuned:
+            editor.note(f"{counted(retuned, 'entry')} not restored: re-tuned since")
+        return chosen
+
+    def _still_removed(self, editor: Editor) -> Iterator[_Removal]:
+        """Where a refresh made the gate remove an entry twice, the newer values count."""
+        files = editor.db.files
+        seen: set[EntryName] = set()
+        for changes in reversed(editor.records(self.gate)):
+            for line in changes.find_lines:
+                if line.file not in files:
+                    continue
+                for solver in sorted(line.before.keys() - line.after.keys()):
+                    is_back = solver in files[line.file].entries(line.key)
+                    if not is_back and line.name(solver) not in seen:
+                        yield _Removal(changes, line, solver)
+                    seen.add(line.name(solver))
+
+    def _relaxed(self, editor: Editor, file: str, facts: Facts) -> Match | None:
+        """None for an entry that it does not match, or that another migration removes anyway."""
+        try:
+            if self.matches(facts) and not editor.is_gated(facts):
+                return Match(file, facts)
+        except Undecided as doubt:
+            return Match(file, facts, doubt)
+        return None
+
+
+def _was_retuned(db: Database, removal: _Removal) -> bool:
+    """An old time cannot be ranked against new ones, and belongs to the old config."""
+    line = removal.line
+    for solver, entry in db.files[line.file].entries(line.key).items():
+        if solver in line.before and entry.time != line.before[solver].time:
+            return True
+    return db.config(line.key, removal.solver) not in ("", removal.config)
