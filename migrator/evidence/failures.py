@@ -64,7 +64,7 @@ _FIELDS = {
     "K": r"\s*(?P<key>[^\s,:]{1,999})",
     "S": r"\s*(?P<solver>[^\s,:;]{1,999})",
     # A pasted log may be wrapped inside a config. The next message ends the search.
-    "C": r"(?P<config>(?:(?!fdb-key:)[\s\S]){0,1999}?)",
+    "C": r"(?P<config>[^fp]{0,999}(?:(?:f(?!db-key:)|p(?!db-select-query:))[^fp]{0,999}){0,99})",
     "T": r"\s*(?P<text>[^\r\n]{0,999})",
     "P": r"\s*(?P<text>\S{1,999})",
     "_": r"\S{0,999}",

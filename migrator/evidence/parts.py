@@ -26,12 +26,14 @@ GEMM = Part("GEMM", re.compile(r"[Gg]emm"), "rocBLAS")
 MLIR = Part("MLIR", re.compile(r"ConvMlir"), "rocMLIR")
 REST = Part("general", re.compile(""))
 
-_LOADER_WARNING = re.compile(
-    r"(?:CK grouped conv library not found"
-    r"|Failed to resolve symbols in CK grouped conv library"
-    r"|CK grouped conv API version mismatch)"
-    r"[^\r\n]{0,300}".replace(" ", r"\s+")
-)
+_LOADER_WARNINGS = [
+    re.compile(warning.replace(" ", r"\s+") + r"[^\r\n]{0,300}")
+    for warning in (
+        "CK grouped conv library not found",
+        "Failed to resolve symbols in CK grouped conv library",
+        "CK grouped conv API version mismatch",
+    )
+]
 
 
 def part_of(solver: str) -> Part:
@@ -40,8 +42,8 @@ def part_of(solver: str) -> Part:
 
 def unloaded_part(log: str) -> Refusal | None:
     """MIOpen only warns when it cannot load CK, and carries on without it."""
-    warning = _LOADER_WARNING.search(log)
-    if not warning:
-        return None
-    quoted = " ".join(warning[0].split())
-    return Refusal(RefusalKind.UNSOUND_BUILD, f"the build could not load CK: {quoted}")
+    for pattern in _LOADER_WARNINGS:
+        if warning := pattern.search(log):
+            quoted = " ".join(warning[0].split())
+            return Refusal(RefusalKind.UNSOUND_BUILD, f"the build could not load CK: {quoted}")
+    return None
