@@ -1,3 +1,5 @@
+"""The settings and fixtures of every test."""
+
 import gc
 import os
 
@@ -27,11 +29,14 @@ gc.set_threshold(200_000)  # As the command does; the real DBs take twice as lon
 REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
 
 
+ISOLATED_PREFIXES = ("GIT", "MIOPEN_", "HSA_", "ROC", "HIP_", "CUDA_", "MIGRATOR_")
+
+
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the developer's GPU, cache or git settings."""
     for name in list(os.environ):
-        if name.startswith(("GIT", "MIOPEN_", "HSA_", "ROC", "HIP_", "CUDA_", "MIGRATOR_")):
+        if name.startswith(ISOLATED_PREFIXES):
             monkeypatch.delenv(name)
     monkeypatch.setenv("MIGRATOR_CACHE_DIR", str(tmp_path / "cache"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
@@ -56,6 +61,7 @@ def gated(project):
 
 @pytest.fixture
 def machine(tmp_path, monkeypatch):
+    """A mock gfx942 with 304 CUs, whose programs come first on the PATH."""
     mock = MockMachine(tmp_path / "machine")
     monkeypatch.setenv("PATH", f"{mock.folder}{os.pathsep}{os.environ['PATH']}")
     return mock
@@ -63,9 +69,7 @@ def machine(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real():
-    need(
-        REAL_DBS.is_dir(),
-        "the real DBs; set MIGRATOR_REAL_DBS",
-        is_required=bool(os.environ.get("CI")),
-    )
+    """The folder of real DBs and logs."""
+    is_ci = bool(os.environ.get("CI"))
+    need(REAL_DBS.is_dir(), "the real DBs; set MIGRATOR_REAL_DBS", is_required=is_ci)
     return REAL_DBS

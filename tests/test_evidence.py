@@ -7,6 +7,7 @@ import pytest
 
 from kit.machine import ELEMENT_GATE
 from kit.project import ALGORITHM, ELEMENTS, WRW, find_line, key, op, perf_line
+from kit.tables import text_id
 
 AFTER = "stage.startswith('after')"
 
@@ -46,7 +47,7 @@ AFTER = "stage.startswith('after')"
         ),
         ({"unknown": ["GemmFwdRest"]}, "crashed on the unknown solver GemmFwdRest"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=text_id,
 )
 def test_a_run_that_proves_nothing_leaves_apply_refusing(gated, machine, build, cause):
     assert cause in gated.verify(machine.build(**build), code=1).text
@@ -62,18 +63,19 @@ def test_a_time_out_is_no_evidence(gated, machine):
 @pytest.mark.parametrize("selection", [[], ["--db", "gfx942130"]])
 def test_an_80_cu_gfx942_cannot_speak_for_304(gated, machine, selection):
     gated.verify(machine.become("gfx942130", cu=80), *selection, code=1)
-    assert (
-        "the device was a gfx942 with 80 CUs, but gfx942130 needs a gfx942 with 304 CUs"
-        in gated.refusal()
-    )
+    cause = "the device was a gfx942 with 80 CUs, but gfx942130 needs a gfx942 with 304 CUs"
+    assert cause in gated.refusal()
 
 
 def test_a_sibling_arch_never_counts(gated, machine):
-    gated.add_sample("gfx120020", "gfx120140").db = "gfx120020"
+    gated.add_sample("gfx120020", "gfx120140")
+    gated.db = "gfx120020"
     gated.verify(machine.become("gfx120140"))
     assert "no evidence from a gfx1200 with 32 CUs" in gated.refusal()
+
     shutil.copytree(gated.dbs / "state/gfx120140", gated.dbs / "state/gfx120020")
     assert "it was made for gfx120140" in gated.refusal()
+
     gated.verify(machine, "--arch", "gfx1200", code=1)
     assert "the device was a gfx1201" in gated.refusal()
 
@@ -93,14 +95,14 @@ def test_a_spoofed_device_is_refused(gated, machine, monkeypatch, name):
 def test_clean_mode_and_debug_switches_never_reach_the_test(gated, machine, monkeypatch, launcher):
     for name in ("MIOPEN_DBSYNC_CLEAN", "MIOPEN_DEBUG_CONV_DIRECT", "GTEST_TOTAL_SHARDS"):
         monkeypatch.setenv(name, "1")
+
     gated.verify(machine, *launcher)
-    names = {
-        name
-        for call in machine.calls
-        for name in call["environment"]
-        if name.startswith(("MIOPEN", "GTEST"))
-    }
-    assert names == {"MIOPEN_SYSTEM_DB_PATH", "MIOPEN_USER_DB_PATH"}
+
+    names = set()
+    for call in machine.calls:
+        names.update(call["environment"])
+    settings = {name for name in names if name.startswith(("MIOPEN", "GTEST"))}
+    assert settings == {"MIOPEN_SYSTEM_DB_PATH", "MIOPEN_USER_DB_PATH"}
 
 
 def test_a_changed_meaning_voids_the_evidence(gated, machine):
@@ -117,36 +119,47 @@ def test_the_plausibility_bound_is_a_setting(gated, machine):
 
 
 def test_a_run_with_only_split_k_failures_confirms_nothing_for_the_size_gate(project, machine):
-    project.add_sample("gfx120140").add_shipped("0002", "0004").db = "gfx120140"
+    project.add_sample("gfx120140").add_shipped("0002", "0004")
+    project.db = "gfx120140"
     rule = "solver.endswith('GemmGroupBwdXdlops') and config[-2:] in ('+2', '+4', '+8')"
-    project.verify(machine.become("gfx120140").build({8: rule}), code=1)
-    assert [project.status(id)["state"] for id in ("0002", "0004")] == ["pending", "verified"]
+    machine.become("gfx120140").build({8: rule})
+
+    project.verify(machine, code=1)
+
+    assert project.status("0002")["state"] == "pending"
+    assert project.status("0004")["state"] == "verified"
 
 
 def test_evidence_is_carried_over_new_times_but_not_new_configs_or_entries(gated, machine):
     find, perf = gated.texts()
     gated.verify(machine)
+
     gated.write(find.replace(f"{WRW}:", f"{WRW}:1"))
-    assert (gated.status()["state"], gated.status()["carried"]) == ("verified", True)
+    assert gated.status()["state"] == "verified"
+    assert gated.status()["carried"] is True
+
     gated.write(perf=perf.replace("Default", "Retuned"))
     assert "no receipt confirms 4 entries" in gated.refusal()
+
     gated.write(find + find_line(key(500, "W"), **{WRW: 1}), perf)
-    assert (
-        f"1 entry that it now matches, new or with a changed config, such as {WRW} on {key(500, 'W')}"
-        in gated.refusal()
-    )
+    cause = "1 entry that it now matches, new or with a changed config"
+    assert f"{cause}, such as {WRW} on {key(500, 'W')}" in gated.refusal()
+
+
+def delete(path):
+    path.unlink()
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[:-20])
+
+
+def edit(path):
+    path.write_bytes(path.read_bytes().replace(b"gfx942", b"gfx943", 1))
 
 
 @pytest.mark.parametrize("name", ["receipt.json", "before.log", "before.json", "after.log"])
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda path: path.unlink(),
-        lambda path: path.write_bytes(path.read_bytes()[:-20]),
-        lambda path: path.write_bytes(path.read_bytes().replace(b"gfx942", b"gfx943", 1)),
-    ],
-    ids=["missing", "truncated", "edited"],
-)
+@pytest.mark.parametrize("damage", [delete, truncate, edit], ids=["missing", "truncated", "edited"])
 def test_a_damaged_receipt_never_counts(gated, machine, name, damage):
     gated.verify(machine)
     damage(gated.state(f"receipts/*/{name}")[0])
@@ -159,28 +172,30 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, mac
     machine.install_rocm("10.1.0", "22.0.0git")
     before = gated.digests()
     gated.land(machine)
+
     statement = json.loads(gated.state("receipts/*/receipt.json")[0].read_text())
-    receipt = statement["predicate"]
     assert statement["_type"] == "https://in-toto.io/Statement/v1"
-    assert tuple(subject["digest"]["sha256"][:16] for subject in statement["subject"]) == before
-    assert (
-        tuple(digest[:16] for digest in receipt["trials"][0]["run"]["staged"].values())
-        == gated.digests()
-    )
-    assert all(
-        entry["config"].startswith("DeviceGrouped")
-        for entry in receipt["trials"][0]["claims"][0]["entries"]
-    )
-    assert (receipt["device"]["cu"], receipt["toolchain"]["rocm"]) == (304, "10.1.0")
+    subjects = [subject["digest"]["sha256"] for subject in statement["subject"]]
+    assert tuple(digest[:16] for digest in subjects) == before
+
+    receipt = statement["predicate"]
+    trial = receipt["trials"][0]
+    staged = trial["run"]["staged"].values()
+    assert tuple(digest[:16] for digest in staged) == gated.digests()
+    for entry in trial["claims"][0]["entries"]:
+        assert entry["config"].startswith("DeviceGrouped")
+    assert receipt["device"]["cu"] == 304
+    assert receipt["toolchain"]["rocm"] == "10.1.0"
     assert receipt["unmatched"][WRW] > 100
 
 
 def test_a_receipt_leaks_no_secret(gated, machine, monkeypatch):
     monkeypatch.setenv("CACHE_KEY", "gfx942130")
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2hunter2")
-    gated.verify(
-        machine.build(print="token is hunter2hunter2"), "--launcher", "env PASSWORD=swordfish-42"
-    )
+    machine.build(print="token is hunter2hunter2")
+
+    gated.verify(machine, "--launcher", "env PASSWORD=swordfish-42")
+
     stored = b"".join(gated.snapshot().values())
     assert b"hunter2" not in stored
     assert b"swordfish" not in stored
@@ -188,22 +203,21 @@ def test_a_receipt_leaks_no_secret(gated, machine, monkeypatch):
 
 @pytest.mark.parametrize("mode", ["crash on it", "survive"])
 def test_removed_and_renamed_solvers_are_verifiable(project, machine, mode):
-    project.write(
-        find_line(key(1), A=1, B=2, K=3) + find_line(key(2), Old=1, C=2, K=3),
-        perf_line(key(2), Old="x"),
-    )
+    find = find_line(key(1), A=1, B=2, K=3) + find_line(key(2), Old=1, C=2, K=3)
+    project.write(find, perf_line(key(2), Old="x"))
     project.migration("0001_gone", op(solvers=["A", "B"]))
     project.migration("0002_renamed", op("rename", solvers="Old", to="New"))
     project.migration("0003_other", op(solvers="C"))
+
     project.land(machine.build({6: "solver == 'C'"}, unknown=["A", "B", "Old"], mode=mode))
-    assert project.texts() == (
-        find_line(key(1), K=3) + find_line(key(2), New=1, K=3),
-        perf_line(key(2), New="x"),
-    )
+
+    assert project.read() == find_line(key(1), K=3) + find_line(key(2), New=1, K=3)
+    assert project.read("db") == perf_line(key(2), New="x")
 
 
 def test_an_unknown_solver_stands_for_its_entries_even_if_no_run_before_completes(project, machine):
-    project.write(find_line(key(1), A=1, K=3)).migration("0001_gone", op(solvers="A"))
+    project.write(find_line(key(1), A=1, K=3))
+    project.migration("0001_gone", op(solvers="A"))
     project.land(machine.build({}, unknown=["A"], mode="crash", after_mode=None))
     assert project.read() == find_line(key(1), K=3)
 
@@ -213,25 +227,24 @@ def test_an_unknown_solver_stands_for_its_entries_even_if_no_run_before_complete
     [{"rules": {6: "solver in ('A', 'Z')"}}, {"rules": {6: "solver == 'A'"}, "unknown": ["Z"]}],
 )
 def test_a_renamed_entry_must_pass_afterwards(project, machine, build):
-    project.write(find_line(key(1), A=1, K=2)).migration(
-        "0001_a", op("rename", solvers="A", to="Z")
-    )
+    project.write(find_line(key(1), A=1, K=2))
+    project.migration("0001_a", op("rename", solvers="A", to="Z"))
     project.verify(machine.build(**build), code=1)
     assert "an entry that it writes fails afterwards" in project.refusal()
 
 
 def test_what_the_test_never_examines_stays_and_does_not_hold_back_the_rest(project, machine):
-    project.write(find_line(key(1), A=1, ConvMlirIgemmFwd=2, K=3)).migration(
-        "0001_a", op(when="solver != 'K'")
-    )
+    project.write(find_line(key(1), A=1, ConvMlirIgemmFwd=2, K=3))
+    project.migration("0001_a", op(when="solver != 'K'"))
     opencl = project.dbs / "gfx942130.OpenCL.fdb.txt"
     opencl.write_text(find_line(key(1), A=1))
     assert "2 more entries unverifiable" in project("status").text
-    assert "2 entries unverifiable" in project.land(machine.build({6: "solver == 'A'"})).text
-    assert (project.read(), opencl.read_text()) == (
-        find_line(key(1), ConvMlirIgemmFwd=2, K=3),
-        find_line(key(1), A=1),
-    )
+
+    applied = project.land(machine.build({6: "solver == 'A'"}))
+
+    assert "2 entries unverifiable" in applied.text
+    assert project.read() == find_line(key(1), ConvMlirIgemmFwd=2, K=3)
+    assert opencl.read_text() == find_line(key(1), A=1)
     assert project.status()["state"] == "unverifiable"
     project("apply", "--all")
     project("check", "--strict")
@@ -250,8 +263,12 @@ def test_status_and_verify_name_the_route_where_dbsync_cannot_confirm(
     project, machine, db, line, cause
 ):
     project.db = db
-    project.write(line).migration("0001_a", op(when="n == 1"))
-    verified = project.verify(machine.become(db).build(mode="skip"), code=None).text
+    project.write(line)
+    project.migration("0001_a", op(when="n == 1"))
+    machine.become(db).build(mode="skip")
+
+    verified = project.verify(machine, code=None).text
+
     assert project.status()["state"] == "unverifiable"
     for text in (verified, project.status()["reason"], project.refusal()):
         assert cause in text
@@ -261,10 +278,9 @@ def test_status_and_verify_name_the_route_where_dbsync_cannot_confirm(
 def test_fail_then_pass_on_the_same_input_is_a_conflict_until_one_is_retracted(gated, machine):
     gated.verify(machine)
     (good,) = gated.state("receipts/*")
-    assert (
-        "conflict"
-        in gated.verify(machine.become("gfx942130", name="Other GPU").build({}), code=1).out
-    )
+    machine.become("gfx942130", name="Other GPU").build({})
+    assert "conflict" in gated.verify(machine, code=1).out
+
     (bad,) = set(gated.state("receipts/*")) - {good}
     refusal = gated.refusal()
     assert f"receipts {good.name} and {bad.name} disagree" in refusal
@@ -282,7 +298,8 @@ def test_fail_then_pass_on_the_same_input_is_a_conflict_until_one_is_retracted(g
 
 def test_runs_of_different_toolchains_do_not_conflict(gated, machine):
     gated.verify(machine)
-    machine.build({}).install_rocm("9.0.0", "20")
+    machine.build({})
+    machine.install_rocm("9.0.0", "20")
     gated.verify(machine, code=1)
     gated("apply", "--all")
 
@@ -292,10 +309,11 @@ def test_a_retracted_receipt_supports_nothing(gated, machine):
     (receipt,) = gated.state("receipts/*")
     assert "there is no receipt" in gated.rejects("retract", "nothing", "--reason", "x")
     assert "needs a reason" in gated.rejects("retract", receipt.name, "--reason", "")
-    assert (
-        f"{ELEMENTS} rests on it" in gated("retract", receipt.name, "--reason", "wrong build").text
-    )
+
+    retraction = gated("retract", receipt.name, "--reason", "wrong build")
+    assert f"{ELEMENTS} rests on it" in retraction.text
     assert "was retracted" in gated("check", code=1).text
+
     gated("revert", ELEMENTS, "--all")
     gated("check")
     assert "was retracted: wrong build" in gated.refusal()

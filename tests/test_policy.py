@@ -1,3 +1,5 @@
+"""The evidence policy: which classes of receipt count, and whose signatures."""
+
 import shutil
 import subprocess
 import sys
@@ -17,9 +19,8 @@ def test_a_simulated_receipt_counts_only_where_it_is_listed(gated):
 
 
 def test_the_simulator_cannot_pass_for_hardware(gated, machine):
-    simulator = machine.script(
-        "sim", f'exec {sys.executable} -m migrator.sample.simulator --arch gfx942 --cu 304 "$@"'
-    )
+    command = f"{sys.executable} -m migrator.sample.simulator --arch gfx942 --cu 304"
+    simulator = machine.script("sim", f'exec {command} "$@"')
     gated("verify", "--gtest", simulator)
     assert "simulated evidence" in gated.refusal()
 
@@ -28,30 +29,31 @@ def test_the_simulator_cannot_pass_for_hardware(gated, machine):
 def test_an_emulator_is_refused_by_default_and_never_shown_as_hardware(
     gated, machine, monkeypatch, sign
 ):
-    arguments = {
-        "flag": ["--emulator"],
-        "launcher": ["--launcher", "rocjitsu --config x.json --"],
-    }.get(sign, [])
-    machine.script("rocjitsu", 'shift 3; exec "$@"')
-    machine.become(
-        "gfx942130", name="rocjitsu gfx942" if sign == "device name" else "AMD Instinct MI300X"
-    )
-    machine.build(print="rocjitsu: ready" if sign == "log" else "")
-    if variable := {"preload": "LD_PRELOAD", "variable": "ROCJITSU_INVOCATION_DIR"}.get(sign):
-        monkeypatch.setenv(variable, "/nowhere/librocjitsu.so")
+    machine.become("gfx942130", name="AMD Instinct MI300X")
+    arguments = []
+    match sign:
+        case "flag":
+            arguments = ["--emulator"]
+        case "preload":
+            monkeypatch.setenv("LD_PRELOAD", "/nowhere/librocjitsu.so")
+        case "variable":
+            monkeypatch.setenv("ROCJITSU_INVOCATION_DIR", "/nowhere/librocjitsu.so")
+        case "launcher":
+            machine.script("rocjitsu", 'shift 3; exec "$@"')
+            arguments = ["--launcher", "rocjitsu --config x.json --"]
+        case "device name":
+            machine.become("gfx942130", name="rocjitsu gfx942")
+        case "log":
+            machine.build(print="rocjitsu: ready")
+
     gated.verify(machine, *arguments)
     monkeypatch.delenv("LD_PRELOAD", raising=False)
     assert "it is emulator evidence" in gated.refusal()
 
-    gated.commit().configure('[db.gfx942130]\naccept = ["hardware", "emulator"]')
-    for command in (
-        ["apply", "--all"],
-        ["status"],
-        ["history"],
-        ["diff"],
-        ["diff", "--format", "markdown"],
-    ):
-        shown = gated(*command).out
+    gated.commit()
+    gated.configure('[db.gfx942130]\naccept = ["hardware", "emulator"]')
+    for command in ("apply --all", "status", "history", "diff", "diff --format markdown"):
+        shown = gated(*command.split()).out
         assert "emulator" in shown
         assert "hardware" not in shown
 
@@ -64,17 +66,15 @@ def test_an_emulator_that_declares_4_cus_is_refused(gated, machine):
 
 @pytest.fixture
 def keys(tmp_path, gated):
+    """A folder of three keys. Two are among the signers, each for some DBs."""
+    keygen = [tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-C", ""]
+    for name in ("lab", "mi350", "stranger"):
+        subprocess.run([*keygen, "-f", tmp_path / name], check=True)
+
     rows = []
-    for name, limit in {
-        "lab": 'namespaces="gfx942*"',
-        "mi350": 'namespaces="gfx950100"',
-        "stranger": None,
-    }.items():
-        subprocess.run(
-            [tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", tmp_path / name],
-            check=True,
-        )
-        rows += [f"{name} {limit} {(tmp_path / f'{name}.pub').read_text()}"] if limit else []
+    for name, dbs in (("lab", "gfx942*"), ("mi350", "gfx950100")):
+        public_key = (tmp_path / f"{name}.pub").read_text()
+        rows.append(f'{name} namespaces="{dbs}" {public_key}')
     (gated.root / "allowed_signers").write_text("".join(rows))
     gated.configure('[evidence]\nsigners = "allowed_signers"')
     return tmp_path
@@ -89,46 +89,52 @@ def keys(tmp_path, gated):
     ],
 )
 def test_once_signers_are_set_only_their_receipts_count(gated, machine, keys, signer, cause):
-    gated.verify(machine, *(["--sign", keys / signer] if signer else []))
+    flags = ["--sign", keys / signer] if signer else []
+    gated.verify(machine, *flags)
     assert cause in gated.refusal()
 
 
 def test_a_signed_receipt_counts_and_outlives_its_key(gated, machine, keys):
     signers = gated.root / "allowed_signers"
-    signers.write_text(
-        signers.read_text().replace("namespaces", 'valid-after="20200101",namespaces')
-    )
+    dated = signers.read_text().replace("namespaces", 'valid-after="20200101",namespaces')
+    signers.write_text(dated)
     gated.verify(machine, "--sign", keys / "lab")
     gated("apply", "--all")
     gated.commit()
+
     signers.write_text("")
     gated("check", "--base", "HEAD")
+
     gated.state("receipts/*/*.sig")[0].unlink()
     assert "unsigned" in gated("check", code=1).text
 
 
 def test_a_bad_key_shows_before_the_test_runs(gated, machine, keys):
-    assert "cannot sign with it" in gated.rejects(
-        "verify", "--gtest", machine.gtest, "--sign", keys / "none"
-    )
+    error = gated.rejects("verify", "--gtest", machine.gtest, "--sign", keys / "none")
+    assert "cannot sign with it" in error
     assert not machine.calls
 
 
 def test_tightening_the_policy_spares_what_was_applied_but_not_what_a_pr_adds(gated, machine):
     gated.accept("emulator")
-    gated.commit().verify(machine, "--emulator")
+    gated.commit()
+    gated.verify(machine, "--emulator")
     gated("apply", "--all")
+
     gated.accept("hardware")
     assert "the policy accepts only hardware" in gated("check", "--base", "HEAD", code=1).text
-    gated.commit()("check", "--base", "HEAD", "--strict")
+    gated.commit()
+    gated("check", "--base", "HEAD", "--strict")
 
 
 def test_three_machines_verify_in_their_own_clones_and_their_receipts_merge(
     gated, machine, tmp_path
 ):
     three = ["gfx942130", "gfx950100", "gfx120140"]
-    gated.add_sample(*three, "gfx942e4", "gfx120020").commit()
+    gated.add_sample(*three, "gfx942e4", "gfx120020")
+    gated.commit()
     assert len(gated("fleet", "--json").json["include"]) == 5
+
     for db in three:
         gated.git("clone", "-q", ".", tmp_path / db)
         clone = Project(tmp_path / db)
@@ -138,15 +144,10 @@ def test_three_machines_verify_in_their_own_clones_and_their_receipts_merge(
         gated.git("pull", "-q", "--no-rebase", "--no-edit", tmp_path / db)
         shutil.rmtree(tmp_path / db)
 
-    results = {
-        db["db"]: db["outcomes"][0]["result"]
-        for db in gated("apply", "--all", "--json", code=3).json["dbs"]
-    }
+    dbs = gated("apply", "--all", "--json", code=3).json["dbs"]
 
-    assert results == dict.fromkeys(three, "applied") | dict.fromkeys(
-        ["gfx942e4", "gfx120020"], "refused"
-    )
-    assert [job["db"] for job in gated("fleet", "--json").json["include"]] == [
-        "gfx120020",
-        "gfx942e4",
-    ]
+    results = {db["db"]: db["outcomes"][0]["result"] for db in dbs}
+    waiting = ["gfx120020", "gfx942e4"]
+    assert results == dict.fromkeys(three, "applied") | dict.fromkeys(waiting, "refused")
+    jobs = gated("fleet", "--json").json["include"]
+    assert [job["db"] for job in jobs] == waiting

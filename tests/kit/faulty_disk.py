@@ -3,8 +3,10 @@
 import errno
 import os
 import shutil
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from migrator.state import disk
 
@@ -12,7 +14,7 @@ OPERATIONS = ("create", "rename", "remove", "make_folder", "sync_folder", "remov
 
 
 class Killed(BaseException):
-    pass
+    """The death of the process, which no handler of errors catches."""
 
 
 FAULTS = {
@@ -22,13 +24,24 @@ FAULTS = {
 }
 
 
+class _UnsyncedName(NamedTuple):
+    """A change to a folder's names, which a power cut undoes until its folders are synced."""
+
+    folders: set[Path]
+    undo: Callable[[], object]
+
+
 class FaultyDisk:
-    """After a kill nothing more reaches the disk. A full disk and Ctrl-C strike once."""
+    """A disk with one fault, which strikes after `at` operations.
+
+    After a kill nothing more reaches the disk. A full disk and Ctrl-C strike once.
+    """
 
     def __init__(self, monkeypatch, fault, at):
         self.struck = False
-        self._fault, self._countdown = fault, at
-        self._unsynced_names = []  # Of (folders still to be synced, how to undo it).
+        self._fault = fault
+        self._countdown = at
+        self._unsynced_names = []
         self._unsynced_data = {}
         for name in OPERATIONS:
             monkeypatch.setattr(disk, name, partial(self._operate, name, getattr(disk, name)))
@@ -39,13 +52,13 @@ class FaultyDisk:
         return len(self._unsynced_names)
 
     def lose_power(self, lost):
-        """Undo the unsynced changes of names whose positions are in `lost`, and empty every unsynced file."""
+        """Empty every unsynced file, and undo the unsynced names at the positions in `lost`."""
         for descriptor in self._unsynced_data.values():
             os.ftruncate(descriptor, 0)
             os.close(descriptor)
         for position in reversed(range(self.unsynced)):
             if position in lost:
-                self._unsynced_names[position][1]()
+                self._unsynced_names[position].undo()
 
     def _operate(self, name, operation, path, *rest):
         if self.struck and self._fault == "kill":
@@ -54,11 +67,17 @@ class FaultyDisk:
         if self._countdown == -1:
             self.struck = True
             if name == "create":
-                path.write_bytes(rest[0][: len(rest[0]) // 2])
+                data = rest[0]
+                path.write_bytes(data[: len(data) // 2])
             raise FAULTS[self._fault]()
-        if undo := self._undo_of(name, path, *rest):
-            folders = {path.parent, *([rest[0].parent] if name == "rename" else [])}
-            self._unsynced_names.append(({folder.resolve() for folder in folders}, undo))
+
+        undo = self._undo_of(name, path, *rest)
+        if undo:
+            folders = {path.parent.resolve()}
+            if name == "rename":
+                folders.add(rest[0].parent.resolve())
+            self._unsynced_names.append(_UnsyncedName(folders, undo))
+
         self._synced_inode = None
         operation(path, *rest)
         if name == "create" and self._synced_inode != path.stat().st_ino:
@@ -66,13 +85,11 @@ class FaultyDisk:
 
     def _fsync(self, descriptor):
         self._synced_inode = os.fstat(descriptor).st_ino
-        for folders, _ in self._unsynced_names:
-            folders -= {
-                folder
-                for folder in folders
-                if folder.is_dir() and folder.stat().st_ino == self._synced_inode
-            }
-        self._unsynced_names = [change for change in self._unsynced_names if change[0]]
+        for change in self._unsynced_names:
+            for folder in list(change.folders):
+                if folder.is_dir() and folder.stat().st_ino == self._synced_inode:
+                    change.folders.remove(folder)
+        self._unsynced_names = [change for change in self._unsynced_names if change.folders]
 
     def _undo_of(self, name, path, *rest):
         if name == "create":
@@ -82,9 +99,9 @@ class FaultyDisk:
         if name == "remove" and path.exists():
             return partial(_put_back, path, path.read_bytes())
         if name == "rename":
-            return partial(
-                _unrename, path, rest[0], rest[0].read_bytes() if rest[0].exists() else None
-            )
+            target = rest[0]
+            replaced = target.read_bytes() if target.exists() else None
+            return partial(_unrename, path, target, replaced)
         return None
 
 

@@ -1,10 +1,15 @@
-"""A mock GPU machine: `rocminfo`, a ROCm folder and a stand-in build. Its receipts stay in temporary folders."""
+"""A mock GPU machine: `rocminfo`, a ROCm folder and a stand-in build.
+
+Its receipts stay in temporary folders.
+"""
 
 import json
 import shlex
 import sys
 from pathlib import Path
 
+STAND_IN = Path(__file__).with_name("stand_in.py")
+# By DB: the arch, the physical CU count, and the count in StaticFDBSync's parameter.
 DEVICES = {
     "gfx942130": ("gfx942", 304, 304),
     "gfx942e4": ("gfx942", 228, 228),
@@ -22,27 +27,34 @@ ASM_GATE = "solver.endswith('XdlopsNHWC') and max_bytes > INT_MAX"
 
 
 def rocminfo(*gpus):
-    agents = [
-        ("AMD EPYC", "AMD EPYC", "CPU", 96),
-        *((arch, name, "GPU", cu) for arch, cu, name in gpus),
-    ]
-    return "".join(
-        f"*******\nAgent {number}   \n*******\n  Name:   {arch}   \n  Marketing Name:  {name}  \n"
-        f"  Device Type:   {kind}  \n  Compute Unit:   {cu}  \n  ISA Info:\n      Name:  amdgcn--{arch}:xnack-\n"
-        for number, (arch, name, kind, cu) in enumerate(agents, 1)
+    """What `rocminfo` prints for a CPU and these GPUs, each an (arch, CU count, name)."""
+    text = _agent(1, "CPU", "AMD EPYC", 96, "AMD EPYC")
+    for number, (arch, cu, name) in enumerate(gpus, 2):
+        text += _agent(number, "GPU", arch, cu, name)
+    return text
+
+
+def _agent(number, kind, arch, cu, name):
+    return (
+        "*******\n"
+        f"Agent {number}   \n"
+        "*******\n"
+        f"  Name:   {arch}   \n"
+        f"  Marketing Name:  {name}  \n"
+        f"  Device Type:   {kind}  \n"
+        f"  Compute Unit:   {cu}  \n"
+        "  ISA Info:\n"
+        f"      Name:  amdgcn--{arch}:xnack-\n"
     )
 
 
 class MockMachine:
+    """A folder of programs that play a GPU machine. It starts as the machine of gfx942130."""
+
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir()
-        stand_in = [
-            sys.executable,
-            "-S",
-            str(Path(__file__).with_name("stand_in.py")),
-            str(folder / "build.json"),
-        ]
+        stand_in = [sys.executable, "-S", str(STAND_IN), str(folder / "build.json")]
         self.gtest = self.script("miopen_gtest", f'exec {shlex.join(stand_in)} "$@"')
         self.driver = self.script("MIOpenDriver", f'exec {shlex.join(stand_in)} "$@"')
         self.become("gfx942130")
@@ -65,20 +77,22 @@ class MockMachine:
 
     def build(self, rules=None, **settings):
         """By default, a build with the element-count gate."""
-        rules = {8: ELEMENT_GATE} if rules is None else rules
-        (self.folder / "build.json").write_text(
-            json.dumps(self._identity | {"rules": rules} | settings)
-        )
+        if rules is None:
+            rules = {8: ELEMENT_GATE}
+        build = self._identity | {"rules": rules} | settings
+        (self.folder / "build.json").write_text(json.dumps(build))
         return self
 
     def install_rocm(self, version, compiler):
         (self.folder / ".info").mkdir(exist_ok=True)
         (self.folder / ".info" / "version").write_text(f"{version}\n")
-        self.prints(
-            "llvm/bin/clang++", f"AMD clang version {compiler} (roc-{version})\nTarget: x86_64\n"
-        )
+        banner = f"AMD clang version {compiler} (roc-{version})\nTarget: x86_64\n"
+        self.prints("llvm/bin/clang++", banner)
 
     @property
     def calls(self):
+        """The arguments and environment of each run of the stand-in so far."""
         log = self.folder / "calls.jsonl"
-        return [json.loads(row) for row in log.read_text().splitlines()] if log.exists() else []
+        if not log.exists():
+            return []
+        return [json.loads(row) for row in log.read_text().splitlines()]

@@ -10,8 +10,11 @@ _TOOLS_ARE_REQUIRED = bool(os.environ.get("MIGRATOR_TEST_TOOLS_REQUIRED"))
 
 
 def need(is_present, what, is_required=_TOOLS_ARE_REQUIRED):
-    if not is_present:
-        (pytest.fail if is_required else pytest.skip)(f"needs {what}")
+    if is_present:
+        return
+    if is_required:
+        pytest.fail(f"needs {what}")
+    pytest.skip(f"needs {what}")
 
 
 def tool(name):

@@ -26,10 +26,10 @@ FILES = (NAME.hip_find_file, NAME.perf_file, "gfx942130.OpenCL.fdb.txt")
 
 
 class AppliedHistory:
-    """What a ledger would tell the planner after these steps were applied."""
+    """What a ledger would tell the planner after these plans were applied."""
 
-    def __init__(self, steps):
-        self._records = [(step.migration.id, stored(step)) for step in steps]
+    def __init__(self, plans):
+        self._records = [(plan.migration.id, stored(plan)) for plan in plans]
 
     def has_had(self, migration):
         return any(id == migration.id for id, _ in self._records)
@@ -53,42 +53,42 @@ def planner(texts, migrations, applied=()):
 
 
 def plan(texts, migrations, applied=()):
-    """One step for each migration."""
+    """One plan for each migration."""
     return planner(texts, migrations, applied).sequence()
 
 
-def texts_before(step):
-    return _texts(step.before)
+def texts_before(plan):
+    return _texts(plan.before)
 
 
-def texts_after(step):
-    return _texts(step.after)
+def texts_after(plan):
+    return _texts(plan.after)
 
 
-def clashes(step):
-    return step.is_refused_for(RefusalKind.CLASH)
+def clashes(plan):
+    return plan.is_refused_for(RefusalKind.CLASH)
 
 
-def stored(step):
-    """The step's changes, written as a change record and read back."""
-    return parse_record_file(format_record(step.changes, "summary"), "record")
+def stored(plan):
+    """The plan's changes, written as a change record and read back."""
+    return parse_record_file(format_record(plan.changes, "summary"), "record")
 
 
-def rewound(texts, step):
-    """The texts with the last step taken back, from its record."""
-    return _texts(rewind(_database(texts), stored(step)))
+def rewound(texts, plan):
+    """The texts with the last plan taken back, from its record."""
+    return _texts(rewind(_database(texts), stored(plan)))
 
 
-def undone(texts, step):
-    """The texts with any step taken back, from its record, and the entries in the way."""
-    db, blocked = undo(_database(texts), stored(step), set())
+def undone(texts, plan):
+    """The texts with any plan taken back, from its record, and the entries in the way."""
+    db, blocked = undo(_database(texts), stored(plan), set())
     return _texts(db), blocked
 
 
 def merged(base, ours, theirs):
     """One file's merged text, and the conflicts."""
-    draft, conflicts = merge_texts(Text(base.encode()), Text(ours.encode()), Text(theirs.encode()))
-    return _text(draft), conflicts
+    file, conflicts = merge_texts(Text(base.encode()), Text(ours.encode()), Text(theirs.encode()))
+    return _text(file), conflicts
 
 
 def _database(texts):
@@ -99,8 +99,8 @@ def _database(texts):
 
 
 def _texts(db):
-    return tuple(_text(draft) for draft in db.files.values())
+    return tuple(_text(file) for file in db.files.values())
 
 
-def _text(draft):
-    return b"".join(draft.pieces()).decode()
+def _text(file):
+    return b"".join(file.pieces()).decode()

@@ -17,7 +17,9 @@ from migrator.cli.main import run
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 MIGRATE = [sys.executable, "-m", "migrator"]
-ELEMENTS, BYTES, ASM = "0001_ck_wrw_element_count", "0002_ck_byte_span", "0003_asm_gtc_byte_span"
+ELEMENTS = "0001_ck_wrw_element_count"
+BYTES = "0002_ck_byte_span"
+ASM = "0003_asm_gtc_byte_span"
 WRW = "ConvHipImplicitGemmGroupWrwXdlops"
 ALGORITHM = "miopenConvolutionFwdAlgoDirect"
 
@@ -43,12 +45,22 @@ def perf_line(find_key, **configs):
 
 
 def op(kind="drop", **keys):
-    return f'[[op]]\nkind = "{kind}"\n' + "".join(
-        f"{k.rstrip('_')} = {json.dumps(v)}\n" for k, v in keys.items()
-    )
+    """An operation as TOML. Write `from_` for the key `from`."""
+    text = f'[[op]]\nkind = "{kind}"\n'
+    for name, value in keys.items():
+        text += f"{name.rstrip('_')} = {json.dumps(value)}\n"
+    return text
+
+
+def edit_json(path, **fields):
+    """Overwrite some fields of a JSON file, as a hand edit would."""
+    stored = json.loads(path.read_text())
+    path.write_text(json.dumps(stored | fields))
 
 
 class Result(NamedTuple):
+    """A finished command: its exit code, standard output and standard error."""
+
     code: int
     out: str
     err: str
@@ -64,8 +76,12 @@ class Result(NamedTuple):
 
 
 class Project:
+    """A workspace to set up, run commands in and inspect. `db` is its methods' default DB."""
+
     def __init__(self, root, db="gfx942130"):
-        self.root, self.dbs, self.db = root, root / "dbs", db
+        self.root = root
+        self.dbs = root / "dbs"
+        self.db = db
         self.dbs.mkdir(parents=True, exist_ok=True)
         (root / "migrations").mkdir(exist_ok=True)
         if not (root / "migrate.toml").exists():
@@ -73,18 +89,18 @@ class Project:
 
     def __call__(self, *arguments, code=0):
         """Run a command in this process. `code=None` accepts any exit code."""
-        out, err = io.StringIO(), io.StringIO()
+        out = io.StringIO()
+        err = io.StringIO()
         with redirect_stdout(out), redirect_stderr(err):
-            result = Result(
-                run(["-C", str(self.root), *map(str, arguments)]), out.getvalue(), err.getvalue()
-            )
+            exit_code = run(["-C", str(self.root), *map(str, arguments)])
+        result = Result(exit_code, out.getvalue(), err.getvalue())
         assert code in (None, result.code), f"exit {result.code}\n{result.out}\n{result.err}"
         return result
 
     def spawn(self, *arguments, **options):
-        return subprocess.run(
-            [*MIGRATE, *arguments], cwd=self.root, capture_output=True, text=True, **options
-        )
+        """Run a command in a process of its own."""
+        command = [*MIGRATE, *arguments]
+        return subprocess.run(command, cwd=self.root, capture_output=True, text=True, **options)
 
     def configure(self, text=""):
         (self.root / "migrate.toml").write_text(f"format = 1\n{text}\n")
@@ -93,8 +109,8 @@ class Project:
         self.configure(f"[evidence]\naccept = {json.dumps(classes)}")
 
     def add_sample(self, *dbs):
-        for path in (path for db in dbs for path in (REPOSITORY / "dbs").glob(f"{db}.*")):
-            shutil.copyfile(path, self.dbs / path.name)
+        for db in dbs:
+            self.add_files(REPOSITORY / "dbs", f"{db}.*")
         return self
 
     def add_shipped(self, *ids):
@@ -119,21 +135,26 @@ class Project:
 
     def path(self, kind="HIP.fdb", db=None):
         plain = self.dbs / f"{db or self.db}.{kind}.txt"
-        return plain if plain.exists() else plain.with_name(f"{plain.name}.bz2")
+        if plain.exists():
+            return plain
+        return plain.with_name(f"{plain.name}.bz2")
 
     def read(self, kind="HIP.fdb", db=None):
         path = self.path(kind, db)
-        return (
-            bz2.decompress(path.read_bytes()) if path.suffix == ".bz2" else path.read_bytes()
-        ).decode()
+        data = path.read_bytes()
+        if path.suffix == ".bz2":
+            data = bz2.decompress(data)
+        return data.decode()
 
     def write(self, find=None, perf=None, db=None):
         for kind, text in (("HIP.fdb", find), ("db", perf)):
-            if text is not None:
-                path = self.path(kind, db)
-                path.write_bytes(
-                    bz2.compress(text.encode()) if path.suffix == ".bz2" else text.encode()
-                )
+            if text is None:
+                continue
+            path = self.path(kind, db)
+            data = text.encode()
+            if path.suffix == ".bz2":
+                data = bz2.compress(data)
+            path.write_bytes(data)
         return self
 
     def texts(self, db=None):
@@ -154,6 +175,7 @@ class Project:
         return files[f"{self.db}.HIP.fdb.txt"], files.get(f"{self.db}.db.txt")
 
     def status(self, id=None, db=None):
+        """The JSON status of the first migration whose id starts with `id`."""
         (found,) = self("status", "--json", "--db", db or self.db).json["dbs"]
         return next(m for m in found["migrations"] if m["id"].startswith(id or ""))
 
@@ -161,6 +183,7 @@ class Project:
         return self("verify", "--gtest", machine.gtest, *arguments, code=code)
 
     def land(self, machine, *ids):
+        """Verify, then apply."""
         self.verify(machine)
         return self("apply", "--db", self.db, *ids)
 
@@ -175,28 +198,27 @@ class Project:
         """What a command says of bad input, having changed nothing."""
         before = self.snapshot()
         result = self(*arguments, code=2)
-        assert (result.out, self.snapshot()) == ("", before)
+        assert result.out == ""
+        assert self.snapshot() == before
         return result.text
 
     def state(self, pattern):
         return sorted((self.dbs / "state").glob(f"*/{pattern}"))
 
     def snapshot(self):
-        paths = (
-            path for path in self.root.rglob("*") if ".git" not in path.relative_to(self.root).parts
-        )
-        return {
-            path.relative_to(self.root).as_posix(): path.read_bytes()
-            for path in paths
-            if path.is_file()
-        }
+        """The bytes of every file outside `.git`, by its relative path."""
+        files = {}
+        for path in self.root.rglob("*"):
+            relative = path.relative_to(self.root)
+            if path.is_file() and ".git" not in relative.parts:
+                files[relative.as_posix()] = path.read_bytes()
+        return files
 
     def git(self, *arguments, check=True):
-        tool("git")
-        done = subprocess.run(
-            ["git", *map(str, arguments)], cwd=self.root, capture_output=True, text=True
-        )
-        assert done.returncode == 0 or not check, done.stdout + done.stderr
+        command = [tool("git"), *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
+        if check:
+            assert done.returncode == 0, done.stdout + done.stderr
         return Result(done.returncode, done.stdout, done.stderr)
 
     def commit(self):

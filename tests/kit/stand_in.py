@@ -1,6 +1,7 @@
 """A stand-in for miopen_gtest and MIOpenDriver, run as `stand_in.py BUILD.json ARGUMENTS...`.
 
-`rules` maps a check's number to a Python expression over an entry; the other settings make it misbehave.
+`rules` maps a check's number to a Python expression over an entry. The other settings make it
+misbehave.
 """
 
 import json
@@ -14,20 +15,39 @@ import reference
 MESSAGES = {
     "0": "Something nobody has seen before about {key}",
     "6": "[1] Solver is not applicable fdb-key:{key} Solver: {solver}",
-    "7": "[1] PDB entry does not exist for tunable fdb-key:{key}: solver{solver} pdb-select-query: ",
-    "8": "[2] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} pdb-select-query:  Loading {perf_key}",
-    "13": "[1] KDB entry not found for  fdb-key:{key}, Solver: {solver} perf config:{config} filename: a.s",
+    "7": (
+        "[1] PDB entry does not exist for tunable fdb-key:{key}: solver{solver} pdb-select-query: "
+    ),
+    "8": (
+        "[2] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} "
+        "pdb-select-query:  Loading {perf_key}"
+    ),
+    "13": (
+        "[1] KDB entry not found for  fdb-key:{key}, Solver: {solver} perf config:{config} "
+        "filename: a.s"
+    ),
     "12": "[1] Wrong workspace fdb-key:{key}, Solver: {solver} perf config:{config}",
 }
 
 
+UNKNOWN_SOLVER = "[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id {solver}, val.vals 1"
+DIRECTIONS = {
+    "1": "Forward Convolution",
+    "2": "Backward Convolution Data",
+    "4": "Backward Convolution Weights",
+}
+
+
 def dbsync(build, folder, report):
-    find_db, perf_db = folder / f"{build['db']}.HIP.fdb.txt", folder / f"{build['db']}.db.txt"
-    mode = (
-        build.get("after_mode")
-        if folder.name.startswith("after") and "after_mode" in build
-        else build.get("mode")
-    )
+    """Play StaticFDBSync on the DB in `folder`, and return its exit code."""
+    find_db = folder / f"{build['db']}.HIP.fdb.txt"
+    perf_db = folder / f"{build['db']}.db.txt"
+    mode = build.get("mode")
+    if folder.name.startswith("after"):
+        mode = build.get("after_mode", mode)
+    if mode == "hang":
+        time.sleep(60)
+
     case = {
         "name": "StaticFDBSync/3",
         "value_param": build["parameter"],
@@ -35,62 +55,51 @@ def dbsync(build, folder, report):
         "result": "SKIPPED",
     }
     failures = []
-    if mode == "hang":
-        time.sleep(60)
     if mode not in ("skip", "empty"):
         case["result"] = "COMPLETED"
         print(build.get("print", ""))
-        print(f"FDB: {json.dumps(build.get('reads', str(find_db)), ensure_ascii=False)}, PDB: ...")
+        quoted_path = json.dumps(build.get("reads", str(find_db)), ensure_ascii=False)
+        print(f"FDB: {quoted_path}, PDB: ...")
         rules = {check: compile(rule, "rule", "eval") for check, rule in build["rules"].items()}
-        for entry in reference.entries(
-            find_db.read_text("utf-8-sig"), perf_db.read_text("utf-8-sig")
-        ):
+        names = {"INT_MAX": reference.INT_MAX, "stage": folder.name}
+        entries = reference.entries(find_db.read_text("utf-8-sig"), perf_db.read_text("utf-8-sig"))
+        for entry in entries:
             if entry["solver"] in build.get("unknown", ()):
-                print(
-                    f"[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id {entry['solver']}, val.vals 1,0,x"
-                )
+                message = UNKNOWN_SOLVER.format(**entry)
+                print(f"{message},0,x")
                 if mode != "survive":
                     return 134
-                failures.append(
-                    f"[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id {entry['solver']}, val.vals 1"
-                )
-            names = {"INT_MAX": reference.INT_MAX, "stage": folder.name}
-            failures += [
-                MESSAGES[check].format(**entry)
-                for check, rule in rules.items()
-                if eval(rule, names, entry)
-            ]
+                failures.append(message)
+            for check, rule in rules.items():
+                if eval(rule, names, entry):
+                    failures.append(MESSAGES[check].format(**entry))
     print("\n".join(failures))
+
     if mode == "crash":
         return 139
     if mode == "edit":
         find_db.write_text("")
-    case |= (
-        {"failures": [{"failure": f"db_sync.cpp:862\n{text}"} for text in failures]}
-        if failures
-        else {}
-    )
-    report.write_text(
-        json.dumps({"testsuites": [] if mode == "empty" else [{"testsuite": [case]}]})
-    )
-    return 0 if mode == "exit 0" else int(bool(failures))
+    if failures:
+        case["failures"] = [{"failure": f"db_sync.cpp:862\n{text}"} for text in failures]
+    suites = [] if mode == "empty" else [{"testsuite": [case]}]
+    report.write_text(json.dumps({"testsuites": suites}))
+    if failures and mode != "exit 0":
+        return 1
+    return 0
 
 
 def driver(build, calls):
+    """Play MIOpenDriver, which exits 0 whatever it finds. Successive calls cycle the verdicts."""
     solver = os.environ.get("MIOPEN_DEBUG_FIND_ONLY_SOLVER", "")
-    batch = sys.argv[sys.argv.index("-n") + 1]
+    batch = value_of("-n")
     verdicts = build["verdicts"].get(f"{solver} n={batch}") or build["verdicts"].get(solver, ["ok"])
-    direction = {
-        "1": "Forward Convolution",
-        "2": "Backward Convolution Data",
-        "4": "Backward Convolution Weights",
-    }
-    what = direction[sys.argv[sys.argv.index("-F") + 1]]
+    what = DIRECTIONS[value_of("-F")]
     ran = f"MIOpen Conv. Algorithm: 1, Solution: 85/{solver or 'Searched'}"
+    not_found = "MIOpen Error: No suitable algorithm was found"
     outputs = {
         "ok": f"{ran}\n{what} Verifies OK on GPU reference (1e-05 < 0.01)",
         "wrong": f"{ran}\n{what} FAILED: 0.16 > 0.01",
-        "absent": f"MIOpen Error: No suitable algorithm was found\n{what} FAILED: 1.79769e+308 > 0.01",
+        "absent": f"{not_found}\n{what} FAILED: 1.79769e+308 > 0.01",
         "fault": "Memory access fault by GPU node-2 on address 0x7f00",
     }
     verdict = verdicts[(calls - 1) % len(verdicts)]
@@ -98,12 +107,25 @@ def driver(build, calls):
     return 0
 
 
-if __name__ == "__main__":
-    settings = json.loads(Path(sys.argv[1]).read_text())
-    log = Path(sys.argv[1]).with_name("calls.jsonl")
+def value_of(flag):
+    return sys.argv[sys.argv.index(flag) + 1]
+
+
+def main():
+    build_file = Path(sys.argv[1])
+    build = json.loads(build_file.read_text())
+    log = build_file.with_name("calls.jsonl")
+    call = {"arguments": sys.argv[2:], "environment": dict(os.environ)}
     with log.open("a") as stream:
-        print(json.dumps({"arguments": sys.argv[2:], "environment": dict(os.environ)}), file=stream)
-    output = [word.partition("json:")[2] for word in sys.argv if word.startswith("--gtest_output=")]
-    if output:
-        sys.exit(dbsync(settings, Path(os.environ["MIOPEN_SYSTEM_DB_PATH"]), Path(output[0])))
-    sys.exit(driver(settings, len(log.read_text().splitlines())))
+        print(json.dumps(call), file=stream)
+
+    for word in sys.argv:
+        if word.startswith("--gtest_output="):
+            report = Path(word.partition("json:")[2])
+            return dbsync(build, Path(os.environ["MIOPEN_SYSTEM_DB_PATH"]), report)
+    calls = len(log.read_text().splitlines())
+    return driver(build, calls)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
