@@ -18,14 +18,14 @@ from kit.project import (
 
 def test_the_main_flow(gated, machine):
     gated.add_sample("gfx942e4")
-    expected, sibling = (
-        reference.drop(*gated.texts(), ELEMENT_GATE),
-        gated.path(db="gfx942e4").read_bytes(),
-    )
+    expected = reference.drop(*gated.texts(), ELEMENT_GATE)
+    sibling = gated.path(db="gfx942e4").read_bytes()
     assert "on a gfx942 with 304 CUs, run `migrate verify --gtest" in gated.refusal()
 
     gated.verify(machine)
-    assert (gated.status()["state"], gated.status()["evidence"]) == ("verified", "hardware")
+    status = gated.status()
+    assert status["state"] == "verified"
+    assert status["evidence"] == "hardware"
     gated("apply", "--arch", "gfx942", code=3)
 
     assert gated.texts() == expected
@@ -47,10 +47,8 @@ def test_the_main_flow(gated, machine):
 
 def test_the_repository_itself_refuses_and_holds_no_receipt():
     repository = Project(REPOSITORY)
-    assert (
-        "on a gfx950 with 256 CUs, run `migrate verify"
-        in repository("apply", "--arch", "gfx950", code=3).text
-    )
+    result = repository("apply", "--arch", "gfx950", code=3)
+    assert "on a gfx950 with 256 CUs, run `migrate verify" in result.text
     assert not (REPOSITORY / "dbs" / "state").exists()
 
 
@@ -66,18 +64,23 @@ def test_a_file_keeps_its_container_and_mode_and_is_not_rewritten_needlessly(pro
     project.write(perf=perf_line(key(1), B="x")).migration("0001_a", op(solvers="A"))
     inode = project.path("db").stat().st_ino
     project.land(machine.build({6: "solver == 'A'"}))
-    assert (plain.read_text(), plain.stat().st_mode & 0o777) == (find_line(key(1), B=2), 0o640)
+    assert plain.read_text() == find_line(key(1), B=2)
+    assert plain.stat().st_mode & 0o777 == 0o640
     assert project.path("db").stat().st_ino == inode
 
 
 def test_a_rule_that_matches_nothing_is_recorded_without_hardware_and_then_stands(project):
     project.write(find_line(key(1), B=1)).migration("0001_a", op(solvers="A"))
-    assert (project.status()["state"], project.status()["evidence"]) == ("clean", None)
+    status = project.status()
+    assert status["state"] == "clean"
+    assert status["evidence"] is None
     assert "records what is clean" in project("status").out
     before = project.path().read_bytes()
     assert "clean 0001_a" in project("apply", "--all").text
-    assert (project.status()["state"], project.path().read_bytes()) == ("clean", before)
-    project.write(find_line(key(1), A=1))("adopt", "--all")
+    assert project.status()["state"] == "clean"
+    assert project.path().read_bytes() == before
+    project.write(find_line(key(1), A=1))
+    project("adopt", "--all")
     assert project.status()["state"] == "regressed"
 
 
@@ -89,7 +92,8 @@ def test_a_migration_that_was_only_clean_can_still_be_corrected(gated):
 
 
 def test_partial_confirmation_tests_the_smaller_result_too(gated, machine):
-    gated.add_shipped(ASM).migration(
+    gated.add_shipped(ASM)
+    gated.migration(
         "0004_after", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141")
     )
     gated.migration("0005_free", op(solvers="GemmFwdRest", when="n == 140"))
@@ -97,40 +101,30 @@ def test_partial_confirmation_tests_the_smaller_result_too(gated, machine):
 
     gated.verify(machine, code=1)
 
-    stages = [
-        call["environment"]["MIOPEN_SYSTEM_DB_PATH"].rpartition("/")[2] for call in machine.calls
-    ]
+    folders = [call["environment"]["MIOPEN_SYSTEM_DB_PATH"] for call in machine.calls]
+    stages = [folder.rpartition("/")[2] for folder in folders]
     assert stages == ["before", "after", "after-2"]
     outcomes = gated("apply", "--all", "--json", code=3).json["dbs"][0]["outcomes"]
-    assert [outcome["result"] for outcome in outcomes] == [
-        "applied",
-        "refused",
-        "refused",
-        "applied",
-    ]
+    results = [outcome["result"] for outcome in outcomes]
+    assert results == ["applied", "refused", "refused", "applied"]
     assert f"depends on {ASM}" in outcomes[2]["reason"]
 
 
 def test_apply_of_one_id_brings_its_dependencies_and_nothing_else(gated, machine):
-    gated.add_shipped(ASM).migration(
-        "0004_b", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141")
-    )
-    gated.land(
-        machine.build(
-            {8: ELEMENT_GATE, 6: f"({ASM_GATE}) or (solver == 'GemmFwdRest' and n == 141)"}
-        ),
-        "0004",
-    )
-    assert [gated.status(id)["state"] for id in ("0001", "0003", "0004")] == [
-        "verified",
-        "applied",
-        "applied",
-    ]
+    gated.add_shipped(ASM)
+    gated.migration("0004_b", f'depends_on = "{ASM}"', op(solvers="GemmFwdRest", when="n == 141"))
+    inapplicable = f"({ASM_GATE}) or (solver == 'GemmFwdRest' and n == 141)"
+    machine.build({8: ELEMENT_GATE, 6: inapplicable})
+    gated.land(machine, "0004")
+    assert gated.status("0001")["state"] == "verified"
+    assert gated.status("0003")["state"] == "applied"
+    assert gated.status("0004")["state"] == "applied"
     assert gated.status("0001")["carried"] is True
 
 
 def test_a_wider_gate_can_land_before_the_narrower_one_that_it_was_verified_with(gated, machine):
-    expected = reference.drop(*gated.add_shipped(BYTES).texts(), BYTE_GATE)
+    gated.add_shipped(BYTES)
+    expected = reference.drop(*gated.texts(), BYTE_GATE)
     gated.land(machine.build({8: BYTE_GATE}), BYTES)
     assert gated.texts() == expected
     assert gated.status(ELEMENTS)["state"] == "clean"
@@ -160,20 +154,24 @@ def test_drift_is_refused_until_adopted(gated, machine):
     assert gated.status()["state"] == "applied"
 
 
+def widen_the_gate(path):
+    path.write_text(path.read_text().replace("> INT_MAX and", ">= INT_MAX and"))
+
+
+def narrow_the_scope(path):
+    path.write_text('archs = "gfx950"\n' + path.read_text())
+
+
+def delete(path):
+    path.unlink()
+
+
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (
-            lambda path: path.write_text(
-                path.read_text().replace("> INT_MAX and", ">= INT_MAX and")
-            ),
-            "were edited",
-        ),
-        (
-            lambda path: path.write_text('archs = "gfx950"\n' + path.read_text()),
-            "now leaves out gfx942130",
-        ),
-        (lambda path: path.unlink(), "has been deleted"),
+        (widen_the_gate, "were edited"),
+        (narrow_the_scope, "now leaves out gfx942130"),
+        (delete, "has been deleted"),
     ],
 )
 def test_an_applied_migration_must_stay_what_it_was(gated, machine, edit, message):
@@ -195,7 +193,8 @@ def test_prose_and_scope_of_an_applied_migration_may_change(gated, machine):
 
 def test_bad_input_in_one_db_leaves_the_others_unwritten(gated, machine):
     gated.verify(machine)
-    gated.add_sample("gfx950100").path(db="gfx950100").write_bytes(b"BZh9 broken")
+    gated.add_sample("gfx950100")
+    gated.path(db="gfx950100").write_bytes(b"BZh9 broken")
     assert "gfx950100.HIP.fdb.txt.bz2" in gated.rejects("apply", "--all", "--jobs", "1")
 
 
@@ -205,10 +204,10 @@ def test_history_lists_events_and_failed_runs(gated, machine):
     before = gated.digests()[0]
     gated.land(machine.build())
     text = gated("history").text
-    assert (
-        text.index("skipped every test") < text.index("confirmed") < text.index("hardware evidence")
-    )
-    assert f"{before} -> {gated.digests()[0]}" in text
+    assert text.index("skipped every test") < text.index("confirmed")
+    assert text.index("confirmed") < text.index("hardware evidence")
+    after = gated.digests()[0]
+    assert f"{before} -> {after}" in text
     assert gated("history", "--json").json["dbs"][0]["events"][0]["entries"] == 4
 
 
@@ -223,7 +222,8 @@ def test_a_link_in_a_later_dbs_state_leaves_the_first_unwritten(gated, tmp_path,
     if command[0] == "revert":
         gated("apply", "--all")
     state = gated.dbs / "state/gfx950100"
-    state.symlink_to(state.rename(tmp_path / "elsewhere"))
+    elsewhere = state.rename(tmp_path / "elsewhere")
+    state.symlink_to(elsewhere)
     assert "symbolic link" in gated.rejects(*command, "--all")
 
 
@@ -232,5 +232,7 @@ def test_of_two_migrations_with_the_same_operations_one_can_wait_for_a_third(pro
     project.migration("0001_a", op(solvers="A"))
     project.migration("0002_b", op(solvers="B"))
     project.migration("0003_a_again", 'depends_on = "0002_b"', op(solvers="A"))
-    result = project.verify(machine.build({6: "solver == 'A'"}), "--json", code=1).json
-    assert [m["confirmed"] for m in result["dbs"][0]["migrations"]] == [True, False, False]
+    machine.build({6: "solver == 'A'"})
+    db = project.verify(machine, "--json", code=1).json["dbs"][0]
+    confirmed = [migration["confirmed"] for migration in db["migrations"]]
+    assert confirmed == [True, False, False]

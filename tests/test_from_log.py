@@ -12,51 +12,55 @@ HEADER = 'FDB: "/db/gfx942130.HIP.fdb.txt", PDB: "/db/gfx942130.db.txt"\n'
 LOG = (
     f"{HEADER}Lines of find db completed:12db_sync.cpp:862: Failure\n"
     f"[1] Solver is not applicable fdb-key:{key(1)} Solver: A\n"
-    f"[1] Invalid perf config found fdb-key:{key(2)}, Solver: A:{CONFIG} pdb-select-query:  Loading 2x from /db\n"
+    f"[1] Invalid perf config found fdb-key:{key(2)}, Solver: A:{CONFIG} "
+    "pdb-select-query:  Loading 2x from /db\n"
     f"[1] Invalid solution fdb-key:{key(2)} Solver: A perf config:{CONFIG}\n"
 )
 CLEAN_MODE = (
-    f"{HEADER}MIOpen(HIP): Warning [CheckFDBEntry] Inapplicable solver found fdb-key:{key(1)}, pdb-key:2x1, solver:A, "
-    f"Removing entry from fdb\nInvalid perf config found fdb-key:{key(2)}, pdb-key:2x2, solver:A, Removing entry\n"
+    f"{HEADER}MIOpen(HIP): Warning [CheckFDBEntry] Inapplicable solver found fdb-key:{key(1)}, "
+    "pdb-key:2x1, solver:A, Removing entry from fdb\n"
+    f"Invalid perf config found fdb-key:{key(2)}, pdb-key:2x2, solver:A, Removing entry\n"
 )
-CASE = {"name": "StaticFDBSync/3", "value_param": '("gfx942", 304)', "result": "COMPLETED"}
-REPORT = {
-    "testsuites": [
-        {"testsuite": [CASE | {"failures": [{"failure": row} for row in LOG.splitlines()[2:]]}]}
-    ]
+CASE = {
+    "name": "StaticFDBSync/3",
+    "value_param": '("gfx942", 304)',
+    "result": "COMPLETED",
+    "failures": [{"failure": row} for row in LOG.splitlines()[2:]],
 }
+REPORT = {"testsuites": [{"testsuite": [CASE]}]}
+PASTED = textwrap.fill(
+    LOG, 30, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
+)
+FAILED_CASE = '[  FAILED  ] x/3, where GetParam() = ("gfx942", 304)'
 FORMS = {
     "plain": LOG.encode(),
     "CRLF and BOM": LOG.replace("\n", "\r\n").encode("utf-8-sig"),
     "PowerShell": LOG.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 without BOM": LOG.encode("utf-16-le"),
-    "Jenkins": textwrap.indent(LOG, "[2026-09-01T10:00:00.123Z] ").encode(),
-    "Actions, coloured": textwrap.indent(LOG, "2026-09-01T10:00:00.1234567Z \x1b[0;31m").encode(),
-    "pasted": textwrap.fill(
-        LOG, 30, subsequent_indent="    ", break_long_words=False, break_on_hyphens=False
-    ).encode(),
-    "October 2024": LOG.replace(", Solver", " Solver").replace("perf config:", "pdb-val:").encode(),
-    "clean mode": CLEAN_MODE.encode(),
-    "clean mode of 2024": CLEAN_MODE.replace(", pdb-key:2x2, solver:", ": solver").encode(),
-    "JSON in a code fence": f"```json\n{json.dumps(REPORT, indent=1)}\n```\n".encode(),
-    "only the parameter": (
-        LOG.removeprefix(HEADER) + '[  FAILED  ] x/3, where GetParam() = ("gfx942", 304)'
-    ).encode(),
+    "Jenkins": textwrap.indent(LOG, "[2026-09-01T10:00:00.123Z] "),
+    "Actions, coloured": textwrap.indent(LOG, "2026-09-01T10:00:00.1234567Z \x1b[0;31m"),
+    "pasted": PASTED,
+    "October 2024": LOG.replace(", Solver", " Solver").replace("perf config:", "pdb-val:"),
+    "clean mode": CLEAN_MODE,
+    "clean mode of 2024": CLEAN_MODE.replace(", pdb-key:2x2, solver:", ": solver"),
+    "JSON in a code fence": f"```json\n{json.dumps(REPORT, indent=1)}\n```\n",
+    "only the parameter": LOG.removeprefix(HEADER) + FAILED_CASE,
 }
 
 
 @pytest.fixture
 def two_dbs(project):
+    find = "".join(find_line(key(n), A=1, B=2) for n in (1, 2, 3))
     for db in ("gfx942130", "gfx942e4"):
-        project.write(
-            "".join(find_line(key(n), A=1, B=2) for n in (1, 2, 3)), perf_line(key(2), A=CONFIG), db
-        )
+        project.write(find, perf_line(key(2), A=CONFIG), db)
     return project
 
 
 def draft(project, log, *arguments, code=0):
     path = project.root.with_name("log")
-    path.write_bytes(log if isinstance(log, bytes) else log.encode())
+    if isinstance(log, str):
+        log = log.encode()
+    path.write_bytes(log)
     return project("new", "From CI", "--from-log", path, *arguments, code=code).text
 
 
@@ -75,18 +79,23 @@ def test_every_form_of_a_log_drafts_the_same_list_and_is_no_evidence(two_dbs, fo
 
 
 def test_a_log_with_two_causes_is_attributed_to_both_migrations(project):
-    project.add_sample("gfx120140").add_shipped("0002", "0004").db = "gfx120140"
-    backward = [
-        e
-        for e in reference.entries(*project.texts())
-        if e["solver"] == "ConvHipImplicitGemmGroupBwdXdlops"
-    ]
-    large = [
-        e for e in backward if e["max_bytes"] > reference.INT_MAX and "Large" not in e["config"]
-    ]
-    split = [e for e in backward if not e["config"].endswith("1")]
-    message = "[1] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} pdb-select-query: \n"
-    result = draft(project, "".join(message.format(**entry) for entry in large + split))
+    project.db = "gfx120140"
+    project.add_sample("gfx120140").add_shipped("0002", "0004")
+    large = []
+    split = []
+    for entry in reference.entries(*project.texts()):
+        if entry["solver"] != "ConvHipImplicitGemmGroupBwdXdlops":
+            continue
+        if entry["max_bytes"] > reference.INT_MAX and "Large" not in entry["config"]:
+            large.append(entry)
+        if not entry["config"].endswith("1"):
+            split.append(entry)
+    message = (
+        "[1] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} "
+        "pdb-select-query: \n"
+    )
+    log = "".join(message.format(**entry) for entry in large + split)
+    result = draft(project, log)
     assert f"0002_ck_byte_span explains {len(large)} failures" in result
     assert f"0004_gfx1201_bwd_split_k explains {len(split)} failures" in result
     assert "0 unexplained" in result
@@ -110,11 +119,11 @@ def test_unknown_solvers_are_drafted_whole_and_other_failures_are_only_listed(tw
 
 
 def test_failures_of_two_dbs_stay_with_their_own(two_dbs):
-    draft(
-        two_dbs,
-        LOG + f"{HEADER.replace('130', 'e4')}Solver is not applicable fdb-key:{key(3)} Solver: B\n",
-    )
-    assert [two_dbs.status(db=db)["entries"] for db in ("gfx942130", "gfx942e4")] == [2, 1]
+    other_header = HEADER.replace("130", "e4")
+    other_log = f"{other_header}Solver is not applicable fdb-key:{key(3)} Solver: B\n"
+    draft(two_dbs, LOG + other_log)
+    assert two_dbs.status(db="gfx942130")["entries"] == 2
+    assert two_dbs.status(db="gfx942e4")["entries"] == 1
 
 
 def test_a_log_that_cannot_be_used_says_why(two_dbs):

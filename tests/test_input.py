@@ -9,7 +9,8 @@ import subprocess
 import pytest
 
 from kit import reference
-from kit.project import ELEMENTS, MIGRATE, Project, find_line, key, op, perf_line
+from kit.project import ELEMENTS, MIGRATE, Project, edit_json, find_line, key, op, perf_line
+from kit.tables import text_id
 from migrator.support.limits import GIB, MIB
 
 FIND = find_line(key(1), A=1, B=2) + find_line(key(2), A=1) + find_line(key(3), B=1, A=2)
@@ -20,6 +21,7 @@ FORMS = {
     "BOM": lambda text: "\ufeff" + text,
     "blank lines": lambda text: "\n" + text.replace("\n", "\n\n"),
     "trailing semicolon": lambda text: text.replace("\n", ";\n"),
+    "no last newline": str.rstrip,
 }
 
 
@@ -29,16 +31,15 @@ def small(project):
     return project
 
 
-@pytest.mark.parametrize("form", [*FORMS, "no last newline"])
+@pytest.mark.parametrize("form", FORMS)
 def test_a_db_keeps_its_form(small, machine, form):
-    reshape = FORMS.get(form, str.rstrip)
+    reshape = FORMS[form]
     texts = reshape(FIND), reshape(PERF)
     small.write(*texts)
     assert not small.land(machine.build(BUILD)).err
     expected = reference.drop(FIND, PERF, "solver == 'A'")
-    assert [reference.read(text.lstrip("\ufeff")) for text in small.texts()] == [
-        reference.read(t) for t in expected
-    ]
+    for text, expected_text in zip(small.texts(), expected, strict=True):
+        assert reference.read(text.lstrip("\ufeff")) == reference.read(expected_text)
     assert small.read().replace("\n\n\n", "\n\n") == reshape(expected[0])
     small("check", "--strict")
     small("revert", "0001", "--all")
@@ -46,31 +47,35 @@ def test_a_db_keeps_its_form(small, machine, form):
 
 
 def test_an_empty_file_does_not_pass_for_clean_in_silence(small):
-    assert "gfx942130.HIP.fdb.txt.bz2: it holds no entry" in small.write("")("status").err
+    small.write("")
+    assert "gfx942130.HIP.fdb.txt.bz2: it holds no entry" in small("status").err
 
 
 def test_several_bzip2_streams_are_read_whole(small):
-    small.path().write_bytes(
-        b"".join(bz2.compress(part.encode()) for part in (FIND[:50], "", FIND[50:]))
-    )
+    streams = [bz2.compress(part.encode()) for part in (FIND[:50], "", FIND[50:])]
+    small.path().write_bytes(b"".join(streams))
     assert small.status()["entries"] == 3
 
 
 def test_an_ill_formed_line_is_kept_and_reported_by_number(small, machine):
-    odd = (
-        "\0" * 90 + find_line(key(4), A=1) + "no separator\n=A:1\n" + f"{key(5)}=B:1,0,x;no colon\n"
-    )
+    lines = [
+        "\0" * 90 + find_line(key(4), A=1),
+        "no separator\n",
+        "=A:1\n",
+        f"{key(5)}=B:1,0,x;no colon\n",
+    ]
+    odd = "".join(lines)
     small.write(FIND + odd)
-    assert (
-        "4 ill-formed lines kept as found: line 4, 5, 6, 7" in small.land(machine.build(BUILD)).err
-    )
+    result = small.land(machine.build(BUILD))
+    assert "4 ill-formed lines kept as found: line 4, 5, 6, 7" in result.err
     assert small.read().endswith(odd)
 
 
 @pytest.mark.parametrize("container", ["", ".bz2"])
 def test_a_checkout_with_autocrlf_is_not_drift(project, machine, tmp_path, container):
-    for kind in ("HIP.fdb", "db") if not container else ():
-        (project.dbs / f"gfx942130.{kind}.txt").touch()
+    if not container:
+        (project.dbs / "gfx942130.HIP.fdb.txt").touch()
+        (project.dbs / "gfx942130.db.txt").touch()
     project.write(FIND, PERF).migration("0001_a", op(solvers="A"))
     project.land(machine.build(BUILD))
     project.commit().git("clone", "-q", "-c", "core.autocrlf=true", ".", tmp_path / "windows")
@@ -99,7 +104,8 @@ def test_spaces_accents_and_the_c_locale(tmp_path, machine):
         ["diff", "--format", "markdown"],
     ):
         done = project.spawn(*command, env=ascii_only)
-        assert (done.returncode, done.stderr) == (0, "")
+        assert done.stderr == ""
+        assert done.returncode == 0
     assert "A:" not in project.read()
 
 
@@ -124,51 +130,47 @@ def test_output_piped_into_head_keeps_the_exit_code(gated):
     )
     process.stdout.close()
     with process:
-        assert (process.stderr.read(), process.wait()) == (b"", 1)
+        assert process.stderr.read() == b""
+        assert process.wait() == 1
+
+
+ARCHIVE = bz2.compress(PERF.encode())
+CONFLICTED = f"{PERF}<<<<<<< HEAD\n".encode()
+EVENT = "state/gfx942130/ledger/a.json"
+RECEIPT = "state/gfx942130/receipts/a/receipt.json"
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("gfx942130.db.txt.bz2", bz2.compress(PERF.encode())[:-9], "archive is truncated"),
-        (
-            "gfx942130.db.txt.bz2",
-            bz2.compress(PERF.encode()).replace(b"SY", b"SZ"),
-            "archive is corrupt",
-        ),
+        ("gfx942130.db.txt.bz2", ARCHIVE[:-9], "archive is truncated"),
+        ("gfx942130.db.txt.bz2", ARCHIVE.replace(b"SY", b"SZ"), "archive is corrupt"),
         ("gfx942130.db.txt.bz2", b"", "not a bzip2 archive"),
         ("gfx942130.db.txt.bz2", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("gfx942130.db.txt", b"", "lies beside gfx942130.db.txt.bz2"),
         ("gfx950100.db.txt", bz2.compress(b""), "without the .bz2 ending"),
         ("gfx950100.db.txt", PERF.replace("\n", "\r").encode(), "CR alone"),
         ("gfx950100.db.txt", PERF.encode("utf-16"), "UTF-16"),
-        (
-            "gfx950100.db.txt",
-            f"{PERF}<<<<<<< HEAD\n".encode(),
-            "gfx950100.db.txt:3: it holds git conflict markers",
-        ),
+        ("gfx950100.db.txt", CONFLICTED, "gfx950100.db.txt:3: it holds git conflict markers"),
         ("gfx950100.db.txt", b"x" * (MIB + 1), "a line is longer than"),
         (
             "gfx950100.db.bz2",
             bz2.compress(b"SQLite format 3\0 and no more"),
             "not a SQLite perf-db",
         ),
-        ("state/gfx942130/ledger/a.json", b'{"format": 99}', "Upgrade migrator"),
-        ("state/gfx942130/ledger/a.json", b'{"format": 1, "db": 7}', "ledger event is damaged"),
-        ("state/gfx942130/ledger/a.json", b'{"format": 1}', "ledger event is damaged"),
-        ("state/gfx942130/ledger/a.json", b"<<<<<<< HEAD\n", "conflict markers"),
-        (
-            "state/gfx942130/receipts/a/receipt.json",
-            b'{"predicate": {"format": 99}}',
-            "Upgrade migrator",
-        ),
+        (EVENT, b'{"format": 99}', "Upgrade migrator"),
+        (EVENT, b'{"format": 1, "db": 7}', "ledger event is damaged"),
+        (EVENT, b'{"format": 1}', "ledger event is damaged"),
+        (EVENT, b"<<<<<<< HEAD\n", "conflict markers"),
+        (RECEIPT, b'{"predicate": {"format": 99}}', "Upgrade migrator"),
         (".migrate-journal", b'{"format": 2}', "Upgrade migrator"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "",
+    ids=text_id,
 )
 def test_a_bad_file_is_named_with_its_cause(small, name, content, message):
-    (small.dbs / name).parent.mkdir(parents=True, exist_ok=True)
-    (small.dbs / name).write_bytes(content)
+    path = small.dbs / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
     for command in (["status"], ["apply", "--all"], ["check"]):
         error = small.rejects(*command)
         assert message in error
@@ -182,9 +184,8 @@ def test_a_bad_file_is_named_with_its_cause(small, name, content, message):
 def test_a_ledger_that_makes_no_sense(small, fields, message):
     small("adopt", "--all")
     (path,) = small.state("ledger/*")
-    path.rename(path.with_name("a.json")).write_text(
-        json.dumps(json.loads(path.with_name("a.json").read_text()) | fields)
-    )
+    renamed = path.rename(path.with_name("a.json"))
+    edit_json(renamed, **fields)
     assert message in small.rejects("history")
 
 
@@ -219,19 +220,20 @@ def test_a_bad_setting(small, text, message):
 
 def test_a_bad_selection(gated):
     gated.add_sample("gfx950100")
-    assert "unknown arch 'gfx951' Use one of: gfx942, gfx950." in gated.rejects(
-        "apply", "--arch", "gfx951"
-    )
+    error = gated.rejects("apply", "--arch", "gfx951")
+    assert "unknown arch 'gfx951' Use one of: gfx942, gfx950." in error
     assert "Use one of: gfx942130, gfx950100." in gated.rejects("status", "--db", "gfx942")
     assert "contradicts" in gated.rejects("status", "--all", "--arch", "gfx942")
     for flag in ("--force", "--verified"):
         assert "No such option" in gated.rejects("apply", "--all", flag)
 
 
+def cap_memory():
+    resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB))
+
+
 def under_memory_cap(project, *arguments):
-    done = project.spawn(
-        *arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB))
-    )
+    done = project.spawn(*arguments, preexec_fn=cap_memory)
     assert done.returncode == 2, done.stderr
     return done.stderr
 
@@ -251,12 +253,10 @@ def test_a_bzip2_bomb_is_refused_under_a_memory_cap(small, unit, message):
 
 
 def test_huge_migrations_and_logs_are_refused_under_a_memory_cap(small, tmp_path):
-    for path, size in (
-        (tmp_path / "log", 3 * GIB),
-        (small.root / "migrations/0002_b.toml", 17 * MIB),
-    ):
+    log = tmp_path / "log"
+    migration = small.root / "migrations/0002_b.toml"
+    for path, size in ((log, 3 * GIB), (migration, 17 * MIB)):
         path.touch()
         os.truncate(path, size)
-        assert f"{path}: it holds more than" in under_memory_cap(
-            small, "new", "x", "--from-log", tmp_path / "log"
-        )
+        error = under_memory_cap(small, "new", "x", "--from-log", log)
+        assert f"{path}: it holds more than" in error

@@ -9,7 +9,8 @@ import pytest
 from kit import reference
 from kit.project import ALGORITHM, ELEMENTS, WRW, find_line, key, op, perf_line, siblings
 
-ONE, TWO = key(1), key(2)
+ONE = key(1)
+TWO = key(2)
 LEFT, RIGHT = siblings()
 
 
@@ -38,19 +39,16 @@ def test_perf_keep_leaves_the_perf_db_alone(project):
 
 
 def test_a_listed_entry_matches_only_with_its_config(project):
-    project.write(
-        "".join(find_line(key(n), A=1) for n in (1, 2, 3, 4)),
-        perf_line(ONE, A="x") + perf_line(TWO, A="new"),
-    )
+    find = "".join(find_line(key(n), A=1) for n in (1, 2, 3, 4))
+    project.write(find, perf_line(ONE, A="x") + perf_line(TWO, A="new"))
     rows = [
         f'key = "{ONE}", config = "x"',
         f'key = "{TWO}", config = "old"',
         f'key = "{key(3)}"',
         f'key = "{key(9)}"',
     ]
-    project.migration(
-        "0001_a", op() + "entries = [" + ",".join(f'{{solver = "A", {row}}}' for row in rows) + "]"
-    )
+    entries = ",".join(f'{{solver = "A", {row}}}' for row in rows)
+    project.migration("0001_a", op() + f"entries = [{entries}]")
     assert project.planned_texts()[0] == find_line(TWO, A=1) + find_line(key(4), A=1)
     assert f"nothing in any DB matches A on {key(9)}" in project("plan").err
 
@@ -60,23 +58,18 @@ def test_a_repeated_solver_is_judged_by_its_first_item_and_removed_in_all(projec
         return perf_line(find_key, A=first).replace("\n", f";A:{second}\n")
 
     repeated = find_line(ONE, A=1, B=2).replace("\n", f";A:3,0,{ALGORITHM}\n")
-    project.write(
-        repeated + find_line(TWO, A=1), perf(ONE, "bad", "good") + perf(TWO, "good", "bad")
-    )
+    configs = perf(ONE, "bad", "good") + perf(TWO, "good", "bad")
+    project.write(repeated + find_line(TWO, A=1), configs)
     project.migration("0001_a", op(when="config == 'bad'"))
-    assert project.planned_texts() == (
-        find_line(ONE, B=2) + find_line(TWO, A=1),
-        perf(TWO, "good", "bad"),
-    )
+    find_after, perf_after = project.planned_texts()
+    assert find_after == find_line(ONE, B=2) + find_line(TWO, A=1)
+    assert perf_after == perf(TWO, "good", "bad")
 
 
 def test_deleting_a_line_never_exposes_a_duplicate_of_its_key(project):
-    project.write(
-        find_line(ONE, A=1)
-        + find_line(TWO, A=1, B=2)
-        + find_line(ONE, C=1)
-        + find_line(TWO, A=5, D=6)
-    )
+    visible = find_line(ONE, A=1) + find_line(TWO, A=1, B=2)
+    hidden = find_line(ONE, C=1) + find_line(TWO, A=5, D=6)
+    project.write(visible + hidden)
     project.migration("0001_a", op(solvers="A"))
     assert project.planned_texts()[0] == find_line(TWO, B=2) + find_line(TWO, D=6)
     assert "1 hidden duplicate line deleted" in project("plan").text
@@ -100,8 +93,12 @@ def test_undecided_entries_are_kept_counted_and_shown(project):
 
 
 def test_a_rule_on_the_entry_alone_sees_legacy_values_odd_keys_and_unreadable_workspaces(project):
-    kept = f"{ONE}=A:1,5,{ALGORITHM};A:1,500,{ALGORITHM};B:1,500,{ALGORITHM}\n{TWO}=A:1,much,{ALGORITHM}\n"
-    project.write(f"{kept}{key(3)}={ALGORITHM}:A,1,500,x,y\r\n1-2-3=A:1,500,{ALGORITHM}")
+    repeated = f"{ONE}=A:1,5,{ALGORITHM};A:1,500,{ALGORITHM};B:1,500,{ALGORITHM}\n"
+    unreadable = f"{TWO}=A:1,much,{ALGORITHM}\n"
+    legacy = f"{key(3)}={ALGORITHM}:A,1,500,x,y\r\n"
+    odd_key = f"1-2-3=A:1,500,{ALGORITHM}"
+    kept = repeated + unreadable
+    project.write(kept + legacy + odd_key)
     project.migration("0001_a", op(solvers="A", when="workspace > 99"))
     assert project.planned_texts()[0] == kept
     assert f"? {TWO} A (unreadable workspace)" in project("plan", "--entries").out
@@ -114,9 +111,12 @@ def test_a_rule_that_lacks_the_memory_size_is_undecided_until_it_is_set(project,
     assert "set memory_bytes under [db.gfx942130]" in project.refusal()
     assert "memory_bytes" in project.verify(machine, code=1).out
     assert "cannot run" in project("plan").out
-    assert project("status").out.splitlines()[-1].startswith("Next: migrate plan --db gfx942130")
+    last_row = project("status").out.splitlines()[-1]
+    assert last_row.startswith("Next: migrate plan --db gfx942130")
     project.configure("[db.gfx942130]\nmemory_bytes = 99")
-    assert (project.status()["state"], project.status()["entries"]) == ("pending", 1)
+    status = project.status()
+    assert status["state"] == "pending"
+    assert status["entries"] == 1
 
 
 def test_rename_covers_both_value_formats_and_the_perf_db(project):
@@ -131,10 +131,9 @@ def test_rename_covers_both_value_formats_and_the_perf_db(project):
 def test_rename_splits_a_shared_perf_entry_and_joins_it_again(project):
     project.write(find_line(LEFT, A=1) + find_line(RIGHT, A=1), perf_line(LEFT, A="x"))
     project.migration("0001_a", op("rename", when="x_size[0] == 4", to="Z"))
-    assert project.planned_texts() == (
-        find_line(LEFT, A=1) + find_line(RIGHT, Z=1),
-        perf_line(LEFT, A="x", Z="x"),
-    )
+    find, perf = project.planned_texts()
+    assert find == find_line(LEFT, A=1) + find_line(RIGHT, Z=1)
+    assert perf == perf_line(LEFT, A="x", Z="x")
     project.migration("0002_b", op("rename", solvers="A", to="Z"))
     assert project.planned_texts()[1] == perf_line(LEFT, Z="x")
 
@@ -154,28 +153,34 @@ def test_a_rename_clash_is_an_error(project, find, perf):
 def test_set_rewrites_only_the_workspace(project):
     legacy = f"{TWO}={ALGORITHM}:A,1.50,7,rocBlas,<unused>;\r\n"
     kept = f"{key(3)}=A:1,0,{ALGORITHM}\n{key(4)}=A:1\n{key(5)}=A:1,5,{ALGORITHM}\n"
-    project.write(find_line(ONE, A="1.0e-3") + legacy + kept)
+    modern = find_line(ONE, A="1.0e-3")
+    project.write(modern + legacy + kept)
     project.migration("0001_a", op("set", solvers="A", workspace="-1 if n == 5 else workspace * 2"))
-    expected = (
-        find_line(ONE, A="1.0e-3").replace(",100,", ",200,") + legacy.replace(",7,", ",14,") + kept
-    )
-    assert project.planned_texts()[0] == expected
-    assert (project.status()["undecided"], project.status()["unverifiable"]) == (2, 1)
+    doubled = modern.replace(",100,", ",200,") + legacy.replace(",7,", ",14,")
+    assert project.planned_texts()[0] == doubled + kept
+    status = project.status()
+    assert status["undecided"] == 2
+    assert status["unverifiable"] == 1
 
 
 def test_plan_shows_the_entries_nearest_each_side_of_a_threshold(gated):
-    near = gated("plan", "--json").json["dbs"][0]["migrations"][0]["near_thresholds"]
-    assert [(entry["value"], entry["matched"]) for entry in near] == [
-        (16 * 512 * 511 * 511, False),
-        (2**31, True),
-    ]
+    plan = gated("plan", "--json").json["dbs"][0]["migrations"][0]
+    under, over = plan["near_thresholds"]
+    assert under["value"] == 16 * 512 * 511 * 511
+    assert under["matched"] is False
+    assert over["value"] == 2**31
+    assert over["matched"] is True
     assert "1 over, matched" in gated("plan").out
 
 
 def test_the_shipped_gate_removes_what_the_plain_reference_does(gated):
-    rule = "solver.endswith('GroupWrwXdlops') and max_elements > INT_MAX and 'Large_Tensor' not in config"
+    rule = (
+        "solver.endswith('GroupWrwXdlops') and max_elements > INT_MAX "
+        "and 'Large_Tensor' not in config"
+    )
     expected = reference.drop(*gated.texts(), rule)
-    assert gated.planned_texts() == expected != gated.texts()
+    assert gated.planned_texts() == expected
+    assert expected != gated.texts()
     find = reference.read(expected[0])
     assert WRW in find[key(140, "W")]
     assert WRW not in find[key(141, "W")]
@@ -183,13 +188,16 @@ def test_the_shipped_gate_removes_what_the_plain_reference_does(gated):
 
 
 def test_the_split_k_gate_spares_plus_one_and_automatic(project):
-    solver, project.db = "ConvHipImplicitGemmGroupBwdXdlops", "gfx120140"
-    keys = {key(n, "B"): suffix for n, suffix in enumerate(["+1", "+-1", "", "+2"], 1)}
-    lines = [find_line(k, **{solver: 1}) for k in keys]
-    project.write(
-        "".join(lines), "".join(perf_line(k, **{solver: f"X<1>{s}"}) for k, s in keys.items())
-    )
-    assert project.add_shipped("0004").planned_texts()[0] == "".join(lines[:3])
+    solver = "ConvHipImplicitGemmGroupBwdXdlops"
+    project.db = "gfx120140"
+    find = []
+    perf = []
+    for n, suffix in enumerate(["+1", "+-1", "", "+2"], 1):
+        find.append(find_line(key(n, "B"), **{solver: 1}))
+        perf.append(perf_line(key(n, "B"), **{solver: f"X<1>{suffix}"}))
+    project.write("".join(find), "".join(perf))
+    project.add_shipped("0004")
+    assert project.planned_texts()[0] == "".join(find[:3])
 
 
 def test_plan_of_one_migration_names_successors_that_another_removes(project):
@@ -202,7 +210,8 @@ def test_plan_of_one_migration_names_successors_that_another_removes(project):
 
 
 def test_a_typo_does_not_pass_for_clean(gated):
-    gated.migration("0002_a", 'archs = ["gfx942", "gfx924"]', op(solvers=WRW.replace("Wrw", "WrW")))
+    misspelt = WRW.replace("Wrw", "WrW")
+    gated.migration("0002_a", 'archs = ["gfx942", "gfx924"]', op(solvers=misspelt))
     for command in (["status"], ["plan"], ["check"], ["apply", "--all"]):
         warnings = gated(*command, code=None).err
         assert f"GroupWrWXdlops (nearest: {WRW})" in warnings
@@ -220,28 +229,27 @@ def test_plan_never_writes_into_the_db_folder(gated, tmp_path):
 @pytest.fixture
 def with_sqlite(project, tmp_path):
     columns = (
-        "spatial_dim in_channels in_h in_w in_d fil_h fil_w fil_d out_channels batchsize pad_h pad_w pad_d "
-        "conv_stride_h conv_stride_w conv_stride_d dilation_h dilation_w dilation_d bias group_count layout "
-        "data_type direction"
+        "spatial_dim, in_channels, in_h, in_w, in_d, fil_h, fil_w, fil_d, out_channels, batchsize, "
+        "pad_h, pad_w, pad_d, conv_stride_h, conv_stride_w, conv_stride_d, "
+        "dilation_h, dilation_w, dilation_d, bias, group_count, layout, data_type, direction"
     )
+    values = reference.describe(ONE)["perf_key"].split("x")
+    placeholders = ", ".join("?" * 24)
     with closing(sqlite3.connect(tmp_path / "perf.db")) as db, db:
-        db.execute(f"CREATE TABLE config (id, {columns.replace(' ', ', ')})")
+        db.execute(f"CREATE TABLE config (id, {columns})")
         db.execute("CREATE TABLE perf_db (id, solver, config, params)")
-        db.execute(
-            f"INSERT INTO config VALUES (7{', ?' * 24})",
-            reference.describe(ONE)["perf_key"].split("x"),
-        )
+        db.execute(f"INSERT INTO config VALUES (7, {placeholders})", values)
         db.execute("INSERT INTO perf_db VALUES (1, 'A', 7, 'bad')")
-    (project.dbs / "gfx942130.db.bz2").write_bytes(
-        bz2.compress((tmp_path / "perf.db").read_bytes())
-    )
+    archive = bz2.compress((tmp_path / "perf.db").read_bytes())
+    (project.dbs / "gfx942130.db.bz2").write_bytes(archive)
     return project.write(find_line(ONE, A=1, B=2))
 
 
 def test_a_sqlite_perf_db_is_joined_and_staged_but_never_written(with_sqlite, machine):
     with_sqlite.migration("0001_a", op(when="config == 'bad'"))
     before = (with_sqlite.dbs / "gfx942130.db.bz2").read_bytes()
-    assert "stay there unused" in with_sqlite.land(machine.build({8: "config == 'bad'"})).text
+    machine.build({8: "config == 'bad'"})
+    assert "stay there unused" in with_sqlite.land(machine).text
     assert with_sqlite.read() == find_line(ONE, B=2)
     assert (with_sqlite.dbs / "gfx942130.db.bz2").read_bytes() == before
 

@@ -10,9 +10,14 @@ from markdown_it import MarkdownIt
 from kit import reference
 from kit.project import WRW, find_line, key, op, perf_line, siblings
 
-ONE, TWO, THREE = key(1), key(2), key(3)
+ONE = key(1)
+TWO = key(2)
+THREE = key(3)
 NAIVE = "ConvDirectNaiveConvFwd"
-HOSTILE = "| `x` <script>alert(1)</script> @team #12 [a](b) **c** $(touch pwned) \x1b[31m ##[error]\n::error::x"
+HOSTILE = (
+    "| `x` <script>alert(1)</script> @team #12 [a](b) **c** $(touch pwned) \x1b[31m "
+    "##[error]\n::error::x"
+)
 
 
 def delta(project, *arguments):
@@ -23,10 +28,10 @@ def delta(project, *arguments):
 @pytest.fixture
 def reviewed(project, machine):
     find = find_line(ONE, A=1, **{NAIVE: 30}) + find_line(TWO, B=4, A=2) + find_line(THREE, A=1)
-    project.write(
-        find + find_line(key(4), C=1, A=2) + find_line(key(5), A=0, C=1), perf_line(ONE, A="x")
-    )
-    project.write(find, db="gfx950100").migration("0001_a", op(solvers="A"))
+    more = find_line(key(4), C=1, A=2) + find_line(key(5), A=0, C=1)
+    project.write(find + more, perf_line(ONE, A="x"))
+    project.write(find, db="gfx950100")
+    project.migration("0001_a", op(solvers="A"))
     project.migration("0002_b", op(solvers="B"))
     project.commit().verify(machine.build({6: "solver == 'A'"}), code=1)
     project("apply", "0001", "--db", "gfx942130")
@@ -37,8 +42,10 @@ def test_diff_reports_what_a_change_costs(reviewed):
     found = delta(reviewed)
     assert found["files"][0]["by_solver"] == {"A": {"removed": 5, "added": 0, "changed": 0}}
     assert [file["lines"]["removed"] for file in found["files"]] == [1, 1]
-    assert (found["emptied_keys"], found["unexplained"]) == ([THREE], 0)
-    assert (found["median_slowdown"], found["worst_slowdown"]) == (16, 30)
+    assert found["emptied_keys"] == [THREE]
+    assert found["unexplained"] == 0
+    assert found["median_slowdown"] == 16
+    assert found["worst_slowdown"] == 30
     lost = [(w["key"], w["slowdown"], w["naive"], w["doomed_by"]) for w in found["lost_winners"]]
     assert lost == [
         (THREE, None, False, None),
@@ -47,10 +54,9 @@ def test_diff_reports_what_a_change_costs(reviewed):
         (key(5), None, False, None),
     ]
     assert found["slowdown_histogram"] == {"under 5x": 1, "under 10x": 0, "under 100x": 1}
-    assert (found["causes"][0]["migration"], found["causes"][0]["evidence"]) == (
-        "0001_a",
-        "hardware",
-    )
+    cause = found["causes"][0]
+    assert cause["migration"] == "0001_a"
+    assert cause["evidence"] == "hardware"
     waiting = reviewed("diff", "--format", "json").json["waiting"]
     assert [w["migrations"] for w in waiting] == [{"0002_b": 1}, {"0001_a": 3, "0002_b": 1}]
     assert f"- {key(4)} A:2,100" in reviewed("diff", "--entries").out
@@ -58,28 +64,28 @@ def test_diff_reports_what_a_change_costs(reviewed):
 
 def test_markdown_leads_with_the_summary_and_folds_the_detail(reviewed):
     markdown = reviewed("diff", "--format", "markdown").out
-    assert (
-        "| `gfx942130` | 5 removed | 1 removed | 4 | 30.00x | hardware evidence | 0 |" in markdown
-    )
+    summary = "| `gfx942130` | 5 removed | 1 removed | 4 | 30.00x | hardware evidence | 0 |"
+    assert summary in markdown
     assert markdown.index("Winners lost") < markdown.index("<details>")
     assert markdown.count("<details>") == markdown.count("</details>") > 3
 
 
 def test_diff_covers_changes_made_by_hand(project):
-    project.write(
-        find_line(ONE, A=1, B=2) + find_line(TWO, A=1), perf_line(ONE, A="x", B="y")
-    ).commit()
+    find = find_line(ONE, A=1, B=2) + find_line(TWO, A=1)
+    project.write(find, perf_line(ONE, A="x", B="y")).commit()
     project.write(find_line(ONE, A=1, B=3) + find_line(THREE, A=1, C=1), perf_line(ONE, B="y"))
     found = delta(project)
     assert found["files"][0]["entries"] == {"removed": 1, "added": 2, "changed": 1}
     assert found["files"][0]["lines"] == {"removed": 1, "added": 1, "changed": 1}
-    assert (found["unexplained"], found["missing_perf"]) == (5, [f"A on {ONE}", f"A on {THREE}"])
+    assert found["unexplained"] == 5
+    assert found["missing_perf"] == [f"A on {ONE}", f"A on {THREE}"]
     assert "5 changes that no migration explains" in project("diff").out
 
 
 def test_reordering_and_recompressing_are_no_change(project):
     find = find_line(ONE, A=1, B=2) + find_line(TWO, A=1)
-    project.write(find).commit().path().write_bytes(bz2.compress(find.encode(), 1))
+    project.write(find).commit()
+    project.path().write_bytes(bz2.compress(find.encode(), 1))
     assert "No DB has changed" in project("diff").out
     project.write(find_line(TWO, A=1) + find_line(ONE, B=2, A=1))
     assert delta(project)["changes"] == []
@@ -87,21 +93,22 @@ def test_reordering_and_recompressing_are_no_change(project):
 
 
 def test_swapping_the_lines_of_a_repeated_key_is_a_change(project):
-    project.write(find_line(ONE, A=1) + find_line(ONE, B=1)).commit().write(
-        find_line(ONE, B=1) + find_line(ONE, A=1)
-    )
+    first = find_line(ONE, A=1)
+    second = find_line(ONE, B=1)
+    project.write(first + second).commit()
+    project.write(second + first)
     assert delta(project)["unexplained"] == 2
 
 
 def test_diff_sees_added_and_deleted_dbs_and_a_base_without_the_tool(project):
     (project.root / "migrate.toml").unlink()
-    project.write(find_line(ONE, A=1)).commit().configure()
+    project.write(find_line(ONE, A=1)).commit()
+    project.configure()
     project.path().rename(project.path(db="gfx950100"))
-    entries = {
-        db["db"]: db["files"][0]["entries"]
-        for db in project("diff", "--format", "json").json["dbs"]
-    }
-    assert (entries["gfx950100"]["added"], entries["gfx942130"]["removed"]) == (1, 1)
+    dbs = project("diff", "--format", "json").json["dbs"]
+    entries = {db["db"]: db["files"][0]["entries"] for db in dbs}
+    assert entries["gfx950100"]["added"] == 1
+    assert entries["gfx942130"]["removed"] == 1
 
 
 def test_markdown_stays_under_githubs_limit(project):
@@ -118,25 +125,29 @@ def test_markdown_stays_under_githubs_limit(project):
     assert "1,494 more" in project("diff").out
 
 
+def workflow_commands(output):
+    """The rows that GitHub Actions would obey."""
+    return [row for row in output.splitlines() if row.lstrip().startswith("::")]
+
+
 def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
     config = HOSTILE.replace("\n", " ")
     solver = "X|`y`<b>@team$(>pwned)\x1b[2J"
     project.write(find_line(ONE, **{solver: 1}, B=2), perf_line(ONE, **{solver: config}))
     header = f'reason = """{HOSTILE}"""\nlinks = ["javascript:alert(1)", "https://example.com/a>b"]'
-    project.migration(
-        "0001_a", header.replace("\x1b", "\\u001b"), op(when="time < 2"), title=HOSTILE
-    )
-    plan = project.commit()("plan", "--entries")
+    header = header.replace("\x1b", "\\u001b")
+    project.migration("0001_a", header, op(when="time < 2"), title=HOSTILE)
+    project.commit()
+    plan = project("plan", "--entries")
     project.land(machine.build({6: "solver != 'B'"}))
 
     markdown = project("diff", "--format", "markdown").out
     tokens = MarkdownIt("commonmark").enable("table").parse(markdown)
-    inline = [child for token in tokens for child in token.children or ()]
-    assert {token.content for token in inline if token.type == "html_inline"} <= {
-        "<code>",
-        "</code>",
-        "<br>",
-    }
+    inline = []
+    for token in tokens:
+        inline.extend(token.children or ())
+    html = {token.content for token in inline if token.type == "html_inline"}
+    assert html <= {"<code>", "</code>", "<br>"}
     assert not [token for token in inline if token.type in ("link_open", "strong_open")]
     assert "@team" not in markdown
     assert "<script>alert(1)</script> @team" in "".join(token.content for token in inline)
@@ -158,11 +169,11 @@ def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
     for output in outputs:
         assert "\x1b" not in output
         assert "##[" not in output
-        assert not [row for row in output.splitlines() if row.lstrip().startswith("::")]
+        assert not workflow_commands(output)
 
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     project("revert", "0001", "--all")
-    commands = [row for row in project("check").out.splitlines() if row.lstrip().startswith("::")]
+    commands = workflow_commands(project("check").out)
     assert [command.split()[0] for command in commands] == ["::warning"]
     assert "\x1b" not in commands[0]
 
@@ -180,7 +191,8 @@ def test_why_tells_what_was_removed_and_on_what_evidence(reviewed, text):
     story = reviewed("why", text).text
     assert f"30.0 ms {NAIVE}" in story
     assert "removed by 0001_a" in story
-    assert f"hardware evidence: {reviewed.state('receipts/*')[0].name}" in story
+    receipt = reviewed.state("receipts/*")[0]
+    assert f"hardware evidence: {receipt.name}" in story
     assert "A, workspace 100 gated by 0001_a" in story
 
 
@@ -188,7 +200,9 @@ def test_why_of_a_perf_key_shows_every_sibling(project):
     left, right = siblings()
     project.write(find_line(left, A=1) + find_line(right, A=1), perf_line(left, A="x", Unused="y"))
     story = project("why", reference.describe(left)["perf_key"]).out
-    assert all(part in story for part in (left, right, "perf entry only: Unused:y"))
+    assert left in story
+    assert right in story
+    assert "perf entry only: Unused:y" in story
     assert right not in project("why", left).out
     assert "Not in gfx942130" in project("why", ONE).out
 
@@ -202,12 +216,12 @@ def test_why_takes_a_malformed_key_for_an_error(gated, text):
 
 def test_retune_lists_the_worst_first_and_forgets_what_was_tuned_again(reviewed):
     def batches():
-        commands = [
-            shlex.split(row)
-            for row in reviewed("retune").out.splitlines()
-            if not row.startswith("#")
-        ]
-        return [command[command.index("-n") + 1] for command in commands]
+        sizes = []
+        for row in reviewed("retune").out.splitlines():
+            if not row.startswith("#"):
+                command = shlex.split(row)
+                sizes.append(command[command.index("-n") + 1])
+        return sizes
 
     assert batches() == ["3", "1", "2", "5"]
     reviewed.write(reviewed.read().replace(":30,", ":29,"))

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from kit.project import MIGRATE, REPOSITORY, find_line, key, op
+from kit.project import MIGRATE, REPOSITORY, WRW, Project, find_line, key, op
 from migrator.cli.console import Console
 from migrator.commands.status import Status
 from migrator.dbfiles.names import parse_db_name
@@ -16,16 +16,18 @@ from migrator.report.terminal import render
 from migrator.sample.demo import write_sample_workspace
 from migrator.state import cache
 
-SIXTEEN = "900_56 906_60 90878 90a68 90a6e 942130 942e4 950100 1030_36 110060 110136 110220 115128 120020 120140 1250100"
+SIXTEEN = (
+    "900_56 906_60 90878 90a68 90a6e 942130 942e4 950100 "
+    "1030_36 110060 110136 110220 115128 120020 120140 1250100"
+)
 
 
 def test_sixteen_dbs_by_twenty_migrations_fit_100_columns_without_colour(project):
     for db in SIXTEEN.split():
         project.write(find_line(key(1), A=1, B=2), db=f"gfx{db}")
     for number in range(20):
-        project.migration(
-            f"{number:04}_a_rather_long_name_for_a_migration", op(solvers="AB"[number % 2])
-        )
+        solver = "AB"[number % 2]
+        project.migration(f"{number:04}_a_rather_long_name_for_a_migration", op(solvers=solver))
     rows = project("status").out.splitlines()
     assert max(map(len, rows)) <= 100
     assert rows[2].split()[1:] == ["U", "1"] * 2 + ["P", "1"] * 14
@@ -38,24 +40,25 @@ def test_sixteen_dbs_by_twenty_migrations_fit_100_columns_without_colour(project
 )
 def test_a_narrow_cell_rounds_its_count(entries, cell):
     migrations = (MigrationStatus(id="0001_" + "x" * 30, state="pending", entries=entries),)
-    names = [parse_db_name(f"gfx{db}") for db in SIXTEEN.split()]
-    dbs = tuple(DbStatus(n.base, n.arch, n.cu, n.machine, False, migrations) for n in names)
-    assert cell in render(list(status_lines(Status(dbs, (), "")))[2])
+    dbs = []
+    for db in SIXTEEN.split():
+        name = parse_db_name(f"gfx{db}")
+        dbs.append(DbStatus(name.base, name.arch, name.cu, name.machine, False, migrations))
+    lines = list(status_lines(Status(tuple(dbs), (), "")))
+    assert cell in render(lines[2])
 
 
 def test_an_empty_workspace_says_how_to_start(project):
     assert "holds no DB" in project("status").err
-    assert project.add_sample("gfx942130")("status").out.endswith('Next: migrate new "TITLE"\n')
+    project.add_sample("gfx942130")
+    assert project("status").out.endswith('Next: migrate new "TITLE"\n')
     assert "No DB is waiting" in project("fleet").out
 
 
 def test_fleet_puts_the_most_work_first(gated):
-    gated.write(find_line(key(500, "W"), ConvHipImplicitGemmGroupWrwXdlops=1), db="gfx90a68")
-    assert [row.split()[0] for row in gated("fleet").out.splitlines()] == [
-        "DB",
-        "gfx942130",
-        "gfx90a68",
-    ]
+    gated.write(find_line(key(500, "W"), **{WRW: 1}), db="gfx90a68")
+    first_column = [row.split()[0] for row in gated("fleet").out.splitlines()]
+    assert first_column == ["DB", "gfx942130", "gfx90a68"]
     assert list(gated("fleet", "--json").json) == ["include"]
 
 
@@ -95,7 +98,8 @@ def test_apply_and_check_never_consult_the_cache(gated, machine, monkeypatch):
 
 def test_long_work_shows_progress_on_a_terminal(gated, machine):
     reader, terminal = pty.openpty()
-    command = [*MIGRATE, "verify", "--gtest", machine.build(mode="hang").gtest, "--timeout", "1"]
+    machine.build(mode="hang")
+    command = [*MIGRATE, "verify", "--gtest", machine.gtest, "--timeout", "1"]
     done = subprocess.run(command, cwd=gated.root, stdout=subprocess.PIPE, stderr=terminal)
     assert b"s] gfx942130: StaticFDBSync, before" in os.read(reader, 65536)
     assert b"StaticFDBSync" not in done.stdout
@@ -105,37 +109,37 @@ def test_long_work_shows_progress_on_a_terminal(gated, machine):
 
 def test_progress_is_silent_in_a_log(capsys):
     Console().step("working")
-    assert capsys.readouterr() == ("", "")
+    captured = capsys.readouterr()
+    assert captured.out == ""
+    assert captured.err == ""
 
 
 def test_the_committed_sample_is_what_the_generator_makes(project, tmp_path):
-    write_sample_workspace(tmp_path / "sample")
-    made = {
-        path.relative_to(tmp_path / "sample"): path.read_bytes()
-        for path in tmp_path.glob("sample/**/*.*")
-    }
+    sample = tmp_path / "sample"
+    write_sample_workspace(sample)
+    made = list(sample.glob("**/*.*"))
     assert len(made) == 16 + 8 + 1
-    assert made == {path: (REPOSITORY / path).read_bytes() for path in made}
+    for path in made:
+        committed = REPOSITORY / path.relative_to(sample)
+        assert path.read_bytes() == committed.read_bytes()
 
 
 def test_every_shipped_gate_is_confirmed_by_the_simulator_on_every_sample_db(project, tmp_path):
     write_sample_workspace(tmp_path / "sample")
-    sample = type(project)(tmp_path / "sample")
+    sample = Project(tmp_path / "sample")
     with (sample.root / "migrate.toml").open("a") as config:
         config.write('[evidence]\naccept = "simulated"\n')
     assert "other failure" not in sample("verify", "--simulate", "--all").out
-    outcomes = [
-        outcome
-        for db in sample("apply", "--all", "--json").json["dbs"]
-        for outcome in db["outcomes"]
-    ]
-    assert len({outcome["id"] for outcome in outcomes if outcome["result"] == "applied"}) == 8
+    applied = set()
+    for db in sample("apply", "--all", "--json").json["dbs"]:
+        for outcome in db["outcomes"]:
+            if outcome["result"] == "applied":
+                applied.add(outcome["id"])
+    assert len(applied) == 8
     sample("check", "--strict")
 
 
 def test_the_simulator_can_disagree_with_a_migration(gated):
     gated.migration("0002_wrong", op(solvers="GemmFwdRest", when="n == 70"))
-    assert (
-        "0002_wrong: the build lacks this gate"
-        in gated("verify", "--simulate", "--all", code=1).text
-    )
+    result = gated("verify", "--simulate", "--all", code=1)
+    assert "0002_wrong: the build lacks this gate" in result.text
