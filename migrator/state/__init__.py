@@ -1,1 +1,1 @@
-"""What a workspace stores: settings, ledgers and change records, and how they are written safely."""
+"""What a workspace stores (settings, ledgers and change records), and how to write it safely."""

@@ -19,7 +19,7 @@ def attachment(path: Path, data: bytes) -> Write:
 
 
 def read_attachment(path: Path, digest: str, limit: int) -> bytes:
-    """`digest` is of the text, packed or not."""
+    """The text of a change record or log. `digest` is of the text, packed or not."""
     if path.is_file():
         data = read_bytes(path, limit)
     elif _packed(path).is_file():
@@ -38,12 +38,14 @@ def _packed(path: Path) -> Path:
 
 
 def _unpack(path: Path, limit: int) -> bytes:
-    pieces, size = [], 0
+    pieces = []
+    size = 0
     try:
         with gzip.open(path) as stream:
             while piece := stream.read(MIB):
                 pieces.append(piece)
-                if (size := size + len(piece)) > limit:
+                size += len(piece)
+                if size > limit:
                     raise too_large(path, limit)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError("it was edited or truncated", "Restore it from git.", file=path) from error

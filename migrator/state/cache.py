@@ -1,7 +1,7 @@
 """Answers that `status` and `plan` have already worked out, kept in the user's cache folder.
 
-An answer is filed under the content of everything it came from, this program included. A missing, damaged or
-unwritable cache costs time and nothing else.
+An answer is filed under the content of everything it came from, this program included. A missing,
+damaged or unwritable cache costs time and nothing else.
 """
 
 import json
@@ -26,7 +26,10 @@ _UNREADABLE = "unreadable"
 
 
 class Cache:
-    """One slot for each workspace, question and DB, so that it does not grow with every edit."""
+    """One workspace's saved answers.
+
+    There is one slot for each question and DB, so that it does not grow with every edit.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -47,13 +50,14 @@ class Cache:
             workspace.max_unpacked_bytes,
             _program_stamp(),
         )
-        return sha256(
-            ascii((settings, [(path, self._digest(path)) for path in map(str, paths)])).encode()
-        )
+        digests = [(path, self._digest(path)) for path in map(str, paths)]
+        return sha256(ascii((settings, digests)).encode())
 
     def get(self, slot: str, key: str, kind: type[T]) -> T | None:
         plain = self._read(slot, key)
-        return None if plain is None else serial.from_compact(kind, plain)
+        if plain is None:
+            return None
+        return serial.from_compact(kind, plain)
 
     def put(self, slot: str, key: str, answer: object) -> None:
         self._write(slot, key, answer)
@@ -73,28 +77,33 @@ class Cache:
         known = self._seen.get(path) or self._known.get(path)
         if known and known[0] == stamp:
             return known[1]
-        if (digest := file_sha256(path)) is None:
+        digest = file_sha256(path)
+        if digest is None:
             return _UNREADABLE
         # Windows has no change time, and its modification time can be set back.
-        if os.name != "nt" and time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
+        age = time.time_ns() - status.st_ctime_ns
+        if os.name != "nt" and age > _SETTLED_NANOSECONDS:
             self._seen[path] = [stamp, digest]
         return digest
 
     def _read(self, slot: str, key: str) -> Any:
         try:
-            seal, _, body = (self._folder / slot).read_bytes().partition(b"\n")
+            content = (self._folder / slot).read_bytes()
         except OSError:
             return None
-        return json.loads(body) if seal == _seal(key, body) else None
+        checksum, _, body = content.partition(b"\n")
+        if checksum != _checksum(key, body):
+            return None
+        return json.loads(body)
 
     def _write(self, slot: str, key: str, value: object) -> None:
         body = serial.compact(value)
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self._folder / slot).write_bytes(_seal(key, body) + b"\n" + body)
+            (self._folder / slot).write_bytes(_checksum(key, body) + b"\n" + body)
 
 
-def _seal(key: str, body: bytes) -> bytes:
+def _checksum(key: str, body: bytes) -> bytes:
     return sha256(key.encode() + body).encode()
 
 
@@ -110,20 +119,28 @@ def _cache_home() -> Path:
 
 
 def _walk(folder: Path) -> Iterable[str]:
-    found = [os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names]
-    return sorted(path for path in found if os.path.isfile(path))
+    found = []
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            path = os.path.join(parent, name)
+            if os.path.isfile(path):
+                found.append(path)
+    return sorted(found)
 
 
 @cache
 def _program_stamp() -> list[tuple[str, int, int]]:
-    def sources(folder: str) -> Iterator[os.DirEntry[str]]:
-        for entry in os.scandir(folder):
-            if entry.name.endswith(".py"):
-                yield entry
-            elif entry.is_dir() and entry.name != "__pycache__":
-                yield from sources(entry.path)
-
     package = os.path.dirname(os.path.dirname(__file__))
-    return sorted(
-        (entry.path, entry.stat().st_size, entry.stat().st_ctime_ns) for entry in sources(package)
-    )
+    stamps = []
+    for source in _source_files(package):
+        status = source.stat()
+        stamps.append((source.path, status.st_size, status.st_ctime_ns))
+    return sorted(stamps)
+
+
+def _source_files(folder: str) -> Iterator[os.DirEntry[str]]:
+    for entry in os.scandir(folder):
+        if entry.name.endswith(".py"):
+            yield entry
+        elif entry.is_dir() and entry.name != "__pycache__":
+            yield from _source_files(entry.path)

@@ -1,8 +1,9 @@
-"""A change set as text: a diff with one item on each row, which is also all that undoing it needs."""
+"""A change set as text: a diff with one item on each row, which is all that undoing it needs."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from migrator.changes.changeset import ChangeSet
 from migrator.dbfiles.edited_file import LineChange
@@ -14,10 +15,42 @@ from migrator.support.reading import StrPath
 
 RECORD_FORMAT = 1
 _HEADING = "# migrator change record, format "
-_FILE, _CONFIG = "=== ", "# config "
-_HUNK = re.compile(r"@@ -([0-9]{1,12}) \+([0-9]{1,12})(?: end=(\S*))? @@ (.+)")
+_FILE = "=== "
+_CONFIG = "# config "
+_HUNK = re.compile(
+    r"@@ -(?P<before>[0-9]{1,12}) \+(?P<after>[0-9]{1,12})(?: end=(?P<end>\S*))? @@ (?P<key>.+)"
+)
 _SPECIAL = re.compile(r"[\x00-\x1f\x7f\\]")
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})")
+
+
+class _Hunk(NamedTuple):
+    """One changed line, as it is read: its `@@` row, and its items before and after."""
+
+    header: re.Match[str]
+    before: list[str]
+    after: list[str]
+
+    @property
+    def key(self) -> str:
+        return _unescaped(self.header["key"])
+
+    def add_row(self, row: str) -> None:
+        sign = row[0]
+        item = _unescaped(row[1:])
+        if sign != "+":
+            self.before.append(item)
+        if sign != "-":
+            self.after.append(item)
+
+    def line_change(self) -> LineChange:
+        key = self.key
+        end = "\n"
+        if self.header["end"] is not None:
+            end = _unescaped(self.header["end"])
+        before = Record(key, tuple(self.before), end).line
+        after = Record(key, tuple(self.after), end).line
+        return LineChange(key, int(self.header["before"]), int(self.header["after"]), before, after)
 
 
 def format_record(changes: ChangeSet, summary: str) -> bytes:
@@ -28,8 +61,9 @@ def format_record(changes: ChangeSet, summary: str) -> bytes:
     for file, lines in changes.lines.items():
         rows.append(_FILE + file)
         for change in lines:
-            rows += map(_escaped, _hunk(change))
-            rows += map(_escaped, configs.pop(change.key, ()) if is_find_file(file) else ())
+            rows += map(_escaped, _hunk_rows(change))
+            if is_find_file(file):
+                rows += map(_escaped, configs.pop(change.key, ()))
     return to_bytes("\n".join(rows) + "\n")
 
 
@@ -38,38 +72,49 @@ def parse_record_file(data: bytes, file: StrPath) -> ChangeSet:
     heading, *rows = to_text(data).removesuffix("\n").split("\n")
     if not heading.startswith(_HEADING):
         raise ValueError("no format version")
-    if (version := int(heading.removeprefix(_HEADING))) > RECORD_FORMAT:
+    version = int(heading.removeprefix(_HEADING))
+    if version > RECORD_FORMAT:
         raise NewerFormatError(version, file)
-    hunks: dict[str, list[tuple[re.Match[str], list[str], list[str]]]] = {}
-    configs, current = {}, None
+    hunks_by_file: dict[str, list[_Hunk]] = {}
+    hunks: list[_Hunk] | None = None
+    configs = {}
     for row in rows:
         if row.startswith(_FILE):
-            current = hunks.setdefault(row.removeprefix(_FILE), [])
-        elif row.startswith("@") and current is not None and (header := _HUNK.fullmatch(row)):
-            current.append((header, [], []))
-        elif row.startswith((" ", "-", "+")) and current:
-            item, (_, before, after) = _unescaped(row[1:]), current[-1]
-            if row[0] != "+":
-                before.append(item)
-            if row[0] != "-":
-                after.append(item)
-        elif row.startswith(_CONFIG) and current:
+            hunks = hunks_by_file.setdefault(row.removeprefix(_FILE), [])
+        elif row.startswith("@") and hunks is not None:
+            header = _HUNK.fullmatch(row)
+            if header is None:
+                raise _unexpected(row)
+            hunks.append(_Hunk(header, [], []))
+        elif row.startswith((" ", "-", "+")) and hunks:
+            hunks[-1].add_row(row)
+        elif row.startswith(_CONFIG) and hunks:
             solver, _, config = _unescaped(row.removeprefix(_CONFIG)).partition(":")
-            configs[_unescaped(current[-1][0][4]), solver] = config
+            configs[hunks[-1].key, solver] = config
         elif not row.startswith("#"):
-            raise ValueError(f"unexpected row {row[:60]!r}")
-    return ChangeSet(
-        {name: [_line_change(*hunk) for hunk in found] for name, found in hunks.items()}, configs
-    )
+            raise _unexpected(row)
+    lines = {}
+    for name, hunks in hunks_by_file.items():
+        lines[name] = [hunk.line_change() for hunk in hunks]
+    return ChangeSet(lines, configs)
 
 
-def _hunk(change: LineChange) -> Iterator[str]:
-    before, after = parse_record(change.before), parse_record(change.after)
+def _unexpected(row: str) -> ValueError:
+    return ValueError(f"unexpected row {row[:60]!r}")
+
+
+def _hunk_rows(change: LineChange) -> Iterator[str]:
+    before = parse_record(change.before)
+    after = parse_record(change.after)
     record = before or after
     assert record
-    end = "" if record.end == "\n" else f" end={record.end}"
-    yield f"@@ -{change.number_before} +{change.number_after}{end} @@ {change.key}"
-    yield from _item_rows(before.items if before else (), after.items if after else ())
+    header = f"@@ -{change.number_before} +{change.number_after}"
+    if record.end != "\n":
+        header += f" end={record.end}"
+    yield f"{header} @@ {change.key}"
+    old_items = before.items if before else ()
+    new_items = after.items if after else ()
+    yield from _item_rows(old_items, new_items)
 
 
 def _item_rows(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
@@ -83,13 +128,8 @@ def _item_rows(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
             position += 1
         else:
             yield f"-{item}"
-    yield from (f"+{item}" for item in after[position:])
-
-
-def _line_change(header: re.Match[str], before: list[str], after: list[str]) -> LineChange:
-    key, end = _unescaped(header[4]), "\n" if header[3] is None else _unescaped(header[3])
-    lines = (Record(key, tuple(items), end).line for items in (before, after))
-    return LineChange(key, int(header[1]), int(header[2]), *lines)
+    for item in after[position:]:
+        yield f"+{item}"
 
 
 def _escaped(text: str) -> str:
@@ -97,4 +137,6 @@ def _escaped(text: str) -> str:
 
 
 def _unescaped(text: str) -> str:
-    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "\\" in text else text
+    if "\\" not in text:
+        return text
+    return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)

@@ -1,4 +1,4 @@
-"""Every operation that changes a workspace's files. The crash tests stop the program at each of them."""
+"""Every operation that changes a workspace's files. The crash tests stop the program at each."""
 
 import os
 import shutil
@@ -51,7 +51,8 @@ def replace_file(path: Path, data: bytes) -> None:
     staged = path.with_name(".migrate-staged.tmp")
     try:
         remove(staged)
-        create(staged, data, path if path.is_file() else None)
+        mode_of = path if path.is_file() else None
+        create(staged, data, mode_of)
         rename(staged, path)
     finally:
         remove(staged)

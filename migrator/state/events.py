@@ -20,7 +20,10 @@ EventKind = Literal["apply", "clean", "revert", "adopt", "retract"]
 
 @frozen
 class Citation:
-    """A receipt that a change rests on. It is carried if it was made on other text than was changed."""
+    """A receipt that a change rests on.
+
+    It is carried if it was made on other text than was changed.
+    """
 
     receipt: str
     class_: EvidenceClass
@@ -28,7 +31,10 @@ class Citation:
 
 
 def evidence_class(citations: tuple[Citation, ...]) -> EvidenceClass | None:
-    return weakest(*(citation.class_ for citation in citations)) if citations else None
+    if not citations:
+        return None
+    classes = [citation.class_ for citation in citations]
+    return weakest(*classes)
 
 
 def is_carried(citations: tuple[Citation, ...]) -> bool:
@@ -66,10 +72,11 @@ class Event:
     reason: str | None = None
 
     def to_bytes(self) -> bytes:
-        plain = serial.to_plain(self)
-        return serial.dumps(
-            {key: value for key, value in plain.items() if value not in (None, [], {})}
-        )
+        stored = {}
+        for key, value in serial.to_plain(self).items():
+            if value not in (None, [], {}):
+                stored[key] = value
+        return serial.dumps(stored)
 
 
 def now() -> str:
@@ -83,14 +90,11 @@ def stamp(time: str) -> str:
 
 def new_event(db: str, kind: EventKind, migration: str | None = None) -> Event:
     time = now()
+    words = re.findall(r"\w+", (migration or "")[:48], re.ASCII)
     # The random part keeps two branches from ever adding the same file.
-    parts = [
-        stamp(time),
-        kind,
-        *re.findall(r"\w+", (migration or "")[:48], re.ASCII),
-        os.urandom(4).hex(),
-    ]
-    return Event(id="-".join(parts), db=db, kind=kind, time=time, migration=migration)
+    random_part = os.urandom(4).hex()
+    id = "-".join([stamp(time), kind, *words, random_part])
+    return Event(id=id, db=db, kind=kind, time=time, migration=migration)
 
 
 def read_event(path: Path) -> Event:
@@ -99,6 +103,5 @@ def read_event(path: Path) -> Event:
         serial.require_format(plain, EVENT_FORMAT, path)
         return evolve(serial.from_plain(Event, plain), id=path.stem)
     except ValueError as error:
-        raise InputError(
-            f"the ledger event is damaged: {error}", "Restore it from git.", file=path
-        ) from error
+        problem = f"the ledger event is damaged: {error}"
+        raise InputError(problem, "Restore it from git.", file=path) from error

@@ -27,7 +27,8 @@ def git(folder: Path, *arguments: str, next_step: str, input: bytes = b"") -> by
     except FileNotFoundError as error:
         raise InputError("git is not installed", "Install it.") from error
     if done.returncode:
-        complaint = os.fsdecode(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+        first_line = os.fsdecode(done.stderr).strip().partition("\n")[0]
+        complaint = first_line.removeprefix("fatal: ")
         raise InputError(f"git {arguments[0]} failed: {complaint}", next_step)
     return done.stdout
 
@@ -39,10 +40,16 @@ def repository_root(folder: Path) -> Path:
 
 def unmerged_files(folder: Path) -> list[str]:
     """The files in a folder that a merge has left in conflict."""
-    with suppress(InputError):
-        rows = git(folder, "ls-files", "--unmerged", "-z", next_step="").split(b"\0")
-        return sorted({os.fsdecode(row.partition(b"\t")[2]) for row in rows if row})
-    return []
+    try:
+        listing = git(folder, "ls-files", "--unmerged", "-z", next_step="")
+    except InputError:
+        return []
+    names = set()
+    for row in listing.split(b"\0"):
+        if row:
+            _, _, name = row.partition(b"\t")
+            names.add(os.fsdecode(name))
+    return sorted(names)
 
 
 @contextmanager
@@ -51,30 +58,36 @@ def workspace_at(workspace: Workspace, revision: str) -> Iterator[Workspace]:
     top = repository_root(workspace.root)
     with TemporaryDirectory(prefix="migrate-base-") as scratch:
         tree = _Tree(top, _commit(top, revision), Path(scratch).resolve())
-        root, dbs, migrations, state = map(
-            tree.counterpart, (workspace.root, workspace.dbs, workspace.migrations, workspace.state)
+        earlier = evolve(
+            workspace,
+            root=tree.counterpart(workspace.root),
+            dbs=tree.counterpart(workspace.dbs),
+            migrations=tree.counterpart(workspace.migrations),
+            state=tree.counterpart(workspace.state),
         )
-        earlier = evolve(workspace, root=root, dbs=dbs, migrations=migrations, state=state)
         with suppress(InputError):
-            earlier = evolve(
-                tree.own_settings(earlier.root), jobs=workspace.jobs, progress=workspace.progress
-            )
+            as_configured = tree.own_settings(earlier.root)
+            earlier = evolve(as_configured, jobs=workspace.jobs, progress=workspace.progress)
         earlier.dbs.mkdir(parents=True, exist_ok=True)
-        tree.extract(
-            [
-                path
-                for path in tree.files(earlier.dbs)
-                if path.parent == earlier.dbs and system_file(path.name)
-            ]
-            + [path for path in tree.files(earlier.migrations) if is_migration(path.name)]
-            + tree.files(earlier.state)
-        )
+        tree.extract(_workspace_files(tree, earlier))
         try:
             yield earlier
         except InputError as error:
             if isinstance(error.file, Path) and error.file.is_relative_to(tree.scratch):
-                error.file = f"{revision}:{error.file.relative_to(tree.scratch).as_posix()}"
+                path = error.file.relative_to(tree.scratch).as_posix()
+                error.file = f"{revision}:{path}"
             raise
+
+
+def _workspace_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
+    paths = []
+    for path in tree.files(workspace.dbs):
+        if path.parent == workspace.dbs and system_file(path.name):
+            paths.append(path)
+    for path in tree.files(workspace.migrations):
+        if is_migration(path.name):
+            paths.append(path)
+    return paths + tree.files(workspace.state)
 
 
 def _commit(top: Path, revision: str) -> str:
@@ -90,7 +103,14 @@ def _is_special_on_windows(path: PurePosixPath) -> bool:
     return os.name == "nt" and not {"\\", ":"}.isdisjoint(str(path))
 
 
+def _outside_checkout(path: Path) -> InputError:
+    problem = f"{path} is outside the git checkout"
+    return InputError(problem, "Keep the workspace's folders inside it.")
+
+
 class _Tree:
+    """A commit's files, which are copied into a scratch folder on demand."""
+
     def __init__(self, top: Path, commit: str, scratch: Path) -> None:
         self.scratch = scratch
         self._top = top
@@ -99,9 +119,7 @@ class _Tree:
 
     def counterpart(self, path: Path) -> Path:
         if not path.resolve().is_relative_to(self._top):
-            raise InputError(
-                f"{path} is outside the git checkout", "Keep the workspace's folders inside it."
-            )
+            raise _outside_checkout(path)
         return self.scratch / path.resolve().relative_to(self._top)
 
     def own_settings(self, root: Path) -> Workspace:
@@ -120,18 +138,18 @@ class _Tree:
         """The regular files at or below a place in the scratch copy."""
         arguments = ("ls-tree", "-r", "-z", self._commit, "--", self._inside(place))
         found = []
-        for row in filter(
-            None, git(self._top, *arguments, next_step="Check the repository.").split(b"\0")
-        ):
+        listing = git(self._top, *arguments, next_step="Check the repository.")
+        for row in listing.split(b"\0"):
             details, _, name = row.partition(b"\t")
+            is_regular_file = details.startswith(b"100")
+            if not is_regular_file:
+                continue
             path = PurePosixPath(os.fsdecode(name))
-            if (
-                details.startswith(b"100")
-                and ".." not in path.parts
-                and not _is_special_on_windows(path)
-            ):
-                found.append(self.scratch / str(path).lstrip("/"))
-                self._blobs[found[-1]] = details.split()[2]
+            if ".." in path.parts or _is_special_on_windows(path):
+                continue
+            copy = self.scratch / str(path).lstrip("/")
+            self._blobs[copy] = details.split()[2]
+            found.append(copy)
         return found
 
     def extract(self, paths: list[Path]) -> None:
@@ -144,16 +162,14 @@ class _Tree:
             start = output.index(b"\n", position) + 1
             size = output[position:start].split()[-1]
             if not size.isdigit():
-                raise InputError(
-                    f"git does not have {path.name} at that revision", "Fetch it first."
-                )
+                problem = f"git does not have {path.name} at that revision"
+                raise InputError(problem, "Fetch it first.")
+            end = start + int(size)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(output[start : start + int(size)])
-            position = start + int(size) + 1
+            path.write_bytes(output[start:end])
+            position = end + 1
 
     def _inside(self, place: Path) -> str:
         if not place.is_relative_to(self.scratch):
-            raise InputError(
-                f"{place} is outside the git checkout", "Keep the workspace's folders inside it."
-            )
+            raise _outside_checkout(place)
         return place.relative_to(self.scratch).as_posix()

@@ -1,9 +1,9 @@
 """Changing several files together or not at all.
 
-Each new file is staged under a temporary name and synced, and a journal lists them all. Renaming the first DB
-file is the commit point, or publishing the journal if there is none. Before that point, recovery deletes what was
-staged, so it never changes a DB that git may have checked out since. After it, recovery renames the rest.
-Recovery can be repeated.
+Each new file is staged under a temporary name and synced, and a journal lists them all. Renaming
+the first DB file is the commit point, or publishing the journal if there is none. Before that
+point, recovery deletes what was staged, so it never changes a DB that git may have checked out
+since. After it, recovery renames the rest. Recovery can be repeated.
 """
 
 import os
@@ -25,6 +25,7 @@ from migrator.support.reading import read_bytes, sha256
 JOURNAL_NAME = ".migrate-journal"
 JOURNAL_FORMAT = 1
 _STAGED = ".migrate-*.tmp"
+_TRY_AGAIN = "Mend that, then run the command again."
 _STATE_PATH = re.compile(r"\.gitattributes|\.gitignore|gfx\w+(?:/\w[\w.+-]*){2,3}")
 # Receipts bind their logs byte for byte, so git must neither convert nor ignore them.
 _GIT_FILES = {
@@ -34,7 +35,10 @@ _GIT_FILES = {
 
 
 class Write(NamedTuple):
-    """`replaces` is the SHA-256 of the file that must still be there, or None for a new file."""
+    """A file to write.
+
+    `replaces` is the SHA-256 of the file that must still be there, or None for a new file.
+    """
 
     path: Path
     data: bytes
@@ -42,6 +46,8 @@ class Write(NamedTuple):
 
 
 class _Move(NamedTuple):
+    """The rename of one staged file, with the target's digests before and after it."""
+
     staged: Path
     target: Path
     old: str | None
@@ -53,7 +59,9 @@ class _Move(NamedTuple):
             return "done"
         if found != self.old:
             return "foreign"
-        return "ready" if _digest(self.staged) == self.new else "undone"
+        if _digest(self.staged) == self.new:
+            return "ready"
+        return "undone"
 
 
 @contextmanager
@@ -67,9 +75,7 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
 
     with locked(workspace.dbs, on_wait):
         if _has_leftovers(workspace):
-            with _reported(
-                "cannot finish an interrupted write", "Mend that, then run the command again."
-            ):
+            with _as_write_error("cannot finish an interrupted write", _TRY_AGAIN):
                 _recover(workspace)
         yield
 
@@ -87,12 +93,15 @@ def is_writing(workspace: Workspace) -> bool:
 
 def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
     """The caller holds `exclusive`."""
-    git_files = (Write(workspace.state / name, data) for name, data in _GIT_FILES.items())
-    writes = [*writes, *(write for write in git_files if not os.path.lexists(write.path))]
+    writes = list(writes)
+    for name, data in _GIT_FILES.items():
+        path = workspace.state / name
+        if not os.path.lexists(path):
+            writes.append(Write(path, data))
     entries = [_journal_entry(workspace, write) for write in writes]
     moves = _moves(workspace, entries)
     journal = workspace.dbs / JOURNAL_NAME
-    with _reported("the write failed and was undone", "Mend that, then run the command again."):
+    with _as_write_error("the write failed and was undone", _TRY_AGAIN):
         try:
             _stage(workspace, moves, writes)
             staged = journal.with_name(f"{JOURNAL_NAME}.tmp")
@@ -102,10 +111,8 @@ def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
             if not is_writing(workspace):
                 _sweep(workspace)
             raise
-    with _reported(
-        "the write was interrupted",
-        "Mend that; the next migrate command finishes the write or drops it.",
-    ):
+    next_step = "Mend that; the next migrate command finishes the write or drops it."
+    with _as_write_error("the write was interrupted", next_step):
         disk.sync_folder(workspace.dbs)
         _finish(workspace, moves)
 
@@ -113,14 +120,21 @@ def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
 def commit_each(workspace: Workspace, batches: Sequence[Sequence[Write]]) -> None:
     """One commit for each batch. Bad input in any of them is found before the first is written."""
     for writes in batches:
-        _moves(workspace, [_journal_entry(workspace, write) for write in writes])
-    for writes in filter(None, batches):
-        commit(workspace, writes)
+        entries = [_journal_entry(workspace, write) for write in writes]
+        _moves(workspace, entries)
+    for writes in batches:
+        if writes:
+            commit(workspace, writes)
 
 
 def require_no_link(workspace: Workspace, target: Path) -> None:
-    """The folders that `migrate.toml` names may be links. Nothing inside them may lead a write elsewhere."""
-    top = workspace.dbs if target.is_relative_to(workspace.dbs) else workspace.state
+    """Refuse a link that would lead a write elsewhere.
+
+    The folders that `migrate.toml` names may themselves be links.
+    """
+    top = workspace.state
+    if target.is_relative_to(workspace.dbs):
+        top = workspace.dbs
     for path in (target, *target.parents):
         if path == top:
             return
@@ -133,7 +147,7 @@ def require_no_link(workspace: Workspace, target: Path) -> None:
 
 
 @contextmanager
-def _reported(problem: str, next_step: str) -> Iterator[None]:
+def _as_write_error(problem: str, next_step: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -141,7 +155,12 @@ def _reported(problem: str, next_step: str) -> Iterator[None]:
 
 
 def _journal_entry(workspace: Workspace, write: Write) -> dict[str, str | None]:
-    area, folder = ("dbs", workspace.dbs) if write.replaces else ("state", workspace.state)
+    if write.replaces:
+        area = "dbs"
+        folder = workspace.dbs
+    else:
+        area = "state"
+        folder = workspace.state
     path = write.path.relative_to(folder).as_posix()
     return {"area": area, "path": path, "old": write.replaces, "new": sha256(write.data)}
 
@@ -149,14 +168,17 @@ def _journal_entry(workspace: Workspace, write: Write) -> dict[str, str | None]:
 def _moves(workspace: Workspace, entries: Sequence[dict[str, str | None]]) -> list[_Move]:
     moves = []
     for number, entry in enumerate(entries):
-        path, old, new = entry["path"] or "", entry["old"], entry["new"] or ""
+        path = entry["path"] or ""
+        old = entry["old"]
+        new = entry["new"] or ""
         if entry["area"] == "dbs" and system_file(path) and old:
             folder = workspace.dbs
         elif entry["area"] == "state" and _STATE_PATH.fullmatch(path) and old is None:
             folder = workspace.state
         else:
             raise ValueError(f"{path!r} is not a file that migrator writes")
-        move = _Move(folder / _STAGED.replace("*", str(number)), folder / path, old, new)
+        staged = folder / _STAGED.replace("*", str(number))
+        move = _Move(staged, folder / path, old, new)
         require_no_link(workspace, move.target)
         require_no_link(workspace, move.staged)
         moves.append(move)
@@ -166,7 +188,8 @@ def _moves(workspace: Workspace, entries: Sequence[dict[str, str | None]]) -> li
 def _stage(workspace: Workspace, moves: Sequence[_Move], writes: Sequence[Write]) -> None:
     for move, write in zip(moves, writes, strict=True):
         disk.make_folder(move.staged.parent)
-        disk.create(move.staged, write.data, move.target if move.old else None)
+        mode_of = move.target if move.old else None
+        disk.create(move.staged, write.data, mode_of)
     for move in moves:
         disk.make_folder(move.target.parent)
         if not os.access(move.target.parent, os.W_OK):
@@ -190,7 +213,11 @@ def _finish(workspace: Workspace, moves: Sequence[_Move]) -> None:
 
 
 def _close(workspace: Workspace, moves: Sequence[_Move]) -> None:
-    for folder in sorted({path.parent for move in moves for path in (move.staged, move.target)}):
+    folders = set()
+    for move in moves:
+        folders.add(move.staged.parent)
+        folders.add(move.target.parent)
+    for folder in sorted(folders):
         if folder.is_dir():
             disk.sync_folder(folder)
     disk.remove(workspace.dbs / JOURNAL_NAME)
@@ -199,26 +226,32 @@ def _close(workspace: Workspace, moves: Sequence[_Move]) -> None:
 
 def _recover(workspace: Workspace) -> None:
     if is_writing(workspace):
-        moves = _read_journal(workspace)
-        progress = {move: move.progress() for move in moves}
-        db_files = [progress[move] for move in moves if move.old]
-        is_committed = not db_files or "done" in db_files
-        for move in moves:
-            if progress[move] == "foreign" or (progress[move] == "undone" and "done" in db_files):
-                problem = "a write was interrupted, and this file has since become neither its input nor its result"
-                raise InputError(problem, _way_out(workspace), file=move.target)
-        if is_committed and "undone" not in progress.values():
-            _finish(workspace, moves)
-            workspace.progress.notice("Finished a write that had been interrupted.")
-        else:
-            for move in moves:
-                if progress[move] == "done":
-                    disk.remove(move.target)
-            _close(workspace, moves)
-            workspace.progress.notice(
-                "Dropped an interrupted write. The DB is as it was before it."
-            )
+        _finish_or_drop(workspace, _read_journal(workspace))
     _sweep(workspace)
+
+
+def _finish_or_drop(workspace: Workspace, moves: Sequence[_Move]) -> None:
+    progress = {move: move.progress() for move in moves}
+    db_progress = [progress[move] for move in moves if move.old]
+    has_changed_db = "done" in db_progress
+    for move in moves:
+        is_lost = progress[move] == "undone" and has_changed_db
+        if is_lost or progress[move] == "foreign":
+            problem = (
+                "a write was interrupted, "
+                "and this file has since become neither its input nor its result"
+            )
+            raise InputError(problem, _way_out(workspace), file=move.target)
+    is_committed = has_changed_db or not db_progress
+    if is_committed and "undone" not in progress.values():
+        _finish(workspace, moves)
+        workspace.progress.notice("Finished a write that had been interrupted.")
+        return
+    for move in moves:
+        if progress[move] == "done":
+            disk.remove(move.target)
+    _close(workspace, moves)
+    workspace.progress.notice("Dropped an interrupted write. The DB is as it was before it.")
 
 
 def _read_journal(workspace: Workspace) -> list[_Move]:
@@ -226,17 +259,16 @@ def _read_journal(workspace: Workspace) -> list[_Move]:
     try:
         plain = serial.loads(read_bytes(journal, GIB))
         serial.require_format(plain, JOURNAL_FORMAT, journal)
-        return _moves(
-            workspace, serial.from_plain(tuple[dict[str, str | None], ...], plain["files"])
-        )
+        entries = serial.from_plain(tuple[dict[str, str | None], ...], plain["files"])
+        return _moves(workspace, entries)
     except (ValueError, KeyError) as error:
-        raise InputError(
-            f"the journal is damaged: {error}", _way_out(workspace), file=journal
-        ) from error
+        problem = f"the journal is damaged: {error}"
+        raise InputError(problem, _way_out(workspace), file=journal) from error
 
 
 def _way_out(workspace: Workspace) -> str:
-    return f"To keep the files as they are, delete {workspace.dbs / JOURNAL_NAME}, then run `migrate check`."
+    journal = workspace.dbs / JOURNAL_NAME
+    return f"To keep the files as they are, delete {journal}, then run `migrate check`."
 
 
 def _staged_files(workspace: Workspace) -> list[Path]:
@@ -251,15 +283,15 @@ def _sweep(workspace: Workspace) -> None:
     require_no_link(workspace, workspace.state)
     for path in _staged_files(workspace):
         disk.remove(path)
-    tops = [
-        path
-        for path in workspace.state.glob("gfx*")
-        if parse_db_name(path.name) and not path.is_symlink()
-    ]
-    folders = [Path(folder) for top in tops for folder, _, _ in os.walk(top, topdown=False)]
-    for folder in [*folders, workspace.state]:
-        disk.remove_folder_if_empty(folder)
+    for top in list(workspace.state.glob("gfx*")):
+        if not parse_db_name(top.name) or top.is_symlink():
+            continue
+        for folder, _, _ in os.walk(top, topdown=False):
+            disk.remove_folder_if_empty(Path(folder))
+    disk.remove_folder_if_empty(workspace.state)
 
 
 def _digest(path: Path) -> str | None:
-    return sha256(path.read_bytes()) if path.is_file() else None
+    if not path.is_file():
+        return None
+    return sha256(path.read_bytes())

@@ -1,4 +1,4 @@
-"""A DB's events. Each names the ones that it followed, so the ledgers of two branches merge by union."""
+"""A DB's events. Each names those that it followed, so two branches' ledgers merge by union."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -34,19 +34,29 @@ class Ledger:
         self._folder = workspace.state_of(db)
         self._limit = workspace.max_unpacked_bytes
         self._change_sets: dict[str, ChangeSet] = {}
-        self.events = self._ordered([read_event(path) for path in event_files(workspace, db)])
+        events = [read_event(path) for path in event_files(workspace, db)]
+        self.events = self._ordered(events)
 
     @property
     def heads(self) -> list[Event]:
         """The events that nothing has followed: one, or one for each merged branch."""
-        followed = {parent for event in self.events for parent in event.parents}
-        return [
-            event for event in self.events if event.kind != "retract" and event.id not in followed
-        ]
+        followed: set[str] = set()
+        for event in self.events:
+            followed.update(event.parents)
+        heads = []
+        for event in self.events:
+            if event.kind != "retract" and event.id not in followed:
+                heads.append(event)
+        return heads
 
     @property
     def retractions(self) -> dict[str, str]:
-        return {event.receipt: event.reason or "" for event in self.events if event.receipt}
+        """The reason for each receipt that was set aside."""
+        reasons = {}
+        for event in self.events:
+            if event.receipt:
+                reasons[event.receipt] = event.reason or ""
+        return reasons
 
     def has_drifted(self, digests: Digests) -> bool:
         heads = self.heads
@@ -54,13 +64,16 @@ class Ledger:
 
     def standing(self, migration_id: str | None = None) -> list[Event]:
         """The `apply` and `clean` events that were not reverted."""
-        undone = {id for event in self.events for id in event.undoes}
-        return [
-            event
-            for event in self.events
-            if event.kind in ("apply", "clean") and event.id not in undone
-            if migration_id in (None, event.migration)
-        ]
+        undone: set[str] = set()
+        for event in self.events:
+            undone.update(event.undoes)
+        standing = []
+        for event in self.events:
+            if event.kind not in ("apply", "clean") or event.id in undone:
+                continue
+            if migration_id is None or event.migration == migration_id:
+                standing.append(event)
+        return standing
 
     def applied(self, migration_id: str | None = None) -> list[Event]:
         return [event for event in self.standing(migration_id) if event.kind == "apply"]
@@ -70,16 +83,16 @@ class Ledger:
         by_id = {other.id: other for other in self.events}
 
         def start_of(other: Event) -> str:
-            while len(other.parents) == 1 and (parent := by_id.get(other.parents[0])):
+            while len(other.parents) == 1 and other.parents[0] in by_id:
+                parent = by_id[other.parents[0]]
                 if parent.kind not in ("apply", "clean"):
                     return parent.id
                 other = parent
             return other.id
 
         start = start_of(event)
-        return [
-            other for other in self.events if other.kind == "apply" and start_of(other) == start
-        ]
+        applies = [other for other in self.events if other.kind == "apply"]
+        return [other for other in applies if start_of(other) == start]
 
     def has_had(self, migration: Migration) -> bool:
         """A migration that only ever was clean wrote nothing, so editing it just makes it new."""
@@ -108,9 +121,8 @@ class Ledger:
             try:
                 self._change_sets[event.id] = parse_record_file(data, path)
             except ValueError as error:
-                raise InputError(
-                    f"it is damaged: {error}", "Restore it from git.", file=path
-                ) from error
+                problem = f"it is damaged: {error}"
+                raise InputError(problem, "Restore it from git.", file=path) from error
         return self._change_sets[event.id]
 
     def rewound(self, db: Database) -> Iterator[tuple[Event, Database | None]]:
@@ -123,7 +135,7 @@ class Ledger:
         digests = db.digests()
         state: Database | None = db
         while state:
-            event = next((event for event in candidates if event.after == digests), None)
+            event = _event_leading_to(digests, candidates)
             if event is None or event.kind == "adopt":
                 return
             if changes := self.change_set(event):
@@ -144,10 +156,10 @@ class Ledger:
         if event.kind != "retract":
             event = evolve(event, parents=tuple(head.id for head in self.heads))
         if changes:
-            counts = f"{counted(changes.find_count, 'find entry')}, {counted(changes.perf_count, 'perf entry')}"
-            record = format_record(
-                changes, f"{event.kind} {event.migration} on {event.db}: {counts}"
-            )
+            find = counted(changes.find_count, "find entry")
+            perf = counted(changes.perf_count, "perf entry")
+            summary = f"{event.kind} {event.migration} on {event.db}: {find}, {perf}"
+            record = format_record(changes, summary)
             event = evolve(
                 event,
                 changes=sha256(record),
@@ -164,18 +176,24 @@ class Ledger:
         for event in events:
             if event.db != self.db.base:
                 problem = f"this event belongs to {event.db}"
-                raise InputError(
-                    problem, "Remove it: each DB has its own ledger.", file=self.event_path(event)
-                )
-        parents = {
-            id: [parent for parent in event.parents if parent in by_id]
-            for id, event in by_id.items()
-        }
+                next_step = "Remove it: each DB has its own ledger."
+                raise InputError(problem, next_step, file=self.event_path(event))
+        parents = {}
+        for id, event in by_id.items():
+            parents[id] = [parent for parent in event.parents if parent in by_id]
         try:
-            return [by_id[id] for id in topological(parents, lambda id: by_id[id].time)]
+            order = topological(parents, lambda id: by_id[id].time)
+            return [by_id[id] for id in order]
         except ValueError as error:
             raise InputError(
                 "its events follow each other in a circle",
                 "Restore it from git.",
                 file=self._folder / "ledger",
             ) from error
+
+
+def _event_leading_to(digests: Digests, candidates: Sequence[Event]) -> Event | None:
+    for event in candidates:
+        if event.after == digests:
+            return event
+    return None

@@ -17,7 +17,10 @@ def weakest(*classes: EvidenceClass) -> EvidenceClass:
 
 @frozen
 class Policy:
-    """`signers` is the text of the allowed-signers file, so that a ledger event holds all that judged it."""
+    """The rules that evidence has to meet.
+
+    `signers` is the text of the allowed-signers file, so that an event holds all that judged it.
+    """
 
     accept: tuple[EvidenceClass, ...] = ("hardware",)
     signers: str | None = None

@@ -22,7 +22,7 @@ _MOST_DEFAULT_JOBS = 4
 
 
 class Progress:
-    """Hears what a long command is doing. This one says nothing."""
+    """A listener for what a long command is doing. This one says nothing."""
 
     def step(self, text: str) -> None:
         """Work that has begun."""
@@ -32,7 +32,9 @@ class Progress:
 
 
 def _names(values: str | Iterable[str]) -> tuple[str, ...]:
-    return (values,) if isinstance(values, str) else tuple(values)
+    if isinstance(values, str):
+        return (values,)
+    return tuple(values)
 
 
 @frozen
@@ -53,12 +55,16 @@ NO_SELECTION = Selection()
 
 @frozen
 class DbSettings:
+    """What `migrate.toml` sets for one DB."""
+
     policy: Policy = Factory(Policy)
     memory_bytes: int | None = None
 
 
 @frozen
 class Workspace:
+    """The folders and settings that a `migrate.toml` names."""
+
     root: Path
     dbs: Path
     migrations: Path
@@ -81,11 +87,8 @@ class Workspace:
     def migration_files(self) -> list[Path]:
         if not self.migrations.is_dir():
             return []
-        return [
-            self.migrations / name
-            for name in sorted(os.listdir(self.migrations))
-            if is_migration(name)
-        ]
+        names = sorted(os.listdir(self.migrations))
+        return [self.migrations / name for name in names if is_migration(name)]
 
     def select(self, selection: Selection, *, to_write: bool = False) -> list[DbFiles]:
         found = discover(self.dbs)
@@ -95,19 +98,17 @@ class Workspace:
             if to_write and not selection.all:
                 raise InputError("no DB is selected", "Add --arch ARCH, --db NAME or --all.")
             return found
-        archs, bases = (
-            {plain_arch(arch) for arch in selection.archs},
-            {plain_arch(db) for db in selection.dbs},
-        )
+        archs = {plain_arch(arch) for arch in selection.archs}
+        bases = {plain_arch(db) for db in selection.dbs}
         _require_known("arch", archs, [files.name.arch for files in found])
         _require_known("DB", bases, [files.name.base for files in found])
         return [files for files in found if files.name.arch in archs or files.name.base in bases]
 
 
 def is_migration(file_name: str) -> bool:
-    return (
-        file_name.endswith(".toml") and not file_name.startswith(".") and file_name != CONFIG_NAME
-    )
+    if file_name.startswith(".") or file_name == CONFIG_NAME:
+        return False
+    return file_name.endswith(".toml")
 
 
 def relative_path(path: Path, start: Path) -> str:
@@ -127,22 +128,23 @@ def open_workspace(
     folder = Path(start).resolve()
     if not folder.is_dir():
         raise InputError("there is no such folder", "Check the path.", file=start)
-    root = next(
-        (parent for parent in (folder, *folder.parents) if (parent / CONFIG_NAME).is_file()), None
-    )
-    if root is None:
-        raise InputError(
-            f"there is no {CONFIG_NAME} in {folder} or above it",
-            "Run `migrate init --dbs DIR`, or name the workspace with -C DIR.",
-        )
+    root = _find_root(folder)
     workspace = read_workspace(root)
     if not workspace.dbs.is_dir():
+        config = Table.load(root / CONFIG_NAME)
         problem = f"the DB folder {workspace.dbs} does not exist"
-        raise Table.load(root / CONFIG_NAME).error(
-            "dbs", problem, "Set dbs to the folder that holds the DBs."
-        )
-    return evolve(
-        workspace, jobs=jobs or min(cores(), _MOST_DEFAULT_JOBS), progress=progress or Progress()
+        raise config.error("dbs", problem, "Set dbs to the folder that holds the DBs.")
+    jobs = jobs or min(cores(), _MOST_DEFAULT_JOBS)
+    return evolve(workspace, jobs=jobs, progress=progress or Progress())
+
+
+def _find_root(folder: Path) -> Path:
+    for candidate in (folder, *folder.parents):
+        if (candidate / CONFIG_NAME).is_file():
+            return candidate
+    raise InputError(
+        f"there is no {CONFIG_NAME} in {folder} or above it",
+        "Run `migrate init --dbs DIR`, or name the workspace with -C DIR.",
     )
 
 
@@ -152,7 +154,8 @@ def read_workspace(root: Path) -> Workspace:
     config.allow("format", "dbs", "migrations", "state", "max_unpacked_bytes", "evidence", "db")
     evidence = config.table("evidence")
     evidence.allow(*_POLICY_KEYS)
-    policy, dbs = _policy(evidence, Policy(), root), _path(config, "dbs", root) or root / "dbs"
+    policy = _policy(evidence, Policy(), root)
+    dbs = _path(config, "dbs", root) or root / "dbs"
     return Workspace(
         root=root,
         dbs=dbs,
@@ -165,10 +168,14 @@ def read_workspace(root: Path) -> Workspace:
 
 
 def _require_known(kind: str, wanted: set[str], known: list[str]) -> None:
-    if unknown := wanted.difference(known):
-        choices = ", ".join(dict.fromkeys(known))
-        next_step = f"Use one of: {choices}." if known else "The DB folder holds no DB."
-        raise InputError(f"unknown {kind} {min(unknown)!r}", next_step)
+    unknown = wanted.difference(known)
+    if not unknown:
+        return
+    problem = f"unknown {kind} {min(unknown)!r}"
+    if not known:
+        raise InputError(problem, "The DB folder holds no DB.")
+    choices = ", ".join(dict.fromkeys(known))
+    raise InputError(problem, f"Use one of: {choices}.")
 
 
 def _path(table: Table, key: str, root: Path) -> Path | None:
@@ -176,9 +183,8 @@ def _path(table: Table, key: str, root: Path) -> Path | None:
         return None
     text = table.require(key, str)
     if any(character < " " for character in text):
-        raise table.error(
-            key, f"{key} holds a control character", "Write the path with forward slashes."
-        )
+        problem = f"{key} holds a control character"
+        raise table.error(key, problem, "Write the path with forward slashes.")
     return Path(os.path.normpath(root / text.replace("\\", "/")))
 
 
@@ -187,31 +193,30 @@ def _overrides(tables: Table, inherited: Policy, root: Path) -> dict[str, DbSett
     for base in tables.values:
         name = parse_db_name(base)
         if name is None or (name.cu is None and name.arch != "gfx1250"):
-            raise tables.error(
-                base, f"{base!r} is not a DB's name", "Use its base name, such as gfx942130."
-            )
+            problem = f"{base!r} is not a DB's name"
+            raise tables.error(base, problem, "Use its base name, such as gfx942130.")
         table = tables.table(base)
         table.allow(*_POLICY_KEYS, "memory_bytes")
-        overrides[base] = DbSettings(
-            _policy(table, inherited, root), table.positive("memory_bytes")
-        )
+        policy = _policy(table, inherited, root)
+        overrides[base] = DbSettings(policy, table.positive("memory_bytes"))
     return overrides
 
 
 def _policy(table: Table, inherited: Policy, root: Path) -> Policy:
     accept = cast(tuple[EvidenceClass, ...] | None, table.strings("accept", EVIDENCE_CLASSES))
-    signers, pins = _path(table, "signers", root), table.table("toolchain")
+    if accept is None:
+        accept = inherited.accept
+    signers_file = _path(table, "signers", root)
+    pins = table.table("toolchain")
     pins.allow(*TOOLCHAIN_PARTS)
     percent = table.values.get("max_failing_percent", inherited.max_failing_percent)
     if type(percent) not in (int, float) or not 0 <= percent < 100:
-        raise table.error(
-            "max_failing_percent", "it must be a number from 0 to below 100", "Correct it."
-        )
-    return Policy(
-        accept=inherited.accept if accept is None else accept,
-        signers=read_text(signers, TOML_BYTES).replace("\r\n", "\n")
-        if signers
-        else inherited.signers,
-        toolchain=inherited.toolchain | {part: pins.require(part, str) for part in pins.values},
-        max_failing_percent=percent,
-    )
+        problem = "it must be a number from 0 to below 100"
+        raise table.error("max_failing_percent", problem, "Correct it.")
+    signers = inherited.signers
+    if signers_file:
+        signers = read_text(signers_file, TOML_BYTES).replace("\r\n", "\n")
+    toolchain = dict(inherited.toolchain)
+    for part in pins.values:
+        toolchain[part] = pins.require(part, str)
+    return Policy(accept=accept, signers=signers, toolchain=toolchain, max_failing_percent=percent)
