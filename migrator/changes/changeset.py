@@ -1,7 +1,8 @@
-"""The change set: the one value behind preview, verification, apply, the review diff and revert."""
+"""The change set: the one value behind preview, verification, apply, diff and revert."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import filterfalse
 from typing import Literal, NamedTuple
 
 from attrs import Factory, frozen
@@ -27,9 +28,10 @@ class EntryName(NamedTuple):
 
 @frozen
 class EntryChange:
-    """What evidence has to confirm of one find entry. A rename is a removal and an addition.
+    """A change to one find entry, as evidence has to confirm it.
 
-    It holds what MIOpen's test looks at and no time, so a refresh that only measures again leaves it equal.
+    A rename is a removal and an addition. It holds what MIOpen's test looks at and no time, so a
+    refresh that only measures again leaves it equal.
     """
 
     action: Action
@@ -60,13 +62,19 @@ class RecordChange:
     def __init__(
         self, file: str, key: str, before: dict[str, Entry], after: dict[str, Entry]
     ) -> None:
-        self.file, self.key, self.before, self.after = file, key, before, after
+        self.file = file
+        self.key = key
+        self.before = before
+        self.after = after
         self.differences: list[tuple[Action, str]] = []
         for solver, entry in before.items():
-            if after.get(solver) != entry:
-                self.differences.append(("changed" if solver in after else "removed", solver))
-        if not after.keys() <= before.keys():
-            self.differences += [("added", solver) for solver in after if solver not in before]
+            if solver not in after:
+                self.differences.append(("removed", solver))
+            elif after[solver] != entry:
+                self.differences.append(("changed", solver))
+        for solver in after:
+            if solver not in before:
+                self.differences.append(("added", solver))
 
     def name(self, solver: str) -> EntryName:
         return EntryName(self.file, self.key, solver)
@@ -81,20 +89,32 @@ class RecordChange:
 
 @frozen(slots=False, eq=False)
 class ChangeSet:
-    """`lines` goes by file. `configs` holds the perf config of each changed find entry, by key and solver."""
+    """The lines that differ between two versions of a DB.
+
+    `lines` goes by file. `configs` holds the perf config of each changed find entry, by key and
+    solver.
+    """
 
     lines: dict[str, list[LineChange]] = Factory(dict)
     configs: dict[tuple[str, str], str] = Factory(dict)
 
     @classmethod
     def between(cls, before: Database, after: Database) -> "ChangeSet":
-        lines = {
-            name: draft.changes_since(before.files[name]) for name, draft in after.files.items()
-        }
-        changes = cls({name: changed for name, changed in sorted(lines.items()) if changed})
-        for line in changes.find_lines if before.perf else ():
+        lines = {}
+        for file in sorted(after.files):
+            changed = after.files[file].changes_since(before.files[file])
+            if changed:
+                lines[file] = changed
+        changes = cls(lines)
+        if not before.perf:
+            return changes
+        for line in changes.find_lines:
             for action, solver in line.differences:
-                if config := (after if action == "added" else before).config(line.key, solver):
+                if action == "added":
+                    config = after.config(line.key, solver)
+                else:
+                    config = before.config(line.key, solver)
+                if config:
                     changes.configs[line.key, solver] = config
         return changes
 
@@ -103,30 +123,21 @@ class ChangeSet:
 
     @cached_property
     def find_lines(self) -> list[RecordChange]:
-        return [
-            line for file in self.lines if is_find_file(file) for line in self._read_lines(file)
-        ]
+        return self._record_changes(filter(is_find_file, self.lines))
 
     @cached_property
     def perf_lines(self) -> list[RecordChange]:
-        return [
-            line for file in self.lines if not is_find_file(file) for line in self._read_lines(file)
-        ]
+        return self._record_changes(filterfalse(is_find_file, self.lines))
 
     @cached_property
     def entries(self) -> tuple[EntryChange, ...]:
-        return tuple(
-            EntryChange(
-                action,
-                line.file,
-                line.key,
-                solver,
-                self.configs.get((line.key, solver), ""),
-                "" if action == "removed" else _workspaces(line, solver),
-            )
-            for line in self.find_lines
-            for action, solver in line.differences
-        )
+        entries = []
+        for line in self.find_lines:
+            for action, solver in line.differences:
+                config = self.configs.get((line.key, solver), "")
+                workspace = _workspaces(line, solver)
+                entries.append(EntryChange(action, line.file, line.key, solver, config, workspace))
+        return tuple(entries)
 
     @cached_property
     def find_count(self) -> int:
@@ -135,16 +146,18 @@ class ChangeSet:
     @cached_property
     def perf_count(self) -> int:
         """A renamed entry counts once."""
-        return sum(
-            max(
-                len(line.before.keys() - line.after.keys()),
-                len(line.after.keys() - line.before.keys()),
-            )
-            for line in self.perf_lines
-        )
+        count = 0
+        for line in self.perf_lines:
+            removed = line.before.keys() - line.after.keys()
+            added = line.after.keys() - line.before.keys()
+            count += max(len(removed), len(added))
+        return count
 
     def first_changes(self, file: str) -> dict[str, LineChange]:
-        """By key, the change to the line that MIOpen reads. Hidden duplicates change only along with it."""
+        """By key, the change to the line that MIOpen reads.
+
+        Hidden duplicates change only along with it.
+        """
         return self._first_changes.get(file, {})
 
     @cached_property
@@ -155,12 +168,21 @@ class ChangeSet:
                 first[file].setdefault(change.key, change)
         return first
 
-    def _read_lines(self, file: str) -> Iterator[RecordChange]:
-        for key, change in self.first_changes(file).items():
-            yield RecordChange(file, key, entries_on(change.before), entries_on(change.after))
+    def _record_changes(self, files: Iterable[str]) -> list[RecordChange]:
+        records = []
+        for file in files:
+            for key, change in self.first_changes(file).items():
+                before = entries_on(change.before)
+                after = entries_on(change.after)
+                records.append(RecordChange(file, key, before, after))
+        return records
 
 
 def _workspaces(line: RecordChange, solver: str) -> str:
-    return " -> ".join(
-        str(side[solver].workspace) for side in (line.before, line.after) if solver in side
-    )
+    """`old -> new` for a changed entry, `new` for an added one, and nothing for a removed one."""
+    if solver not in line.after:
+        return ""
+    new = line.after[solver].workspace
+    if solver not in line.before:
+        return str(new)
+    return f"{line.before[solver].workspace} -> {new}"

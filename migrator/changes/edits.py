@@ -12,17 +12,23 @@ class Clash(Exception):
 
 
 def without(record: Record, solver: str) -> Record:
-    return record.with_items(
-        [item for item in record.items if solver not in item or solver_of(item) != solver]
-    )
+    kept = []
+    for item in record.items:
+        # The substring test saves parsing most items.
+        if solver not in item or solver_of(item) != solver:
+            kept.append(item)
+    return record.with_items(kept)
 
 
 def renamed(record: Record, solver: str, to: str) -> Record:
-    entries = [(item, parse_item(item)) for item in record.items]
-    return record.with_items(
-        entry._replace(solver=to).item if entry and entry.solver == solver else item
-        for item, entry in entries
-    )
+    items = []
+    for item in record.items:
+        entry = parse_item(item)
+        if entry and entry.solver == solver:
+            items.append(entry._replace(solver=to).item)
+        else:
+            items.append(item)
+    return record.with_items(items)
 
 
 def with_workspace(record: Record, entry: Entry, workspace: int) -> Record:
@@ -34,30 +40,39 @@ def with_workspace(record: Record, entry: Entry, workspace: int) -> Record:
 
 def drop_unused_config(db: Database, key: str, solver: str) -> None:
     """Sibling find keys and the other backend may still need the perf entry."""
-    perf, perf_key = db.perf, perf_key_of(key)
-    if perf and perf_key and solver in perf.entries(perf_key) and not db.uses(perf_key, solver):
+    perf = db.perf
+    perf_key = perf_key_of(key)
+    if not perf or not perf_key:
+        return
+    if solver in perf.entries(perf_key) and not db.uses(perf_key, solver):
         perf.edit(perf_key, lambda record: without(record, solver))
 
 
 def move_config(db: Database, key: str, solver: str, to: str) -> None:
     """Follow a renamed find entry. Where siblings keep the old name, the perf entry is split."""
-    perf, perf_key = db.perf, perf_key_of(key)
-    if not perf or not perf_key or solver not in (entries := perf.entries(perf_key)):
+    perf = db.perf
+    perf_key = perf_key_of(key)
+    if not perf or not perf_key:
+        return
+    entries = perf.entries(perf_key)
+    if solver not in entries:
         return
     if to in entries:
         if entries[to].value != entries[solver].value:
             raise Clash(f"rename clash: {perf_key} already has another config for {to}")
         drop_unused_config(db, key, solver)
     elif db.uses(perf_key, solver):
-        perf.edit(
-            perf_key, lambda record: with_item(record, entries[solver]._replace(solver=to).item)
-        )
+        copy = entries[solver]._replace(solver=to)
+        perf.edit(perf_key, lambda record: with_item(record, copy.item))
     else:
         perf.edit(perf_key, lambda record: renamed(record, solver, to))
 
 
 class Returns:
-    """Puts removed items back, each beside its old neighbours. Lines that are gone come back in `finish`."""
+    """Removed items on their way back into a DB, each beside its old neighbours.
+
+    Lines that are gone come back in `finish`.
+    """
 
     def __init__(self, db: Database) -> None:
         self._db = db
@@ -68,8 +83,11 @@ class Returns:
 
     def config(self, key: str, solver: str, config: str, removals: dict[str, LineChange]) -> None:
         """`removals` are the perf lines that changed with the find entry; a shared one did not."""
-        perf, perf_key = self._db.perf, perf_key_of(key)
-        if not config or not perf or not perf_key or solver in perf.entries(perf_key):
+        perf = self._db.perf
+        perf_key = perf_key_of(key)
+        if not config or not perf or not perf_key:
+            return
+        if solver in perf.entries(perf_key):
             return
         removal = removals.get(perf_key)
         if removal is None or f"{solver}:" not in removal.before:
@@ -78,27 +96,35 @@ class Returns:
         self._put(self._db.name.perf_file, removal, solver)
 
     def finish(self) -> None:
-        for file, lines in self._new_lines.items():
-            self._db.files[file].place(
-                sorted((position, record.line) for position, record in lines.values())
-            )
+        for file, records in self._new_lines.items():
+            lines = [(position, record.line) for position, record in records.values()]
+            self._db.files[file].place(sorted(lines))
 
     def _put(self, file: str, removal: LineChange, solver: str) -> None:
-        draft, old = self._db.files[file], parse_record(removal.before)
+        edited = self._db.files[file]
+        old = parse_record(removal.before)
         assert old
-
-        def refill(record: Record) -> Record:
-            for item in () if solver in record.entries else old.items:
-                if solver_of(item) == solver:
-                    record = with_item(record, item, old.items)
-            return record
-
-        if slots := draft.slots(old.key):
-            current = parse_record(draft.line(slots[0]))
+        slots = edited.slots(old.key)
+        if slots:
+            current = parse_record(edited.line(slots[0]))
             assert current
-            draft.replace(slots[0], refill(current).line)
+            edited.replace(slots[0], _restored(current, old, solver).line)
+            return
+        new_lines = self._new_lines.setdefault(file, {})
+        if old.key in new_lines:
+            position, record = new_lines[old.key]
         else:
-            lines = self._new_lines.setdefault(file, {})
-            blanks = old.with_items(item for item in old.items if not item.strip())
-            position, record = lines.get(old.key, (removal.number_after - 1, blanks))
-            lines[old.key] = position, refill(record)
+            position = removal.number_after - 1
+            blanks = [item for item in old.items if not item.strip()]
+            record = old.with_items(blanks)
+        new_lines[old.key] = position, _restored(record, old, solver)
+
+
+def _restored(record: Record, old: Record, solver: str) -> Record:
+    """`record` with the solver's items from `old`, unless it has the solver already."""
+    if solver in record.entries:
+        return record
+    for item in old.items:
+        if solver_of(item) == solver:
+            record = with_item(record, item, old.items)
+    return record

@@ -1,13 +1,15 @@
-"""Three-way merging, entry by entry. It serves git merges, and undoing a change that others have followed."""
+"""Three-way merging, entry by entry: for git merges, and to undo a change that others followed."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import NamedTuple
 
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.records import (
     Record,
     entries_on,
+    items_on,
     parse_item,
     parse_record,
     renames,
@@ -34,59 +36,67 @@ def changed_keys(old: Text, new: Text) -> list[str]:
 
 def merge_lines(base: str, ours: str, theirs: str) -> tuple[str, list[Conflict]]:
     """Carry what `theirs` did to `base` over to `ours`. Where they conflict, ours stands."""
-    records = [parse_record(line) for line in (base, ours, theirs)]
-    template = records[1] or records[2]
+    template = parse_record(ours) or parse_record(theirs)
     if template is None:
         return "", []
-    base_items, our_items, their_items = (record.items if record else () for record in records)
+    base_items = items_on(base)
+    our_items = items_on(ours)
+    their_items = items_on(theirs)
     if our_items == base_items:
         return template.with_items(their_items).line, []
-    was, our_side, their_side = (
-        _by_solver(items) for items in (base_items, our_items, their_items)
-    )
-    our_names, their_names = (
-        renames(entries_on(base), entries_on(line)) for line in (ours, theirs)
-    )
-    merged, conflicts = list(our_items), []
-    for solver in {**was, **their_side}:
-        if their_side[solver] == was[solver]:
+
+    base_side = _by_solver(base_items)
+    our_side = _by_solver(our_items)
+    their_side = _by_solver(their_items)
+    our_renames = renames(entries_on(base), entries_on(ours))
+    their_renames = renames(entries_on(base), entries_on(theirs))
+    merged = list(our_items)
+    conflicts = []
+    for solver in base_side | their_side:
+        if their_side[solver] == base_side[solver]:
             continue
-        if our_side[solver] == was[solver]:
-            merged = _exchange(merged, solver, their_side[solver], their_items)
-        elif our_side[solver] != their_side[solver] or our_names.get(solver) != their_names.get(
-            solver
-        ):
-            our_item = our_side[our_names.get(solver, solver)]
-            their_item = their_side[their_names.get(solver, solver)]
-            conflicts.append(
-                Conflict(template.key, solver, ";".join(our_item), ";".join(their_item))
-            )
+        if our_side[solver] == base_side[solver]:
+            merged = _replaced(merged, solver, their_side[solver], their_items)
+            continue
+        same_rename = our_renames.get(solver) == their_renames.get(solver)
+        if our_side[solver] == their_side[solver] and same_rename:
+            continue
+        our_name = our_renames.get(solver, solver)
+        their_name = their_renames.get(solver, solver)
+        our_text = ";".join(our_side[our_name])
+        their_text = ";".join(their_side[their_name])
+        conflicts.append(Conflict(template.key, solver, our_text, their_text))
     return template.with_items(merged).line, conflicts
 
 
 def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[EditedFile, list[Conflict]]:
-    draft, conflicts, arrivals = EditedFile(ours), [], []
+    result = EditedFile(ours)
+    conflicts = []
+    new_lines = []
     for key in changed_keys(base, theirs):
-        slots = draft.slots(key)
-        sides = [_lines(base, key), _lines(ours, key), _lines(theirs, key)]
-        for occurrence in range(max(map(len, sides))):
-            was, our, their = (side[occurrence] if occurrence < len(side) else "" for side in sides)
-            merged, found = merge_lines(was, our, their)
-            conflicts += found
+        slots = result.slots(key)
+        versions = zip_longest(
+            _lines(base, key), _lines(ours, key), _lines(theirs, key), fillvalue=""
+        )
+        for occurrence, (base_line, our_line, their_line) in enumerate(versions):
+            merged, line_conflicts = merge_lines(base_line, our_line, their_line)
+            conflicts += line_conflicts
             if occurrence == 0 and not merged:
-                draft.edit(key, lambda record: record.with_items(()))
+                result.edit(key, lambda record: record.with_items(()))
                 break
-            if our:
-                draft.replace(slots[occurrence], merged)
+            if our_line:
+                result.replace(slots[occurrence], merged)
+            elif merged and slots:
+                new_lines.append((len(ours), merged))
             elif merged:
-                arrivals.append((len(ours) if slots else theirs.numbers_of(key)[0], merged))
-    draft.place(arrivals)
+                new_lines.append((theirs.numbers_of(key)[0], merged))
+    result.place(new_lines)
     # Lines that hold no record have no key to merge by, so they go by their text.
-    dropped = set(map(base.line, base.ill_formed)).difference(map(theirs.line, theirs.ill_formed))
+    dropped = _ill_formed_lines(base) - _ill_formed_lines(theirs)
     for number in ours.ill_formed:
         if not ours.key(number) and ours.line(number) in dropped:
-            draft.replace(number, "")
-    return draft, conflicts
+            result.replace(number, "")
+    return result, conflicts
 
 
 def with_item(record: Record, item: str, model: tuple[str, ...] = ()) -> Record:
@@ -98,25 +108,50 @@ def _lines(text: Text, key: str) -> list[str]:
     return [text.line(number) for number in text.numbers_of(key)]
 
 
+def _ill_formed_lines(text: Text) -> set[str]:
+    return {text.line(number) for number in text.ill_formed}
+
+
 def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, int]]:
-    """Every line that differs, and in an unsorted file some more. Equal stretches are skipped in doubling strides."""
-    view, old_lines, new_lines = memoryview(old.data), len(old), len(new)
-    here = there = 0
+    """Every line that differs, and in an unsorted file some more.
+
+    Equal stretches are skipped in doubling strides.
+    """
+    old_data = memoryview(old.data)
+    old_count = len(old)
+    new_count = len(new)
+    old_number = 0
+    new_number = 0
     stride = 1
-    while stride := min(stride, old_lines - here, new_lines - there):
-        stretch, start = view[old.offsets[here] : old.offsets[here + stride]], new.offsets[there]
-        if len(stretch) == new.offsets[there + stride] - start and new.data.startswith(
-            stretch, start
-        ):
-            here, there, stride = here + stride, there + stride, 2 * stride
-        elif stride > 1:
+    while old_number < old_count and new_number < new_count:
+        stride = min(stride, old_count - old_number, new_count - new_number)
+        stretch = old_data[old.offsets[old_number] : old.offsets[old_number + stride]]
+        start = new.offsets[new_number]
+        end = new.offsets[new_number + stride]
+        if len(stretch) == end - start and new.data.startswith(stretch, start):
+            old_number += stride
+            new_number += stride
+            stride *= 2
+            continue
+        if stride > 1:
             stride = 1
+            continue
+        old_key = old.key(old_number)
+        new_key = new.key(new_number)
+        if old_key < new_key:
+            yield old, old_number
+            old_number += 1
+        elif new_key < old_key:
+            yield new, new_number
+            new_number += 1
         else:
-            old_key, new_key = old.key(here), new.key(there)
-            yield (old, here) if old_key <= new_key else (new, there)
-            here, there = here + (old_key <= new_key), there + (new_key <= old_key)
-    yield from ((old, number) for number in range(here, old_lines))
-    yield from ((new, number) for number in range(there, new_lines))
+            yield old, old_number
+            old_number += 1
+            new_number += 1
+    for number in range(old_number, old_count):
+        yield old, number
+    for number in range(new_number, new_count):
+        yield new, number
 
 
 def _by_solver(items: tuple[str, ...]) -> dict[str, list[str]]:
@@ -127,10 +162,11 @@ def _by_solver(items: tuple[str, ...]) -> dict[str, list[str]]:
     return groups
 
 
-def _exchange(
+def _replaced(
     items: list[str], solver: str, replacements: list[str], model: tuple[str, ...]
 ) -> list[str]:
-    waiting, result = list(replacements), []
+    waiting = list(replacements)
+    result = []
     for item in items:
         if (solver_of(item) or item) != solver:
             result.append(item)
@@ -142,18 +178,25 @@ def _exchange(
 
 
 def _inserted(items: list[str], item: str, model: tuple[str, ...]) -> list[str]:
-    solvers = [solver_of(other) for other in items]
-    at = model.index(item) if item in model else 0
-    earlier = {solver_of(other) for other in model[:at]} - {None} | {solver_of(item)}
-    later = {solver_of(other) for other in model[at:]} - earlier - {None}
-    position = max((n + 1 for n, solver in enumerate(solvers) if solver in earlier), default=0)
-    while (
-        position < len(items)
-        and solvers[position] not in later
-        and _rank(items[position]) <= _rank(item)
-    ):
+    model_position = 0
+    if item in model:
+        model_position = model.index(item)
+    earlier = _solvers(model[:model_position]) | {solver_of(item)}
+    later = _solvers(model[model_position:]) - earlier
+
+    position = 0
+    for number, other in enumerate(items, 1):
+        if solver_of(other) in earlier:
+            position = number
+    for other in items[position:]:
+        if solver_of(other) in later or _rank(other) > _rank(item):
+            break
         position += 1
     return [*items[:position], item, *items[position:]]
+
+
+def _solvers(items: tuple[str, ...]) -> set[str | None]:
+    return set(map(solver_of, items)) - {None}
 
 
 def _rank(item: str) -> tuple[float, str]:
@@ -161,4 +204,6 @@ def _rank(item: str) -> tuple[float, str]:
     entry = parse_item(item)
     if entry is None:
         return float("inf"), "\U0010ffff"
-    return speed_rank(entry) if entry.algorithm.startswith("miopen") else 0, entry.solver
+    if entry.algorithm.startswith("miopen"):
+        return speed_rank(entry), entry.solver
+    return 0, entry.solver

@@ -110,7 +110,14 @@ def parse_record(line: str) -> Record | None:
     return _new_tuple(Record, (key, tuple(body.split(";")), line[len(content) :]))
 
 
-@lru_cache(maxsize=LINES_KEPT_PARSED)
+def items_on(line: str) -> tuple[str, ...]:
+    record = parse_record(line)
+    if not record:
+        return ()
+    return record.items
+
+
+@lru_cache(maxsize=1 << 14)
 def entries_on(line: str) -> dict[str, Entry]:
     """Planning returns to the same lines many times, so the result is shared: never change it."""
     record = parse_record(line)
