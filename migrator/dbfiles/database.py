@@ -24,11 +24,14 @@ class Database:
     perf: EditedFile | None = field(init=False)
 
     def __attrs_post_init__(self) -> None:
-        self.finds = {name: draft for name, draft in self.files.items() if is_find_file(name)}
+        self.finds = {}
+        for name, file in self.files.items():
+            if is_find_file(name):
+                self.finds[name] = file
         self.perf = self.files.get(self.name.perf_file)
 
     def fork(self) -> "Database":
-        files = {name: draft.fork() for name, draft in self.files.items()}
+        files = {name: edited.fork() for name, edited in self.files.items()}
         return Database(self.name, files, self.perf_is_sqlite)
 
     def find_texts(self) -> dict[str, Text]:
@@ -36,36 +39,44 @@ class Database:
 
     def rewritten_keys(self) -> set[str]:
         """The find keys whose line has gained an entry or a value since it was read."""
-        return set[str]().union(*(find_db.rewritten_keys() for find_db in self.finds.values()))
+        keys: set[str] = set()
+        for find_db in self.finds.values():
+            keys |= find_db.rewritten_keys()
+        return keys
 
     def start_hashing(self) -> None:
-        for draft in self.files.values():
-            draft.hashing()
+        for edited in self.files.values():
+            edited.hashing()
 
     def digests(self) -> Digests:
         self.start_hashing()
-        return {name: draft.digest() for name, draft in sorted(self.files.items())}
+        return {name: edited.digest() for name, edited in sorted(self.files.items())}
 
     def write_unpacked(self, folder: Path) -> None:
         """New files, under the names that MIOpen reads at run time."""
         folder.mkdir(exist_ok=True)
-        for name, draft in self.files.items():
+        for name, edited in self.files.items():
             with (folder / name).open("xb") as stream:
-                stream.writelines(draft.pieces())
+                stream.writelines(edited.pieces())
 
     def config(self, key: str, solver: str) -> str:
         """The perf config that a find entry uses; empty if it has none."""
-        perf, perf_key = self.perf, perf_key_of(key)
-        entry = perf.entries(perf_key).get(solver) if perf and perf_key else None
-        return entry.value.strip() if entry else ""
+        perf_key = perf_key_of(key)
+        if not self.perf or not perf_key:
+            return ""
+        entry = self.perf.entries(perf_key).get(solver)
+        if not entry:
+            return ""
+        return entry.value.strip()
 
     def find_keys(self, perf_key: str) -> Iterator[tuple[str, str]]:
         """Each file and find key that maps to a perf key."""
-        for file, draft in self.finds.items():
-            for key in draft.find_keys(perf_key):
+        for file, edited in self.finds.items():
+            for key in edited.find_keys(perf_key):
                 yield file, key
 
     def uses(self, perf_key: str, solver: str) -> bool:
-        return any(
-            solver in self.files[file].entries(key) for file, key in self.find_keys(perf_key)
-        )
+        for file, key in self.find_keys(perf_key):
+            if solver in self.files[file].entries(key):
+                return True
+        return False

@@ -1,27 +1,26 @@
-"""Edits laid over a file's text, so that a change costs what it touches and not what the file holds."""
+"""Edits laid over a file's text, so that a change costs only what it touches."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from fractions import Fraction
 from functools import partial
-from itertools import pairwise
 from math import ceil, floor
 from typing import NamedTuple
 
 from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.keys import perf_key_of
-from migrator.dbfiles.records import Entry, Record, entries_on, parse_record
+from migrator.dbfiles.records import Entry, Record, entries_on, items_on, parse_record
 from migrator.dbfiles.text import Text, to_bytes
 from migrator.support.parallel import in_background
 
-# A line's place: its number in the original text, or a fraction between two numbers for an added line.
+# A line's place: its number in the original text, or for an added line a fraction between two.
 Slot = int | Fraction
 
 
 class Splice(NamedTuple):
-    """Replace the bytes from `start` to `end` of the original text."""
+    """A replacement for the bytes from `start` to `end` of the original text."""
 
     start: int
     end: int
@@ -29,7 +28,10 @@ class Splice(NamedTuple):
 
 
 class LineChange(NamedTuple):
-    """`before` is empty for an added line, `after` for a deleted one. Lines are numbered from 1."""
+    """One line of a file, before and after a change.
+
+    `before` is empty for an added line, `after` for a deleted one. Lines are numbered from 1.
+    """
 
     key: str
     number_before: int
@@ -50,6 +52,8 @@ def spliced(
 
 
 class EditedFile:
+    """A DB file's original text, with the lines that have been changed, added or deleted since."""
+
     def __init__(self, text: Text) -> None:
         self.text = text
         self._edited: dict[Slot, str] = {}
@@ -60,11 +64,9 @@ class EditedFile:
 
     def fork(self) -> "EditedFile":
         fork = EditedFile(self.text)
-        fork._edited, fork._added, fork._digest = (
-            dict(self._edited),
-            dict(self._added),
-            self._digest,
-        )
+        fork._edited = dict(self._edited)
+        fork._added = dict(self._added)
+        fork._digest = self._digest
         fork._rewritten_keys = set(self._rewritten_keys)
         fork._added_find_keys = dict(self._added_find_keys)
         return fork
@@ -75,23 +77,28 @@ class EditedFile:
 
     def line(self, slot: Slot) -> str:
         line = self._edited.get(slot)
-        return self.text.line(int(slot)) if line is None else line
+        if line is None:
+            return self.text.line(int(slot))
+        return line
 
     def slots(self, key: str) -> list[Slot]:
         """The lines that hold a key now. MIOpen reads only the first."""
-        return [slot for slot in self._slots_ever(key) if self._edited.get(slot) != ""]
+        return [slot for slot in self._slots_with_deleted(key) if self._edited.get(slot) != ""]
 
     def find_keys(self, perf_key: str) -> Sequence[str]:
         """The find keys that map to a perf key, also those whose line has gone."""
         keys = self.text.find_keys(perf_key)
         added = self._added_find_keys.get(perf_key)
-        return list(dict.fromkeys([*keys, *added])) if added else keys
+        if not added:
+            return keys
+        return list(dict.fromkeys([*keys, *added]))
 
     def entries(self, key: str) -> dict[str, Entry]:
         """Those of the key's first line. They are shared: never change them."""
-        for slot in self._slots_ever(key):
-            if (line := self._edited.get(slot)) != "":
-                return entries_on(line) if line else self.text.entries(int(slot))
+        for slot in self._slots_with_deleted(key):
+            line = self.line(slot)
+            if line:
+                return entries_on(line)
         return {}
 
     def order(self) -> Sequence[Slot]:
@@ -99,7 +106,8 @@ class EditedFile:
         deleted, added = self._deleted_and_added()
         if not deleted and not added:
             return range(len(self.text))
-        slots, number = list[Slot](), 0
+        slots: list[Slot] = []
+        number = 0
         for slot in sorted(deleted + added):
             slots += range(number, ceil(slot))
             if not isinstance(slot, int):
@@ -113,88 +121,114 @@ class EditedFile:
         return self._rewritten_keys
 
     def replace(self, slot: Slot, line: str) -> None:
-        original = self.text.line(slot) if isinstance(slot, int) else ""
-        if not _items(line) <= _items(original):
-            self._rewritten_keys.add(line.partition("=")[0])
+        new_items = set(items_on(line))
+        if isinstance(slot, int):
+            new_items.difference_update(items_on(self.text.line(slot)))
+        if new_items:
+            self._rewritten_keys.add(_key_of(line))
         self._edited[slot] = line
         self._digest = None
 
     def edit(self, key: str, change: Callable[[Record], Record]) -> None:
-        """Change every line of a key. If the first empties, those that it hid go too, or they would go live."""
+        """Change every line of a key.
+
+        If the first empties, those that it hid go too, or MIOpen would start to read them.
+        """
         first_emptied = False
         for position, slot in enumerate(self.slots(key)):
             old = self.line(slot)
             record = parse_record(old)
-            new = change(record).line if record and not first_emptied else ""
+            new = ""
+            if record and not first_emptied:
+                new = change(record).line
             if new != old:
                 self.replace(slot, new)
-            first_emptied |= position == 0 and not new
+            if position == 0 and not new:
+                first_emptied = True
 
     def insert(self, lines: Iterable[tuple[int, str]]) -> None:
         """Add each line before the one that is now at the given position."""
         by_position = defaultdict(list)
         for position, line in lines:
             by_position[position].append(line)
-        order = self.order() if by_position else []
+        if not by_position:
+            return
+        order = self.order()
         for position, group in by_position.items():
-            low = order[position - 1] if position else -1
-            high = order[position] if position < len(order) else len(self.text)
+            low: Slot = -1
+            if position:
+                low = order[position - 1]
+            high: Slot = len(self.text)
+            if position < len(order):
+                high = order[position]
+            gap = Fraction(high - low) / (len(group) + 1)
             for step, line in enumerate(group, 1):
-                slot = self._free_slot(low + Fraction(high - low) * step / (len(group) + 1), low)
-                key = line.partition("=")[0]
-                self._added[key] = (*self._added.get(key, ()), slot)
-                if perf_key := perf_key_of(key):
-                    self._added_find_keys[perf_key] = (
-                        *self._added_find_keys.get(perf_key, ()),
-                        key,
-                    )
-                self.replace(slot, line)
+                self._add(self._free_slot(low + gap * step, low), line)
 
     def place(self, lines: list[tuple[int, str]]) -> None:
-        """Add lines where their keys belong if the file is sorted, or else at the given positions."""
+        """Add lines where their keys belong in a sorted file, or else at the given positions."""
         if not lines:
             return
         order = self.order()
-        keyed = [(key, position) for position, slot in enumerate(order) if (key := self._key(slot))]
-        last = self.line(order[-1]) if order else "\n"
-        end = len(order) if last.endswith("\n") else len(order) - 1
-        newline = "\r\n" if order and self.line(order[0]).endswith("\r\n") else "\n"
-        if all(one[0] <= other[0] for one, other in pairwise(keyed)):
-            keyed.append(("\U0010ffff", end))
-            by_key = sorted(
-                ((line.partition("=")[0], line) for _, line in lines), key=lambda pair: pair[0]
-            )
-            lines = [
-                (keyed[bisect_left(keyed, (key, len(order)))][1], line) for key, line in by_key
-            ]
-        self.insert(
-            (max(0, min(position, end)), line.rstrip("\r\n") + newline) for position, line in lines
-        )
+        end = len(order)
+        if order and not self.line(order[-1]).endswith("\n"):
+            end -= 1
+        newline = "\n"
+        if order and self.line(order[0]).endswith("\r\n"):
+            newline = "\r\n"
+
+        keys = []
+        positions = []
+        for position, slot in enumerate(order):
+            key = self._key(slot)
+            if key:
+                keys.append(key)
+                positions.append(position)
+        if keys == sorted(keys):
+            positions.append(end)
+            new_lines = [line for _, line in lines]
+            lines = []
+            for line in sorted(new_lines, key=_key_of):
+                following = bisect_right(keys, _key_of(line))
+                lines.append((positions[following], line))
+
+        placed = []
+        for position, line in lines:
+            within_file = max(0, min(position, end))
+            placed.append((within_file, line.rstrip("\r\n") + newline))
+        self.insert(placed)
 
     def changes_since(self, earlier: "EditedFile") -> list[LineChange]:
-        slots = sorted(
-            slot for slot, line in self._edited.items() if earlier._edited.get(slot) is not line
-        )
+        slots = []
+        for slot, line in self._edited.items():
+            if earlier._edited.get(slot) is not line:
+                slots.append(slot)
         if not slots:
             return []
-        number_before, number_after = earlier._numbering(), self._numbering()
+        number_before = earlier._numbering()
+        number_after = self._numbering()
         changes = []
-        for slot in slots:
-            before = earlier.line(slot) if isinstance(slot, int) or slot in earlier._edited else ""
+        for slot in sorted(slots):
+            before = ""
+            if isinstance(slot, int) or slot in earlier._edited:
+                before = earlier.line(slot)
             after = self._edited[slot]
-            if before != after:
-                key = (before or after).partition("=")[0]
-                changes.append(
-                    LineChange(key, number_before(slot), number_after(slot), before, after)
-                )
+            if before == after:
+                continue
+            key = _key_of(before or after)
+            changes.append(LineChange(key, number_before(slot), number_after(slot), before, after))
         return changes
 
     def splices(self) -> list[Splice]:
-        splices, offsets, original = [], self.text.offsets, self.text.data
+        splices = []
+        offsets = self.text.offsets
         for slot in sorted(self._edited):
             start = offsets[ceil(slot)]
-            end = offsets[slot + 1] if isinstance(slot, int) else start
-            if (data := to_bytes(self._edited[slot])) != original[start:end]:
+            end = start
+            if isinstance(slot, int):
+                end = offsets[slot + 1]
+            data = to_bytes(self._edited[slot])
+            if data != self.text.data[start:end]:
                 splices.append(Splice(start, end, data))
         return splices
 
@@ -206,47 +240,63 @@ class EditedFile:
         return self.text.has_returns or any("\r" in line for line in self._edited.values())
 
     def hashing(self) -> Future[str]:
-        """Starts on the digest of the text as it is now. That leaves the GIL free, so other work can go on."""
+        """Start on the digest of the text as it is now. Other work can go on meanwhile."""
         if not self.is_edited:
             return self.text.hashing()
-        self._digest = self._digest or in_background(
-            partial(digest_of, self.pieces(), self.has_returns)
-        )
+        if self._digest is None:
+            self._digest = in_background(partial(digest_of, self.pieces(), self.has_returns))
         return self._digest
 
     def digest(self) -> str:
         return self.hashing().result()
 
-    def _slots_ever(self, key: str) -> Sequence[Slot]:
+    def _add(self, slot: Slot, line: str) -> None:
+        key = _key_of(line)
+        self._added[key] = (*self._added.get(key, ()), slot)
+        perf_key = perf_key_of(key)
+        if perf_key:
+            siblings = self._added_find_keys.get(perf_key, ())
+            self._added_find_keys[perf_key] = (*siblings, key)
+        self.replace(slot, line)
+
+    def _slots_with_deleted(self, key: str) -> Sequence[Slot]:
         numbers = self.text.numbers_of(key)
-        return sorted([*numbers, *self._added[key]]) if key in self._added else numbers
+        if key not in self._added:
+            return numbers
+        return sorted([*numbers, *self._added[key]])
 
     def _key(self, slot: Slot) -> str:
-        return (
-            self.text.keys[slot] if isinstance(slot, int) else self._edited[slot].partition("=")[0]
-        )
+        if isinstance(slot, int):
+            return self.text.keys[slot]
+        return _key_of(self._edited[slot])
 
     def _free_slot(self, slot: Fraction, low: Slot) -> Fraction:
-        # Deleted lines keep their slots. Step aside by less than any gap between lines being added.
+        # Deleted lines keep their slots. Step aside by less than any gap between new lines.
         while slot.denominator == 1 or slot in self._edited:
             slot -= (slot - low) / (1 << 40)
         return slot
 
     def _deleted_and_added(self) -> tuple[list[Slot], list[Slot]]:
-        return (
-            sorted(
-                slot for slot, line in self._edited.items() if not line and isinstance(slot, int)
-            ),
-            sorted(
-                slot for slot, line in self._edited.items() if line and not isinstance(slot, int)
-            ),
-        )
+        deleted: list[Slot] = []
+        added: list[Slot] = []
+        for slot, line in self._edited.items():
+            is_original = isinstance(slot, int)
+            if is_original and not line:
+                deleted.append(slot)
+            elif line and not is_original:
+                added.append(slot)
+        return sorted(deleted), sorted(added)
 
     def _numbering(self) -> Callable[[Slot], int]:
         deleted, added = self._deleted_and_added()
-        return lambda slot: ceil(slot) - bisect_left(deleted, slot) + bisect_left(added, slot) + 1
+
+        def line_number(slot: Slot) -> int:
+            deleted_above = bisect_left(deleted, slot)
+            added_above = bisect_left(added, slot)
+            return ceil(slot) - deleted_above + added_above + 1
+
+        return line_number
 
 
-def _items(line: str) -> set[str]:
-    record = parse_record(line)
-    return set(record.items) if record else set()
+def _key_of(line: str) -> str:
+    return line.partition("=")[0]

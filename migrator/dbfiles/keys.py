@@ -1,7 +1,7 @@
 """Find keys: the convolution that each describes, its tensor sizes, and its perf key.
 
-Planning may parse every key of a DB. So the models are named tuples, and the two halves of a key, which repeat
-far more often than whole keys do, are parsed once each.
+Planning may parse every key of a DB. So the models are named tuples, and the two halves of a key,
+which repeat far more often than whole keys do, are parsed once each.
 """
 
 import re
@@ -45,8 +45,6 @@ _SETTINGS = re.compile(
 _PERF_KEY = re.compile(rf"([23](?:x{_N}){{20}})x(?:{_LAYOUT})x((?:{_TYPE})+)x([FBW])(?:xTF32)?")
 
 Lengths = tuple[int, ...]
-# Twice as fast as calling a named tuple's class.
-_new_tuple = tuple.__new__
 
 
 class Shape(NamedTuple):
@@ -81,6 +79,8 @@ class Settings(NamedTuple):
 
 
 class Sizes(NamedTuple):
+    """How large a convolution's tensors are, in elements and in bytes."""
+
     x_elements: int
     w_elements: int
     y_elements: int
@@ -92,6 +92,8 @@ class Sizes(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """The convolution that a find key describes. `n` is its batch size."""
+
     shape: Shape
     n: int
     settings: Settings
@@ -125,29 +127,29 @@ class Problem(NamedTuple):
         shape, n, settings = self
         if settings.unknown_suffix:
             return None
-        x, w, y = (
-            n * shape.in_per_image,
-            shape.ungrouped_weights // settings.groups,
-            n * shape.out_per_image,
-        )
         if settings.tensor_strides:
             x, w, y = self._strided_spaces(settings.tensor_strides)
+        else:
+            x = n * shape.in_per_image
+            w = shape.ungrouped_weights // settings.groups
+            y = n * shape.out_per_image
         x_width, w_width, y_width = settings.type_bytes
         if settings.direction != "F":
-            x, y, x_width, y_width = y, x, y_width, x_width
-        x_bytes, w_bytes, y_bytes = x * x_width, w * w_width, y * y_width
-        most = max(x, w, y)
-        most_bytes = (
-            most * x_width if x_width == w_width == y_width else max(x_bytes, w_bytes, y_bytes)
-        )
-        return _new_tuple(Sizes, (x, w, y, most, x_bytes, w_bytes, y_bytes, most_bytes))
+            x, y = y, x
+            x_width, y_width = y_width, x_width
+        x_bytes = x * x_width
+        w_bytes = w * w_width
+        y_bytes = y * y_width
+        max_bytes = max(x_bytes, w_bytes, y_bytes)
+        return Sizes(x, w, y, max(x, w, y), x_bytes, w_bytes, y_bytes, max_bytes)
 
     def perf_key(self) -> str:
-        (c, in_size, window, k, *_), n, settings = self
-        shape = "x".join(
-            map(str, (len(window), c, *_depth_last(in_size, 1), *_depth_last(window, 1), k, n))
-        )
-        return f"{shape}x{settings.perf_key_end}"
+        shape = self.shape
+        in_size = _depth_last(shape.in_size, 1)
+        window = _depth_last(shape.filter, 1)
+        fields = (self.rank, shape.in_channels, *in_size, *window, shape.out_channels, self.n)
+        start = "x".join(map(str, fields))
+        return f"{start}x{self.settings.perf_key_end}"
 
     def _strided_spaces(self, tensor_strides: tuple[Lengths, ...]) -> list[int]:
         shape = self.shape
@@ -156,31 +158,31 @@ class Problem(NamedTuple):
             (self.k, self.c // self.settings.groups, *shape.filter),
             (self.n, shape.out_channels, *shape.out_size),
         )
-        return [
-            1 + sum((length - 1) * stride for length, stride in zip(lengths, strides, strict=True))
-            if strides
-            else prod(lengths)
-            for lengths, strides in zip(tensors, tensor_strides, strict=True)
-        ]
+        return list(map(_element_space, tensors, tensor_strides))
 
 
 @lru_cache(maxsize=1 << 13)
 def parse_key(key: str) -> Problem | None:
     """None for a malformed key."""
-    halves = _HALVES.fullmatch(key) if len(key) < _LONGEST_KEY else None
+    if len(key) >= _LONGEST_KEY:
+        return None
+    halves = _HALVES.fullmatch(key)
     if not halves:
         return None
     head, batch, tail = halves.groups()
-    shape, settings = _shape(head), parse_settings(tail)
+    shape = _parse_shape(head)
+    settings = parse_settings(tail)
     if not shape or not settings or len(settings.pad) != len(shape.filter):
         return None
-    return _new_tuple(Problem, (shape, int(batch), settings))
+    return Problem(shape, int(batch), settings)
 
 
 @lru_cache(maxsize=1 << 15)
 def perf_key_of(key: str) -> str | None:
     problem = parse_key(key)
-    return problem.perf_key() if problem else None
+    if not problem:
+        return None
+    return problem.perf_key()
 
 
 def is_perf_key(text: str) -> bool:
@@ -188,41 +190,49 @@ def is_perf_key(text: str) -> bool:
 
 
 def find_keys_among(sorted_keys: Sequence[str], perf_key: str) -> tuple[str, ...]:
-    """Those that map to a perf key. It gives how they start and two more pieces, so few others are parsed."""
-    if not (match := _PERF_KEY.fullmatch(perf_key)):
+    """Those that map to a perf key.
+
+    The perf key gives how they start and two more pieces, so few other keys are parsed.
+    """
+    match = _PERF_KEY.fullmatch(perf_key)
+    if not match:
         return ()
-    fields, (dtype, direction) = match[1].split("x"), match.group(2, 3)
-    in_size, window, pad = (
-        [fields[at + 2], *fields[at : at + 2]] if fields[0] == "3" else fields[at : at + 2]
-        for at in (2, 5, 10)
-    )
-    start = "-".join([fields[1], *in_size, "x".join(window), fields[8], ""])
-    batch_and_pad, kind = f"-{fields[9]}-{'x'.join(pad)}-", f"-{dtype}-{direction}"
-    near = sorted_keys[
-        bisect_left(sorted_keys, start) : bisect_left(sorted_keys, start + "\U0010ffff")
-    ]
-    return tuple(
-        {
-            key: None
-            for key in near
-            if kind in key and batch_and_pad in key and perf_key_of(key) == perf_key
-        }
-    )
+    numbers, dtype, direction = match.groups()
+    rank, c, h, w, d, y, x, z, k, n, pad_h, pad_w, pad_d = numbers.split("x")[:13]
+    if rank == "3":
+        start = f"{c}-{d}-{h}-{w}-{z}x{y}x{x}-{k}-"
+        batch_and_pad = f"-{n}-{pad_d}x{pad_h}x{pad_w}-"
+    else:
+        start = f"{c}-{h}-{w}-{y}x{x}-{k}-"
+        batch_and_pad = f"-{n}-{pad_h}x{pad_w}-"
+    type_and_direction = f"-{dtype}-{direction}"
+    first = bisect_left(sorted_keys, start)
+    end = bisect_left(sorted_keys, start + "\U0010ffff")
+    found = []
+    for key in sorted_keys[first:end]:
+        is_candidate = type_and_direction in key and batch_and_pad in key
+        if is_candidate and perf_key_of(key) == perf_key:
+            found.append(key)
+    return tuple(dict.fromkeys(found))
 
 
 @lru_cache(maxsize=1 << 15)
-def _shape(text: str) -> Shape | None:
-    if not (match := SHAPE.fullmatch(text)):
+def _parse_shape(text: str) -> Shape | None:
+    match = SHAPE.fullmatch(text)
+    if not match:
         return None
     c, d, h, w, z, y, x, k, out_d, out_h, out_w = map(int, match.groups(1))
-    lengths = slice(0 if match[2] else 1, None)
-    in_size, window, out_size = (
-        (d, h, w)[lengths],
-        (z, y, x)[lengths],
-        (out_d, out_h, out_w)[lengths],
-    )
-    counts = c * d * h * w, k * out_d * out_h * out_w, c * k * z * y * x
-    return _new_tuple(Shape, (c, in_size, window, k, out_size, *counts))
+    in_size: Lengths = (h, w)
+    window: Lengths = (y, x)
+    out_size: Lengths = (out_h, out_w)
+    if match[2]:
+        in_size = (d, h, w)
+        window = (z, y, x)
+        out_size = (out_d, out_h, out_w)
+    in_per_image = c * d * h * w
+    out_per_image = k * out_d * out_h * out_w
+    ungrouped_weights = c * k * z * y * x
+    return Shape(c, in_size, window, k, out_size, in_per_image, out_per_image, ungrouped_weights)
 
 
 @lru_cache(maxsize=1 << 13)
@@ -230,18 +240,31 @@ def parse_settings(text: str) -> Settings | None:
     match = _SETTINGS.fullmatch(text)
     if not match:
         return None
-    pad, stride, dilation = (_numbers(group, "x") for group in match.group(1, 2, 3))
+    pad = _numbers(match[1], "x")
+    stride = _numbers(match[2], "x")
+    dilation = _numbers(match[3], "x")
     bias, layout, weights_layout, out_layout, dtype, direction, groups, tf32 = match.groups()[3:11]
-    strides = tuple(_numbers(group, "-") if group else () for group in match.group(12, 14, 13))
-    if not len(pad) == len(stride) == len(dilation) or any(
-        s and len(s) != len(pad) + 2 for s in strides
-    ):
+    # The key has them as in, out, weights.
+    strides = tuple(_numbers(group, "-") for group in match.group(12, 14, 13))
+    rank = len(pad)
+    if len(stride) != rank or len(dilation) != rank:
         return None
-    if ("D" in layout) != (len(pad) == 3):
+    for tensor in strides:
+        if tensor and len(tensor) != rank + 2:
+            return None
+    if ("D" in layout) != (rank == 3):
         return None
+
     widths = tuple(TYPE_BYTES[name] for name in re.findall(_TYPE, dtype))
-    geometry = (length for lengths in (pad, stride, dilation) for length in _depth_last(lengths, 0))
+    if len(widths) == 1:
+        widths *= 3
+    tensor_strides = None
+    if any(strides):
+        tensor_strides = strides
+    geometry = _depth_last(pad, 0) + _depth_last(stride, 0) + _depth_last(dilation, 0)
     perf_fields = [*map(str, geometry), bias, groups or "1", layout, dtype, direction]
+    if tf32:
+        perf_fields.append("TF32")
     return Settings(
         pad=pad,
         stride=stride,
@@ -250,18 +273,33 @@ def parse_settings(text: str) -> Settings | None:
         layout=layout,
         layouts=(layout, weights_layout or layout, out_layout or layout),
         dtype=dtype,
-        type_bytes=widths if len(widths) == 3 else widths * 3,
+        type_bytes=widths,
         direction=direction,
         groups=int(groups or 1),
-        tensor_strides=strides if any(strides) else None,
+        tensor_strides=tensor_strides,
         unknown_suffix=match[15] or "",
-        perf_key_end="x".join(perf_fields) + ("xTF32" if tf32 else ""),
+        perf_key_end="x".join(perf_fields),
     )
 
 
-def _numbers(text: str, separator: str) -> Lengths:
+def _numbers(text: str | None, separator: str) -> Lengths:
+    if not text:
+        return ()
     return tuple(map(int, text.split(separator)))
 
 
+def _element_space(lengths: Lengths, strides: Lengths) -> int:
+    """How many elements lie from a tensor's first to its last. With no strides it is packed."""
+    if not strides:
+        return prod(lengths)
+    space = 1
+    for length, stride in zip(lengths, strides, strict=True):
+        space += (length - 1) * stride
+    return space
+
+
 def _depth_last(lengths: Lengths, depth_in_2d: int) -> Lengths:
-    return (*lengths, depth_in_2d) if len(lengths) == 2 else (*lengths[1:], lengths[0])
+    if len(lengths) == 2:
+        return (*lengths, depth_in_2d)
+    depth, height, width = lengths
+    return height, width, depth

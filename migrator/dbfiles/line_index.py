@@ -1,4 +1,4 @@
-"""Where each line of a text starts, and its outline. It can be built while the text is still being unpacked."""
+"""Where each line of a text starts, and its outline. It can be built during unpacking."""
 
 import codecs
 import re
@@ -16,72 +16,91 @@ from migrator.support.limits import MIB
 _CAPITALS = ascii_uppercase.encode()
 _DETAIL = bytes(byte for byte in range(32, 256) if byte not in _CAPITALS + b"=;:")
 _USUAL_OUTLINE = re.compile(rb"[A-Z]+=[A-Z]*:[A-Z:]*(?:;[A-Z]*:[A-Z:]*)*\r?\n?")
-_BYTES_AHEAD, _LINES_AHEAD = 128 * MIB, 1_000_000
+_BYTES_AHEAD = 128 * MIB
+_LINES_AHEAD = 1_000_000
 
 
 def outline(data: bytes) -> bytes:
-    """Only capitals, separators and control characters. A DB of 170,000 lines has about a thousand distinct ones."""
+    """Only the capitals, separators and control characters.
+
+    A DB of 170,000 lines has about a thousand distinct outlines.
+    """
     return data.translate(None, _DETAIL)
 
 
 def outline_pattern(solvers: Iterable[str]) -> re.Pattern[bytes]:
-    """It is found in the outline of every line that holds one of these solvers, and of a few others."""
+    """A pattern for the outline of every line that holds one of these solvers, and a few others."""
 
     def any_of(names: Iterable[str]) -> bytes:
-        return b"|".join({re.escape(outline(name.encode("ascii", "ignore"))) for name in names})
+        outlines = {outline(name.encode("ascii", "ignore")) for name in names}
+        return b"|".join(map(re.escape, outlines))
 
     wanted = any_of(solvers)
     return re.compile(b"[=;](?:(?:%b):|(?:%b):(?:%b))" % (wanted, any_of(ALGORITHMS), wanted))
 
 
 class LineIndex:
-    """`outlines` holds line numbers, so a search looks once in each outline and not in each line."""
+    """The offset of each line of a text, and the line numbers of each outline.
+
+    A search looks once in each outline and not in each line.
+    """
 
     def __init__(self) -> None:
         self.offsets = array("q", [0])
         self.outlines: dict[bytes, array[int]] = defaultdict(partial(array, "q"))
         self.is_sorted = True
-        self._last_line = self._open_line = b""
-        self._keeps_pace = True
+        self._last_line = b""
+        self._open_line = b""
+        self._is_reading_ahead = True
 
     def read_ahead(self, piece: bytes) -> None:
-        """Take the next piece, unless the text may be a bomb: that has to reach the size limit in little memory."""
+        """Take the next piece, unless the text may be a decompression bomb.
+
+        A bomb has to reach the size limit in little memory.
+        """
         is_modest = self.offsets[-1] < _BYTES_AHEAD and len(self.offsets) <= _LINES_AHEAD
-        self._keeps_pace &= is_modest and len(piece) < 2 * MIB
-        if not self._keeps_pace:
+        if not is_modest or len(piece) >= 2 * MIB:
+            self._is_reading_ahead = False
+        if not self._is_reading_ahead:
             return
-        if end := piece.rfind(b"\n") + 1:
+        end = piece.rfind(b"\n") + 1
+        if end:
             self._add(self._open_line + memoryview(piece)[:end])
             self._open_line = b""
         self._open_line += piece[end:]
 
     def finish(self, data: bytes) -> None:
         """Index what is left of the whole text."""
-        while (start := self.offsets[-1]) < len(data):
-            self._add(data[start : data.find(b"\n", start + MIB) + 1 or len(data)])
+        while self.offsets[-1] < len(data):
+            start = self.offsets[-1]
+            newline = data.find(b"\n", start + MIB)
+            if newline == -1:
+                self._add(data[start:])
+            else:
+                self._add(data[start : newline + 1])
 
     def unusual_lines(self) -> list[int]:
         """The few that need a close look, found from their outlines alone."""
-        groups = (
-            numbers
-            for shape, numbers in self.outlines.items()
-            if not _USUAL_OUTLINE.fullmatch(shape)
-        )
-        return sorted(chain.from_iterable(groups))
+        unusual: list[int] = []
+        for line_outline, numbers in self.outlines.items():
+            if not _USUAL_OUTLINE.fullmatch(line_outline):
+                unusual += numbers
+        return sorted(unusual)
 
     def _add(self, whole_lines: bytes) -> None:
         if self.offsets[-1] == 0 and whole_lines.startswith(codecs.BOM_UTF8):
-            self.offsets[0], whole_lines = (
-                len(codecs.BOM_UTF8),
-                whole_lines.removeprefix(codecs.BOM_UTF8),
-            )
-        if not (lines := BytesIO(whole_lines).readlines()):
+            self.offsets[0] = len(codecs.BOM_UTF8)
+            whole_lines = whole_lines.removeprefix(codecs.BOM_UTF8)
+        lines = BytesIO(whole_lines).readlines()
+        if not lines:
             return
-        first, outlines = len(self.offsets) - 1, self.outlines
-        self.offsets.extend(accumulate(map(len, lines), initial=self.offsets.pop()))
-        self.is_sorted = self.is_sorted and self._last_line <= lines[0] and lines == sorted(lines)
+        start = self.offsets.pop()
+        numbers = range(len(self.offsets), len(self.offsets) + len(lines))
+        self.offsets.extend(accumulate(map(len, lines), initial=start))
+        if self.is_sorted:
+            self.is_sorted = self._last_line <= lines[0] and lines == sorted(lines)
         self._last_line = lines[-1]
         # A last line with no line end may have an empty outline.
-        shapes = chain(BytesIO(outline(whole_lines)), [b""])
-        for number, shape in zip(range(first, first + len(lines)), shapes, strict=False):
-            outlines[shape].append(number)
+        line_outlines = chain(BytesIO(outline(whole_lines)), [b""])
+        for number, line_outline in zip(numbers, line_outlines, strict=False):
+            self.outlines[line_outline].append(number)

@@ -18,7 +18,9 @@ _USER_FILE = re.compile(r"(gfx\w+)\.(HIP|OpenCL)(?:\.[^.]+)?\.u(f?)db\.txt")
 
 def cus_per_multiprocessor(arch: str) -> int:
     """HIP counts work-group processors on RDNA, and each holds two CUs."""
-    return 2 if arch.startswith(("gfx10", "gfx11", "gfx120")) else 1
+    if arch.startswith(("gfx10", "gfx11", "gfx120")):
+        return 2
+    return 1
 
 
 def plain_arch(text: str) -> str:
@@ -28,7 +30,10 @@ def plain_arch(text: str) -> str:
 
 @frozen
 class DbName:
-    """`cu` is the physical count, as device probes report it. A name may carry none."""
+    """The name of a DB, such as `gfx942130`, and the device that it stands for.
+
+    `cu` is the physical count, as device probes report it. A name may carry none.
+    """
 
     base: str
     arch: str
@@ -48,7 +53,9 @@ class DbName:
 
     @property
     def machine(self) -> str:
-        return f"a {self.arch} with {self.cu} CUs" if self.cu else f"a {self.arch}"
+        if self.cu:
+            return f"a {self.arch} with {self.cu} CUs"
+        return f"a {self.arch}"
 
     def matches(self, pattern: str) -> bool:
         """A pattern is a glob for the arch, or a whole base name."""
@@ -65,7 +72,9 @@ def parse_db_name(base: str) -> DbName | None:
     arch, decimal, hexadecimal = match.groups()
     if decimal:
         return DbName(base, arch, int(decimal) * cus_per_multiprocessor(arch))
-    return DbName(base, arch, int(hexadecimal, 16) if hexadecimal else None)
+    if hexadecimal:
+        return DbName(base, arch, int(hexadecimal, 16))
+    return DbName(base, arch, None)
 
 
 def is_find_file(name: str) -> bool:
@@ -79,18 +88,26 @@ def is_sqlite(path: Path) -> bool:
 def system_file(file_name: str) -> tuple[DbName, str] | None:
     """The DB that a file belongs to, and the name under which MIOpen reads its text."""
     match = _SYSTEM_FILE.fullmatch(file_name)
-    name = match and parse_db_name(match[1])
-    if not match or not name:
+    if not match:
         return None
-    return name, name.perf_file if match[2] == "db" else f"{name.base}.{match[2]}"
+    base, ending = match.groups()
+    name = parse_db_name(base)
+    if not name:
+        return None
+    if ending == "db":
+        return name, name.perf_file
+    return name, f"{name.base}.{ending}"
 
 
 def user_file(file_name: str) -> tuple[DbName, str] | None:
     """The DB that a user DB file hides, and the run-time name of the file that it hides."""
     match = _USER_FILE.fullmatch(file_name)
-    return match and system_file(
-        f"{match[1]}.{match[2]}.fdb.txt" if match[3] else f"{match[1]}.db.txt"
-    )
+    if not match:
+        return None
+    base, backend, is_find_db = match.groups()
+    if is_find_db:
+        return system_file(f"{base}.{backend}.fdb.txt")
+    return system_file(f"{base}.db.txt")
 
 
 @frozen
@@ -104,17 +121,23 @@ class DbFiles:
 def discover(folder: Path) -> list[DbFiles]:
     found: dict[DbName, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for file_name in sorted(os.listdir(folder)):
-        if known := system_file(file_name):
-            found[known[0]][known[1]].append(folder / file_name)
-    return [
-        DbFiles(name, {runtime_name: _only(paths) for runtime_name, paths in found[name].items()})
-        for name in sorted(found, key=lambda name: (len(name.arch), name.base))
-    ]
+        known = system_file(file_name)
+        if known:
+            name, runtime_name = known
+            found[name][runtime_name].append(folder / file_name)
+    dbs = []
+    for name in sorted(found, key=lambda name: (len(name.arch), name.base)):
+        paths = {}
+        for runtime_name, candidates in found[name].items():
+            paths[runtime_name] = _only(candidates)
+        dbs.append(DbFiles(name, paths))
+    return dbs
 
 
 def _only(paths: list[Path]) -> Path:
     # MIOpen reads text by default, so a SQLite file beside a text one is a left-over.
-    first, *others = [path for path in paths if not is_sqlite(path)] or paths
+    text_files = [path for path in paths if not is_sqlite(path)]
+    first, *others = text_files or paths
     if others:
         raise InputError(
             f"it lies beside {others[0].name}, and only one can be the DB",

@@ -1,27 +1,30 @@
-"""One line of a DB, `key=item;item`, and the entries on it. Parsing and printing change no byte."""
+"""One line of a DB, `key=item;item`, and its entries. Parsing and printing change no byte."""
 
 import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
+from itertools import product
 from math import inf, isfinite
 from sys import intern
 from typing import NamedTuple
 
+_DIRECTIONS = ("Fwd", "BwdData", "BwdWeights")
+_FAMILIES = ("GEMM", "Direct", "Winograd", "ImplicitGEMM", "FFT")
 ALGORITHMS = frozenset(
     f"miopenConvolution{direction}Algo{family}"
-    for direction in ("Fwd", "BwdData", "BwdWeights")
-    for family in ("GEMM", "Direct", "Winograd", "ImplicitGEMM", "FFT")
-) - {"miopenConvolutionBwdWeightsAlgoFFT"} | {"miopenTransposeBwdDataAlgoGEMM"}
+    for direction, family in product(_DIRECTIONS, _FAMILIES)
+)
+ALGORITHMS -= {"miopenConvolutionBwdWeightsAlgoFFT"}
+ALGORITHMS |= {"miopenTransposeBwdDataAlgoGEMM"}
 
-LINES_KEPT_PARSED = 1 << 14
-
-# Twice as fast as calling a named tuple's class.
-_new_tuple = tuple.__new__
 _CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 class Entry(NamedTuple):
-    """A well-formed item. A legacy find item starts with its algorithm; `value` is what follows the solver."""
+    """One solver's well-formed item on a line.
+
+    `value` is what follows the solver. A legacy find item starts with its algorithm.
+    """
 
     solver: str
     value: str
@@ -39,12 +42,16 @@ class Entry(NamedTuple):
             time = float(self.value.partition(",")[0].strip())
         except ValueError:
             return None
-        return time if isfinite(time) else None
+        if not isfinite(time):
+            return None
+        return time
 
     @property
     def workspace(self) -> int | None:
         text = self._field(1)
-        return int(text) if text.isascii() and text.isdigit() and len(text) <= 20 else None
+        if text.isascii() and text.isdigit() and len(text) <= 20:
+            return int(text)
+        return None
 
     @property
     def algorithm(self) -> str:
@@ -56,7 +63,9 @@ class Entry(NamedTuple):
 
     def _field(self, position: int) -> str:
         fields = self.value.split(",")
-        return fields[position].strip() if position < len(fields) else ""
+        if position >= len(fields):
+            return ""
+        return fields[position].strip()
 
 
 def parse_item(item: str) -> Entry | None:
@@ -66,16 +75,21 @@ def parse_item(item: str) -> Entry | None:
     if name in ALGORITHMS and "," in value:
         solver, _, rest = value.partition(",")
         return Entry(solver, rest, name)
-    return _new_tuple(Entry, (intern(name), value, ""))
+    return Entry(intern(name), value)
 
 
 def solver_of(item: str) -> str | None:
     entry = parse_item(item)
-    return entry.solver if entry else None
+    if not entry:
+        return None
+    return entry.solver
 
 
 class Record(NamedTuple):
-    """`items` keeps everything between the semicolons, blank and ill-formed ones included."""
+    """One line of a DB: a key and its items.
+
+    `items` keeps everything between the semicolons, blank and ill-formed ones included.
+    """
 
     key: str
     items: tuple[str, ...]
@@ -98,16 +112,20 @@ class Record(NamedTuple):
         return entries
 
     def with_items(self, items: Iterable[str]) -> "Record":
-        return _new_tuple(Record, (self.key, tuple(items), self.end))
+        return Record(self.key, tuple(items), self.end)
 
 
 def parse_record(line: str) -> Record | None:
     """None for a line that holds no record."""
     content = line.rstrip("\r\n")
     key, _, body = content.partition("=")
-    if not key or not body or (not key.isprintable() and _CONTROL.search(key)):
+    if not key or not body:
         return None
-    return _new_tuple(Record, (key, tuple(body.split(";")), line[len(content) :]))
+    if not key.isprintable() and _CONTROL.search(key):
+        return None
+    items = tuple(body.split(";"))
+    line_end = line[len(content) :]
+    return Record(key, items, line_end)
 
 
 def items_on(line: str) -> tuple[str, ...]:
@@ -121,21 +139,31 @@ def items_on(line: str) -> tuple[str, ...]:
 def entries_on(line: str) -> dict[str, Entry]:
     """Planning returns to the same lines many times, so the result is shared: never change it."""
     record = parse_record(line)
-    return record.entries if record else {}
+    if not record:
+        return {}
+    return record.entries
 
 
 def entries_of(solvers: Collection[str], line: str) -> list[Entry]:
-    """Every entry of these solvers on a line, repeats included. Other solvers' items are mostly left unparsed."""
-    items = line.rstrip("\r\n").partition("=")[2].split(";")
-    likely = [
-        item for item in items if (name := item.partition(":")[0]) in solvers or name in ALGORITHMS
-    ]
-    return [entry for entry in map(parse_item, likely) if entry and entry.solver in solvers]
+    """Every entry of these solvers on a line, repeats included. Few other items are parsed."""
+    body = line.rstrip("\r\n").partition("=")[2]
+    entries = []
+    for item in body.split(";"):
+        name = item.partition(":")[0]
+        if name not in solvers and name not in ALGORITHMS:
+            continue
+        entry = parse_item(item)
+        if entry and entry.solver in solvers:
+            entries.append(entry)
+    return entries
 
 
 @lru_cache(maxsize=1 << 15)
 def speed_rank(entry: Entry) -> float:
-    return inf if (time := entry.time) is None else time
+    time = entry.time
+    if time is None:
+        return inf
+    return time
 
 
 def winner(entries: dict[str, Entry]) -> Entry | None:
@@ -144,16 +172,17 @@ def winner(entries: dict[str, Entry]) -> Entry | None:
 
 
 def renames(before: dict[str, Entry], after: dict[str, Entry]) -> dict[str, str]:
-    """Old solver to new, where one left a find line and another came with the same measured time."""
+    """Old solver to new, where one left a find line and another came with the same time."""
     if after.keys() <= before.keys():
         return {}
-    arrivals = [entry for solver, entry in after.items() if solver not in before]
+    added = [entry for solver, entry in after.items() if solver not in before]
     renamed = {}
     for solver, entry in before.items():
-        if solver not in after:
-            for arrival in arrivals:
-                if (arrival.time, arrival.algorithm) == (entry.time, entry.algorithm):
-                    renamed[solver] = arrival.solver
-                    arrivals.remove(arrival)
-                    break
+        if solver in after:
+            continue
+        for candidate in added:
+            if candidate.time == entry.time and candidate.algorithm == entry.algorithm:
+                renamed[solver] = candidate.solver
+                added.remove(candidate)
+                break
     return renamed

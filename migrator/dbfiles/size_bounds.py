@@ -1,4 +1,4 @@
-"""A quick upper bound on the tensor sizes of each key in a file, so that a size gate parses only the large ones."""
+"""A quick upper bound on each key's tensor sizes, so that a size gate parses only large ones."""
 
 import re
 from collections.abc import Iterable
@@ -16,19 +16,31 @@ def size_bounds(keys: Iterable[str]) -> list[float]:
 
     A key mostly starts with the same shape as its neighbour, and ends as many others do.
     """
-    number, scale_2d, scale_3d = cache(int), cache(partial(_scale, 2)), cache(partial(_scale, 3))
-    bounds, head, image, weight_bytes, scale = [], "", 0, 0, scale_2d
+    number = cache(int)
+    scale_2d = cache(partial(_scale, 2))
+    scale_3d = cache(partial(_scale, 3))
+    bounds = []
+    # These describe the latest shape.
+    head = ""
+    image = 0
+    weight_bytes = 0
+    scale = scale_2d
     for key in keys:
-        if (tail := key.removeprefix(head)) == key:
-            if not (shape := _HEAD.match(key)):
+        tail = key.removeprefix(head)
+        if tail == key:
+            shape = _HEAD.match(key)
+            if not shape:
                 bounds.append(inf)
                 continue
             c, d, h, w, z, y, x, k, out_d, out_h, out_w = map(number, shape.groups("1"))
-            image, weight_bytes = (
-                max(c * d * h * w, k * out_d * out_h * out_w, 1),
-                c * k * z * y * x * _WIDEST_TYPE,
-            )
-            head, tail, scale = shape[0], key[shape.end() :], scale_3d if shape[2] else scale_2d
+            image = max(c * d * h * w, k * out_d * out_h * out_w, 1)
+            weight_bytes = c * k * z * y * x * _WIDEST_TYPE
+            head = shape[0]
+            tail = key[shape.end() :]
+            if shape[2]:
+                scale = scale_3d
+            else:
+                scale = scale_2d
         bounds.append(image * scale(tail) + weight_bytes)
     return bounds
 
@@ -36,13 +48,11 @@ def size_bounds(keys: Iterable[str]) -> list[float]:
 def _scale(rank: int, batch_and_settings: str) -> float:
     """The bytes for each element of an image. Unknown where a suffix has a say."""
     match = BATCH_AND_SETTINGS.fullmatch(batch_and_settings)
-    settings = parse_settings(match[2]) if match else None
-    if (
-        not match
-        or not settings
-        or len(settings.pad) != rank
-        or settings.tensor_strides
-        or settings.unknown_suffix
-    ):
+    if not match:
+        return inf
+    settings = parse_settings(match[2])
+    if not settings or len(settings.pad) != rank:
+        return inf
+    if settings.tensor_strides or settings.unknown_suffix:
         return inf
     return int(match[1]) * max(settings.type_bytes)

@@ -12,7 +12,7 @@ from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.key_search import KeySearch
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, outline_pattern
-from migrator.dbfiles.records import LINES_KEPT_PARSED, Entry, entries_on, parse_item, parse_record
+from migrator.dbfiles.records import entries_on, parse_item, parse_record
 from migrator.dbfiles.size_bounds import size_bounds
 from migrator.support.parallel import in_background
 
@@ -26,26 +26,28 @@ def to_bytes(text: str) -> bytes:
 
 
 class Text:
-    """Lines are numbered from 0 and keep their line ends. A BOM belongs to no line.
+    """The text of one DB file, with an index of its lines.
 
-    A line that holds no record has an empty key. `begun` is an index that has read the start of `data`.
+    Lines are numbered from 0 and keep their line ends. A BOM belongs to no line. A line that holds
+    no record has an empty key. `begun` is an index that has read the start of `data`.
     """
 
     def __init__(self, data: bytes, begun: LineIndex | None = None) -> None:
         index = begun or LineIndex()
         index.finish(data)
         self.data = data
-        self.offsets, self.outlines = index.offsets, index.outlines
+        self.offsets = index.offsets
+        self.outlines = index.outlines
         self.unusual = index.unusual_lines()
-        self._recordless = {
-            number for number in self.unusual if not parse_record(self.line(number))
-        }
+        self._recordless: set[int] = set()
+        for number in self.unusual:
+            if not parse_record(self.line(number)):
+                self._recordless.add(number)
         self._search = KeySearch(data, index)
         self._digest: Future[str] | None = None
         # Planning asks about the same few keys many times.
         self._numbers: dict[str, Sequence[int]] = {}
         self._find_keys: dict[str, Sequence[str]] = {}
-        self._entries: dict[int, dict[str, Entry]] = {}
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -55,7 +57,9 @@ class Text:
         return to_text(self.data[offsets[number] : offsets[number + 1]])
 
     def key(self, number: int) -> str:
-        return "" if number in self._recordless else to_text(self._search.label(number)[:-1])
+        if number in self._recordless:
+            return ""
+        return to_text(self._search.label(number)[:-1])
 
     @property
     def has_records(self) -> bool:
@@ -63,7 +67,7 @@ class Text:
 
     @cached_property
     def keys(self) -> list[str]:
-        """They take a third as much memory as the text, so ask for single keys where that will do."""
+        """Every line's key. They take a third as much memory as the text, so prefer `key`."""
         lines = BytesIO(self.data)
         lines.seek(self.offsets[0])
         keys = [line.partition(b"=")[0].decode("utf-8", "surrogateescape") for line in lines]
@@ -72,30 +76,22 @@ class Text:
         return keys
 
     def hashing(self) -> Future[str]:
-        self._digest = self._digest or in_background(
-            partial(digest_of, [self.data], self.has_returns)
-        )
+        if self._digest is None:
+            self._digest = in_background(partial(digest_of, [self.data], self.has_returns))
         return self._digest
 
     def numbers_of(self, key: str) -> Sequence[int]:
         """The lines that hold a key, in file order."""
-        if (numbers := self._numbers.get(key)) is None:
+        if key not in self._numbers:
             found = self._search.numbers_of(to_bytes(f"{key}="))
-            numbers = self._numbers[key] = tuple(filterfalse(self._recordless.__contains__, found))
-        return numbers
-
-    def entries(self, number: int) -> dict[str, Entry]:
-        if (entries := self._entries.get(number)) is None:
-            if len(self._entries) >= LINES_KEPT_PARSED:
-                self._entries.clear()
-            entries = self._entries[number] = entries_on(self.line(number))
-        return entries
+            self._numbers[key] = tuple(filterfalse(self._recordless.__contains__, found))
+        return self._numbers[key]
 
     def find_keys(self, perf_key: str) -> Sequence[str]:
         """The find keys that map to a perf key."""
-        if (found := self._find_keys.get(perf_key)) is None:
-            found = self._find_keys[perf_key] = find_keys_among(self._sorted_keys, perf_key)
-        return found
+        if perf_key not in self._find_keys:
+            self._find_keys[perf_key] = find_keys_among(self._sorted_keys, perf_key)
+        return self._find_keys[perf_key]
 
     @cached_property
     def size_bounds(self) -> list[float]:
@@ -108,21 +104,25 @@ class Text:
 
     @cached_property
     def common_solvers(self) -> set[str]:
-        """The solvers of one line of each outline. A rare one with the capitals of another may be missed."""
-        return {
-            solver
-            for numbers in self.outlines.values()
-            for solver in entries_on(self.line(numbers[0]))
-        }
+        """The solvers of one line of each outline.
+
+        A rare one with the capitals of another may be missed.
+        """
+        solvers: set[str] = set()
+        for numbers in self.outlines.values():
+            solvers.update(entries_on(self.line(numbers[0])))
+        return solvers
 
     def keys_with(self, solver: str) -> Iterator[str]:
-        shapes = outline_pattern([solver])
-        item = re.compile(rf"[=;](?:{re.escape(solver)}:|miopen\w+:{re.escape(solver)},)")
-        for shape, numbers in self.outlines.items():
-            if shapes.search(shape):
-                yield from (
-                    self.key(number) for number in numbers if item.search(self.line(number))
-                )
+        candidates = outline_pattern([solver])
+        name = re.escape(solver)
+        item = re.compile(rf"[=;](?:{name}:|miopen\w+:{name},)")
+        for outline, numbers in self.outlines.items():
+            if not candidates.search(outline):
+                continue
+            for number in numbers:
+                if item.search(self.line(number)):
+                    yield self.key(number)
 
     def has_solver(self, solver: str) -> bool:
         return solver in self.common_solvers or any(self.keys_with(solver))
@@ -130,7 +130,8 @@ class Text:
     @cached_property
     def repeated_keys(self) -> set[str]:
         keys = self._sorted_keys
-        return set(compress(keys, map(eq, keys, keys[1:])))
+        equals_next = map(eq, keys, keys[1:])
+        return set(compress(keys, equals_next))
 
     @cached_property
     def has_returns(self) -> bool:
@@ -142,6 +143,7 @@ class Text:
 
 
 def _is_ill_formed(line: str) -> bool:
-    if record := parse_record(line):
+    record = parse_record(line)
+    if record:
         return any(item.strip() and not parse_item(item) for item in record.items)
     return bool(line.strip())
