@@ -4,6 +4,8 @@ from os import PathLike
 
 
 class MigratorError(Exception):
+    """The base of every error: a problem, where it is, and the step that mends it."""
+
     exit_code = 1
 
     def __init__(

@@ -1,4 +1,4 @@
-"""Ordered, bounded work on threads. `bz2` and `hashlib` release the GIL, so threads use every core."""
+"""Ordered, bounded work on threads. `bz2` and `hashlib` release the GIL, so they use every core."""
 
 import os
 from collections import deque
@@ -19,7 +19,7 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-# One limit for all open DBs: bzip2 calls that take turns on a core evict each other's tables from its cache.
+# One limit for all open DBs: bzip2 calls that share a core evict each other from its cache.
 FREE_CORE = Semaphore(cores())
 
 
@@ -42,7 +42,7 @@ def in_background(work: Callable[[], R]) -> "Future[R]":
 def ordered_map(
     work: Callable[[T], R], items: Iterable[T], threads: int, ahead: int = 4
 ) -> Iterator[R]:
-    """Like `map`. Each thread works at most `ahead` items in advance, and stopping early cancels the rest."""
+    """Like `map`. A thread works at most `ahead` items in advance, and stopping cancels those."""
     if threads <= 1:
         yield from map(work, items)
         return

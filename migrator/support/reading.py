@@ -30,7 +30,8 @@ def file_sha256(path: StrPath) -> str | None:
 def too_large(file: StrPath, limit: int) -> InputError:
     return InputError(
         f"it holds more than the limit of {limit:,} bytes",
-        "Check that it is the right file. For DBs and logs, max_unpacked_bytes in migrate.toml sets the limit.",
+        "Check that it is the right file. "
+        "For DBs and logs, max_unpacked_bytes in migrate.toml sets the limit.",
         file=file,
     )
 

@@ -32,15 +32,17 @@ def from_plain(kind: type[T], plain: Any) -> T:
 
 
 def dumps(plain: Any) -> bytes:
-    """Indented JSON with one row for each flat item of a list, so that long lists read like tables."""
+    """Indented JSON with one row for each flat item of a list, so that lists read like tables."""
     return (_layout(plain, "") + "\n").encode()
 
 
 def compact(value: object) -> bytes:
-    """JSON in which an attrs value is a row of its fields. With no names, only the same program can read it."""
-    return json.dumps(
-        value, default=lambda item: _row_maker(item.__class__)(item), check_circular=False
-    ).encode()
+    """JSON in which an attrs value is a row of its fields. Only the same program can read it."""
+
+    def as_row(item: object) -> object:
+        return _row_maker(item.__class__)(item)
+
+    return json.dumps(value, default=as_row, check_circular=False).encode()
 
 
 def from_compact(kind: type[T], plain: Any) -> T:
@@ -85,31 +87,28 @@ def _layout(plain: Any, indent: str, in_list: bool = False) -> str:
         return json.dumps(plain)
     inner = indent + "  "
     if isinstance(plain, list):
-        rows, brackets = [inner + _layout(item, inner, in_list=True) for item in plain], "[]"
+        opening, closing = "[]"
+        rows = [_layout(item, inner, in_list=True) for item in plain]
     else:
-        rows, brackets = (
-            [f"{inner}{json.dumps(k)}: {_layout(v, inner)}" for k, v in plain.items()],
-            "{}",
-        )
-    return f"{brackets[0]}\n" + ",\n".join(rows) + f"\n{indent}{brackets[1]}"
+        opening, closing = "{}"
+        rows = [f"{json.dumps(key)}: {_layout(value, inner)}" for key, value in plain.items()]
+    body = ",\n".join(inner + row for row in rows)
+    return f"{opening}\n{body}\n{indent}{closing}"
 
 
 @cache
 def _reader(kind: Any, from_rows: bool) -> Reader:
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if origin in (Union, UnionType):
-        (present,) = [_reader(option, from_rows) for option in arguments if option is not NoneType]
-        return lambda plain: None if plain is None else present(plain)
+        (present,) = set(arguments) - {NoneType}
+        return _optional_reader(_reader(present, from_rows))
     if origin is Literal:
         return lambda plain: _expect(plain, plain in arguments, f"one of {arguments}")
     if origin is tuple:
-        item = _reader(arguments[0], from_rows)
-        return lambda plain: tuple(map(item, _expect(plain, type(plain) is list, "a list")))
+        return _tuple_reader(_reader(arguments[0], from_rows))
     if origin is dict:
-        value = _reader(arguments[1], from_rows)
-        return lambda plain: {
-            k: value(v) for k, v in _expect(plain, type(plain) is dict, "a table").items()
-        }
+        return _table_reader(_reader(arguments[1], from_rows))
     if attrs.has(kind):
         return _row_reader(kind) if from_rows else _class_reader(kind)
     if kind is object:
@@ -118,18 +117,39 @@ def _reader(kind: Any, from_rows: bool) -> Reader:
     return lambda plain: _expect(plain, type(plain) in accepted, kind.__name__)
 
 
+def _optional_reader(read_value: Reader) -> Reader:
+    return lambda plain: None if plain is None else read_value(plain)
+
+
+def _tuple_reader(read_item: Reader) -> Reader:
+    def read(plain: Any) -> Any:
+        _expect(plain, type(plain) is list, "a list")
+        return tuple(map(read_item, plain))
+
+    return read
+
+
+def _table_reader(read_value: Reader) -> Reader:
+    def read(plain: Any) -> Any:
+        _expect(plain, type(plain) is dict, "a table")
+        return {key: read_value(value) for key, value in plain.items()}
+
+    return read
+
+
 def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
-    fields = [
-        (field.name, _json_name(field.name), _reader(field.type, False))
-        for field in attrs.fields(kind)
-    ]
+    fields = []
+    for field in attrs.fields(kind):
+        fields.append((field.name, _json_name(field.name), _reader(field.type, False)))
 
     def read(plain: Any) -> Any:
         _expect(plain, type(plain) is dict, "a table")
+        values = {}
+        for name, key, read_value in fields:
+            if key in plain:
+                values[name] = read_value(plain[key])
         try:
-            return kind(
-                **{name: reader(plain[key]) for name, key, reader in fields if key in plain}
-            )
+            return kind(**values)
         except TypeError:
             raise ValueError(f"a field of {kind.__name__} is missing") from None
 
@@ -138,9 +158,14 @@ def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
 
 def _row_reader(kind: type[attrs.AttrsInstance]) -> Reader:
     fields = [(field.name, _reader(field.type, True)) for field in attrs.fields(kind)]
-    return lambda row: kind(
-        **{name: reader(item) for (name, reader), item in zip(fields, row, strict=True)}
-    )
+
+    def read(row: Any) -> Any:
+        values = {}
+        for (name, read_value), item in zip(fields, row, strict=True):
+            values[name] = read_value(item)
+        return kind(**values)
+
+    return read
 
 
 def _expect(plain: Any, holds: bool, expected: str) -> Any:

@@ -23,7 +23,10 @@ _TYPE_NAMES = {
 
 
 class Table:
-    """`within` leads from the top of the file to this table: keys, and positions in arrays of tables."""
+    """One table of a TOML file.
+
+    `within` leads to it from the top of the file: keys, and positions in arrays of tables.
+    """
 
     def __init__(
         self, values: dict[str, Any], path: Path, source: str, within: tuple[str | int, ...]
@@ -39,15 +42,7 @@ class Table:
         try:
             return cls(tomllib.loads(source), path, source, ())
         except (ValueError, RecursionError) as error:
-            place = re.search(r" \(at line (\d+), column \d+\)$", str(error))
-            line = int(place[1]) if place else source.rstrip().count("\n") + 1
-            culprit = ascii(source.split("\n")[line - 1].strip()[:80])
-            raise InputError(
-                f"invalid TOML: {str(error)[: place.start()] if place else error}, in {culprit}",
-                "Correct the syntax. Text goes in straight quotes.",
-                file=path,
-                line=line,
-            ) from error
+            raise _syntax_error(str(error), source, path) from error
 
     def error(self, key: str | None, problem: str, next_step: str) -> InputError:
         return InputError(problem, next_step, file=self.path, line=self._line_of(key))
@@ -83,7 +78,9 @@ class Table:
         return value
 
     def choice(self, key: str, choices: Collection[str], default: str | None = None) -> str:
-        value = self.require(key, str) if key in self.values or default is None else default
+        if key not in self.values and default is not None:
+            return default
+        value = self.require(key, str)
         self._check_choice(key, value, choices)
         return value
 
@@ -109,10 +106,10 @@ class Table:
         items = [value] if isinstance(value, dict) else value
         if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
             raise self.error(key, f"{key} must be a list of tables", "Correct its value.")
-        return [
-            Table(item, self.path, self._source, (*self._within, key, n))
-            for n, item in enumerate(items)
-        ]
+        tables = []
+        for number, item in enumerate(items):
+            tables.append(Table(item, self.path, self._source, (*self._within, key, number)))
+        return tables
 
     def _check_choice(self, key: str, value: str, choices: Collection[str]) -> None:
         if value not in choices:
@@ -120,20 +117,47 @@ class Table:
 
     def _line_of(self, key: str | None) -> int:
         # tomllib keeps no positions, so follow the same keys through the source.
-        position, previous = 0, ""
-        for step in (*self._within, *([key] if key else [])):
+        steps = list(self._within)
+        if key:
+            steps.append(key)
+        position = 0
+        last_key = ""
+        for step in steps:
             if isinstance(step, int):
-                header = re.compile(rf"^[ \t]*\[\[[\w. ]*\b{previous} *\]\]", re.MULTILINE)
-                start = self._source.rfind("\n", 0, position) + 1
-                found = list(header.finditer(self._source, start)) or list(
-                    re.compile(r"\{").finditer(self._source, position)
-                )
-                position = found[step].start() if step < len(found) else position
-                continue
-            previous = re.escape(step)
-            written = re.compile(
-                rf"""^(?:[^#"'\n]*[{{,.\[])?[ \t]*["']?({previous})["']?[ \t]*[=.\]]""", re.M
-            )
-            if match := written.search(self._source, self._source.rfind("\n", 0, position) + 1):
-                position = match.start(1)
+                position = _position_of_item(self._source, position, last_key, step)
+            else:
+                position = _position_of_key(self._source, position, step)
+                last_key = step
         return self._source.count("\n", 0, position) + 1
+
+
+def _syntax_error(message: str, source: str, path: Path) -> InputError:
+    line = source.rstrip().count("\n") + 1
+    if place := re.search(r" \(at line (\d+), column \d+\)$", message):
+        line = int(place[1])
+        message = message[: place.start()]
+    culprit = source.split("\n")[line - 1].strip()[:80]
+    problem = f"invalid TOML: {message}, in {culprit!a}"
+    next_step = "Correct the syntax. Text goes in straight quotes."
+    return InputError(problem, next_step, file=path, line=line)
+
+
+def _position_of_key(source: str, position: int, key: str) -> int:
+    """Where it is next written, from the line of `position` on."""
+    lead_up = r"""^(?:[^#"'\n]*[{,.\[])?[ \t]*["']?"""
+    written = re.compile(rf"""{lead_up}({re.escape(key)})["']?[ \t]*[=.\]]""", re.MULTILINE)
+    match = written.search(source, _line_start(source, position))
+    return match.start(1) if match else position
+
+
+def _position_of_item(source: str, position: int, key: str, number: int) -> int:
+    """An array of tables is written as `[[key]]` headers, or else as inline tables."""
+    header = re.compile(rf"^[ \t]*\[\[[\w. ]*\b{re.escape(key)} *\]\]", re.MULTILINE)
+    items = list(header.finditer(source, _line_start(source, position)))
+    if not items:
+        items = list(re.compile(r"\{").finditer(source, position))
+    return items[number].start() if number < len(items) else position
+
+
+def _line_start(source: str, position: int) -> int:
+    return source.rfind("\n", 0, position) + 1

@@ -7,14 +7,17 @@ def counted(number: int, noun: str) -> str:
     """`1 entry`, `1,801 entries`."""
     if number == 1:
         return f"1 {noun}"
-    plural = f"{noun[:-1]}ies" if noun.endswith("try") else f"{noun}s"
-    return f"{number:,} {plural}"
+    if noun.endswith("try"):
+        return f"{number:,} {noun[:-1]}ies"
+    return f"{number:,} {noun}s"
 
 
 def listed(items: Iterable[str], most: int = 5) -> str:
     everything = list(items)
-    rest = len(everything) - most
-    return ", ".join(everything[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+    text = ", ".join(everything[:most])
+    if len(everything) > most:
+        text += f" and {len(everything) - most:,} more"
+    return text
 
 
 def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
@@ -28,10 +31,8 @@ def nearest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
 def suggestion(word: str, choices: Iterable[str], most: int = 40) -> str:
     """The next step after a misspelt name: the nearest one, or else the list."""
     everything = sorted(choices)
+    if not everything:
+        return "There are none to choose from."
     if match := nearest(word, everything):
         return f"Did you mean {match!r}?"
-    return (
-        f"Use one of: {listed(everything, most)}."
-        if everything
-        else "There are none to choose from."
-    )
+    return f"Use one of: {listed(everything, most)}."

@@ -1,8 +1,8 @@
 """Reading bzip2 block by block.
 
-A stream is `BZh<level>`, then blocks, then an end mark with a checksum of the blocks' checksums. Blocks are
-independent and start with a 48-bit magic at any bit offset, so each can be cut out, wrapped as a stream of its
-own and decoded on any thread.
+A stream is `BZh<level>`, then blocks, then an end mark with a checksum of the blocks' checksums.
+Blocks are independent and start with a 48-bit magic at any bit offset, so each can be cut out,
+wrapped as a stream of its own and decoded on any thread.
 """
 
 import bz2
@@ -20,10 +20,12 @@ MAGIC_BITS = 48
 CRC_BITS = 32
 HEADER_BITS = 32
 _LONGEST_BLOCK_BITS = 8 * 4 * MIB
+_SMALLEST_FOR_THREADS = MIB // 16
+_HEADER = re.compile(b"BZh[1-9]")
 
 
 class CorruptArchiveError(ValueError):
-    pass
+    """An archive that cannot be decoded. Its text says how."""
 
 
 class Block(NamedTuple):
@@ -62,7 +64,9 @@ def decode_blocks(
             raise CorruptArchiveError("not one whole block")
         return block, text
 
-    return ordered_map(decode, split_blocks(archive), threads if len(archive) > MIB // 16 else 1)
+    if len(archive) < _SMALLEST_FOR_THREADS:
+        threads = 1
+    return ordered_map(decode, split_blocks(archive), threads)
 
 
 def decode_in_order(archive: bytes) -> Iterator[bytes]:
@@ -83,15 +87,21 @@ def decode_in_order(archive: bytes) -> Iterator[bytes]:
 
 def join_blocks(blocks: Iterable[Block]) -> bytes:
     """One level-9 stream."""
-    packed, bits, length, crc = [b"BZh9"], 0, 0, 0
+    packed = [b"BZh9"]
+    crc = 0
+    # What does not yet fill a byte.
+    bits = 0
+    length = 0
     for block in blocks:
-        bits, length = bits << block.length | block.bits, length + block.length
-        spare = length % 8
-        packed.append((bits >> spare).to_bytes(length // 8))
-        bits, length, crc = bits & ((1 << spare) - 1), spare, _combine(crc, block.crc)
+        bits = bits << block.length | block.bits
+        whole_bytes, length = divmod(length + block.length, 8)
+        packed.append((bits >> length).to_bytes(whole_bytes, "big"))
+        bits &= (1 << length) - 1
+        crc = _combine(crc, block.crc)
     bits = (bits << MAGIC_BITS | END_MAGIC) << CRC_BITS | crc
     length += MAGIC_BITS + CRC_BITS
-    packed.append((bits << -length % 8).to_bytes((length + 7) // 8))
+    padding = -length % 8
+    packed.append((bits << padding).to_bytes((length + padding) // 8, "big"))
     return b"".join(packed)
 
 
@@ -100,20 +110,18 @@ def split_blocks(archive: bytes) -> Iterator[Block]:
     marks = iter(sorted([*_block_starts(archive), *ends]))
     stream = 0
     while True:
-        header, position, crc = archive[stream : stream + 4], next(marks, -1), 0
-        if (
-            header[:3] != b"BZh"
-            or not b"1" <= header[3:] <= b"9"
-            or position != 8 * stream + HEADER_BITS
-        ):
+        position = next(marks, -1)
+        if not _HEADER.match(archive, stream) or position != 8 * stream + HEADER_BITS:
             raise CorruptArchiveError("no stream header")
+        crc = 0
         while position not in ends:
             length = next(marks, -1) - position
             if not MAGIC_BITS + CRC_BITS < length < _LONGEST_BLOCK_BITS:
                 raise CorruptArchiveError("no end to a block")
             block = Block(_bits(archive, position, length), length)
             yield block
-            position, crc = position + length, _combine(crc, block.crc)
+            position += length
+            crc = _combine(crc, block.crc)
         stream = (position + MAGIC_BITS + CRC_BITS + 7) // 8
         if stream > len(archive) or _bits(archive, position + MAGIC_BITS, CRC_BITS) != crc:
             raise CorruptArchiveError("wrong stream checksum")
@@ -122,21 +130,19 @@ def split_blocks(archive: bytes) -> Iterator[Block]:
 
 
 def _stream_ends(archive: bytes) -> Iterator[int]:
-    """Every bit offset of an end mark. Its checksum and padding reach to the next header, or to the file's end."""
+    """Every bit offset of an end mark. Its checksum and padding reach a header, or the end."""
     headers = (header.start() for header in re.finditer(b"BZh", archive))
     for boundary in chain(headers, [len(archive)]):
         latest = 8 * boundary - MAGIC_BITS - CRC_BITS
-        yield from (
-            at
-            for at in range(max(latest - 7, 0), latest + 1)
-            if _bits(archive, at, MAGIC_BITS) == END_MAGIC
-        )
+        for position in range(max(latest - 7, 0), latest + 1):
+            if _bits(archive, position, MAGIC_BITS) == END_MAGIC:
+                yield position
 
 
 def _block_starts(archive: bytes) -> Iterator[int]:
-    """Every bit offset of the block magic. At each of the eight shifts, five of its bytes are whole."""
+    """Every bit offset of the block magic. At each of the eight shifts, five bytes are whole."""
     for shift in range(8):
-        whole_bytes = (BLOCK_MAGIC << (8 - shift)).to_bytes(7)[1:6]
+        whole_bytes = (BLOCK_MAGIC << (8 - shift)).to_bytes(7, "big")[1:6]
         found = archive.find(whole_bytes, 1)
         while found != -1:
             position = 8 * (found - 1) + shift
@@ -147,7 +153,9 @@ def _block_starts(archive: bytes) -> Iterator[int]:
 
 def _bits(data: bytes, start: int, length: int) -> int:
     end = start + length
-    return (int.from_bytes(data[start // 8 : (end + 7) // 8]) >> -end % 8) & ((1 << length) - 1)
+    whole_bytes = int.from_bytes(data[start // 8 : (end + 7) // 8], "big")
+    surplus = -end % 8
+    return (whole_bytes >> surplus) & ((1 << length) - 1)
 
 
 def _combine(stream_crc: int, block_crc: int) -> int:

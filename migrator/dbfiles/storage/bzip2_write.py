@@ -33,7 +33,7 @@ class Span(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """`read_back` is the SHA-256 of what the archive's blocks decode to."""
+    """A new archive. `read_back` is the SHA-256 of what its blocks decode to."""
 
     archive: bytes
     read_back: str
@@ -49,12 +49,12 @@ def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], thread
             packed = _compress(part)
         return list(decode_blocks(packed, {}, 1))
 
-    blocks, digest = [], hashlib.sha256()
+    blocks = []
+    digest = hashlib.sha256()
     with suppress(CorruptArchiveError):
         # Most parts are only copied, so threads have to look far ahead to find work.
-        for block, text in chain.from_iterable(
-            ordered_map(pack, _parts(data, spans, splices), threads, ahead=8)
-        ):
+        packed_parts = ordered_map(pack, _parts(data, spans, splices), threads, ahead=8)
+        for block, text in chain.from_iterable(packed_parts):
             blocks.append(block)
             digest.update(text)
         archive = join_blocks(blocks)
@@ -66,12 +66,11 @@ def repack(data: bytes, spans: Sequence[Span], splices: Sequence[Splice], thread
 
 
 def _compress(text: bytes) -> bytes:
-    """lbzip2 sorts this repetitive text several times faster than libbz2 does, so it is used if installed."""
+    """lbzip2, where installed, sorts this repetitive text several times faster than libbz2."""
     if program := shutil.which("lbzip2"):
         with suppress(OSError, subprocess.CalledProcessError):
-            return subprocess.run(
-                [program, "-z9cn1"], input=text, capture_output=True, check=True
-            ).stdout
+            done = subprocess.run([program, "-z9cn1"], input=text, capture_output=True, check=True)
+            return done.stdout
     return bz2.compress(text)
 
 
@@ -80,24 +79,21 @@ def _parts(data: bytes, spans: Sequence[Span], splices: Sequence[Splice]) -> Ite
     if not spans:
         yield from _cut(spliced(data, splices, 0, len(data)))
         return
-    starts, splice_starts = [span.start for span in spans], [splice.start for splice in splices]
+    splice_starts = [splice.start for splice in splices]
 
     def text_of(run: range) -> list[bytes | memoryview]:
-        start, end = spans[run[0]].start, spans[run[-1]].end
+        start = spans[run[0]].start
+        end = spans[run[-1]].end
+        first = bisect_left(splice_starts, start)
         last = len(splices) if end == len(data) else bisect_left(splice_starts, end)
-        return list(spliced(data, splices[bisect_left(splice_starts, start) : last], start, end))
+        return list(spliced(data, splices[first:last], start, end))
 
     def has_room(run: range, neighbour: Span) -> bool:
         # Taking in every neighbour that fits keeps repeated edits from leaving many thin blocks.
-        return neighbour.end - neighbour.start <= -sum(map(len, text_of(run))) % BLOCK_BYTES
+        room = -sum(map(len, text_of(run))) % BLOCK_BYTES
+        return neighbour.end - neighbour.start <= room
 
-    changed: set[int] = set()
-    for splice in splices:
-        first, last = (
-            bisect_right(starts, at) - 1 for at in (splice.start, max(splice.start, splice.end - 1))
-        )
-        changed.update(range(first, last + 1))
-
+    changed = _changed_spans(spans, splices)
     position = 0
     while position < len(spans):
         if position not in changed:
@@ -111,6 +107,16 @@ def _parts(data: bytes, spans: Sequence[Span], splices: Sequence[Splice]) -> Ite
         position = end
 
 
+def _changed_spans(spans: Sequence[Span], splices: Sequence[Splice]) -> set[int]:
+    starts = [span.start for span in spans]
+    changed: set[int] = set()
+    for splice in splices:
+        first = bisect_right(starts, splice.start) - 1
+        last = bisect_right(starts, max(splice.start, splice.end - 1)) - 1
+        changed.update(range(first, last + 1))
+    return changed
+
+
 def _cut(pieces: Iterable[Decoded]) -> Iterator[bytes]:
     """Full blocks, then the rest."""
     block = bytearray()
@@ -119,7 +125,8 @@ def _cut(pieces: Iterable[Decoded]) -> Iterator[bytes]:
         while len(block) + len(piece) >= BLOCK_BYTES:
             room = BLOCK_BYTES - len(block)
             yield bytes(block + piece[:room])
-            block, piece = bytearray(), piece[room:]
+            block = bytearray()
+            piece = piece[room:]
         block += piece
     if block:
         yield bytes(block)

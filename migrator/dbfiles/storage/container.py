@@ -30,7 +30,10 @@ from migrator.support.reading import conflict_markers, is_conflict_marker, sha25
 
 @frozen
 class StoredFile:
-    """`packed_sha256` is of the bytes on disk. `spans` is empty unless they could be read block by block."""
+    """One DB file as it was read.
+
+    `packed_sha256` is of the bytes on disk. `spans` is empty unless they were read block by block.
+    """
 
     path: Path
     text: Text
@@ -42,36 +45,34 @@ class StoredFile:
         view = memoryview(self.text.data)
         return {span.block: view[span.start : span.end] for span in self.spans}
 
-    def pack(self, draft: EditedFile, threads: int) -> bytes:
-        """The draft in this file's container, read back before it is trusted."""
+    def pack(self, edited: EditedFile, threads: int) -> bytes:
+        """The edited text in this file's container, read back before it is trusted."""
         if not self.is_bzip2:
-            return b"".join(draft.pieces())
-        draft.hashing()  # While the blocks are packed.
-        archive, read_back = repack(self.text.data, self.spans, draft.splices(), threads)
-        if read_back != (
-            digest_of(draft.pieces(), has_returns=False) if draft.has_returns else draft.digest()
-        ):
-            raise WriteError(
-                "the packed text did not read back as written",
-                "Nothing was changed. Report this.",
-                file=self.path,
-            )
+            return b"".join(edited.pieces())
+        edited.hashing()  # While the blocks are packed.
+        archive, read_back = repack(self.text.data, self.spans, edited.splices(), threads)
+        if edited.has_returns:
+            expected = digest_of(edited.pieces(), has_returns=False)
+        else:
+            expected = edited.digest()
+        if read_back != expected:
+            problem = "the packed text did not read back as written"
+            raise WriteError(problem, "Nothing was changed. Report this.", file=self.path)
         return archive
 
 
 def unpack(
     raw: bytes, path: Path, limit: int, threads: int, known: KnownBlocks | None = None
 ) -> StoredFile:
-    """`path` names the file in errors and says which container it has. Blocks in `known` are not decoded."""
+    """`path` names the file in errors, and gives its container. `known` blocks are not decoded."""
     if raw.startswith(b"version https://git-lfs"):
         raise InputError("it is a Git LFS pointer, not a DB", "Run `git lfs pull`.", file=path)
     is_bzip2 = path.suffix == ".bz2"
     if is_bzip2 != raw.startswith(b"BZh"):
-        problem = (
-            "it is not a bzip2 archive"
-            if is_bzip2
-            else "it is a bzip2 archive without the .bz2 ending"
-        )
+        if is_bzip2:
+            problem = "it is not a bzip2 archive"
+        else:
+            problem = "it is a bzip2 archive without the .bz2 ending"
         raise InputError(problem, "Restore it from git, or correct its name.", file=path)
     if is_bzip2:
         data, spans, index = _unpack_bzip2(raw, path, limit, threads, known or {})
@@ -86,6 +87,8 @@ def unpack(
 
 
 class _Unpacked(NamedTuple):
+    """A file's bytes, with its blocks and its index where unpacking gave those."""
+
     data: bytes
     spans: tuple[Span, ...] = ()
     lines: LineIndex | None = None
@@ -105,10 +108,13 @@ def _unpack_bzip2(
 
 
 def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: int) -> _Unpacked:
-    spans, lines, index = [], _LineLengths(path), LineIndex()
+    spans = []
+    lines = _LineLengths(path)
+    index = LineIndex()
     with BytesIO() as text:
         for block, decoded in pieces:
-            start, piece = text.tell(), bytes(decoded)
+            start = text.tell()
+            piece = bytes(decoded)
             if start + len(piece) > limit:
                 raise too_large(path, limit)
             lines.check(piece)
@@ -120,7 +126,7 @@ def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: 
 
 
 class _LineLengths:
-    """Checks text as it is unpacked, so that an archive of one endless line is refused at once."""
+    """A check on text as it is unpacked, so that one endless line is refused at once."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -135,7 +141,9 @@ class _LineLengths:
                 raise InputError(problem, "Check that this is a MIOpen DB.", file=self._path)
             start = newline + 1
         newline = piece.rfind(b"\n")
-        self._open_line = len(piece) - (newline + 1 if newline != -1 else start)
+        if newline != -1:
+            start = newline + 1
+        self._open_line = len(piece) - start
 
 
 def _checked_text(data: bytes, index: LineIndex | None, path: Path) -> Text:

@@ -4,16 +4,18 @@ import sqlite3
 from collections import defaultdict
 from contextlib import closing
 
+from migrator.dbfiles.records import Record
 from migrator.dbfiles.text import to_bytes, to_text
 from migrator.errors import InputError
 from migrator.support.reading import StrPath
 
-_KEY_COLUMNS = (
-    "spatial_dim in_channels in_h in_w in_d fil_h fil_w fil_d out_channels batchsize pad_h pad_w pad_d "
-    "conv_stride_h conv_stride_w conv_stride_d dilation_h dilation_w dilation_d bias group_count "
-    "layout data_type direction"
-)
-_ROWS = f"SELECT solver, params, {_KEY_COLUMNS.replace(' ', ', ')} FROM perf_db JOIN config ON perf_db.config = config.id"
+_ROWS = """
+    SELECT solver, params,
+        spatial_dim, in_channels, in_h, in_w, in_d, fil_h, fil_w, fil_d, out_channels, batchsize,
+        pad_h, pad_w, pad_d, conv_stride_h, conv_stride_w, conv_stride_d,
+        dilation_h, dilation_w, dilation_d, bias, group_count, layout, data_type, direction
+    FROM perf_db JOIN config ON perf_db.config = config.id
+"""
 _TABLES = (
     "SELECT count(*) FROM sqlite_master WHERE type = 'table' AND name IN ('config', 'perf_db')"
 )
@@ -36,4 +38,7 @@ def sqlite_as_text(data: bytes, file: StrPath) -> bytes:
         raise InputError(
             f"it is not a SQLite perf-db: {error}", "Restore it from git.", file=file
         ) from error
-    return to_bytes("".join(f"{key}={';'.join(sorted(items[key]))}\n" for key in sorted(items)))
+    lines = []
+    for perf_key in sorted(items):
+        lines.append(Record(perf_key, tuple(sorted(items[perf_key]))).line)
+    return to_bytes("".join(lines))

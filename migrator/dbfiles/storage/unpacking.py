@@ -1,4 +1,4 @@
-"""Unpacking a DB in the background, find files first: those are searched while the perf file is decoded."""
+"""Unpacking a DB in the background. Find files come first, to be searched during the rest."""
 
 import threading
 from concurrent.futures import Future
@@ -13,7 +13,11 @@ from migrator.support.parallel import cores
 
 
 class Unpacking:
-    """`raw` holds the bytes on disk. `twin` is another version of the DB, whose blocks need no second decoding."""
+    """A DB that is being unpacked. Each method waits only for what it returns.
+
+    `raw` holds the bytes on disk. `reuse_blocks_from` is another version of the DB, whose blocks
+    need no second decoding.
+    """
 
     def __init__(
         self,
@@ -24,20 +28,15 @@ class Unpacking:
     ) -> None:
         self.name = files.name
         self._files = files
-        self._stored = {
-            name: Future[StoredFile]() for name in sorted(raw, key=is_find_file, reverse=True)
-        }
+        find_files_first = sorted(raw, key=is_find_file, reverse=True)
+        self._stored = {name: Future[StoredFile]() for name in find_files_first}
         self._database = Future[Database]()
-        threading.Thread(
-            target=self._work, args=(raw, limit, reuse_blocks_from), daemon=True
-        ).start()
+        arguments = (raw, limit, reuse_blocks_from)
+        threading.Thread(target=self._work, args=arguments, daemon=True).start()
 
     def find_texts(self) -> dict[str, Text]:
-        return {
-            name: future.result().text
-            for name, future in self._stored.items()
-            if is_find_file(name)
-        }
+        names = filter(is_find_file, self._stored)
+        return {name: self._stored[name].result().text for name in names}
 
     def stored(self) -> dict[str, StoredFile]:
         return {name: future.result() for name, future in self._stored.items()}
@@ -45,22 +44,16 @@ class Unpacking:
     def database(self) -> Database:
         return self._database.result()
 
-    def _work(
-        self, raw: dict[str, bytes], limit: int, reuse_blocks_from: "Unpacking | None"
-    ) -> None:
+    def _work(self, raw: dict[str, bytes], limit: int, other: "Unpacking | None") -> None:
+        paths = self._files.paths
         try:
             for name, future in self._stored.items():
-                other = (
-                    reuse_blocks_from._stored[name].result()
-                    if reuse_blocks_from and name in reuse_blocks_from._stored
-                    else None
-                )
-                known = other.known_blocks() if other else {}
-                future.set_result(unpack(raw[name], self._files.paths[name], limit, cores(), known))
-            drafts = {name: EditedFile(file.text) for name, file in self.stored().items()}
-            database = Database(
-                self._files.name, drafts, any(map(is_sqlite, self._files.paths.values()))
-            )
+                known = {}
+                if other and name in other._stored:
+                    known = other._stored[name].result().known_blocks()
+                future.set_result(unpack(raw[name], paths[name], limit, cores(), known))
+            files = {name: EditedFile(file.text) for name, file in self.stored().items()}
+            database = Database(self.name, files, any(map(is_sqlite, paths.values())))
             database.start_hashing()  # Most commands need the digests later.
             self._database.set_result(database)
         except BaseException as error:

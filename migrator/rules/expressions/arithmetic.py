@@ -44,16 +44,17 @@ def trailing_zeros(value: int) -> int:
 
 
 def decided_by(decisive: bool, operands: Sequence[Callable[[Any], Any]]) -> Callable[[Any], bool]:
-    """`or` if `decisive` is true, `and` if it is false. One decisive operand outweighs any undecided one."""
+    """`or` if `decisive` is true, else `and`. One decisive operand outweighs any undecided one."""
 
     def evaluate(facts: Any) -> bool:
         doubt: Undecided | None = None
         for operand in operands:
             try:
-                if (not operand(facts)) is not decisive:
+                if bool(operand(facts)) == decisive:
                     return decisive
             except Undecided as undecided:
-                doubt = undecided if doubt is None or isinstance(undecided, MissingFact) else doubt
+                if doubt is None or isinstance(undecided, MissingFact):
+                    doubt = undecided
         if doubt:
             raise doubt
         return not decisive

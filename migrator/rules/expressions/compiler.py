@@ -35,24 +35,23 @@ _ARITHMETIC: dict[type[ast.operator], tuple[str, Callable[[Any, Any], Any]]] = {
     ast.Pow: ("**", arithmetic.power),
     ast.LShift: ("<<", arithmetic.shift),
 }
-_ALLOWED = "Use literals, tuples, indexing, and or not, comparisons, in, + - * // % ** <<, and `a if c else b`."
+_ALLOWED = (
+    "Use literals, tuples, indexing, and or not, comparisons, in, + - * // % ** <<, "
+    "and `a if c else b`."
+)
 
 
 def compile_expression(
     source: str, lets: Mapping[str, Expression], expected: Kind | None = None
 ) -> Expression:
     if len(source) > EXPRESSION_CHARACTERS:
-        raise ExpressionError(
-            f"longer than {EXPRESSION_CHARACTERS:,} characters", "Name its parts under [op.let]."
-        )
+        problem = f"longer than {EXPRESSION_CHARACTERS:,} characters"
+        raise ExpressionError(problem, "Name its parts under [op.let].")
     term = _Compiler(lets).compile(_parse(source), 1)
-    if expected and term.domain.kind not in (
-        expected,
-        Kind.ANY if expected is Kind.NUMBER else expected,
-    ):
-        raise ExpressionError(
-            f"it must be {expected.value}, not {term.domain.kind.value}", "Correct it."
-        )
+    kind = term.domain.kind
+    may_be_the_number = expected is Kind.NUMBER and kind is Kind.ANY
+    if expected and kind is not expected and not may_be_the_number:
+        raise ExpressionError(f"it must be {expected.value}, not {kind.value}", "Correct it.")
     return term
 
 
@@ -62,7 +61,7 @@ def _parse(source: str) -> ast.expr:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            # Brackets let it span lines. Trying both kinds refuses text that closes one of them early.
+            # Brackets let it span lines. Trying both kinds refuses text that closes one early.
             ast.parse(f"[{source}\n]", mode="eval")
             return ast.parse(f"({source}\n)", mode="eval").body
     except (RecursionError, MemoryError):
@@ -80,13 +79,19 @@ def _too_deep() -> ExpressionError:
 
 
 class _Compiler:
+    """Turns a syntax tree into an Expression, and refuses whatever is not on the whitelist."""
+
     def __init__(self, lets: Mapping[str, Expression]) -> None:
         self._lets = lets
 
     def compile(self, node: ast.expr, level: int) -> Expression:
         if level > EXPRESSION_LEVELS:
             raise _too_deep()
-        term = self._build(node, lambda *nodes: [self.compile(child, level + 1) for child in nodes])
+
+        def inner(*children: ast.expr) -> list[Expression]:
+            return [self.compile(child, level + 1) for child in children]
+
+        term = self._build(node, inner)
         if term.levels > EXPRESSION_LEVELS:
             raise _too_deep()
         return term
@@ -113,10 +118,8 @@ class _Compiler:
                 return _calculation(*_ARITHMETIC[type(op)], inner(left, right))
             case ast.IfExp(test=test, body=body, orelse=orelse):
                 return _choice(*inner(test, body, orelse))
-            case ast.Compare(left=left, ops=ops, comparators=rest) if all(
-                type(op) in comparisons.SYMBOLS for op in ops
-            ):
-                return _chain([comparisons.SYMBOLS[type(op)] for op in ops], inner(left, *rest))
+            case ast.Compare(left=left, ops=ops, comparators=rest) if _are_allowed(ops):
+                return _chain(ops, inner(left, *rest))
             case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
                 return _call(name, lambda: inner(*arguments))
         raise ExpressionError(f"{_shown(node)} is not allowed", _ALLOWED)
@@ -183,37 +186,38 @@ def _common_domain(terms: list[Expression]) -> Domain:
 def _item(whole: Expression, index: Expression) -> Expression:
     domain = whole.domain
     if not domain.item:
-        raise ExpressionError(
-            f"only a tuple can be indexed, not {domain.kind.value}", "Correct it."
-        )
-    values, position = whole.evaluate, _numeric(index)
-    if (
-        index.is_constant
-        and domain.lengths
-        and index.value not in range(-max(domain.lengths), max(domain.lengths))
-    ):
-        raise ExpressionError(f"index {index.value} is out of range", "Indices start at 0.")
-    return combine(
-        "item", domain.item, _checked(operator.getitem, values, position), [whole, index]
-    )
+        problem = f"only a tuple can be indexed, not {domain.kind.value}"
+        raise ExpressionError(problem, "Correct it.")
+    evaluate = _checked(operator.getitem, whole.evaluate, _numeric(index))
+    if index.is_constant and domain.lengths:
+        longest = max(domain.lengths)
+        if index.value not in range(-longest, longest):
+            raise ExpressionError(f"index {index.value} is out of range", "Indices start at 0.")
+    return combine("item", domain.item, evaluate, [whole, index])
 
 
 def _logic(is_or: bool, operands: list[Expression]) -> Expression:
     for operand in operands:
         if operand.is_constant and operand.domain.kind is not Kind.CONDITION:
-            raise ExpressionError(
-                f"{operand.value!r} is not a condition",
-                "To allow several values, write x in (a, b).",
-            )
+            problem = f"{operand.value!r} is not a condition"
+            raise ExpressionError(problem, "To allow several values, write x in (a, b).")
     evaluate = arithmetic.decided_by(is_or, [operand.evaluate for operand in operands])
-    term = combine("or" if is_or else "and", CONDITION, evaluate, operands)
-    term = term._replace(
-        least_span=(min if is_or else max)(operand.least_span for operand in operands)
-    )
-    tests = [test for operand in operands if (test := operand.key_test)]
+    spans = [operand.least_span for operand in operands]
+    if is_or:
+        term = combine("or", CONDITION, evaluate, operands)._replace(least_span=min(spans))
+    else:
+        term = combine("and", CONDITION, evaluate, operands)._replace(least_span=max(spans))
+    return term._replace(guard=_guard(is_or, operands))
+
+
+def _guard(is_or: bool, operands: list[Expression]) -> Evaluate | None:
+    """What the operands ask of the key alone. In an `or`, every one has to ask something."""
+    tests = [operand.key_test for operand in operands if operand.key_test]
     if not tests or (is_or and len(tests) < len(operands)):
-        return term
-    return term._replace(guard=tests[0] if len(tests) == 1 else arithmetic.decided_by(is_or, tests))
+        return None
+    if len(tests) == 1:
+        return tests[0]
+    return arithmetic.decided_by(is_or, tests)
 
 
 def _negation(operand: Expression) -> Expression:
@@ -221,24 +225,28 @@ def _negation(operand: Expression) -> Expression:
     return combine("not", CONDITION, lambda facts: not holds(facts), [operand])
 
 
-def _chain(symbols: list[str], operands: list[Expression]) -> Expression:
+def _chain(operators: list[ast.cmpop], operands: list[Expression]) -> Expression:
     # The middle of `a < b < c` is read twice.
     operands[1:-1] = [operand.memoised() for operand in operands[1:-1]]
-    links = [
-        comparisons.compare(s, *pair) for s, pair in zip(symbols, pairwise(operands), strict=True)
-    ]
-    return links[0] if len(links) == 1 else _logic(False, links)
+    links = []
+    for op, (left, right) in zip(operators, pairwise(operands), strict=True):
+        links.append(comparisons.compare(comparisons.SYMBOLS[type(op)], left, right))
+    if len(links) == 1:
+        return links[0]
+    return _logic(False, links)
+
+
+def _are_allowed(operators: list[ast.cmpop]) -> bool:
+    return all(type(op) in comparisons.SYMBOLS for op in operators)
 
 
 def _choice(test: Expression, body: Expression, orelse: Expression) -> Expression:
-    holds, one, other = test.evaluate, body.evaluate, orelse.evaluate
-    domain = _common_domain([body, orelse])
-    return combine(
-        "if",
-        domain,
-        lambda facts: one(facts) if holds(facts) else other(facts),
-        [test, body, orelse],
-    )
+    def evaluate(facts: Any) -> Any:
+        if test.evaluate(facts):
+            return body.evaluate(facts)
+        return orelse.evaluate(facts)
+
+    return combine("if", _common_domain([body, orelse]), evaluate, [test, body, orelse])
 
 
 def _calculation(
@@ -251,26 +259,12 @@ def _calculation(
 
 
 def _call(name: str, compile_arguments: Callable[[], list[Expression]]) -> Expression:
-    if name not in FUNCTIONS and name != "config_field":
-        raise ExpressionError(
-            f"unknown function {name!r}", suggestion(name, [*FUNCTIONS, "config_field"])
-        )
+    known = [*FUNCTIONS, "config_field"]
+    if name not in known:
+        raise ExpressionError(f"unknown function {name!r}", suggestion(name, known))
     arguments = compile_arguments()
     if name in FUNCTIONS and FUNCTIONS[name].takes is Kind.TUPLE:
-        values = arguments[0] if len(arguments) == 1 else _tuple(arguments)
-        if (
-            not arguments
-            or not values.domain.item
-            or values.domain.item.kind not in (Kind.NUMBER, Kind.ANY)
-        ):
-            raise ExpressionError(
-                f"{name} takes a tuple of numbers, or several numbers", "Correct the call."
-            )
-        apply = FUNCTIONS[name].apply
-        evaluate = _checked(
-            lambda items: apply([arithmetic.number(item) for item in items]), values.evaluate
-        )
-        return combine(name, NUMBER, evaluate, [values])
+        return _reduction(name, arguments)
     if len(arguments) != 1:
         raise ExpressionError(f"{name} takes one number", "Correct the call.")
     if name in FUNCTIONS:
@@ -280,13 +274,27 @@ def _call(name: str, compile_arguments: Callable[[], list[Expression]]) -> Expre
     return term._replace(names=term.names | {"config"}, needs_entry=True)
 
 
+def _reduction(name: str, arguments: list[Expression]) -> Expression:
+    values = arguments[0] if len(arguments) == 1 else _tuple(arguments)
+    item = values.domain.item
+    if not arguments or not item or item.kind not in (Kind.NUMBER, Kind.ANY):
+        problem = f"{name} takes a tuple of numbers, or several numbers"
+        raise ExpressionError(problem, "Correct the call.")
+
+    def reduced(items: tuple[Any, ...]) -> Any:
+        return FUNCTIONS[name].apply(list(map(arithmetic.number, items)))
+
+    return combine(name, NUMBER, _checked(reduced, values.evaluate), [values])
+
+
 def _numeric(term: Expression) -> Evaluate:
-    kind, evaluate = term.domain.kind, term.evaluate
+    kind = term.domain.kind
     if kind in (Kind.TEXT, Kind.TUPLE):
-        raise ExpressionError(
-            f"a number is needed, not {kind.value}", "Arithmetic works on numbers only."
-        )
-    return (lambda facts: arithmetic.number(evaluate(facts))) if kind is Kind.ANY else evaluate
+        problem = f"a number is needed, not {kind.value}"
+        raise ExpressionError(problem, "Arithmetic works on numbers only.")
+    if kind is Kind.ANY:
+        return lambda facts: arithmetic.number(term.evaluate(facts))
+    return term.evaluate
 
 
 def _checked(function: Callable[..., Any], *operands: Evaluate) -> Evaluate:

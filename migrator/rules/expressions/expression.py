@@ -5,11 +5,13 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from migrator.rules.expressions.facts import DbFacts, Undecided
-from migrator.rules.expressions.vocabulary import DB_NAMES, Domain, Evaluate
+from migrator.rules.expressions.facts import Undecided
+from migrator.rules.expressions.vocabulary import Domain, Evaluate
 
 
 class ExpressionError(ValueError):
+    """A mistake in an expression, which the loader reports at its place in the file."""
+
     def __init__(self, problem: str, next_step: str) -> None:
         super().__init__(f"{problem}. {next_step}")
         self.problem = problem
@@ -24,9 +26,10 @@ class Threshold(NamedTuple):
 
 
 class Expression(NamedTuple):
-    """`meaning` feeds the checksum. The screen uses two things that are false only where the term is:
+    """An expression, ready to evaluate, with all that is known of it beforehand.
 
-    `guard`, which needs only the key, and that some tensor spans at least `least_span` bytes.
+    `meaning` feeds the checksum. The prefilter uses two tests that fail only where the expression
+    does: `guard`, which needs only the key, and that some tensor spans `least_span` bytes.
     """
 
     domain: Domain
@@ -80,8 +83,6 @@ def combine(
     )
     if label == "config_field":  # It reads the entry, whatever its operand reads.
         return term
-    if term.names and term.names <= DB_NAMES:
-        return term._replace(evaluate=_once_for_each_db(evaluate))
     if not term.is_constant:
         return term
     try:
@@ -89,17 +90,6 @@ def combine(
     except Undecided as error:
         raise ExpressionError(str(error), "Correct the arithmetic.") from error
     return term._replace(evaluate=lambda facts: value)
-
-
-def _once_for_each_db(evaluate: Evaluate) -> Evaluate:
-    values: dict[DbFacts, Any] = {}
-
-    def remembered(facts: Any) -> Any:
-        if (value := values.get(facts.db)) is None:
-            value = values[facts.db] = evaluate(facts)
-        return value
-
-    return remembered
 
 
 def _once(evaluate: Evaluate) -> Evaluate:

@@ -11,7 +11,7 @@ from migrator.dbfiles.records import Entry
 
 
 class Undecided(Exception):
-    """A value that the rule needs is not known. The entry is kept and reported, never guessed at."""
+    """A value that a rule needs is not known. The entry is kept and reported, never guessed at."""
 
 
 class MissingFact(Undecided):
@@ -34,24 +34,26 @@ _UNKNOWN_SUFFIX = Unknown("unknown key suffix")
 
 @frozen(eq=False)
 class DbFacts:
+    """What follows from the DB's name and settings."""
+
     name: DbName
     memory_bytes: int | None = None
 
 
 class KeyFacts:
-    """What follows from the DB and the key alone. `memo` holds the values of named sub-expressions."""
+    """What follows from the DB and the key alone. `memo` holds named sub-expressions' values."""
 
     __slots__ = ("db", "key", "memo", "problem", "sizes")
 
     def __init__(self, db: DbFacts, key: str) -> None:
-        problem = parse_key(key)
         self.db = db
         self.key = key
-        self.problem: Problem | Unknown = problem or _MALFORMED
-        self.sizes: Sizes | Unknown = (
-            (problem.sizes() or _UNKNOWN_SUFFIX) if problem else _MALFORMED
-        )
         self.memo: dict[object, Any] = {}
+        self.problem: Problem | Unknown = _MALFORMED
+        self.sizes: Sizes | Unknown = _MALFORMED
+        if problem := parse_key(key):
+            self.problem = problem
+            self.sizes = problem.sizes() or _UNKNOWN_SUFFIX
 
 
 class EntryFacts(NamedTuple):
@@ -63,6 +65,8 @@ class EntryFacts(NamedTuple):
 
 
 class Facts(KeyFacts):
+    """All that an expression can see of one entry."""
+
     __slots__ = ("entry", "find_config", "line_solvers")
 
     def __init__(

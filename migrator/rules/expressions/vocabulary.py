@@ -22,6 +22,8 @@ _INDEX_SUFFIX = re.compile(r"\[[0-9]*\]$")
 
 
 class Kind(Enum):
+    """The type of a value, as messages word it."""
+
     CONDITION = "a condition"
     NUMBER = "a number"
     TEXT = "text"
@@ -41,20 +43,26 @@ class Domain(NamedTuple):
 
 
 class Name(NamedTuple):
+    """A name that expressions can use: its values, and how to get it from the facts."""
+
     domain: Domain
     evaluate: Evaluate
     needs_entry: bool = False
 
 
 class Function(NamedTuple):
+    """A function that expressions can call."""
+
     takes: Kind
     apply: Callable[[Any], Any]
 
 
-CONDITION, NUMBER, TEXT, ANY = (
-    Domain(kind) for kind in (Kind.CONDITION, Kind.NUMBER, Kind.TEXT, Kind.ANY)
-)
+CONDITION = Domain(Kind.CONDITION)
+NUMBER = Domain(Kind.NUMBER)
+TEXT = Domain(Kind.TEXT)
+ANY = Domain(Kind.ANY)
 SOLVER = Domain(Kind.TEXT, pattern=SOLVER_NAME)
+_SOLVERS = Domain(Kind.TUPLE, item=SOLVER)
 _COUNT = Domain(Kind.NUMBER, least=0)
 _SPATIAL = Domain(Kind.TUPLE, item=_COUNT, lengths=(2, 3))
 _DTYPE = Domain(Kind.TEXT, tuple(TYPE_BYTES), re.compile(f"(?:{'|'.join(TYPE_BYTES)}){{3}}"))
@@ -70,6 +78,22 @@ def _memory_bytes(facts: Facts) -> int:
     if facts.db.memory_bytes is None:
         raise MissingFact(f"set memory_bytes under [db.{facts.db.name.base}] in migrate.toml")
     return facts.db.memory_bytes
+
+
+def _cu(facts: Facts) -> int:
+    return _known(facts.db.name.cu, "the DB's name has no CU count")
+
+
+def _time(facts: Facts) -> float:
+    return _known(facts.entry.time, "unreadable time")
+
+
+def _workspace(facts: Facts) -> int:
+    return _known(facts.entry.workspace, "unreadable workspace")
+
+
+def _algorithm(facts: Facts) -> str:
+    return _known(facts.entry.algorithm or None, "unreadable algorithm")
 
 
 def _split_k(facts: Facts) -> int:
@@ -99,36 +123,27 @@ NAMES: dict[str, Name] = {
     "layout": _of_key(Domain(Kind.TEXT, LAYOUTS), "problem.settings.layout"),
     "rank": _of_key(Domain(Kind.NUMBER, (2, 3)), "problem.rank"),
     "groups": _of_key(Domain(Kind.NUMBER, least=1), "problem.settings.groups"),
-    **{name: _of_key(_COUNT, f"problem.{name}") for name in ("n", "c", "k")},
-    **{name: _of_key(_COUNT, f"problem.shape.{name}") for name in ("in_channels", "out_channels")},
-    **{name: _of_key(_SPATIAL, f"problem.{name}") for name in ("x_size", "y_size")},
+    "n": _of_key(_COUNT, "problem.n"),
+    "c": _of_key(_COUNT, "problem.c"),
+    "k": _of_key(_COUNT, "problem.k"),
+    "in_channels": _of_key(_COUNT, "problem.shape.in_channels"),
+    "out_channels": _of_key(_COUNT, "problem.shape.out_channels"),
+    "x_size": _of_key(_SPATIAL, "problem.x_size"),
+    "y_size": _of_key(_SPATIAL, "problem.y_size"),
     "filter": _of_key(_SPATIAL, "problem.shape.filter"),
-    **{
-        name: _of_key(_SPATIAL, f"problem.settings.{name}")
-        for name in ("pad", "stride", "dilation")
-    },
+    "pad": _of_key(_SPATIAL, "problem.settings.pad"),
+    "stride": _of_key(_SPATIAL, "problem.settings.stride"),
+    "dilation": _of_key(_SPATIAL, "problem.settings.dilation"),
     **{name: _of_key(_COUNT, f"sizes.{name}") for name in SIZE_NAMES},
     "solver": Name(SOLVER, attrgetter("entry.solver"), needs_entry=True),
-    "time": Name(
-        NUMBER, lambda facts: _known(facts.entry.time, "unreadable time"), needs_entry=True
-    ),
-    "workspace": Name(
-        _COUNT,
-        lambda facts: _known(facts.entry.workspace, "unreadable workspace"),
-        needs_entry=True,
-    ),
-    "algorithm": Name(
-        Domain(Kind.TEXT, ALGORITHMS),
-        lambda facts: _known(facts.entry.algorithm or None, "unreadable algorithm"),
-        needs_entry=True,
-    ),
-    "line_solvers": Name(
-        Domain(Kind.TUPLE, item=SOLVER), attrgetter("line_solvers"), needs_entry=True
-    ),
+    "time": Name(NUMBER, _time, needs_entry=True),
+    "workspace": Name(_COUNT, _workspace, needs_entry=True),
+    "algorithm": Name(Domain(Kind.TEXT, ALGORITHMS), _algorithm, needs_entry=True),
+    "line_solvers": Name(_SOLVERS, attrgetter("line_solvers"), needs_entry=True),
     "config": Name(TEXT, attrgetter("config"), needs_entry=True),
     "split_k": Name(Domain(Kind.NUMBER, least=-1), _split_k, needs_entry=True),
     "arch": _of_key(Domain(Kind.TEXT, pattern=re.compile(ARCH)), "db.name.arch"),
-    "cu": Name(_COUNT, lambda facts: _known(facts.db.name.cu, "the DB's name has no CU count")),
+    "cu": Name(_COUNT, _cu),
     "memory_bytes": Name(_COUNT, _memory_bytes),
 }
 DB_NAMES = frozenset({"arch", "cu", "memory_bytes"})
