@@ -1,6 +1,7 @@
-"""Time the product beside its baselines: `python benchmarks/run.py`. Needs Linux, git and bzip2; lbzip2 is optional.
+"""Time the product beside its baselines: `python benchmarks/run.py`.
 
-Every round runs each case in turn, with its baseline close before it, so that a busy machine slows both alike.
+It needs Linux, git and bzip2; lbzip2 is optional. Every round runs each case in turn, with its
+baseline close before it, so that a busy machine slows both alike.
 """
 
 import argparse
@@ -23,23 +24,37 @@ import workspaces as ws
 
 import migrator
 
-ROUND_TRIP, PARALLEL_ROUND_TRIP = "bzip2 round trip", "lbzip2 round trip"
-UNPACK, IMPORTS = "bzip2 -dc", "Python and its imports"
+ROUND_TRIP = "bzip2 round trip"
+UNPACK = "bzip2 -dc"
+IMPORTS = "Python and its imports"
 # A child's peak memory starts at its parent's, so a small process starts each case.
-_METER = (
-    "import os, sys, time; start = time.perf_counter(); "
-    "_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0); "
-    "print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, file=sys.stderr); sys.exit(status != 0)"
-)
+_METER = """
+import os, sys, time
+start = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+seconds = time.perf_counter() - start
+print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, file=sys.stderr)
+sys.exit(status != 0)
+"""
 
 
 class Case(NamedTuple):
+    """One command to time. `prepare` runs before each sample, and `check` after the last."""
+
     name: str
     command: list[str]
     baseline: str | None = None
     prepare: Callable[[], object] = lambda: None
     check: Callable[[], None] = lambda: None
     repeats: int = 1
+
+
+class Sample(NamedTuple):
+    """What one run of a case took."""
+
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
 
 
 def main() -> None:
@@ -59,11 +74,11 @@ def main() -> None:
         pair, description = ws.source_pair(Path(scratch), options.lines)
         print(f"Preparing workspaces on {description}", file=sys.stderr)
         cases = [*baselines(Path(scratch), pair), *one_db_cases(Path(scratch), pair)]
-        cases += [] if options.skip_large else large_cases(Path(scratch), pair)
+        if not options.skip_large:
+            cases += large_cases(Path(scratch), pair)
         samples = measure(cases, options.rounds)
-    print(
-        f"Medians of {options.rounds} rounds on {description}, {len(os.sched_getaffinity(0))} cores.\n"
-    )
+    cores = len(os.sched_getaffinity(0))
+    print(f"Medians of {options.rounds} rounds on {description}, {cores} cores.\n")
     report(cases, samples)
 
 
@@ -72,37 +87,29 @@ def baselines(scratch: Path, pair: list[Path]) -> list[Case]:
     output.mkdir()
     expected = digests(pair)
 
-    def round_trip(name: str, tool: str, baseline: str | None) -> Case:
-        steps = (
-            f"{tool} -dc {shlex.quote(str(p))} | {tool} -9 > {shlex.quote(str(output / p.name))}"
-            for p in pair
-        )
-        return Case(
-            name, ["sh", "-ec", "; ".join(steps)], baseline, check=lambda: agree(output, expected)
-        )
+    def round_trip(tool: str, baseline: str | None) -> Case:
+        steps = []
+        for path in pair:
+            source = shlex.quote(str(path))
+            target = shlex.quote(str(output / path.name))
+            steps.append(f"{tool} -dc {source} | {tool} -9 > {target}")
+        command = ["sh", "-ec", "; ".join(steps)]
+        return Case(f"{tool} round trip", command, baseline, check=lambda: agree(output, expected))
 
-    return [
-        round_trip(ROUND_TRIP, "bzip2", None),
-        *(
-            [round_trip(PARALLEL_ROUND_TRIP, "lbzip2", ROUND_TRIP)]
-            if shutil.which("lbzip2")
-            else []
-        ),
-    ]
+    cases = [round_trip("bzip2", None)]
+    if shutil.which("lbzip2"):
+        cases.append(round_trip("lbzip2", ROUND_TRIP))
+    return cases
 
 
 def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     one = ws.verified(ws.build(scratch / "one", pair, ws.shipped(1)))
     two_entries = ws.verified(ws.build(scratch / "two-entries", pair, ws.two_entries(one)))
     every = ws.verified(ws.build(scratch / "every", pair, ws.shipped()))
-    one_applied, every_applied = (
-        ws.applied(one, scratch / "one-applied"),
-        ws.applied(every, scratch / "every-applied"),
-    )
-    two, twenty = (
-        ws.build(scratch / "two", pair, ws.shipped(2)),
-        ws.build(scratch / "twenty", pair, ws.twenty()),
-    )
+    one_applied = ws.applied(one, scratch / "one-applied")
+    every_applied = ws.applied(every, scratch / "every-applied")
+    two = ws.build(scratch / "two", pair, ws.shipped(2))
+    twenty = ws.build(scratch / "twenty", pair, ws.twenty())
     unpack = Case(UNPACK, ["bzip2", "-dc", *map(str, pair)])
     readings = [
         cold("cold plan, element-count gate", one, "plan", UNPACK),
@@ -125,9 +132,8 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
 
 def large_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     fleet = ws.build(scratch / "fleet", pair, ws.twenty(), ws.SIXTEEN_DBS)
-    tenfold = ws.build(
-        scratch / "tenfold", ws.ten_times(pair, scratch / "tenfold-pair"), ws.shipped(1)
-    )
+    tenfold_pair = ws.ten_times(pair, scratch / "tenfold-pair")
+    tenfold = ws.build(scratch / "tenfold", tenfold_pair, ws.shipped(1))
     warm = ["env", f"MIGRATOR_CACHE_DIR={scratch}/warm", *ws.MIGRATE, "-C", str(fleet), "status"]
     time.sleep(2)
     subprocess.run(warm, check=True, capture_output=True)
@@ -150,23 +156,21 @@ def apply_cases(name: str, source: Path) -> list[Case]:
         shutil.rmtree(root, ignore_errors=True)
         shutil.copytree(source, root)
 
+    def check() -> None:
+        agree(root / "dbs", expected)
+
     command = [*ws.MIGRATE, "-C", str(root), "apply", "--all"]
-    commands = {name: ["env", "PATH=/nowhere", *command]}
-    commands |= {f"{name}, lbzip2 installed": command} if shutil.which("lbzip2") else {}
-    return [
-        Case(n, c, ROUND_TRIP, prepare, lambda: agree(root / "dbs", expected))
-        for n, c in commands.items()
-    ]
+    cases = [Case(name, ["env", "PATH=/nowhere", *command], ROUND_TRIP, prepare, check)]
+    if shutil.which("lbzip2"):
+        cases.append(Case(f"{name}, lbzip2 installed", command, ROUND_TRIP, prepare, check))
+    return cases
 
 
 def cold(name: str, root: Path, verb: str, baseline: str) -> Case:
-    command = [*ws.MIGRATE, "-C", str(root), verb]
-    return Case(
-        name,
-        command,
-        baseline,
-        lambda: shutil.rmtree(os.environ["MIGRATOR_CACHE_DIR"], ignore_errors=True),
-    )
+    def empty_the_cache() -> None:
+        shutil.rmtree(os.environ["MIGRATOR_CACHE_DIR"], ignore_errors=True)
+
+    return Case(name, [*ws.MIGRATE, "-C", str(root), verb], baseline, empty_the_cache)
 
 
 def digests(archives: list[Path]) -> dict[str, str]:
@@ -182,31 +186,40 @@ def agree(folder: Path, expected: dict[str, str]) -> None:
         sys.exit(f"The archives in {folder} do not hold the expected text.")
 
 
-def measure(cases: list[Case], rounds: int) -> dict[str, list[tuple[float, ...]]]:
+def measure(cases: list[Case], rounds: int) -> dict[str, list[Sample]]:
     samples = defaultdict(list)
     for number in range(rounds):
         print(f"Round {number + 1} of {rounds}", file=sys.stderr)
         for case in cases:
             for _ in range(case.repeats):
                 case.prepare()
-                meter = [sys.executable, "-S", "-c", _METER, *case.command]
-                done = subprocess.run(
-                    meter, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-                )
-                samples[case.name].append(tuple(map(float, done.stderr.split()[-2:])))
+                samples[case.name].append(metered(case.command))
             case.check()
     return samples
 
 
-def report(cases: list[Case], samples: dict[str, list[tuple[float, ...]]]) -> None:
-    seconds = {name: median(sample[0] for sample in own) for name, own in samples.items()}
-    print("| Work | Seconds | Range | Ratio | Against | Peak MB |\n|---|---|---|---|---|---|")
+def metered(command: list[str]) -> Sample:
+    meter = [sys.executable, "-S", "-c", _METER, *command]
+    done = subprocess.run(meter, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    return Sample(*map(float, done.stderr.split()[-3:]))
+
+
+def report(cases: list[Case], samples: dict[str, list[Sample]]) -> None:
+    medians = {}
+    for name, own in samples.items():
+        medians[name] = Sample(*map(median, zip(*own, strict=True)))
+    print("| Work | Seconds | Range | Ratio | Against | CPU seconds | Peak MB |")
+    print("|---" * 7 + "|")
     for case in {case.name: case for case in cases}.values():
-        times = sorted(sample[0] for sample in samples[case.name])
-        timing = f"{seconds[case.name]:.2f} | {times[0]:.2f} to {times[-1]:.2f}"
-        ratio = f"{seconds[case.name] / seconds[case.baseline]:.2f}" if case.baseline else ""
-        megabytes = median(sample[1] for sample in samples[case.name])
-        print(f"| {case.name} | {timing} | {ratio} | {case.baseline or ''} | {megabytes:.0f} |")
+        middle = medians[case.name]
+        times = sorted(sample.seconds for sample in samples[case.name])
+        cells = [case.name, f"{middle.seconds:.2f}", f"{times[0]:.2f} to {times[-1]:.2f}"]
+        if case.baseline:
+            cells += [f"{middle.seconds / medians[case.baseline].seconds:.2f}", case.baseline]
+        else:
+            cells += ["", ""]
+        cells += [f"{middle.cpu_seconds:.2f}", f"{middle.megabytes:.0f}"]
+        print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

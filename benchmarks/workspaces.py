@@ -7,7 +7,10 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import product
 from pathlib import Path
+
+import tomli_w
 
 from migrator.dbfiles.names import DbName
 from migrator.rules.known import known_gates
@@ -16,26 +19,22 @@ from migrator.sample.generator import generate
 MIGRATE = [sys.executable, "-m", "migrator"]
 DB = DbName("gfx942130", "gfx942", 304)
 SIXTEEN_DBS = (
-    *(
-        "gfx900_56",
-        "gfx906_60",
-        "gfx90878",
-        "gfx90a68",
-        "gfx90a6e",
-        "gfx942130",
-        "gfx942e4",
-        "gfx950100",
-    ),
-    *(
-        "gfx1030_36",
-        "gfx110060",
-        "gfx110136",
-        "gfx110220",
-        "gfx115128",
-        "gfx120020",
-        "gfx120140",
-        "gfx1250100",
-    ),
+    "gfx900_56",
+    "gfx906_60",
+    "gfx90878",
+    "gfx90a68",
+    "gfx90a6e",
+    "gfx942130",
+    "gfx942e4",
+    "gfx950100",
+    "gfx1030_36",
+    "gfx110060",
+    "gfx110136",
+    "gfx110220",
+    "gfx115128",
+    "gfx120020",
+    "gfx120140",
+    "gfx1250100",
 )
 _MORE_SOLVERS = (
     "ConvBinWinogradRxSf3x2",
@@ -57,9 +56,8 @@ def source_pair(scratch: Path, generated_lines: int) -> tuple[list[Path], str]:
         return sorted(real.resolve().glob("*.bz2")), "the real gfx942 pair"
     for name, text in generate(DB, generated_lines).items():
         (scratch / f"{name}.bz2").write_bytes(bz2.compress(text))
-    return sorted(
-        scratch.glob("*.bz2")
-    ), f"a synthetic pair of about {generated_lines:,} find lines"
+    description = f"a synthetic pair of about {generated_lines:,} find lines"
+    return sorted(scratch.glob("*.bz2")), description
 
 
 def shipped(count: int | None = None) -> dict[str, str]:
@@ -67,22 +65,19 @@ def shipped(count: int | None = None) -> dict[str, str]:
 
 
 def twenty() -> dict[str, str]:
-    rules = [(solver, when) for solver in _MORE_SOLVERS for when in _MORE_RULES]
-    return shipped() | {
-        f"{number:04}_more.toml": f'title = "More"\n[[op]]\nkind = "drop"\nsolvers = "{solver}"\nwhen = "{when}"\n'
-        for number, (solver, when) in enumerate(rules, 9)
-    }
+    migrations = shipped()
+    for number, (solver, when) in enumerate(product(_MORE_SOLVERS, _MORE_RULES), 9):
+        migrations[f"{number:04}_more.toml"] = drop(solvers=solver, when=when)
+    return migrations
 
 
 def two_entries(element_gate: Path) -> dict[str, str]:
     """The first and the last entry that the element-count gate removes."""
-    changes = [
-        change for change in planned(element_gate)["changes"] if change["file"] == DB.hip_find_file
-    ]
-    rows = ", ".join(
-        f'{{ key = "{c["key"]}", solver = "{c["solver"]}" }}' for c in (changes[0], changes[-1])
-    )
-    return {"0001_two.toml": f'title = "Two entries"\n[[op]]\nkind = "drop"\nentries = [{rows}]\n'}
+    entries = []
+    for change in planned(element_gate)["changes"]:
+        if change["file"] == DB.hip_find_file:
+            entries.append({"key": change["key"], "solver": change["solver"]})
+    return {"0001_two.toml": drop(entries=[entries[0], entries[-1]])}
 
 
 def build(
@@ -139,3 +134,7 @@ def migrate(root: Path, *arguments: str) -> bytes:
     return subprocess.run(
         [*MIGRATE, "-C", str(root), *arguments], check=True, capture_output=True
     ).stdout
+
+
+def drop(**selector: object) -> str:
+    return tomli_w.dumps({"title": "A gate", "op": [{"kind": "drop", **selector}]})

@@ -1,6 +1,7 @@
-"""Coverage-guided fuzzing: `pip install atheris`, then `python tests/fuzz.py TARGET -max_total_time=60`.
+"""Coverage-guided fuzzing, with atheris: `python tests/fuzz.py TARGET -max_total_time=60`.
 
-A target may refuse its input in its own way, and nothing else. Add each finding to SEEDS, which the test suite replays.
+A target may refuse its input in its own way, and nothing else. Add each finding to SEEDS, which
+the test suite replays.
 """
 
 import bz2
@@ -61,7 +62,8 @@ def records(data):
 
 
 def expressions(data):
-    entry, db = Entry("A", f"1,2,{ALGORITHM}"), DbFacts(DbName("gfx942130", "gfx942", 304))
+    entry = Entry("A", f"1,2,{ALGORITHM}")
+    db = DbFacts(DbName("gfx942130", "gfx942", 304))
     with suppress(ExpressionError):
         term = compile_expression(data.decode(errors="replace"), {})
         for find_key in (key(3), "malformed"):
@@ -93,33 +95,45 @@ SEEDS = {
     ],
     records: [f"a=A:1,2,{ALGORITHM};{ALGORITHM}:B,1,2,x,y;\r\nb=C:x<1>+2;C:y\n\na=D:1"],
     expressions: [
-        "0 < n <= 2**5 and config_field(1) * 2.5 > -1 or not filter[0] in (1, 3) if 'A' in line_solvers else True",
-        "max(prod(pad), abs(k) // 3 % 2, 1 << bit_length(c)) == trailing_zeros(split_k) != min((time, workspace))",
-        "(stride, x_size) == ((1, 1), (2, 2)) or dtype in ['FP16'] and max_bytes > INT_MAX and solver not in config",
+        "0 < n <= 2**5 and config_field(1) * 2.5 > -1 "
+        "or not filter[0] in (1, 3) if 'A' in line_solvers else True",
+        "max(prod(pad), abs(k) // 3 % 2, 1 << bit_length(c)) "
+        "== trailing_zeros(split_k) != min((time, workspace))",
+        "(stride, x_size) == ((1, 1), (2, 2)) "
+        "or dtype in ['FP16'] and max_bytes > INT_MAX and solver not in config",
     ],
     logs: [
-        f'FDB: "/a/gfx942130.HIP.fdb.txt"\nInvalid perf config found fdb-key:{key(3)}, Solver: A:x pdb-select-query:',
+        f'FDB: "/a/gfx942130.HIP.fdb.txt"\n'
+        f"Invalid perf config found fdb-key:{key(3)}, Solver: A:x pdb-select-query:",
         '{"testsuites":[{"testsuite":[{"name":"StaticFDBSync","result":"x","value_param":"","failures":[{"failure":""}]}]}]}',
         '<testsuites><testcase name="StaticFDBSync"><failure message="x"/></testcase></testsuites>',
-        '[{"asic":{"target_graphics_version":"gfx942","num_compute_units":3}}]\nAgent 1\nDevice Type: GPU\nName: gfx9',
+        '[{"asic":{"target_graphics_version":"gfx942","num_compute_units":3}}]\n'
+        "Agent 1\nDevice Type: GPU\nName: gfx9",
     ],
     blocks: [bz2.compress(b"a=b:1\n" * 9, 1) + bz2.compress(b"c=d:2\n")],
 }
 
 
+def functions_of(module):
+    members = list(vars(module).values())
+    for member in vars(module).values():
+        if isinstance(member, type):
+            members += vars(member).values()
+    for member in members:
+        if isinstance(member, FunctionType) and member.__module__ == module.__name__:
+            yield member
+
+
 if __name__ == "__main__":
     import atheris
 
-    target, corpus = globals()[sys.argv[1]], mkdtemp(prefix="corpus-")
+    target = globals()[sys.argv[1]]
+    corpus = mkdtemp(prefix="corpus-")
     for number, seed in enumerate(SEEDS[target]):
         Path(corpus, str(number)).write_bytes(seed if isinstance(seed, bytes) else seed.encode())
     for name, module in list(sys.modules.items()):
-        members = list(vars(module).values()) if name.startswith("migrator.") else []
-        for function in [
-            *members,
-            *(f for m in members if isinstance(m, type) for f in vars(m).values()),
-        ]:
-            if isinstance(function, FunctionType) and function.__module__ == name:
+        if name.startswith("migrator."):
+            for function in functions_of(module):
                 atheris.instrument_func(function)
     atheris.Setup([sys.argv[0], corpus, f"-artifact_prefix={corpus}/", *sys.argv[2:]], target)
     atheris.Fuzz()

@@ -1,3 +1,5 @@
+"""`apply`: what it writes, what it refuses, and what it leaves alone."""
+
 import pytest
 
 from kit import reference

@@ -1,3 +1,5 @@
+"""Reading and writing bzip2 block by block, beside the tools that do it whole."""
+
 import bz2
 import shutil
 import subprocess
@@ -45,9 +47,8 @@ def read(archive, threads=2):
 
 
 def streams(data, size, level=9):
-    return b"".join(
-        bz2.compress(data[start : start + size], level) for start in range(0, len(data), size)
-    )
+    pieces = [data[start : start + size] for start in range(0, len(data), size)]
+    return b"".join(bz2.compress(piece, level) for piece in pieces)
 
 
 def unpacked_by(program, archive):
@@ -68,14 +69,15 @@ def test_any_edit_gives_one_stream_that_every_tool_reads_alike(
     # Small blocks put edits across block edges, empty some blocks and overflow others.
     monkeypatch.setattr(bzip2_write, "BLOCK_BYTES", 300)
     file = read(streams("".join(LINES).encode(), block, level))
-    draft, expected = EditedFile(file.text), [*LINES, ""]
+    draft = EditedFile(file.text)
+    expected = [*LINES, ""]
     draft.insert((position, "new=B:2\n") for position in inserts)
     for number, line in edits.items():
         draft.replace(number, line)
         expected[number] = line
-    text = "".join(
-        "new=B:2\n" * inserts.count(n) + line for n, line in enumerate(expected)
-    ).encode()
+    for position in inserts:
+        expected[position] = "new=B:2\n" + expected[position]
+    text = "".join(expected).encode()
 
     archive = file.pack(draft, threads=1)
 
@@ -99,20 +101,21 @@ def test_only_the_changed_block_is_packed_again():
 
 @pytest.mark.parametrize("growth", ["", "1234567"])
 def test_fifty_edits_do_not_fragment_the_file(growth):
-    random, archive = Random(1), bz2.compress(generate(DB, 6000)[DB.hip_find_file])
+    random = Random(1)
+    archive = bz2.compress(generate(DB, 6000)[DB.hip_find_file])
     for _ in range(50):
         file = read(archive)
-        draft, start = EditedFile(file.text), random.randrange(len(file.text) - 40)
+        draft = EditedFile(file.text)
+        start = random.randrange(len(file.text) - 40)
         for number in range(start, start + 40):
-            draft.replace(
-                number, file.text.line(number).replace(",", f",{growth}", 1) if growth else ""
-            )
+            longer = file.text.line(number).replace(",", f",{growth}", 1)
+            draft.replace(number, longer if growth else "")
         archive = file.pack(draft, 2)
     assert len(archive) <= 1.02 * len(bz2.compress(bz2.decompress(archive)))
 
 
 def text_with_a_false_magic():
-    """A block lists the byte values that it uses as a bitmap, so the right alphabet spells the magic."""
+    """A block lists the bytes that it uses as a bitmap, so the right alphabet spells the magic."""
     alphabet = bytes(0x30 + bit for bit in range(48) if BLOCK_MAGIC >> (47 - bit) & 1)
     return (alphabet + b"\n") * 50
 
@@ -147,7 +150,7 @@ def test_garbage_after_a_stream_is_not_ignored():
 
 
 def test_a_stream_hidden_behind_garbage_is_not_read_even_with_a_checksum_to_match():
-    """bzip2 would stop at the garbage, so MIOpen would get another text than the one that was checked."""
+    """bzip2 would stop at the garbage, so MIOpen would get another text than was checked."""
     first, second = (next(split_blocks(bz2.compress(text))) for text in (b"a=b:1\n", b"c=d:2\n"))
     tail = join_blocks([first])[4:] + b"junk"
     with pytest.raises(InputError, match="corrupt"):
@@ -173,9 +176,8 @@ def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops
     outlines = {number: shape for shape, numbers in text.outlines.items() for number in numbers}
     assert outlines == {number: outline(line) for number, line in enumerate(lines)}
     for key in filter(None, text.keys):
-        assert list(text.numbers_of(key)) == [
-            number for number, other in enumerate(text.keys) if other == key
-        ]
+        numbers = [number for number, other in enumerate(text.keys) if other == key]
+        assert list(text.numbers_of(key)) == numbers
 
 
 def test_an_archive_that_reads_back_wrong_is_never_returned(monkeypatch):

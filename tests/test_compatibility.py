@@ -20,13 +20,20 @@ FROZEN = Path(__file__).parent / "frozen"
 def fields_of(kind, prefix):
     if isinstance(kind, type) and attrs.has(kind):
         for field in attrs.fields(kind):
-            yield (name := f"{prefix}.{field.name}")
-            yield from fields_of(field.type, name)
-        yield from (
-            f"{prefix}.{name}" for name, value in vars(kind).items() if isinstance(value, property)
-        )
+            yield f"{prefix}.{field.name}"
+            yield from fields_of(field.type, f"{prefix}.{field.name}")
+        for name, value in vars(kind).items():
+            if isinstance(value, property):
+                yield f"{prefix}.{name}"
     for argument in get_args(kind):
         yield from fields_of(argument, prefix)
+
+
+def parameters_of(name, function):
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
+        need = "required" if parameter.default is parameter.empty else "optional"
+        yield f"python {name}({parameter.name}) {place} {need}"
 
 
 def interface():
@@ -34,32 +41,23 @@ def interface():
         member = getattr(migrator, name)
         yield f"python {name}"
         if inspect.isfunction(member):
-            for position, parameter in enumerate(inspect.signature(member).parameters.values()):
-                place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
-                is_required = parameter.default is parameter.empty
-                yield f"python {name}({parameter.name}) {place} {'required' if is_required else 'optional'}"
-        elif name == "Workspace":
-            yield from (
-                f"field Workspace.{folder}"
-                for folder in ("root", "dbs", "migrations", "state")
-                if hasattr(member, folder)
-            )
-        else:
+            yield from parameters_of(name, member)
+        elif name != "Workspace":
             yield from (f"field {field}" for field in fields_of(member, name))
+    for folder in ("root", "dbs", "migrations", "state"):
+        if hasattr(migrator.Workspace, folder):
+            yield f"field Workspace.{folder}"
     for name, command in {"": migrate, **migrate.commands}.items():
-        yield from (
-            " ".join(f"migrate {name} {flag}".split())
-            for parameter in command.params
-            for flag in parameter.opts
-        )
+        for parameter in command.params:
+            for flag in parameter.opts:
+                yield " ".join(f"migrate {name} {flag}".split())
 
 
 def test_nothing_public_has_gone_and_nothing_new_is_required():
-    frozen, current = set((FROZEN / "interface.txt").read_text().splitlines()), set(interface())
+    frozen = set((FROZEN / "interface.txt").read_text().splitlines())
+    current = set(interface())
     assert frozen - current == set()
-    assert current - frozen == set(), (
-        "add these to frozen/interface.txt, unless they are required arguments"
-    )
+    assert current - frozen == set(), "add these to frozen/interface.txt, unless they are required"
 
 
 def types_within(kind):
@@ -91,18 +89,11 @@ def test_the_json_fields_beyond_those_of_the_results(gated):
     assert gated("status", "--json").json.keys() >= {"format", "dbs", "next"}
     assert gated("check", "--json").json.keys() >= {"format", "passed", "findings"}
     assert gated("apply", "--all", "--json", code=3).json.keys() >= {"format", "refused"}
-    assert gated("fleet", "--json").json["include"][0].keys() >= {
-        "db",
-        "arch",
-        "cu",
-        "runner",
-        "needs_driver",
-    }
+    job = gated("fleet", "--json").json["include"][0]
+    assert job.keys() >= {"db", "arch", "cu", "runner", "needs_driver"}
     verification = gated("verify", "--all", "--simulate", "--json").json
-    assert (verification["confirmed"], verification["dbs"][0]["receipts"][0]["class"]) == (
-        True,
-        "simulated",
-    )
+    assert verification["confirmed"] is True
+    assert verification["dbs"][0]["receipts"][0]["class"] == "simulated"
 
 
 def test_the_python_api_returns_refusals_and_raises_errors(gated):
@@ -114,8 +105,10 @@ def test_the_python_api_returns_refusals_and_raises_errors(gated):
 
 
 EVERY_CONSTRUCT = (
-    "(0 < n <= 2**5 and config_field(1) * 2.5 >= -1 or not filter[0] in (1, 3) if 'é' not in config else True) "
-    "and max(prod(pad), abs(+k) // 3 % 2, 1 << bit_length(c)) - 1 != trailing_zeros(min(split_k, UINT_MAX)) + 1"
+    "(0 < n <= 2**5 and config_field(1) * 2.5 >= -1 "
+    "or not filter[0] in (1, 3) if 'é' not in config else True) "
+    "and max(prod(pad), abs(+k) // 3 % 2, 1 << bit_length(c)) - 1 "
+    "!= trailing_zeros(min(split_k, UINT_MAX)) + 1"
 )
 GOLDEN = {
     op(solvers=["B", "A"], when="direction == 'W' and max_elements > INT_MAX"): "ce02cf3f0d7c4b27",
@@ -129,22 +122,16 @@ GOLDEN = {
 
 @pytest.mark.parametrize("text", GOLDEN, ids=range(len(GOLDEN)))
 def test_checksum_scheme_1_is_frozen(project, text):
-    assert load_migration(project.migration("0002_b", text)).checksum.startswith(
-        f"v1:{GOLDEN[text]}"
-    )
+    migration = load_migration(project.migration("0002_b", text))
+    assert migration.checksum.startswith(f"v1:{GOLDEN[text]}")
 
 
 def test_the_workspace_of_format_1_opens_whole(tmp_path):
     tool("ssh-keygen")
     project = Project(shutil.copytree(FROZEN / "format-1", tmp_path / "work"))
     (history,) = project("history", "--json").json["dbs"]
-    assert {event["kind"] for event in history["events"]} == {
-        "apply",
-        "clean",
-        "revert",
-        "adopt",
-        "retract",
-    }
+    kinds = {event["kind"] for event in history["events"]}
+    assert kinds == {"apply", "clean", "revert", "adopt", "retract"}
     assert {(run["class"], run["method"], run["signed"]) for run in history["receipts"]} == {
         ("simulated", "dbsync", True),
         ("simulated", "numerics", True),
@@ -156,9 +143,8 @@ def test_the_workspace_of_format_1_opens_whole(tmp_path):
         ("pending", "0007_list"),
         ("failing", None),
     }
-    states = [
-        migration["state"] for migration in project("status", "--json").json["dbs"][0]["migrations"]
-    ]
+    (status,) = project("status", "--json").json["dbs"]
+    states = [migration["state"] for migration in status["migrations"]]
     assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "verified"]
 
     project("apply", "--all")

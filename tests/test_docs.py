@@ -1,3 +1,5 @@
+"""The docs' commands run, and their links lead somewhere."""
+
 import os
 import re
 import subprocess

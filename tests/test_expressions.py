@@ -1,3 +1,5 @@
+"""The expression language: what holds, what is undecided, and what is refused on loading."""
+
 import pytest
 
 from kit.project import ALGORITHM, key
@@ -42,7 +44,8 @@ def value(source, key=KEY, config="bwd,nhwc,32,118[2]", measured=f"0.5,64,{ALGOR
         "min(filter) == 1 and max(n, 2, 9) == 9 and prod(filter) == 3 and abs(-n) == +4",
         "bit_length(c) == 10 and trailing_zeros(k * 4) == 3 and trailing_zeros(n - 4) == 0",
         "c // 5 == 102 and c % 5 == 2 and (1 if n > 4 else 2) == 2 and not n > 4",
-        "0 < n < 5 and direction in 'BW' and dtype in ['FP16', 'BF16'] and filter in ((1, 1), (3, 1))",
+        "0 < n < 5 and direction in 'BW' and dtype in ['FP16', 'BF16']",
+        "filter in ((1, 1), (3, 1))",
         "n == 3 or\n    n == 4  # spans lines",
         "config and groups % 3",
         "dtype != 'INT8INT8FP32' and (filter if n > 1 else pad)[0] == 3",
@@ -177,9 +180,7 @@ def test_depth_is_counted_through_names():
 
 @pytest.mark.parametrize("name", sorted(KEYLESS_NAMES))
 def test_a_keyless_name_has_the_same_value_without_the_key(name):
-    db, entry = (
-        DbFacts(DbName("gfx950100", "gfx950", 256), 2**30),
-        Entry("A", f"0.5,64,{ALGORITHM}"),
-    )
+    db = DbFacts(DbName("gfx950100", "gfx950", 256), 2**30)
+    entry = Entry("A", f"0.5,64,{ALGORITHM}")
     evaluate = NAMES[name].evaluate
     assert evaluate(EntryFacts(db, entry, {})) == evaluate(Facts(db, KEY, entry, ("A",), str))

@@ -19,11 +19,29 @@ import migrator
 from kit.faulty_disk import FaultyDisk, Killed
 from kit.project import MIGRATE, find_line, key, op, perf_line
 from migrator.commands.verify import Runner
-from migrator.engine import context as opened
+from migrator.engine import context
 from migrator.state import disk, journal, lock
 
-FIND, PERF = find_line(key(1), A=1, B=2), perf_line(key(1), A="x", B="y")
+FIND = find_line(key(1), A=1, B=2)
+PERF = perf_line(key(1), A="x", B="y")
 APPLY = ["apply", "--all"]
+DYING_COMMAND = """
+import itertools, os, signal, sys
+from migrator.cli.main import main
+from migrator.state import disk
+
+last = int(sys.argv.pop())
+renames = itertools.count(1)
+rename = disk.rename
+
+def dying(*paths):
+    rename(*paths)
+    if next(renames) == last:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+disk.rename = dying
+main()
+"""
 
 
 @pytest.fixture
@@ -39,35 +57,44 @@ def command(request, project, machine, monkeypatch):
     project.write(FIND, PERF).migration("0001_a", op(solvers="A"))
     machine.build({6: "solver == 'A'"})
     if request.param == "verify":
-        # The runs come before any write, so one visit serves every crash.
-        visits, visit = [], Runner.visit
-        monkeypatch.setattr(
-            Runner,
-            "visit",
-            lambda *a: visits[0] if visits else visits.append(visit(*a)) or visits[0],
-        )
+        # The runs come before any write, so the first ones serve every crash.
+        monkeypatch.setattr(Runner, "run", called_once(Runner.run))
         return ["verify", "--gtest", machine.gtest]
     project.verify(machine)
-    if request.param != "apply":
-        project(*APPLY)
-    if request.param == "adopt":
-        project.write(FIND, PERF)
-    return {"apply": APPLY, "revert": ["revert", "0001", "--all"], "adopt": ["adopt", "--all"]}[
-        request.param
-    ]
+    if request.param == "apply":
+        return APPLY
+    project(*APPLY)
+    if request.param == "revert":
+        return ["revert", "0001", "--all"]
+    project.write(FIND, PERF)
+    return ["adopt", "--all"]
+
+
+def called_once(function):
+    results = []
+
+    def first_result(*arguments):
+        if not results:
+            results.append(function(*arguments))
+        return results[0]
+
+    return first_result
 
 
 def outcome(project):
     """The DB's texts and every file's name, less the times and random parts."""
-    return project.texts(), sorted(
-        re.sub(r"\d{8}T\d{6}|-[0-9a-f]{8,12}\b", "", name) for name in project.snapshot()
-    )
+    names = [re.sub(r"\d{8}T\d{6}|-[0-9a-f]{8,12}\b", "", name) for name in project.snapshot()]
+    return project.texts(), sorted(names)
 
 
 class Experiment:
+    """One command, run again and again with a fault at each of its file operations."""
+
     def __init__(self, project, command, monkeypatch):
-        self.project, self.command, self._monkeypatch = project, command, monkeypatch
-        self.start, self.old = self.save("start"), outcome(project)
+        self.project = project
+        self._monkeypatch = monkeypatch
+        self.start = self.save("start")
+        self.old = outcome(project)
         project(*command)
         self.new = outcome(project)
         assert self.old != self.new
@@ -81,7 +108,8 @@ class Experiment:
         shutil.rmtree(self.project.root)
         shutil.copytree(state, self.project.root)
         with self._monkeypatch.context() as patch:
-            faulty, faulty.code = FaultyDisk(patch, fault, at), None
+            faulty = FaultyDisk(patch, fault, at)
+            faulty.code = None
             with suppress(Killed):
                 faulty.code = self.project(*command, code=None).code
         return faulty
@@ -101,7 +129,8 @@ class Experiment:
 
 @pytest.mark.parametrize(("fault", "code"), [("kill", None), ("full disk", 1), ("Ctrl-C", 130)])
 def test_a_fault_at_any_file_operation(project, command, monkeypatch, fault, code):
-    experiment, endings = Experiment(project, command, monkeypatch), []
+    experiment = Experiment(project, command, monkeypatch)
+    endings = []
     for _, faulty in experiment.each_strike(experiment.start, command, fault):
         assert faulty.code == code
         endings.append(experiment.settled())
@@ -122,11 +151,9 @@ def test_losing_what_was_not_synced(project, command, monkeypatch):
     experiment = Experiment(project, command, monkeypatch)
     for at, first in experiment.each_strike(experiment.start, command, "kill"):
         everything = range(first.unsynced)
-        for lost in [
-            everything,
-            *({n} for n in everything),
-            *(set(everything) - {n} for n in everything),
-        ]:
+        only_one = [{n} for n in everything]
+        all_but_one = [set(everything) - {n} for n in everything]
+        for lost in [everything, *only_one, *all_but_one]:
             experiment.strike(experiment.start, command, "kill", at).lose_power(lost)
             experiment.settled()
     finished = experiment.strike(experiment.start, command, "kill", 10**6)
@@ -154,18 +181,9 @@ def test_the_merge_driver_writes_whole_or_not_at_all(project, monkeypatch, fault
 
 
 def apply_killed_after(project, renames):
-    """A real `kill -9`. The first rename publishes the journal, and the next two are the DB's files."""
-    script = (
-        "import os, signal\nfrom migrator.cli.main import main\nfrom migrator.state import disk\n"
-        f"left, rename = [{renames}], disk.rename\n"
-        "def dying(*paths):\n"
-        "    rename(*paths)\n    left[0] -= 1\n    left[0] or os.kill(os.getpid(), signal.SIGKILL)\n"
-        "disk.rename = dying\nmain()"
-    )
-    assert (
-        subprocess.run([sys.executable, "-c", script, *APPLY], cwd=project.root).returncode
-        == -signal.SIGKILL
-    )
+    """A real `kill -9`. The first rename publishes the journal, and the next two are the DB's."""
+    command = [sys.executable, "-c", DYING_COMMAND, *APPLY, str(renames)]
+    assert subprocess.run(command, cwd=project.root).returncode == -signal.SIGKILL
 
 
 def test_after_kill_9_a_reader_finishes_the_write_before_it_reports(ready):
@@ -208,9 +226,12 @@ def test_a_read_only_folder_leaves_everything_as_it_was(ready, monkeypatch):
 
 def test_a_file_edited_while_apply_runs_is_not_overwritten(ready, monkeypatch):
     create = disk.create
-    monkeypatch.setattr(
-        disk, "create", lambda *arguments: (create(*arguments), ready.write(perf="edited\n"))
-    )
+
+    def create_and_edit(*arguments):
+        create(*arguments)
+        ready.write(perf="edited\n")
+
+    monkeypatch.setattr(disk, "create", create_and_edit)
     assert "changed while this command ran" in ready(*APPLY, code=1).err
     assert ready.texts() == (FIND, "edited\n")
 
@@ -219,15 +240,15 @@ def test_of_two_applies_at_once_one_works_and_the_other_waits(ready):
     with journal.exclusive(migrator.open_workspace(ready.root)):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         both = [subprocess.Popen([*MIGRATE, *APPLY], cwd=ready.root, **pipes) for _ in range(2)]
-        assert all(
-            "Waiting for another migrate command" in process.stderr.readline() for process in both
-        )
+        for process in both:
+            assert "Waiting for another migrate command" in process.stderr.readline()
     assert sorted("nothing to do" in process.communicate()[0] for process in both) == [False, True]
     assert len(ready.state("ledger/*")) == 1
 
 
 def test_where_a_folder_cannot_be_locked_a_file_is(tmp_path, monkeypatch):
-    flock, order = fcntl.flock, []
+    flock = fcntl.flock
+    order = []
 
     def as_on_nfs(descriptor, how):
         if os.path.isdir(descriptor):
@@ -239,7 +260,8 @@ def test_where_a_folder_cannot_be_locked_a_file_is(tmp_path, monkeypatch):
             order.append("second")
 
     monkeypatch.setattr(fcntl, "flock", as_on_nfs)
-    waiting, thread = threading.Event(), threading.Thread(target=second)
+    waiting = threading.Event()
+    thread = threading.Thread(target=second)
     with lock.locked(tmp_path, pytest.fail):
         thread.start()
         assert waiting.wait(30)
@@ -249,15 +271,15 @@ def test_where_a_folder_cannot_be_locked_a_file_is(tmp_path, monkeypatch):
 
 
 def test_a_reader_that_overlaps_a_write_reads_again(ready, monkeypatch):
-    read_bytes, writers = opened.read_bytes, [lambda: ready.spawn(*APPLY, check=True)]
+    read_bytes = context.read_bytes
+    write = called_once(lambda: ready.spawn(*APPLY, check=True))
 
     def racing(*arguments):
         data = read_bytes(*arguments)
-        while writers:
-            writers.pop()()
+        write()
         return data
 
-    monkeypatch.setattr(opened, "read_bytes", racing)
+    monkeypatch.setattr(context, "read_bytes", racing)
     (db,) = ready("status", "--json").json["dbs"]
     assert (db["drift"], db["migrations"][0]["state"]) == (False, "applied")
 

@@ -1,3 +1,5 @@
+"""`new --from-log`: the logs that it reads, and the migration that it drafts."""
+
 import json
 import textwrap
 import tomllib

@@ -1,3 +1,5 @@
+"""The diff and merge drivers, and reading a base revision."""
+
 import pytest
 
 from kit import reference

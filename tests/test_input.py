@@ -1,7 +1,6 @@
 """Ordinary files give the clean result. Bad ones get a clear error, and nothing is written."""
 
 import bz2
-import json
 import os
 import resource
 import subprocess

@@ -1,3 +1,5 @@
+"""Find keys, DB names, and the driver's command line for a key."""
+
 from math import inf
 
 import pytest
@@ -52,12 +54,10 @@ PLAIN_KEYS = [f"{SMALL}-FP32-F", f"{SMALL}-INT8INT8FP32-W_g2", f"{THREE_D}-FP16-
 @st.composite
 def mistyped_key(draw):
     text = draw(st.sampled_from(PLAIN_KEYS))
-    at, lost = draw(st.integers(0, len(text))), draw(st.integers(0, 3))
-    return (
-        text[:at]
-        + draw(st.sampled_from(["", "0", "99", "-", "-8", "x1", "_new", "_si_9-9-9-9"]))
-        + text[at + lost :]
-    )
+    at = draw(st.integers(0, len(text)))
+    lost = draw(st.integers(0, 3))
+    typed = draw(st.sampled_from(["", "0", "99", "-", "-8", "x1", "_new", "_si_9-9-9-9"]))
+    return text[:at] + typed + text[at + lost :]
 
 
 @given(st.lists(st.sampled_from(PLAIN_KEYS) | mistyped_key(), min_size=2))
@@ -76,12 +76,8 @@ def test_the_bound_of_a_plain_key_is_close_to_its_largest_span():
 @pytest.mark.parametrize("direction", "BW")
 def test_the_first_tensor_of_a_backward_key_is_y(direction):
     problem = parse_key(f"6-128-128-1x1-512-256-256-128-0x0-2x2-1x1-0-NCHW-FP32-{direction}")
-    assert (problem.c, problem.k, problem.x_size, problem.y_size) == (
-        512,
-        6,
-        (256, 256),
-        (128, 128),
-    )
+    assert (problem.c, problem.x_size) == (512, (256, 256))
+    assert (problem.k, problem.y_size) == (6, (128, 128))
     assert (problem.sizes().x_elements, problem.sizes().y_elements) == (2**32, 6 * 128**3)
     assert problem.sizes().max_bytes == 16 * 2**30
 
@@ -161,13 +157,14 @@ def test_a_user_db_names_the_file_that_it_hides():
     [
         (
             "1000-13-13-1x1-512-13-13-16-0x0-1x1-1x1-0-NCHW-FP16-B",
-            "convfp16 -n 16 -c 512 -H 13 -W 13 -k 1000 -y 1 -x 1 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 -m conv -g 1 -F 2 -t 1",
+            "convfp16 -n 16 -c 512 -H 13 -W 13 -k 1000 -y 1 -x 1 -p 0 -q 0 -u 1 -v 1 -l 1 -j 1 "
+            "-m conv -g 1 -F 2 -t 1",
         ),
         (
             "2-9-161-700-3x5x20-32-7-79-341-128-0x0x0-1x2x2-1x1x1-0-NDHWC-NDHWC-NDHWC-FP32-F_g2",
-            "conv -n 128 -c 2 -H 161 -W 700 -k 32 -y 5 -x 20 -p 0 -q 0 -u 2 -v 2 -l 1 -j 1 --spatial_dim 3 --in_d 9 "
-            "--fil_d 3 --pad_d 0 --conv_stride_d 1 --dilation_d 1 --in_layout NDHWC --fil_layout NDHWC "
-            "--out_layout NDHWC -m conv -g 2 -F 1 -t 1",
+            "conv -n 128 -c 2 -H 161 -W 700 -k 32 -y 5 -x 20 -p 0 -q 0 -u 2 -v 2 -l 1 -j 1 "
+            "--spatial_dim 3 --in_d 9 --fil_d 3 --pad_d 0 --conv_stride_d 1 --dilation_d 1 "
+            "--in_layout NDHWC --fil_layout NDHWC --out_layout NDHWC -m conv -g 2 -F 1 -t 1",
         ),
     ],
 )

@@ -1,3 +1,5 @@
+"""Migration files: their order, their checksums, and the errors for their mistakes."""
+
 import pytest
 
 from kit.project import ELEMENTS, REPOSITORY, key, op

@@ -1,3 +1,5 @@
+"""Evidence from MIOpenDriver."""
+
 import pytest
 
 from kit.project import find_line, key, op

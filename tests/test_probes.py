@@ -1,3 +1,5 @@
+"""Finding the GPU that the test will use, and the environment that it runs in."""
+
 import json
 import subprocess
 from pathlib import Path

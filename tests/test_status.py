@@ -1,3 +1,5 @@
+"""`status`: its matrix, its next command and its cache."""
+
 import os
 import pty
 import subprocess

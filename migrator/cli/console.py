@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable
+from typing import TextIO
 
 import click
 
@@ -16,7 +17,7 @@ _TICK_SECONDS = 0.25
 
 
 class Console(Progress):
-    """On a terminal, long work shows as one line that counts the seconds."""
+    """The terminal. Long work shows on it as one line that counts the seconds."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -44,17 +45,15 @@ class Console(Progress):
         self.write("".join(f"{render(line)}\n" for line in lines), err=True)
 
     def write(self, text: str, err: bool = False) -> None:
-        """Text that is safe already. If the reader has gone, the command still ends with its own exit code."""
+        """Text that is safe already."""
+        colour = False if os.environ.get("NO_COLOR") else None
         with self._lock:
             self.clear()
             try:
-                click.echo(
-                    text, nl=False, err=err, color=False if os.environ.get("NO_COLOR") else None
-                )
+                click.echo(text, nl=False, err=err, color=colour)
             except BrokenPipeError:
-                os.dup2(
-                    os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno()
-                )
+                # The reader has gone, but the command still ends with its own exit code.
+                discard(sys.stderr if err else sys.stdout)
 
     def clear(self) -> None:
         with self._lock:
@@ -75,3 +74,7 @@ class Console(Progress):
             sys.stderr.write(f"\r{text:<{self._shown}}\r")
             sys.stderr.flush()
         self._shown = len(text)
+
+
+def discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,10 +10,10 @@ from types import FrameType
 import click
 
 from migrator.cli import reading, setup, writing
-from migrator.cli.console import Console
+from migrator.cli.console import Console, discard
 from migrator.cli.options import Invocation, folder_option, jobs_option
 from migrator.errors import InputError, MigratorError, WriteError
-from migrator.report.terminal import Painted
+from migrator.report.terminal import Line, Painted
 
 # Shells report a process that a signal ended as this plus the signal's number.
 _SIGNALLED = 128
@@ -29,12 +28,7 @@ class _Stopped(BaseException):
 
 
 @click.group(
-    commands=[
-        *(setup.init, setup.new, setup.demo, setup.git_setup, setup.git_textconv, setup.git_merge),
-        *(reading.status, reading.plan, reading.diff, reading.check),
-        *(reading.history, reading.why, reading.retune, reading.fleet),
-        *(writing.verify, writing.apply, writing.revert, writing.adopt, writing.retract),
-    ],
+    commands=[*setup.COMMANDS, *reading.COMMANDS, *writing.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="The usual order: new, plan, verify (on the GPU), apply, diff. `migrate demo` shows it.",
 )
@@ -48,9 +42,8 @@ def migrate() -> None:
 def run(arguments: Sequence[str] | None = None) -> int:
     console = Console()
     try:
-        return (
-            migrate.main(arguments, "migrate", standalone_mode=False, obj=Invocation(console)) or 0
-        )
+        code = migrate.main(arguments, "migrate", standalone_mode=False, obj=Invocation(console))
+        return code or 0
     except click.ClickException as error:
         error.show()
         return error.exit_code
@@ -61,23 +54,19 @@ def run(arguments: Sequence[str] | None = None) -> int:
         try:
             console.complain([f"Stopped by {stop.signal.name}."])
         except OSError:  # The terminal has hung up.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+            discard(sys.stderr)
         return _SIGNALLED + stop.signal
     except MigratorError as error:
         failure = error
     except MemoryError:
         failure = InputError("out of memory", "Try --jobs 1, or fewer DBs.")
     except OSError as error:
-        failure = WriteError(
-            error.strerror or str(error),
-            "Mend that, then run the command again.",
-            file=error.filename,
-        )
+        next_step = "Mend that, then run the command again."
+        failure = WriteError(error.strerror or str(error), next_step, file=error.filename)
     finally:
         console.clear()
-    console.complain(
-        [[Painted("error", "red"), f": {failure.located_problem}"], f"  {failure.next_step}"]
-    )
+    headline: Line = [Painted("error", "red"), f": {failure.located_problem}"]
+    console.complain([headline, f"  {failure.next_step}"])
     return failure.exit_code
 
 
@@ -95,9 +84,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    # Planning makes millions of short-lived tuples and few cycles, and must not starve the bzip2 threads.
-    gc.set_threshold(1_000_000)
-    sys.setswitchinterval(0.0005)
+    gc.set_threshold(1_000_000)  # Planning makes millions of short-lived tuples, and few cycles.
+    sys.setswitchinterval(0.0005)  # It must not starve the bzip2 threads.
     code = run()
     gc.freeze()  # No last collection: the process is ending.
     sys.exit(code)

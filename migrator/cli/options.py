@@ -14,6 +14,8 @@ Command = Callable[..., int | None]
 
 
 class Invocation:
+    """One run of the command: its console, and the options that commands share."""
+
     def __init__(self, console: Console) -> None:
         self.console = console
         self.folder = "."

@@ -1,4 +1,4 @@
-"""Commands that only read. Each imports its report when it runs, so that `status` starts quickly."""
+"""Commands that only read. Each imports its report when it runs, so that `status` starts soon."""
 
 import os
 from pathlib import Path
@@ -86,10 +86,8 @@ def check(run: Invocation, base: str | None, strict: bool, user_dbs: tuple[str, 
     run.report(result, check_lines(result), result.warnings, passed=result.passed)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         checkout = Path(os.environ.get("GITHUB_WORKSPACE", workspace.root))
-        run.console.write(
-            "".join(f"{row}\n" for row in annotations(result, workspace.root, checkout)),
-            err=run.wants_json,
-        )
+        for row in annotations(result, workspace.root, checkout):
+            run.console.write(f"{row}\n", err=run.wants_json)
     return 0 if result.passed else 1
 
 
@@ -140,3 +138,6 @@ def fleet(run: Invocation) -> None:
         run.console.write(to_job_matrix(result.jobs))
     else:
         run.console.show(fleet_lines(result))
+
+
+COMMANDS = [status, plan, diff, check, history, why, retune, fleet]

@@ -1,5 +1,7 @@
 """Commands that set things up, and the two that git calls."""
 
+from typing import Any
+
 import click
 
 import migrator
@@ -20,9 +22,8 @@ def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
     """Write migrate.toml and the migrations folder."""
     from migrator.report.setup import init_lines
 
-    run.console.show(
-        init_lines(migrator.init(run.folder, dbs=dbs, with_known_gates=with_known_gates))
-    )
+    result = migrator.init(run.folder, dbs=dbs, with_known_gates=with_known_gates)
+    run.console.show(init_lines(result))
 
 
 @click.command()
@@ -34,17 +35,12 @@ def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
 )
 @click.option("--sweeping", is_flag=True, help="Allow a list that takes much of a solver.")
 @on_dbs
-def new(run: Invocation, title: str, from_log: str | None, sweeping: bool) -> None:
+def new(run: Invocation, title: str, **options: Any) -> None:
     """Start a migration."""
     from migrator.report.setup import new_lines
 
-    run.console.show(
-        new_lines(
-            migrator.new(
-                run.workspace(), title, run.selection, from_log=from_log, sweeping=sweeping
-            )
-        )
-    )
+    result = migrator.new(run.workspace(), title, run.selection, **options)
+    run.console.show(new_lines(result))
 
 
 @click.command()
@@ -93,3 +89,6 @@ def git_merge(run: Invocation, base: str, ours: str, theirs: str, name: str) -> 
     if conflicts := merge_files(base, ours, theirs, name):
         run.console.complain(conflict_lines(name, conflicts))
     return 1 if conflicts else 0
+
+
+COMMANDS = [init, new, demo, git_setup, git_textconv, git_merge]

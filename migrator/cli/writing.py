@@ -89,6 +89,8 @@ def retract(run: Invocation, receipt: str, reason: str) -> None:
     """Set a receipt aside, on the record."""
     from migrator.report.writes import retract_lines
 
-    run.console.show(
-        retract_lines(migrator.retract(run.workspace(), receipt, reason, run.selection))
-    )
+    result = migrator.retract(run.workspace(), receipt, reason, run.selection)
+    run.console.show(retract_lines(result))
+
+
+COMMANDS = [verify, apply, revert, adopt, retract]

@@ -122,6 +122,11 @@ class Problem(NamedTuple):
     def y_size(self) -> Lengths:
         return self.shape.out_size if self.is_forward else self.shape.in_size
 
+    @property
+    def multiplications(self) -> int:
+        weights = self.shape.ungrouped_weights // self.settings.groups
+        return self.n * weights * prod(self.y_size)
+
     def sizes(self) -> Sizes | None:
         """Element spaces and byte spans, or None where an unknown suffix may change them."""
         shape, n, settings = self

@@ -34,6 +34,8 @@ class Program:
 
 @frozen
 class _Staged:
+    """A DB's folder, and the hashes that its files had before any run."""
+
     folder: Path
     hashes: dict[str, str | None]
 

@@ -1,6 +1,7 @@
 """Phrases and rows for a DB's changes, shared by the text and Markdown reports."""
 
 from collections.abc import Iterator
+from math import ceil
 
 from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta
 from migrator.engine.winners import LostWinner
@@ -13,15 +14,16 @@ _BAR = 30
 
 def counts_text(counts: Counts) -> str:
     numbers = {"removed": counts.removed, "added": counts.added, "changed": counts.changed}
-    return (
-        ", ".join(f"{number:,} {action}" for action, number in numbers.items() if number) or "none"
-    )
+    phrases = [f"{number:,} {action}" for action, number in numbers.items() if number]
+    return ", ".join(phrases) or "none"
 
 
 def total(delta: DbDelta, kind: str) -> Counts:
     parts = [file.entries for file in delta.files if file.kind == kind]
     return Counts(
-        sum(c.removed for c in parts), sum(c.added for c in parts), sum(c.changed for c in parts)
+        removed=sum(part.removed for part in parts),
+        added=sum(part.added for part in parts),
+        changed=sum(part.changed for part in parts),
     )
 
 
@@ -30,39 +32,39 @@ def ratio(slowdown: float | None) -> str:
 
 
 def backing(cause: Cause) -> str:
-    return "reverted" if cause.kind == "revert" else evidence_label(cause.evidence, cause.carried)
+    if cause.kind == "revert":
+        return "reverted"
+    return evidence_label(cause.evidence, cause.carried)
 
 
 def winners_summary(delta: DbDelta) -> Iterator[str]:
     lost = delta.lost_winners
     if not lost:
         return
-    slowdown = ""
+    headline = f"{counted(len(lost), 'winner')} lost"
     if delta.median_slowdown is not None:
-        slowdown = (
-            f"; slowdown median {delta.median_slowdown:,.1f}x, worst {ratio(delta.worst_slowdown)}"
-        )
-    yield f"{counted(len(lost), 'winner')} lost{slowdown}"
+        headline += f"; slowdown median {delta.median_slowdown:,.1f}x"
+        headline += f", worst {ratio(delta.worst_slowdown)}"
+    yield headline
     if naive := sum(entry.naive for entry in lost):
         yield f"{counted(naive, 'line')} now won by a naive solver"
     if doomed := sum(entry.doomed_by is not None for entry in lost):
         yield f"{counted(doomed, 'line')} now won by an entry that a pending migration removes"
-    if delta.emptied_keys:
-        yield f"{counted(len(delta.emptied_keys), 'key')} left empty, where MIOpen will search at run time"
+    if emptied := len(delta.emptied_keys):
+        yield f"{counted(emptied, 'key')} left empty, where MIOpen will search at run time"
 
 
 def histogram_rows(delta: DbDelta) -> Iterator[tuple[str, str, str]]:
     most = max(delta.slowdown_histogram.values(), default=1)
     for label, count in delta.slowdown_histogram.items():
-        yield label, f"{count:,}", "#" * -(-count * _BAR // most)
+        yield label, f"{count:,}", "#" * ceil(count * _BAR / most)
 
 
 def succession(lost: LostWinner) -> str:
-    if lost.successor is None:
-        return f"{lost.solver} -> nothing"
-    return f"{lost.solver} -> {lost.successor}" + (
-        f", removed next by {lost.doomed_by}" if lost.doomed_by else ""
-    )
+    text = f"{lost.solver} -> {lost.successor or 'nothing'}"
+    if lost.doomed_by:
+        text += f", removed next by {lost.doomed_by}"
+    return text
 
 
 def change_text(change: EntryDelta) -> str:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from migrator.commands.diff import Diff, MigrationNote
-from migrator.engine.summary import DbDelta
+from migrator.commands.diff import Diff, MigrationNote, WaitingDb
+from migrator.engine.statuses import DisagreeingRuns, LastTest
+from migrator.engine.summary import DbDelta, EntryDelta
+from migrator.engine.winners import LostWinner
 from migrator.report.delta import (
     SIGNS,
     backing,
@@ -19,76 +21,60 @@ from migrator.support.words import counted, listed
 
 # GitHub takes 65,536 characters. This leaves the author room for a few words.
 _LIMIT = 60_000
+_SUMMARY_HEADINGS = (
+    "DB",
+    "Find entries",
+    "Perf entries",
+    "Winners lost",
+    "Worst slowdown",
+    "Evidence",
+    "Unexplained",
+)
 
 
 def diff_markdown(diff: Diff) -> str:
-    heading = (
-        f"## MIOpen DB changes\n\n{counted(len(diff.dbs), 'DB')} changed since {code(diff.base)}.\n"
-    )
-    summary = table(
-        "",
-        (
-            "DB",
-            "Find entries",
-            "Perf entries",
-            "Winners lost",
-            "Worst slowdown",
-            "Evidence",
-            "Unexplained",
-        ),
-        map(_summary_row, diff.dbs),
-        len(diff.dbs),
-        folded=False,
-    )
-    waiting = table(
-        "### Still waiting",
-        ("DB", "Needs", "Entries", "Migrations"),
-        (
-            (
-                code(w.db),
-                w.machine or "no GPU",
-                f"{sum(w.migrations.values()):,}",
-                ", ".join(f"{code(id)} ({n:,})" for id, n in w.migrations.items()),
-            )
-            for w in diff.waiting
-        ),
-        len(diff.waiting),
-        folded=False,
-    )
-    migrations = bullets("### Migrations", [_migration(note) for note in diff.migrations])
-    details = [section for delta in diff.dbs for section in _db_sections(delta)]
-    return fit(
-        heading,
-        [
-            summary,
-            bullets("### Test results that need attention", list(_troubles(diff))),
-            migrations,
-            *details,
-            waiting,
-        ],
-        _LIMIT,
-    )
+    changed = f"{counted(len(diff.dbs), 'DB')} changed since {code(diff.base)}."
+    sections = [
+        table("", _SUMMARY_HEADINGS, diff.dbs, _summary_row, folded=False),
+        bullets("### Test results that need attention", list(_troubles(diff))),
+        bullets("### Migrations", [_migration(note) for note in diff.migrations]),
+    ]
+    for delta in diff.dbs:
+        sections += _db_sections(delta)
+    headings = ("DB", "Needs", "Entries", "Migrations")
+    sections.append(table("### Still waiting", headings, diff.waiting, _waiting_row, folded=False))
+    return fit(f"## MIOpen DB changes\n\n{changed}\n", sections, _LIMIT)
+
+
+def _waiting_row(db: WaitingDb) -> tuple[str, ...]:
+    migrations = [f"{code(id)} ({count:,})" for id, count in db.migrations.items()]
+    entries = sum(db.migrations.values())
+    return code(db.db), db.machine or "no GPU", f"{entries:,}", ", ".join(migrations)
 
 
 def _troubles(diff: Diff) -> Iterator[str]:
     for db in diff.troubled:
         if db.test:
-            failing = counted(db.test.failing, "entry")
-            since = "" if db.test.current else "; the files have changed since"
-            yield f"{code(db.db)}: **{failing} still failing StaticFDBSync**, by receipt {code(db.test.receipt)}{since}"
-        for found in db.disagreements:
-            receipts = " and ".join(map(code, found.receipts))
-            entries = listed(map(code, found.entries))
-            parts = [
-                f"{part} ({' / '.join(map(code, values))})"
-                for part, values in found.toolchains.items()
-            ]
-            toolchains = (
-                f"Their toolchains differ in {', '.join(parts)}"
-                if parts
-                else "Their toolchain is the same"
-            )
-            yield f"{code(db.db)}: **receipts {receipts} disagree** on {entries}. {toolchains}."
+            yield f"{code(db.db)}: {_still_failing(db.test)}"
+        for runs in db.disagreements:
+            yield f"{code(db.db)}: {_disagreement(runs)}"
+
+
+def _still_failing(test: LastTest) -> str:
+    text = f"**{counted(test.failing, 'entry')} still failing StaticFDBSync**"
+    text += f", by receipt {code(test.receipt)}"
+    return text if test.current else f"{text}; the files have changed since"
+
+
+def _disagreement(runs: DisagreeingRuns) -> str:
+    receipts = " and ".join(map(code, runs.receipts))
+    text = f"**receipts {receipts} disagree** on {listed(map(code, runs.entries))}."
+    if not runs.toolchains:
+        return f"{text} Their toolchain is the same."
+    parts = []
+    for part, values in runs.toolchains.items():
+        parts.append(f"{part} ({' / '.join(map(code, values))})")
+    return f"{text} Their toolchains differ in {', '.join(parts)}."
 
 
 def _summary_row(delta: DbDelta) -> tuple[str, ...]:
@@ -104,93 +90,69 @@ def _summary_row(delta: DbDelta) -> tuple[str, ...]:
 
 
 def _migration(note: MigrationNote) -> str:
-    reason = f"<br>{prose(note.reason)}" if note.reason else ""
-    return " ".join([f"{code(note.id)}: {prose(note.title)}{reason}", *map(link, note.links[:5])])
+    text = f"{code(note.id)}: {prose(note.title)}"
+    if note.reason:
+        text += f"<br>{prose(note.reason)}"
+    return " ".join([text, *map(link, note.links[:5])])
 
 
 def _db_sections(delta: DbDelta) -> Iterator[Section]:
-    facts = [
-        *(
-            f"{code(c.migration)}: {entry_counts(c.entries, c.perf_entries)}, {backing(c)}"
-            + "".join(f" {code(receipt)}" for receipt in c.receipts)
-            for c in delta.causes
-        ),
-        *(
-            f"StaticFDBSync: {failure_counts(failing)}, by receipt {code(id)}"
-            for id, failing in delta.failing.items()
-        ),
-        *(
-            f"**{counted(n, 'entry')} gated by {code(id)} removed outside the tool**"
-            for id, n in delta.removed_outside.items()
-        ),
-        *(
-            [f"**{counted(delta.unexplained, 'change')} that no migration explains**"]
-            if delta.unexplained
-            else []
-        ),
-        *winners_summary(delta),
-        *(
-            [f"**{counted(len(delta.missing_perf), 'tunable entry')} newly without a perf entry**"]
-            if delta.missing_perf
-            else []
-        ),
-    ]
-    yield bullets(f"### {code(delta.db)}", facts or ["No entry changed, only order or layout."])
-    files = [file for file in delta.files if file.before != file.after]
-    file_rows = [
-        (
-            code(f.file),
-            code(short(f.before)),
-            code(short(f.after)),
-            counts_text(f.entries),
-            counts_text(f.lines),
-        )
-        for f in files
-    ]
-    yield table(
-        "Files and digests", ("File", "Before", "After", "Entries", "Lines"), file_rows, len(files)
-    )
-    solver_rows = [
-        (code(solver), f.kind, counts_text(counts))
-        for f in files
-        for solver, counts in f.by_solver.items()
-    ]
-    yield table("By solver", ("Solver", "DB", "Entries"), solver_rows, len(solver_rows))
-    bars = [
-        (label, count, f"`{bar}`" if bar else "") for label, count, bar in histogram_rows(delta)
-    ]
-    yield table("Slowdown", ("Slowdown", "Lines", ""), bars, len(bars))
-    lost_rows = (
-        (
-            ratio(w.slowdown),
-            code(w.key),
-            code(w.solver),
-            code(w.successor) if w.successor else "nothing",
-            code(w.doomed_by) if w.doomed_by else "",
-        )
-        for w in delta.lost_winners
-    )
-    yield table(
-        "Winners lost, worst first",
-        ("Slowdown", "Key", "Was", "Now", "Removed next by"),
-        lost_rows,
-        len(delta.lost_winners),
-    )
-    yield table(
-        "Without a perf entry",
-        ("Entry",),
-        ((code(entry),) for entry in delta.missing_perf),
-        len(delta.missing_perf),
-    )
-    changes = sorted(delta.changes, key=lambda change: change.migration is not None)
-    entry_rows = (
-        (
-            SIGNS[c.action],
-            code(c.key),
-            code(c.solver),
-            " to ".join(code(value) for value in (c.before, c.after) if value),
-            code(c.migration) if c.migration else "**none**",
-        )
-        for c in changes
-    )
-    yield table("Entries", ("", "Key", "Solver", "Value", "Migration"), entry_rows, len(changes))
+    facts = list(_facts(delta)) or ["No entry changed, only order or layout."]
+    yield bullets(f"### {code(delta.db)}", facts)
+    yield from _file_tables(delta)
+    yield table("Slowdown", ("Slowdown", "Lines", ""), list(histogram_rows(delta)), _bar_row)
+    headings = ("Slowdown", "Key", "Was", "Now", "Removed next by")
+    yield table("Winners lost, worst first", headings, delta.lost_winners, _lost_winner_row)
+    yield table("Without a perf entry", ("Entry",), delta.missing_perf, lambda text: [code(text)])
+    unexplained_first = sorted(delta.changes, key=lambda change: change.migration is not None)
+    headings = ("", "Key", "Solver", "Value", "Migration")
+    yield table("Entries", headings, unexplained_first, _entry_row)
+
+
+def _facts(delta: DbDelta) -> Iterator[str]:
+    for cause in delta.causes:
+        counts = entry_counts(cause.entries, cause.perf_entries)
+        evidence = " ".join([backing(cause), *map(code, cause.receipts)])
+        yield f"{code(cause.migration)}: {counts}, {evidence}"
+    for id, failing in delta.failing.items():
+        yield f"StaticFDBSync: {failure_counts(failing)}, by receipt {code(id)}"
+    for id, count in delta.removed_outside.items():
+        yield f"**{counted(count, 'entry')} gated by {code(id)} removed outside the tool**"
+    if delta.unexplained:
+        yield f"**{counted(delta.unexplained, 'change')} that no migration explains**"
+    yield from winners_summary(delta)
+    if delta.missing_perf:
+        yield f"**{counted(len(delta.missing_perf), 'tunable entry')} newly without a perf entry**"
+
+
+def _file_tables(delta: DbDelta) -> Iterator[Section]:
+    file_rows = []
+    solver_rows = []
+    for file in delta.files:
+        if file.before == file.after:
+            continue
+        digests = code(short(file.before)), code(short(file.after))
+        counts = counts_text(file.entries), counts_text(file.lines)
+        file_rows.append((code(file.file), *digests, *counts))
+        for solver, entries in file.by_solver.items():
+            solver_rows.append((code(solver), file.kind, counts_text(entries)))
+    headings = ("File", "Before", "After", "Entries", "Lines")
+    yield table("Files and digests", headings, file_rows, tuple)
+    yield table("By solver", ("Solver", "DB", "Entries"), solver_rows, tuple)
+
+
+def _bar_row(bin: tuple[str, str, str]) -> tuple[str, ...]:
+    label, count, bar = bin
+    return label, count, f"`{bar}`" if bar else ""
+
+
+def _lost_winner_row(lost: LostWinner) -> tuple[str, ...]:
+    successor = code(lost.successor) if lost.successor else "nothing"
+    doomed_by = code(lost.doomed_by) if lost.doomed_by else ""
+    return ratio(lost.slowdown), code(lost.key), code(lost.solver), successor, doomed_by
+
+
+def _entry_row(change: EntryDelta) -> tuple[str, ...]:
+    values = " to ".join(code(value) for value in (change.before, change.after) if value)
+    migration = code(change.migration) if change.migration else "**none**"
+    return SIGNS[change.action], code(change.key), code(change.solver), values, migration

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from migrator.commands.plan import Plan
 from migrator.engine.preview import DbPlan, PlannedMigration
 from migrator.engine.summary import DbDelta
+from migrator.planning.thresholds import NearThreshold
 from migrator.report.delta import (
     backing,
     change_text,
@@ -37,34 +38,7 @@ def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
     if not diff.dbs:
         yield f"No DB has changed since {diff.base}."
     for delta in diff.dbs:
-        yield _heading(delta)
-        yield from table(
-            (
-                (c.migration, f"{c.entries:,} find", f"{c.perf_entries:,} perf", backing(c))
-                for c in delta.causes
-            ),
-            "<>><",
-            "  ",
-        )
-        for receipt, failing in delta.failing.items():
-            yield f"  StaticFDBSync: {failure_counts(failing)}, by receipt {receipt}"
-        if delta.unexplained:
-            yield [
-                Painted(
-                    f"  {counted(delta.unexplained, 'change')} that no migration explains", "yellow"
-                )
-            ]
-        for id, count in delta.removed_outside.items():
-            yield [
-                Painted(
-                    f"  {counted(count, 'entry')} gated by {id} removed outside the tool", "red"
-                )
-            ]
-        yield from _analysis(delta, all_entries)
-        if not all_entries:
-            yield from _examples(
-                "Unexplained", [change_text(c) for c in delta.changes if not c.migration]
-            )
+        yield from _db_diff(delta, all_entries)
         yield ""
     for db in diff.troubled:
         if db.test:
@@ -73,27 +47,43 @@ def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
             yield from wrapped(f"{db.db}: {disagreement.message}")
     if diff.waiting:
         yield "Still waiting:"
-        rows = (
-            (
-                w.db,
-                counted(len(w.migrations), "migration"),
-                counted(sum(w.migrations.values()), "entry"),
-                w.machine or "",
-            )
-            for w in diff.waiting
-        )
-        yield from table(rows, "<>><", "  ")
+    rows = []
+    for waiting in diff.waiting:
+        migrations = counted(len(waiting.migrations), "migration")
+        entries = counted(sum(waiting.migrations.values()), "entry")
+        rows.append((waiting.db, migrations, entries, waiting.machine or ""))
+    yield from table(rows, "<>><", "  ")
 
 
 def plan_lines(plan: Plan, all_entries: bool = False) -> Iterator[Line]:
     for db in plan.dbs:
         yield from _db_plan(db, all_entries)
         yield ""
-    yield (
-        f"Wrote the resulting files to {plan.out}. No DB was changed."
-        if plan.out
-        else "Nothing was written."
-    )
+    if plan.out:
+        yield f"Wrote the resulting files to {plan.out}. No DB was changed."
+    else:
+        yield "Nothing was written."
+
+
+def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
+    yield _heading(delta)
+    rows = []
+    for cause in delta.causes:
+        counts = f"{cause.entries:,} find", f"{cause.perf_entries:,} perf"
+        rows.append((cause.migration, *counts, backing(cause)))
+    yield from table(rows, "<>><", "  ")
+    for receipt, failing in delta.failing.items():
+        yield f"  StaticFDBSync: {failure_counts(failing)}, by receipt {receipt}"
+    if delta.unexplained:
+        changes = counted(delta.unexplained, "change")
+        yield [Painted(f"  {changes} that no migration explains", "yellow")]
+    for id, count in delta.removed_outside.items():
+        entries = counted(count, "entry")
+        yield [Painted(f"  {entries} gated by {id} removed outside the tool", "red")]
+    yield from _analysis(delta, all_entries)
+    if not all_entries:
+        unexplained = [change_text(change) for change in delta.changes if not change.migration]
+        yield from _examples("Unexplained", unexplained)
 
 
 def _db_plan(db: DbPlan, all_entries: bool) -> Iterator[Line]:
@@ -107,35 +97,43 @@ def _db_plan(db: DbPlan, all_entries: bool) -> Iterator[Line]:
 
 
 def _planned(migration: PlannedMigration, all_entries: bool) -> Iterator[Line]:
-    effect = "no entry"
-    if migration.hindrance:
-        effect = f"cannot run: {migration.hindrance}"
-    elif migration.entries:
-        effect = entry_counts(migration.entries, migration.perf_entries)
-        effect += (
-            f", {counted(migration.winners_lost, 'winner')} lost" if migration.winners_lost else ""
-        )
-        effect += (
-            f" ({migration.successors_doomed} to an entry that goes next)"
-            if migration.successors_doomed
-            else ""
-        )
-    yield from wrapped(f"{migration.id}: {effect}", "  ", "    ")
+    yield from wrapped(f"{migration.id}: {_effect(migration)}", "  ", "    ")
     yield from wrapped(migration.title, "    ")
     for note in migration.notes:
         yield from wrapped(f"note: {note}", "    ")
-    for kept in migration.undecided if all_entries else ():
-        yield f"    ? {kept.key} {kept.solver} ({kept.reason})"
+    if all_entries:
+        for kept in migration.undecided:
+            yield f"    ? {kept.key} {kept.solver} ({kept.reason})"
     for near in migration.near_thresholds:
-        side = f"{abs(near.value - near.limit):,} {'over' if near.value > near.limit else 'under'}"
-        yield f"    nearest to {near.size} {near.limit:,}, {side}, {'matched' if near.matched else 'kept'}:"
+        yield f"    {_nearness(near)}:"
         yield f"      {near.key}"
+
+
+def _effect(migration: PlannedMigration) -> str:
+    if migration.hindrance:
+        return f"cannot run: {migration.hindrance}"
+    if not migration.entries:
+        return "no entry"
+    effect = entry_counts(migration.entries, migration.perf_entries)
+    if migration.winners_lost:
+        effect += f", {counted(migration.winners_lost, 'winner')} lost"
+    if migration.successors_doomed:
+        effect += f" ({migration.successors_doomed} to an entry that goes next)"
+    return effect
+
+
+def _nearness(near: NearThreshold) -> str:
+    distance = abs(near.value - near.limit)
+    side = "over" if near.value > near.limit else "under"
+    fate = "matched" if near.matched else "kept"
+    return f"nearest to {near.size} {near.limit:,}, {distance:,} {side}, {fate}"
 
 
 def _heading(delta: DbDelta) -> Line:
     if not delta.changes:
         return [Painted(delta.db, "cyan"), ": no entry changed, only order or layout"]
-    find, perf = (counts_text(total(delta, kind)) for kind in ("find", "perf"))
+    find = counts_text(total(delta, "find"))
+    perf = counts_text(total(delta, "perf"))
     return [Painted(delta.db, "cyan"), f": find entries {find}; perf entries {perf}"]
 
 
@@ -145,11 +143,8 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
             yield ""
             yield f"  {file.file}  {short(file.before)} -> {short(file.after)}"
             yield f"    lines: {counts_text(file.lines)}"
-            yield from table(
-                ((solver, counts_text(counts)) for solver, counts in file.by_solver.items()),
-                "<>",
-                "    ",
-            )
+            rows = [(solver, counts_text(counts)) for solver, counts in file.by_solver.items()]
+            yield from table(rows, "<>", "    ")
     if delta.lost_winners:
         yield ""
         yield from (f"  {sentence}" for sentence in winners_summary(delta))

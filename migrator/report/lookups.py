@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from migrator.commands.fleet import Fleet
 from migrator.commands.retune import Retuning
 from migrator.commands.why import Explanation
-from migrator.engine.key_story import KeyStory
+from migrator.engine.key_story import KeyStory, PastChange
 from migrator.report.delta import ratio, succession
 from migrator.report.terminal import Line, Painted, evidence_label, table
 
@@ -15,13 +15,14 @@ def why_lines(explanation: Explanation) -> Iterator[Line]:
     yield explanation.key
     if explanation.perf_key != explanation.key:
         yield f"perf key: {explanation.perf_key}"
-    found = [
-        story for story in explanation.dbs if story.entries or story.changes or story.perf_entries
-    ]
-    for story in found:
-        yield ""
-        yield from _story(story, show_keys=explanation.perf_key == explanation.key)
-    if absent := [story.db for story in explanation.dbs if story not in found]:
+    absent = []
+    for story in explanation.dbs:
+        if story.entries or story.changes or story.perf_entries:
+            yield ""
+            yield from _story(story, show_keys=explanation.perf_key == explanation.key)
+        else:
+            absent.append(story.db)
+    if absent:
         yield ""
         yield f"Not in {', '.join(absent)}."
 
@@ -34,56 +35,62 @@ def retune_lines(retuning: Retuning) -> Iterator[Line]:
         yield f"# {db.db}: run these on {db.machine}"
         for shape in db.shapes:
             yield f"# {ratio(shape.lost.slowdown)} {shape.lost.key}: {succession(shape.lost)}"
-            yield (
-                shlex.join(shape.command)
-                if shape.command
-                else "# MIOpenDriver cannot reproduce this key."
-            )
+            if shape.command:
+                yield shlex.join(shape.command)
+            else:
+                yield "# MIOpenDriver cannot reproduce this key."
 
 
 def fleet_lines(fleet: Fleet) -> Iterator[Line]:
     if not fleet.jobs:
         yield "No DB is waiting for a machine."
         return
-    rows = [
-        (j.db, j.arch, str(j.cu or "any"), f"{len(j.migrations)}", f"{j.entries:,}", j.product)
-        for j in fleet.jobs
-    ]
-    yield from table([("DB", "arch", "CUs", "migrations", "entries", "product"), *rows], "<<>>><")
+    rows = [("DB", "arch", "CUs", "migrations", "entries", "product")]
+    for job in fleet.jobs:
+        work = str(len(job.migrations)), f"{job.entries:,}"
+        rows.append((job.db, job.arch, str(job.cu or "any"), *work, job.product))
+    yield from table(rows, "<<>>><")
 
 
 def _story(story: KeyStory, show_keys: bool) -> Iterator[Line]:
     yield [Painted(story.db, "cyan"), ":" if story.entries else ": no find entry"]
-    place = None
-    for entry in story.entries:
-        if place != (entry.file, entry.key) and (
-            show_keys or len({e.file for e in story.entries}) > 1
-        ):
-            place = entry.file, entry.key
-            yield f"  {entry.key} in {entry.file}"
-        gated = [Painted(f"  gated by {entry.gated_by}", "yellow")] if entry.gated_by else []
-        yield [f"  {entry.time} ms  {entry.solver}, workspace {entry.workspace}", *gated]
-        if entry.config:
-            yield f"      {entry.config}"
-        if entry.fails and story.test:
-            yield [
-                Painted("      fails StaticFDBSync", "red"),
-                f" ({entry.fails}): {story.test.receipt}",
-            ]
+    yield from _held_entries(story, show_keys)
     used = {entry.solver for entry in story.entries}
     for solver, config in story.perf_entries.items():
         if solver not in used:
             yield f"  perf entry only: {solver}:{config}"
     for change in story.changes:
-        cause = f"the revert of {change.migration}" if change.kind == "revert" else change.migration
-        yield [
-            Painted(f"  {change.action}", "red"),
-            f" by {cause} on {change.time[:10]}: {change.solver}:{change.value}",
-        ]
-        yield from (
-            f"      {detail}"
-            for detail in (change.key if show_keys else "", change.config)
-            if detail
-        )
-        if change.evidence:
-            yield f"      {evidence_label(change.evidence)}: {', '.join(change.receipts)}"
+        yield from _past_change(change, show_keys)
+
+
+def _held_entries(story: KeyStory, show_keys: bool) -> Iterator[Line]:
+    show_places = show_keys or len({entry.file for entry in story.entries}) > 1
+    place = None
+    for entry in story.entries:
+        if show_places and place != (entry.file, entry.key):
+            place = entry.file, entry.key
+            yield f"  {entry.key} in {entry.file}"
+        text = f"  {entry.time} ms  {entry.solver}, workspace {entry.workspace}"
+        if entry.gated_by:
+            yield [text, Painted(f"  gated by {entry.gated_by}", "yellow")]
+        else:
+            yield text
+        if entry.config:
+            yield f"      {entry.config}"
+        if entry.fails and story.test:
+            detail = f" ({entry.fails}): {story.test.receipt}"
+            yield [Painted("      fails StaticFDBSync", "red"), detail]
+
+
+def _past_change(change: PastChange, show_key: bool) -> Iterator[Line]:
+    cause = change.migration
+    if change.kind == "revert":
+        cause = f"the revert of {cause}"
+    detail = f" by {cause} on {change.time[:10]}: {change.solver}:{change.value}"
+    yield [Painted(f"  {change.action}", "red"), detail]
+    if show_key:
+        yield f"      {change.key}"
+    if change.config:
+        yield f"      {change.config}"
+    if change.evidence:
+        yield f"      {evidence_label(change.evidence)}: {', '.join(change.receipts)}"

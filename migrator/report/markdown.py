@@ -1,10 +1,12 @@
 """Markdown in which users' text stays text, and which fits a size limit."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
 
 from migrator.report.terminal import printable
+
+T = TypeVar("T")
 
 _LONGEST_TEXT = 600
 _PLAIN_CODE = re.compile(r"[\w.,+/-]+(?: [\w.,+/-]+)*")
@@ -17,17 +19,20 @@ _LINK = re.compile(r"https?://[\w./%#?=&+-]{1,300}", re.ASCII)
 
 def code(text: str) -> str:
     """GitHub makes no mention, link or markup of what is in a code element."""
-    shown = printable(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}...")
+    if len(text) > _LONGEST_TEXT:
+        text = f"{text[:_LONGEST_TEXT]}..."
+    shown = printable(text)
     if _PLAIN_CODE.fullmatch(shown):
         return f"`{shown}`"
-    return f"<code>{_ACTIVE.sub(lambda active: f'&#{ord(active[0])};', shown)}</code>"
+    escaped = _ACTIVE.sub(lambda active: f"&#{ord(active[0])};", shown)
+    return f"<code>{escaped}</code>"
 
 
 def prose(text: str) -> str:
     joined = " ".join(text.split())
-    return (
-        joined if len(joined) <= _LONGEST_TEXT and _PLAIN_PROSE.fullmatch(joined) else code(joined)
-    )
+    if len(joined) <= _LONGEST_TEXT and _PLAIN_PROSE.fullmatch(joined):
+        return joined
+    return code(joined)
 
 
 def link(url: str) -> str:
@@ -39,7 +44,7 @@ def row(cells: Iterable[str]) -> str:
 
 
 class Section(NamedTuple):
-    """`rows` may be cut short. `total` is how many there would be."""
+    """A list or a table, whose `rows` may be cut short. `total` is how many there would be."""
 
     opening: str
     rows: Iterable[str]
@@ -50,19 +55,17 @@ class Section(NamedTuple):
 def table(
     title: str,
     headings: Sequence[str],
-    rows: Iterable[Sequence[str]],
-    count: int,
+    items: Sequence[T],
+    cells_of: Callable[[T], Iterable[str]],
     folded: bool = True,
 ) -> Section:
+    """A row is made only if it will be shown."""
     head = f"{row(headings)}\n{row('---' for _ in headings)}\n"
-    if folded:
-        return Section(
-            f"<details><summary>{title}</summary>\n\n{head}",
-            map(row, rows),
-            count,
-            "\n</details>\n",
-        )
-    return Section(f"{title}\n\n{head}".lstrip(), map(row, rows), count)
+    rows = map(row, map(cells_of, items))
+    if not folded:
+        return Section(f"{title}\n\n{head}".lstrip(), rows, len(items))
+    opening = f"<details><summary>{title}</summary>\n\n{head}"
+    return Section(opening, rows, len(items), "\n</details>\n")
 
 
 def bullets(title: str, items: Sequence[str]) -> Section:
@@ -70,26 +73,11 @@ def bullets(title: str, items: Sequence[str]) -> Section:
 
 
 def fit(heading: str, sections: Sequence[Section], limit: int) -> str:
-    """Give the sections a row each in turn until the limit, so that a long one cannot crowd out the rest."""
-    note_room = len(_cut_note(10**9))
-    room = limit - len(heading.encode()) - note_room
+    """At most `limit` bytes, with a note wherever rows are left out."""
     sections = [section for section in sections if section.total]
-    shown: list[list[str]] = [[] for _ in sections]
-    open_rows = {position: iter(section.rows) for position, section in enumerate(sections)}
-    while open_rows:
-        for position, rows in list(open_rows.items()):
-            section, line = sections[position], next(rows, None)
-            frame = (
-                0
-                if shown[position]
-                else len((section.opening + section.closing).encode()) + note_room + 1
-            )
-            if line is None or (cost := frame + len(line.encode()) + 1) > room:
-                del open_rows[position]
-            else:
-                room -= cost
-                shown[position].append(line)
-    parts, left_out = [heading], 0
+    shown = _rows_that_fit(sections, limit - _size(heading))
+    parts = [heading]
+    left_out = 0
     for section, lines in zip(sections, shown, strict=True):
         if lines:
             note = _cut_note(section.total - len(lines))
@@ -97,6 +85,31 @@ def fit(heading: str, sections: Sequence[Section], limit: int) -> str:
         else:
             left_out += section.total
     return "\n".join(parts) + _cut_note(left_out)
+
+
+def _rows_that_fit(sections: Sequence[Section], room: int) -> list[list[str]]:
+    """The sections take a row each in turn, so that a long one cannot crowd out the rest."""
+    note_room = len(_cut_note(10**9))
+    room -= note_room
+    shown: list[list[str]] = [[] for _ in sections]
+    open_rows = {position: iter(section.rows) for position, section in enumerate(sections)}
+    while open_rows:
+        for position, rows in list(open_rows.items()):
+            line = next(rows, "")
+            cost = _size(line) + 1
+            if not shown[position]:
+                section = sections[position]
+                cost += _size(section.opening + section.closing) + note_room + 1
+            if line and cost <= room:
+                room -= cost
+                shown[position].append(line)
+            else:
+                del open_rows[position]
+    return shown
+
+
+def _size(text: str) -> int:
+    return len(text.encode())
 
 
 def _cut_note(count: int) -> str:

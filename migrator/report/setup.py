@@ -16,35 +16,39 @@ _DETAILED_CONFLICTS = 5
 
 def init_lines(result: Initialised) -> Iterator[Line]:
     yield f"Wrote {result.config}"
-    yield f"Found {counted(len(result.dbs), 'DB')}" + (
-        f": {listed(result.dbs, 8)}" if result.dbs else ""
-    )
+    found = f"Found {counted(len(result.dbs), 'DB')}"
+    yield f"{found}: {listed(result.dbs, 8)}" if result.dbs else found
     if result.migrations:
         yield f"Copied {counted(len(result.migrations), 'known migration')} to migrations/"
-    yield "Next: migrate status" if result.migrations else 'Next: migrate new "TITLE"'
+        yield "Next: migrate status"
+    else:
+        yield 'Next: migrate new "TITLE"'
 
 
 def new_lines(result: NewMigration) -> Iterator[Line]:
     for id, count in result.explained.items():
         yield f"{id} explains {counted(count, 'failure')}"
     if result.not_droppable:
-        yield f"{counted(len(result.not_droppable), 'failure')} unexplained, which no drop can be confirmed for:"
+        failures = counted(len(result.not_droppable), "failure")
+        yield f"{failures} unexplained, which no drop can be confirmed for:"
         yield from (f"  {failure}" for failure in result.not_droppable[:_MOST_ROWS])
-    if result.path is None:
-        yield (
-            "No migration was drafted."
-            if result.not_droppable
-            else "0 unexplained, so no migration was drafted."
-        )
-        return
     if result.drafted:
-        yield f"{counted(result.drafted, 'failure')} unexplained, and drafted as a list. A log is not evidence."
-    yield f"Wrote {result.path}"
-    yield "Next: edit it, then run `migrate plan`"
+        failures = counted(result.drafted, "failure")
+        yield f"{failures} unexplained, and drafted as a list. A log is not evidence."
+    if result.path:
+        yield f"Wrote {result.path}"
+        yield "Next: edit it, then run `migrate plan`"
+    elif result.not_droppable:
+        yield "No migration was drafted."
+    else:
+        yield "0 unexplained, so no migration was drafted."
 
 
 def git_setup_lines(result: GitSetup) -> Iterator[Line]:
-    yield "Installed the diff and merge drivers in this clone. Each clone runs `migrate git-setup` once."
+    yield (
+        "Installed the diff and merge drivers in this clone. "
+        "Each clone runs `migrate git-setup` once."
+    )
     yield f"Next: commit {result.attributes}"
 
 
@@ -58,6 +62,7 @@ def conflict_lines(name: str, conflicts: Sequence[Conflict]) -> Iterator[Line]:
     if len(conflicts) > _MOST_CONFLICTS:
         yield f"  and {len(conflicts) - _MOST_CONFLICTS:,} more"
     yield from wrapped(
-        "Next: take all of this DB's files from the side that re-tuned it, with `git checkout REV -- FILES`. "
-        "Then run `migrate adopt` and `migrate apply`, which removes the gated entries again."
+        "Next: take all of this DB's files from the side that re-tuned it, "
+        "with `git checkout REV -- FILES`. Then run `migrate adopt` and `migrate apply`, "
+        "which removes the gated entries again."
     )

@@ -22,6 +22,8 @@ _MARKS = {
 }
 _NARROWEST_LABEL = 20
 _NARROWEST_CELL = 5
+_WIDEST_LABEL = 32
+_WIDEST_CELL = 12
 
 
 def status_lines(status: Status) -> Iterator[Line]:
@@ -30,11 +32,7 @@ def status_lines(status: Status) -> Iterator[Line]:
         for start in range(0, len(status.dbs), per_band):
             yield from _matrix(status.dbs[start : start + per_band])
             yield ""
-        present = {migration.state for db in status.dbs for migration in db.migrations}
-        legend = "  ".join(
-            f"{mark} {state}" for state, (mark, _) in _MARKS.items() if state in present
-        )
-        yield from [f"{legend}  (with find entries)"] if len(legend) < 78 else [legend]
+        yield _legend(status.dbs)
         yield ""
     for db in status.dbs:
         yield from _db_lines(db)
@@ -42,45 +40,64 @@ def status_lines(status: Status) -> Iterator[Line]:
     yield f"Next: {status.next}"
 
 
+def _legend(dbs: Sequence[DbStatus]) -> str:
+    present = {migration.state for db in dbs for migration in db.migrations}
+    keys = [f"{mark} {state}" for state, (mark, _) in _MARKS.items() if state in present]
+    legend = "  ".join([*keys, "(with find entries)"])
+    return legend if len(legend) < WIDTH - 1 else "  ".join(keys)
+
+
 def _matrix(dbs: Sequence[DbStatus]) -> Iterator[Line]:
     ids = [migration.id for migration in dbs[0].migrations]
-    wanted = min(max(map(len, ids)), 32)
-    room = max((WIDTH - wanted) // len(dbs), _NARROWEST_CELL)
-    if room > max(len(db.db) for db in dbs):
-        cell, headings = min(room, 12), [("", [db.db for db in dbs])]
-    else:
-        cell, prefix = room, "" if room > max(len(db.arch) for db in dbs) else "gfx"
-        headings = [
-            (prefix, [db.arch.removeprefix(prefix) for db in dbs]),
-            ("CUs", [str(db.cu or "") for db in dbs]),
-        ]
-    label = max(min(max(map(len, ids)), WIDTH - cell * len(dbs)), 3)
-    for title, names in headings:
-        yield f"{title:>{label}}" + "".join(f"{name:>{cell}}" for name in names)
+    longest_id = max(map(len, ids))
+    room = (WIDTH - min(longest_id, _WIDEST_LABEL)) // len(dbs)
+    cell_width = max(min(room, _WIDEST_CELL), _NARROWEST_CELL)
+    label_width = max(min(longest_id, WIDTH - cell_width * len(dbs)), len("CUs"))
+    for title, names in _headings(dbs, cell_width):
+        yield title.rjust(label_width) + "".join(name.rjust(cell_width) for name in names)
     for row, id in enumerate(ids):
-        name = id if len(id) <= label else f"{id[: label - 1]}~"
-        yield [f"{name:<{label}}", *(_cell(db.migrations[row], cell) for db in dbs)]
+        label = id
+        if len(id) > label_width:
+            label = f"{id[: label_width - 1]}~"
+        cells = [_cell(db.migrations[row], cell_width) for db in dbs]
+        yield [label.ljust(label_width), *cells]
+
+
+def _headings(dbs: Sequence[DbStatus], width: int) -> list[tuple[str, list[str]]]:
+    """Whole names where they fit, or else the arch above the CU count."""
+    if all(len(db.db) < width for db in dbs):
+        return [("", [db.db for db in dbs])]
+    prefix = "" if all(len(db.arch) < width for db in dbs) else "gfx"
+    archs = [db.arch.removeprefix(prefix) for db in dbs]
+    return [(prefix, archs), ("CUs", [str(db.cu or "") for db in dbs])]
 
 
 def _cell(migration: MigrationStatus, width: int) -> Painted:
     mark, colour = _MARKS[migration.state]
-    count = migration.entries
-    if not count and migration.state not in ("pending", "verified"):
-        return Painted(mark.rjust(width), colour)
-    rounded = f"{count / 1000:.0f}k" if count < 99_500 else f"{count / 1e6:.1f}M".lstrip("0")
-    forms = (f"{mark} {count:,}", f"{mark}{count}", f"{mark}{rounded}", f"{mark}{count // 10**6}M")
-    return Painted(next((form for form in forms if len(form) < width), mark).rjust(width), colour)
+    if migration.entries or migration.state in ("pending", "verified"):
+        for count in _spellings(migration.entries):
+            if len(mark + count) < width:
+                return Painted((mark + count).rjust(width), colour)
+    return Painted(mark.rjust(width), colour)
+
+
+def _spellings(count: int) -> Iterator[str]:
+    """Each shorter than the last."""
+    yield f" {count:,}"
+    yield str(count)
+    if count < 99_500:
+        yield f"{count / 1000:.0f}k"
+    else:
+        yield f"{count / 1e6:.1f}M".lstrip("0")
+    yield f"{count // 10**6}M"
 
 
 def _db_lines(db: DbStatus) -> Iterator[Line]:
     phrases = Counter(_phrase(m) for m in db.migrations if m.state != "out-of-scope")
-    summary = (
-        ", ".join(f"{count} {phrase}" for phrase, count in phrases.items())
-        or "no migration covers it"
-    )
-    first, *rest = wrapped(
-        summary + (f"; needs {db.machine}" if db.needs_machine else ""), " " * 12, ""
-    )
+    summary = ", ".join(f"{count} {phrase}" for phrase, count in phrases.items())
+    if db.needs_machine:
+        summary += f"; needs {db.machine}"
+    first, *rest = wrapped(summary or "no migration covers it", " " * 12, "")
     yield f"{db.db:<11} {first.lstrip()}"
     yield from rest
     if db.drift:
@@ -109,8 +126,10 @@ def _notes(migration: MigrationStatus) -> Iterator[str]:
     if migration.spared:
         yield f"it spares {counted(migration.spared, 'entry')}, which the test has to pass"
     if migration.unverifiable and migration.state != "unverifiable":
-        yield f"{counted(migration.unverifiable, 'more entry')} unverifiable; `migrate plan` says why"
+        entries = counted(migration.unverifiable, "more entry")
+        yield f"{entries} unverifiable; `migrate plan` says why"
     if migration.undecided:
-        yield f"{counted(migration.undecided, 'entry')} undecided and kept; `migrate plan` shows them"
+        entries = counted(migration.undecided, "entry")
+        yield f"{entries} undecided and kept; `migrate plan` shows them"
     if migration.removed_outside:
         yield f"{counted(migration.removed_outside, 'entry')} removed outside the tool"

@@ -13,6 +13,8 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u
 
 
 class Painted(NamedTuple):
+    """A piece of a line, in colour where the terminal has that."""
+
     text: str
     colour: str
 
@@ -26,33 +28,40 @@ def printable(text: str) -> str:
 
 
 def render(line: Line) -> str:
-    parts = [line] if isinstance(line, str) else line
-    text = "".join(
-        printable(p) if isinstance(p, str) else click.style(printable(p.text), fg=p.colour)
-        for p in parts
-    )
+    text = ""
+    for part in [line] if isinstance(line, str) else line:
+        if isinstance(part, str):
+            text += printable(part)
+        else:
+            text += click.style(printable(part.text), fg=part.colour)
     # GitHub Actions takes a line that starts with `::` for a command.
-    return text.replace("::", "\\::", 1) if click.unstyle(text).lstrip().startswith("::") else text
+    if click.unstyle(text).lstrip().startswith("::"):
+        return text.replace("::", "\\::", 1)
+    return text
 
 
 def wrapped(text: str, indent: str = "", hanging: str = "  ") -> list[str]:
     """Keys, names and commands in backticks are never broken."""
     rows = [indent]
     for word in re.findall(r"(?:`[^`]*`|\S)+", text):
-        if rows[-1].strip() and len(rows[-1]) + 1 + len(word) > WIDTH:
-            rows.append(indent + hanging)
-        rows[-1] += f" {word}" if rows[-1].strip() else word
+        if not rows[-1].strip():
+            rows[-1] += word
+        elif len(rows[-1]) + 1 + len(word) > WIDTH:
+            rows.append(indent + hanging + word)
+        else:
+            rows[-1] += f" {word}"
     return rows
 
 
 def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> Iterator[str]:
     """`align` has `<` or `>` for each column."""
-    cells = [[printable(cell) for cell in row] for row in rows]
+    cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        yield (
-            indent + "  ".join(f"{c:{a}{w}}" for c, a, w in zip(row, align, widths, strict=True))
-        ).rstrip()
+        padded = []
+        for cell, side, width in zip(row, align, widths, strict=True):
+            padded.append(f"{cell:{side}{width}}")
+        yield (indent + "  ".join(padded)).rstrip()
 
 
 def short(digest: str | None) -> str:
@@ -64,7 +73,8 @@ def entry_counts(find: int, perf: int) -> str:
 
 
 def evidence_label(class_: str | None, carried: bool = False) -> str:
-    return f"{class_ or 'no'} evidence" + (", carried" if carried else "")
+    label = f"{class_ or 'no'} evidence"
+    return f"{label}, carried" if carried else label
 
 
 def failure_counts(failing: Sequence[int]) -> str:

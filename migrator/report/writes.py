@@ -36,13 +36,11 @@ def revert_lines(reversion: Reversion) -> Iterator[Line]:
 
 def adopt_lines(adoption: Adoption) -> Iterator[Line]:
     for db in adoption.dbs:
-        yield (
-            f"{db.db}: adopted"
-            if db.adopted
-            else f"{db.db}: nothing to do, its ledger knows these files"
-        )
         if db.adopted:
+            yield f"{db.db}: adopted"
             yield from _digests(db.digests)
+        else:
+            yield f"{db.db}: nothing to do, its ledger knows these files"
         for id, count in db.regressed.items():
             yield [Painted("  regressed", "red"), f": {id} matches {counted(count, 'entry')} again"]
     if regressed := [db.db for db in adoption.dbs if db.regressed]:
@@ -52,19 +50,14 @@ def adopt_lines(adoption: Adoption) -> Iterator[Line]:
 def retract_lines(retraction: Retraction) -> Iterator[Line]:
     yield f"{retraction.db}: receipt {retraction.receipt} is set aside"
     for id in retraction.undermines:
-        yield from wrapped(
-            f"{id} rests on it, so `migrate check` fails until `migrate revert {id} --db {retraction.db}`.",
-            "  ",
-        )
+        revert = f"migrate revert {id} --db {retraction.db}"
+        yield from wrapped(f"{id} rests on it, so `migrate check` fails until `{revert}`.", "  ")
 
 
 def _applied_db(db: AppliedDb) -> Iterator[Line]:
     if db.drift:
-        yield [
-            f"{db.db}: ",
-            Painted("refused", "red"),
-            ", because its files have drifted from its ledger",
-        ]
+        reason = ", because its files have drifted from its ledger"
+        yield [f"{db.db}: ", Painted("refused", "red"), reason]
         yield f"  Next: after a refresh or a merge, run `migrate adopt --db {db.db}`"
         return
     shown = [outcome for outcome in db.outcomes if outcome.result != "unchanged" or outcome.notes]

@@ -21,6 +21,8 @@ from migrator.support.reading import StrPath
 
 @frozen
 class Scene:
+    """One step of the demo: what is said, the command, and its result."""
+
     narration: str
     command: str
     result: Status | Application | Verification | Diff
@@ -28,7 +30,7 @@ class Scene:
 
 @frozen
 class Demo:
-    """`folder` is None if the scratch copy was not kept."""
+    """The result of `demo`. `folder` is None if the scratch copy was not kept."""
 
     folder: str | None
     scenes: tuple[Scene, ...]
@@ -36,20 +38,15 @@ class Demo:
 
 def demo(folder: StrPath | None = None, *, progress: Progress | None = None) -> Demo:
     """`folder`, which must be new or empty, keeps the workspace afterwards."""
-    if (
-        folder is not None
-        and Path(folder).exists()
-        and (Path(folder).is_file() or any(Path(folder).iterdir()))
-    ):
+    if folder is not None and _is_taken(Path(folder)):
         raise InputError("it is not an empty folder", "Name a new one, or none.", file=folder)
     with TemporaryDirectory(prefix="migrate-demo-") as scratch:
-        before, root = (
-            Path(scratch, "before"),
-            Path(scratch, "demo") if folder is None else Path(folder),
-        )
+        before = Path(scratch, "before")
+        root = Path(scratch, "demo") if folder is None else Path(folder)
         write_sample_workspace(before)
         shutil.copytree(before, root, dirs_exist_ok=True)
-        return Demo(None if folder is None else str(folder), tuple(_scenes(before, root, progress)))
+        scenes = tuple(_scenes(before, root, progress))
+    return Demo(None if folder is None else str(folder), scenes)
 
 
 def write_sample_workspace(root: Path) -> None:
@@ -57,32 +54,36 @@ def write_sample_workspace(root: Path) -> None:
     (root / "migrations").mkdir()
     for path in known_gates():
         shutil.copyfile(path, root / "migrations" / path.name)
-    tables = (f"\n[db.{base}]\nmemory_bytes = {size:_}\n" for base, size in MEMORY_BYTES.items())
-    (root / CONFIG_NAME).write_text(
-        "# The DBs in dbs/ are synthetic.\nformat = 1\n" + "".join(tables)
-    )
+    config = "# The DBs in dbs/ are synthetic.\nformat = 1\n"
+    for base, size in MEMORY_BYTES.items():
+        config += f"\n[db.{base}]\nmemory_bytes = {size:_}\n"
+    (root / CONFIG_NAME).write_text(config)
+
+
+def _is_taken(path: Path) -> bool:
+    return path.is_file() or (path.exists() and any(path.iterdir()))
 
 
 def _scenes(before: Path, root: Path, progress: Progress | None) -> Iterator[Scene]:
-    workspace, gfx950 = open_workspace(root, progress=progress), Selection(archs=["gfx950"])
-    yield Scene(
-        "Eight synthetic DBs, and gates that none has had yet.", "migrate status", status(workspace)
-    )
+    workspace = open_workspace(root, progress=progress)
+    gfx950 = Selection(archs=["gfx950"])
+    narration = "Eight synthetic DBs, and gates that none has had yet."
+    yield Scene(narration, "migrate status", status(workspace))
     yield Scene("No evidence, no write.", "migrate apply --arch gfx950", apply(workspace, gfx950))
+
     with (root / CONFIG_NAME).open("a") as config:
         config.write('\n# For the demo only.\n[evidence]\naccept = ["simulated"]\n')
     workspace = open_workspace(root, progress=progress)
-    yield Scene(
-        "There is no GPU here, so the simulator plays MIOpen, and this scratch copy's policy now accepts that.",
-        "migrate verify --arch gfx950 --simulate",
-        verify(workspace, gfx950, simulate=True),
+    narration = (
+        "There is no GPU here, so the simulator plays MIOpen, "
+        "and this scratch copy's policy now accepts that."
     )
-    yield Scene(
-        "Each removal is now confirmed.", "migrate apply --arch gfx950", apply(workspace, gfx950)
-    )
+    verification = verify(workspace, gfx950, simulate=True)
+    yield Scene(narration, "migrate verify --arch gfx950 --simulate", verification)
+
+    narration = "Each removal is now confirmed."
+    yield Scene(narration, "migrate apply --arch gfx950", apply(workspace, gfx950))
+
+    narration = "What a reviewer sees. `--format markdown` makes it a PR description."
     changes = diff_workspaces(open_workspace(before), workspace, Selection(), "HEAD")
-    yield Scene(
-        "What a reviewer sees. `--format markdown` makes it a PR description.",
-        "migrate diff",
-        changes,
-    )
+    yield Scene(narration, "migrate diff", changes)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from migrator.dbfiles.keys import Problem, parse_key
 from migrator.dbfiles.names import DbName, parse_db_name
+from migrator.dbfiles.records import Record
 from migrator.sample.devices import MEMORY_BYTES
 from migrator.sample.shapes import GFX950_KEYS, boundary_keys, large_tensor_keys, ordinary_keys
 
@@ -28,6 +29,8 @@ _OLD_IMPLICIT_GEMM = {
 
 
 class _Solution(NamedTuple):
+    """A solver's entry, before it has a time. `slowness` is relative to CK's."""
+
     solver: str
     family: str
     slowness: float
@@ -44,58 +47,65 @@ def write_sample(folder: Path) -> None:
 
 def generate(db: DbName, lines: int = SAMPLE_LINES, seed: int = 1) -> dict[str, bytes]:
     """The find-db and the perf-db, by run-time name."""
-    random, large = Random(f"{seed} {db.base}"), large_tensor_keys()
-    keys = {
-        *ordinary_keys(random, lines),
-        *boundary_keys(),
-        *large,
-        *(GFX950_KEYS if db.arch == "gfx950" else ()),
-    }
-    find_lines, configs = [], defaultdict[str, dict[str, str]](dict)
+    random = Random(f"{seed} {db.base}")
+    large = large_tensor_keys()
+    keys = {*ordinary_keys(random, lines), *boundary_keys(), *large}
+    if db.arch == "gfx950":
+        keys.update(GFX950_KEYS)
+    find_lines = []
+    configs: dict[str, dict[str, str]] = defaultdict(dict)
     for key in sorted(keys):
         problem = parse_key(key)
         assert problem
-        work = (
-            problem.n
-            * problem.shape.ungrouped_weights
-            // problem.settings.groups
-            * prod(problem.y_size)
-        )
-        timed = sorted(
-            ((0.01 + work / 4e10) * solution.slowness * (0.6 + random.random()), solution)
-            for solution in _solutions(db, problem, random, key in large)
-        )
         algorithm = f"miopenConvolution{_WORDS[problem.settings.direction][1]}Algo"
-        items = (f"{s.solver}:{time:.6g},{s.workspace},{algorithm}{s.family}" for time, s in timed)
-        find_lines.append(f"{key}={';'.join(items)}\n")
-        configs[problem.perf_key()] |= {s.solver: s.config for _, s in timed if s.config}
-    perf_lines = (
-        f"{key}={';'.join(f'{solver}:{config}' for solver, config in sorted(configs[key].items()))}\n"
-        for key in sorted(configs)
-    )
+        items = []
+        for time, solution in _timed(
+            problem, _solutions(db, problem, random, key in large), random
+        ):
+            solver = solution.solver
+            items.append(f"{solver}:{time:.6g},{solution.workspace},{algorithm}{solution.family}")
+            if solution.config:
+                configs[problem.perf_key()][solver] = solution.config
+        find_lines.append(Record(key, tuple(items)).line)
+    perf_lines = []
+    for key in sorted(configs):
+        items = [f"{solver}:{config}" for solver, config in sorted(configs[key].items())]
+        perf_lines.append(Record(key, tuple(items)).line)
     return {
         db.hip_find_file: "".join(find_lines).encode(),
         db.perf_file: "".join(perf_lines).encode(),
     }
 
 
+def _timed(
+    problem: Problem, solutions: Iterator[_Solution], random: Random
+) -> list[tuple[float, _Solution]]:
+    """Fastest first."""
+    usual_time = 0.01 + problem.multiplications / 4e10
+    timed = []
+    for solution in solutions:
+        noise = 0.6 + random.random()
+        timed.append((usual_time * solution.slowness * noise, solution))
+    return sorted(timed)
+
+
 def _solutions(db: DbName, problem: Problem, random: Random, is_large: bool) -> Iterator[_Solution]:
-    settings, is_2d, is_instinct = problem.settings, problem.rank == 2, db.arch.startswith("gfx9")
-    word, is_pointwise = _WORDS[settings.direction][0], max(problem.shape.filter) == 1
+    settings = problem.settings
+    word = _WORDS[settings.direction][0]
+    is_2d = problem.rank == 2
+    is_instinct = db.arch.startswith("gfx9")
+    is_pointwise = max(problem.shape.filter) == 1
     ck = f"ConvHipImplicitGemm{'' if is_2d else '3D'}Group{word}Xdlops"
     yield _Solution(ck, "ImplicitGEMM", 1, config=_ck_config(problem, random, is_large))
     yield _Solution(f"ConvDirectNaiveConv{word}", "Direct", 25)
     if is_2d and is_instinct:
+        solver = f"ConvAsmImplicitGemmGTCDynamic{word}XdlopsNHWC"
         tile = ",".join(str(random.choice((32, 64, 128, 256))) for _ in range(3))
         config = f"{word.lower()},nhwc,{settings.dtype.lower()},0,1,{tile},32,32,8,1,1,2,2,0,0,0,0"
-        yield _Solution(
-            f"ConvAsmImplicitGemmGTCDynamic{word}XdlopsNHWC", "ImplicitGEMM", 1.2, config=config
-        )
+        yield _Solution(solver, "ImplicitGEMM", 1.2, config=config)
     if problem.is_forward and not is_pointwise:
-        workspace = (
-            problem.c * prod(problem.shape.filter) * prod(problem.y_size) * settings.type_bytes[0]
-        )
-        yield _Solution("GemmFwdRest", "GEMM", 4, workspace)
+        unfolded_input = problem.c * prod(problem.shape.filter) * prod(problem.y_size)
+        yield _Solution("GemmFwdRest", "GEMM", 4, unfolded_input * settings.type_bytes[0])
     if is_2d and is_instinct and random.random() < 0.03:
         solver = "ConvHipImplicitGemm" + random.choice(_OLD_IMPLICIT_GEMM[settings.direction])
         yield _Solution(solver, "ImplicitGEMM", 3, config="256,128,128,8,4,4")
@@ -106,12 +116,15 @@ def _solutions(db: DbName, problem: Problem, random: Random, is_large: bool) -> 
 def _ck_config(problem: Problem, random: Random, is_large: bool) -> str:
     direction = problem.settings.direction
     tile = ", ".join(str(random.choice((64, 128, 256))) for _ in range(3))
-    instance = f"DeviceGroupedConv{_CK_KERNELS[direction]}_Xdl_CShuffle{'_Large_Tensor' if is_large else ''}"
+    instance = f"DeviceGroupedConv{_CK_KERNELS[direction]}_Xdl_CShuffle"
+    if is_large:
+        instance += "_Large_Tensor"
     split_k = ""
     if direction == "W":
         split_k = f"+{random.choice((1, 2, 8, 32, -1))}"
     elif direction == "B" and problem.rank == 2:
-        split_k = f"+{random.choice((2, 4, 8) if random.random() < 0.02 else (1, 1, 1, -1))}"
+        choices = (2, 4, 8) if random.random() < 0.02 else (1, 1, 1, -1)
+        split_k = f"+{random.choice(choices)}"
     return f"{instance}<{tile}, 32, Default, 8, 8, 1, 1>{split_k}"
 
 

@@ -1,4 +1,4 @@
-"""What the simulated MIOpen build rejects. It never reads a migration, so it can disagree with one."""
+"""What the simulated MIOpen build rejects. It reads no migration, so it can disagree with one."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,6 +18,8 @@ _WITHOUT_INSTRUCTIONS = {
 
 
 class Query(NamedTuple):
+    """One find entry, as the simulated build sees it."""
+
     db: DbName
     key: str
     problem: Problem
@@ -31,13 +33,12 @@ class Query(NamedTuple):
 
     @property
     def is_asm_gtc(self) -> bool:
-        return self.entry.solver.startswith(
-            "ConvAsmImplicitGemmGTC"
-        ) and self.entry.solver.endswith("XdlopsNHWC")
+        solver = self.entry.solver
+        return solver.startswith("ConvAsmImplicitGemmGTC") and solver.endswith("XdlopsNHWC")
 
 
 class Gate(NamedTuple):
-    """It rejects an entry's config, or else the solver itself."""
+    """One test that the build makes. It rejects an entry's config, or else the solver itself."""
 
     rejects: Callable[[Query], bool]
     is_about_config: bool = False
@@ -67,25 +68,36 @@ def _gemm_workspace(q: Query) -> bool:
     return q.entry.solver == "GemmFwdRest" and (q.entry.workspace or 0) > limit
 
 
+def _ck_bytes(q: Query) -> bool:
+    return q.sizes.max_bytes > _INT_MAX and q.is_int32_ck
+
+
+def _asm_gtc_bytes(q: Query) -> bool:
+    return q.sizes.max_bytes > _INT_MAX and q.is_asm_gtc
+
+
+def _implicit_gemm(q: Query) -> bool:
+    return q.entry.solver in _WITHOUT_INSTRUCTIONS and q.db.arch in ("gfx942", "gfx950")
+
+
+def _ocl_1x1(q: Query) -> bool:
+    return q.entry.solver == "ConvOclDirectFwd1x1" and q.db.arch.startswith(("gfx10", "gfx11"))
+
+
+def _gfx950_compiler(q: Query) -> bool:
+    return q.db.arch == "gfx950" and q.key in GFX950_KEYS and q.is_int32_ck
+
+
 GATES = {
     "ck-elements": Gate(_ck_elements, is_about_config=True),
-    "ck-bytes": Gate(
-        lambda q: q.sizes.max_bytes > _INT_MAX and q.is_int32_ck, is_about_config=True
-    ),
-    "asm-gtc-bytes": Gate(lambda q: q.sizes.max_bytes > _INT_MAX and q.is_asm_gtc),
+    "ck-bytes": Gate(_ck_bytes, is_about_config=True),
+    "asm-gtc-bytes": Gate(_asm_gtc_bytes),
     "asm-gtc-relaxed": Gate(_asm_gtc_relaxed),
     "split-k": Gate(_split_k, is_about_config=True),
     "gemm-workspace": Gate(_gemm_workspace),
-    "implicit-gemm": Gate(
-        lambda q: q.entry.solver in _WITHOUT_INSTRUCTIONS and q.db.arch in ("gfx942", "gfx950")
-    ),
-    "ocl-1x1": Gate(
-        lambda q: q.entry.solver == "ConvOclDirectFwd1x1" and q.db.arch[:5] in ("gfx10", "gfx11")
-    ),
-    "gfx950-compiler": Gate(
-        lambda q: q.db.arch == "gfx950" and q.key in GFX950_KEYS and q.is_int32_ck,
-        is_about_config=True,
-    ),
+    "implicit-gemm": Gate(_implicit_gemm),
+    "ocl-1x1": Gate(_ocl_1x1),
+    "gfx950-compiler": Gate(_gfx950_compiler, is_about_config=True),
 }
 _BUILDS = {
     "default": GATES.keys() - {"asm-gtc-relaxed"},
@@ -95,4 +107,5 @@ _BUILDS = {
 
 def gates_of(build: str) -> list[Gate]:
     """`default`, `relaxed`, or gate names joined by commas. Raises KeyError for an unknown name."""
-    return [GATES[name] for name in sorted(_BUILDS.get(build) or filter(None, build.split(",")))]
+    names = _BUILDS.get(build) or filter(None, build.split(","))
+    return [GATES[name] for name in sorted(names)]

@@ -1,4 +1,4 @@
-"""A stand-in for `miopen_gtest` and MIOpenDriver. Its banner makes every receipt of it `simulated`."""
+"""A stand-in for `miopen_gtest` and MIOpenDriver. Its banner makes its receipts `simulated`."""
 
 import json
 import os
@@ -15,6 +15,11 @@ from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.sample.simulated_gates import GATES, Gate, Query, gates_of
 
 _TEST = "Smoke/CPU_DBSync_NONE.StaticFDBSync/0"
+_DIRECTIONS = {
+    "1": "Forward Convolution",
+    "2": "Backward Convolution Data",
+    "4": "Backward Convolution Weights",
+}
 
 
 def main() -> int:
@@ -29,14 +34,12 @@ def main() -> int:
     except KeyError as unknown:
         parser.error(f"{SIMULATOR_GATES_VARIABLE}: no gate {unknown}; there are {', '.join(GATES)}")
     folder = Path(os.environ["MIOPEN_SYSTEM_DB_PATH"])
-    (db,) = [
-        files.name for files in discover(folder) if files.name.is_owned_by(options.arch, options.cu)
-    ]
+    names = [files.name for files in discover(folder)]
+    (db,) = [name for name in names if name.is_owned_by(options.arch, options.cu)]
     rejections = list(_rejections(db, folder, gates))
     if options.gtest_output:
-        return _play_dbsync(
-            db, folder, rejections, Path(options.gtest_output.removeprefix("json:"))
-        )
+        report = Path(options.gtest_output.removeprefix("json:"))
+        return _play_dbsync(db, folder, rejections, report)
     return _play_driver(rest, rejections)
 
 
@@ -57,14 +60,8 @@ def _rejections(db: DbName, folder: Path, gates: list[Gate]) -> Iterator[tuple[Q
             continue
         configs = entries_on(perf_lines.get(problem.perf_key(), ""))
         for solver, entry in record.entries.items():
-            query = Query(
-                db,
-                record.key,
-                problem,
-                sizes,
-                entry,
-                configs[solver].value if solver in configs else "",
-            )
+            config = configs[solver].value if solver in configs else ""
+            query = Query(db, record.key, problem, sizes, entry, config)
             for gate in gates:
                 if gate.rejects(query):
                     yield query, gate
@@ -74,48 +71,50 @@ def _rejections(db: DbName, folder: Path, gates: list[Gate]) -> Iterator[tuple[Q
 def _play_dbsync(
     db: DbName, folder: Path, rejections: list[tuple[Query, Gate]], report: Path
 ) -> int:
-    failures = [
-        f"[1] Invalid perf config found fdb-key:{q.key}, Solver: {q.entry.solver}:{q.config} pdb-select-query: "
-        if gate.is_about_config
-        else f"[1] Solver is not applicable fdb-key:{q.key} Solver: {q.entry.solver}"
-        for q, gate in rejections
-    ]
-    parameter, paths = f'("{db.arch}", {db.hip_count or 0})', (db.hip_find_file, db.perf_file)
-    find_db, perf_db = (json.dumps(str(folder / name), ensure_ascii=False) for name in paths)
-    print(f"[ RUN      ] {_TEST}\nFDB: {find_db}, PDB: {perf_db}")
-    print("".join(f"db_sync.cpp: Failure\n{failure}\n" for failure in failures), end="")
-    print(
-        f"[  FAILED  ] {_TEST}, where GetParam() = {parameter}"
-        if failures
-        else f"[       OK ] {_TEST}"
-    )
-    case = {
+    failures = [_message(query, gate) for query, gate in rejections]
+    parameter = f'("{db.arch}", {db.hip_count or 0})'
+    print(f"[ RUN      ] {_TEST}")
+    print(f"FDB: {_quoted(folder / db.hip_find_file)}, PDB: {_quoted(folder / db.perf_file)}")
+    for failure in failures:
+        print(f"db_sync.cpp: Failure\n{failure}")
+    case: dict[str, object] = {
         "name": "StaticFDBSync/0",
         "value_param": parameter,
         "status": "RUN",
         "result": "COMPLETED",
     }
-    details = {"failures": [{"failure": failure} for failure in failures]} if failures else {}
-    report.write_text(json.dumps({"testsuites": [{"testsuite": [case | details]}]}, indent=1))
-    return int(bool(failures))
+    if failures:
+        print(f"[  FAILED  ] {_TEST}, where GetParam() = {parameter}")
+        case["failures"] = [{"failure": failure} for failure in failures]
+    else:
+        print(f"[       OK ] {_TEST}")
+    report.write_text(json.dumps({"testsuites": [{"testsuite": [case]}]}, indent=1))
+    return 1 if failures else 0
+
+
+def _message(query: Query, gate: Gate) -> str:
+    solver = query.entry.solver
+    if not gate.is_about_config:
+        return f"[1] Solver is not applicable fdb-key:{query.key} Solver: {solver}"
+    return (
+        f"[1] Invalid perf config found fdb-key:{query.key}, "
+        f"Solver: {solver}:{query.config} pdb-select-query: "
+    )
+
+
+def _quoted(path: Path) -> str:
+    return json.dumps(str(path), ensure_ascii=False)
 
 
 def _play_driver(arguments: list[str], rejections: list[tuple[Query, Gate]]) -> int:
     solver = os.environ.get("MIOPEN_DEBUG_FIND_ONLY_SOLVER")
-    shapes = [
-        driver_arguments(query.key) for query, _ in rejections if query.entry.solver == solver
-    ]
-    fails = any(shape and arguments[: len(shape)] == shape for shape in shapes)
-    names = {
-        "1": "Forward Convolution",
-        "2": "Backward Convolution Data",
-        "4": "Backward Convolution Weights",
-    }
+    verdict = "Verifies OK (0 < 0.01)"
+    for query, _ in rejections:
+        shape = query.entry.solver == solver and driver_arguments(query.key)
+        if shape and arguments[: len(shape)] == shape:
+            verdict = "FAILED: 1 > 0.01"
     print(f"Algorithm: 0, Solution: 0/{solver or 'ConvDirectNaiveConvFwd'}")
-    print(
-        names[arguments[arguments.index("-F") + 1]],
-        "FAILED: 1 > 0.01" if fails else "Verifies OK (0 < 0.01)",
-    )
+    print(_DIRECTIONS[arguments[arguments.index("-F") + 1]], verdict)
     return 0
 
 

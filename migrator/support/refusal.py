@@ -7,6 +7,8 @@ from attrs import frozen
 
 class RefusalKind(Enum):
     # The migration cannot be planned.
+    """What a refusal is about. Its value shows in JSON."""
+
     MISSING_FACT = "missing-fact"
     CLASH = "clash"
     READ_ONLY = "read-only"

@@ -39,7 +39,7 @@ def dumps(plain: Any) -> bytes:
 def compact(value: object) -> bytes:
     """JSON in which an attrs value is a row of its fields. Only the same program can read it."""
 
-    def as_row(item: object) -> object:
+    def as_row(item: Any) -> object:
         return _row_maker(item.__class__)(item)
 
     return json.dumps(value, default=as_row, check_circular=False).encode()

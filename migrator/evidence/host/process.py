@@ -7,7 +7,10 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from threading import Event
 from typing import IO, NamedTuple
+
+from migrator.support.parallel import in_background
 
 _WATCH_SECONDS = 0.02
 _GRACE_SECONDS = 5
@@ -44,20 +47,29 @@ def run_process(
     errors: int = subprocess.STDOUT,
 ) -> Ending:
     """Run a command. However this returns or raises, its process group is gone."""
-    process = subprocess.Popen(
-        command,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=output.file,
-        stderr=errors,
-        start_new_session=True,
-    )
+    is_guarded = Event()
+
+    def start() -> subprocess.Popen[bytes]:
+        is_guarded.wait()
+        return subprocess.Popen(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output.file,
+            stderr=errors,
+            start_new_session=True,
+        )
+
+    # Signals interrupt only the main thread. One that struck inside `Popen` would orphan the child.
+    starting = in_background(start)
     try:
-        return _watch(process, output, seconds)
+        is_guarded.set()
+        return _watch(starting.result(), output, seconds)
     finally:
-        _stop(process, output)
-        process.wait()
-        output.discard_flood()
+        if is_guarded.is_set() and not starting.exception():
+            _stop(starting.result(), output)
+            starting.result().wait()
+            output.discard_flood()
 
 
 def _watch(process: subprocess.Popen[bytes], output: Output, seconds: float) -> Ending:

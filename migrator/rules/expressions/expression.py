@@ -64,7 +64,7 @@ class Expression(NamedTuple):
 
 
 def meaning_of(*parts: str) -> str:
-    """Part of checksum scheme 1. Hashing each node keeps it short however often a name is reused."""
+    """Part of checksum scheme 1. Hashing each node keeps it short however often names repeat."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from heapq import nsmallest
-from math import prod
 from typing import TYPE_CHECKING
 
 from attrs import evolve
@@ -107,8 +106,6 @@ class _Prober:
 
 
 def _work(key: str) -> int:
-    """The multiplications that a shape takes."""
     problem = parse_key(key)
     assert problem
-    weights = problem.shape.ungrouped_weights // problem.settings.groups
-    return problem.n * weights * prod(problem.y_size)
+    return problem.multiplications
