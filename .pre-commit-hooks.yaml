@@ -2,6 +2,7 @@
   name: migrate check
   description: Refuse a commit that leaves a MIOpen DB drifted, regressed or without evidence
   language: python
-  entry: migrate check --base HEAD
+  entry: migrate check --staged
   pass_filenames: false
-  files: '(^|/)(gfx[^/]*\.f?db(\.txt)?(\.bz2)?|migrate\.toml|migrations/[^/]*\.toml|gfx[^/]*/(ledger|changes|receipts)/.*)$'
+  # A filter on file names would miss deletions. An unrelated commit passes at once.
+  always_run: true

@@ -1,6 +1,5 @@
 """The planner, held to the plain reference and to its own laws on random DBs and migrations."""
 
-import pytest
 from hypothesis import given, reject
 from hypothesis import strategies as st
 
@@ -166,26 +165,19 @@ def assert_agrees_after_a_refresh(find_text, operation, refreshed_text, restore=
     assert_agrees(plan((refreshed_text, ""), migrations, applied=steps), migrator)
 
 
-def known_fault(reason):
-    return pytest.mark.xfail(strict=True, raises=AssertionError, reason=reason)
-
-
 DROP_A = {"kind": "drop", "solvers": ["A"]}
 RESTORE = {"kind": "restore", "from": "m0"}
 
 
-@known_fault("an applied set runs again only on the old values that it recorded")
 def test_a_set_that_does_not_read_the_workspace_stands():
     operation = {"kind": "set", "solvers": ["A"], "workspace": "0"}
     assert_agrees_after_a_refresh(find_line(key(1), A=1), operation, find_line(key(2), A=1))
 
 
-@known_fault("restore writes the line anew, with the old entry as its winner")
 def test_a_restore_leaves_a_line_that_was_pruned_since():
     assert_agrees_after_a_refresh(find_line(key(1), A=1, B=2), DROP_A, "", RESTORE)
 
 
-@known_fault("restore sees new times only on solvers that the line held before")
 def test_a_restore_leaves_a_line_that_was_tuned_again_to_other_solvers():
     retuned = find_line(key(1), C=3)
     assert_agrees_after_a_refresh(find_line(key(1), A=1, B=2), DROP_A, retuned, RESTORE)

@@ -10,7 +10,7 @@ from attrs import Factory, frozen
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import LineChange
 from migrator.dbfiles.names import is_find_file
-from migrator.dbfiles.records import Entry, entries_on, renames
+from migrator.dbfiles.records import entries_on, renames, repeats_on
 
 Action = Literal["removed", "added", "changed", "spared"]
 
@@ -53,38 +53,61 @@ class EntryChange:
     def new_workspace(self) -> str:
         return self.workspace.rpartition(" ")[2]
 
+    @property
+    def old_workspace(self) -> str:
+        return self.workspace.partition(" ")[0]
+
+
+class RightValue(NamedTuple):
+    """A workspace that a test has shown to be right already, though a migration would change it."""
+
+    checksum: str
+    name: EntryName
+    config: str
+    workspace: str
+
 
 class RecordChange:
-    """The line of one key that MIOpen reads, before and after."""
+    """The line of one key that MIOpen reads, before and after.
 
-    __slots__ = ("after", "before", "differences", "file", "key")
+    `before` and `after` are what it reads there, and `differences` what became of each entry.
+    """
 
-    def __init__(
-        self, file: str, key: str, before: dict[str, Entry], after: dict[str, Entry]
-    ) -> None:
+    __slots__ = ("after", "before", "differences", "file", "key", "line_after", "line_before")
+
+    def __init__(self, file: str, key: str, line_before: str, line_after: str) -> None:
         self.file = file
         self.key = key
-        self.before = before
-        self.after = after
+        self.line_before = line_before
+        self.line_after = line_after
+        self.before = entries_on(line_before)
+        self.after = entries_on(line_after)
         self.differences: list[tuple[Action, str]] = []
-        for solver, entry in before.items():
-            if solver not in after:
+        for solver, entry in self.before.items():
+            if solver not in self.after:
                 self.differences.append(("removed", solver))
-            elif after[solver] != entry:
+            elif self.after[solver] != entry:
                 self.differences.append(("changed", solver))
-        for solver in after:
-            if solver not in before:
+        for solver in self.after:
+            if solver not in self.before:
                 self.differences.append(("added", solver))
 
     def name(self, solver: str) -> EntryName:
         return EntryName(self.file, self.key, solver)
 
-    def ending_in(self, after: dict[str, Entry]) -> "RecordChange":
-        return RecordChange(self.file, self.key, self.before, after)
+    def ending_in(self, line_after: str) -> "RecordChange":
+        return RecordChange(self.file, self.key, self.line_before, line_after)
 
     def changed_entries(self) -> int:
         """A renamed entry counts once."""
         return len(self.differences) - len(renames(self.before, self.after))
+
+    def newly_repeated(self) -> list[str]:
+        """The solvers that the line now holds more than once."""
+        repeats = repeats_on(self.line_after)
+        if not repeats:
+            return []
+        return sorted(repeats.keys() - repeats_on(self.line_before).keys())
 
 
 @frozen(slots=False, eq=False)
@@ -172,9 +195,7 @@ class ChangeSet:
         records = []
         for file in files:
             for key, change in self.first_changes(file).items():
-                before = entries_on(change.before)
-                after = entries_on(change.after)
-                records.append(RecordChange(file, key, before, after))
+                records.append(RecordChange(file, key, change.before, change.after))
         return records
 
 

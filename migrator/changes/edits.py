@@ -1,10 +1,15 @@
 """Editing one find entry, and keeping the perf-db in step with it."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from migrator.changes.changeset import EntryName
 from migrator.changes.merge import with_item
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import LineChange
 from migrator.dbfiles.keys import perf_key_of
-from migrator.dbfiles.records import Entry, Record, parse_item, parse_record, solver_of
+from migrator.dbfiles.records import Entry, Record, entries_of, parse_item, parse_record, solver_of
 
 
 class Clash(Exception):
@@ -36,6 +41,36 @@ def with_workspace(record: Record, entry: Entry, workspace: int) -> Record:
     if entry.item in items:
         items[items.index(entry.item)] = entry.with_workspace(workspace).item
     return record.with_items(items)
+
+
+def with_entries(record: Record, solver: str, entries: Sequence[Entry]) -> Record:
+    """`record` with these entries in place of the solver's own."""
+    record = without(record, solver)
+    for entry in entries:
+        record = with_item(record, entry.item)
+    return record
+
+
+def held_entries(db: Database, name: EntryName) -> list[Entry]:
+    """One, or none, or more where the solver is repeated."""
+    return entries_of([name.solver], db.files[name.file].first_line(name.key))
+
+
+def put_entries(db: Database, wanted: Mapping[EntryName, Sequence[Entry]]) -> None:
+    """Make each of these places hold just its entries. New lines keep a sorted file sorted."""
+    new_lines: dict[str, dict[str, Record]] = defaultdict(dict)
+    for name, entries in wanted.items():
+        file, key, solver = name
+        if held_entries(db, name) == list(entries):
+            continue
+        if db.files[file].slots(key):
+            db.files[file].edit(key, partial(with_entries, solver=solver, entries=entries))
+        else:
+            record = new_lines[file].get(key, Record(key, ()))
+            new_lines[file][key] = with_entries(record, solver, entries)
+    for file, records in new_lines.items():
+        end = len(db.files[file].order())
+        db.files[file].place([(end, record.line) for record in records.values()])
 
 
 def drop_unused_config(db: Database, key: str, solver: str) -> None:

@@ -2,13 +2,30 @@
 
 from collections.abc import Sequence
 
-from migrator.changes.changeset import ChangeSet, EntryName
+from attrs import Factory, define
+
+from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.changes.edits import Returns
+from migrator.changes.line_history import LineHistory
 from migrator.changes.merge import merge_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile, LineChange
 from migrator.dbfiles.keys import perf_key_of
+from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import parse_record, solver_of
+
+
+@define
+class Undone:
+    """A DB without a change set, as far as that goes.
+
+    `blocked` are entries that have changed since, and `pruned` the keys that a refresh has dropped.
+    Their lines are left as they are.
+    """
+
+    db: Database
+    blocked: list[EntryName] = Factory(list)
+    pruned: list[str] = Factory(list)
 
 
 def rewind(db: Database, changes: ChangeSet) -> Database | None:
@@ -21,25 +38,78 @@ def rewind(db: Database, changes: ChangeSet) -> Database | None:
 
 
 def undo(
-    db: Database, changes: ChangeSet, already_undone: set[EntryName]
-) -> tuple[Database, list[EntryName]]:
-    """For a DB that has changed since: the result, and the entries that stand in the way."""
-    result = db.fork()
-    blocked = []
-    for file, lines in changes.lines.items():
-        if file in result.files:
-            blocked += _undo_file(result.files[file], file, lines, already_undone)
-    returns = Returns(result)
-    for entry in changes.entries:
-        if entry.action == "added" or not entry.config or entry.name in already_undone:
+    db: Database, changes: ChangeSet, already_undone: set[EntryName], history: LineHistory
+) -> Undone:
+    """For a DB that has changed since."""
+    undone = Undone(db.fork())
+    left_alone = set()
+    for line in changes.find_lines:
+        if line.file not in db.files:
+            left_alone.add((line.file, line.key))
+        elif history.was_pruned(db, line):
+            undone.pruned.append(line.key)
+            left_alone.add((line.file, line.key))
+        elif blocked := _in_the_way(db, changes, line, already_undone):
+            undone.blocked += blocked
+            left_alone.add((line.file, line.key))
+    for file in filter(is_find_file, changes.lines.keys() & db.files.keys()):
+        lines = [line for line in changes.lines[file] if (file, line.key) not in left_alone]
+        _undo_file(undone.db.files[file], file, lines, already_undone)
+    if undone.db.perf:
+        file = db.name.perf_file
+        kept = already_undone | _configs_to_leave(undone.db, changes, left_alone)
+        undone.blocked += _undo_file(undone.db.perf, file, changes.lines.get(file, ()), kept)
+        _return_shared_configs(undone.db, changes)
+    return undone
+
+
+def _in_the_way(
+    db: Database, changes: ChangeSet, line: RecordChange, already_undone: set[EntryName]
+) -> list[EntryName]:
+    """The entries of a find line that have other values now, or another config."""
+    after = _without_entries(line.line_after, line.file, already_undone)
+    before = _without_entries(line.line_before, line.file, already_undone)
+    _, conflicts = merge_lines(after, db.files[line.file].first_line(line.key), before)
+    solvers = [conflict.solver for conflict in conflicts]
+    for _, solver in line.differences:
+        config = changes.configs.get((line.key, solver))
+        if not config or line.name(solver) in already_undone:
             continue
-        # A perf entry that was shared is in no record of this change, and may have gone since.
-        returns.config(entry.key, entry.solver, entry.config, {})
-        if result.config(entry.key, entry.solver) not in ("", entry.config):
-            perf_key = perf_key_of(entry.key) or ""
-            blocked.append(EntryName(db.name.perf_file, perf_key, entry.solver))
+        if db.config(line.key, solver) not in ("", config):
+            solvers.append(solver)
+    return list(map(line.name, dict.fromkeys(solvers)))
+
+
+def _configs_to_leave(
+    db: Database, changes: ChangeSet, left_alone: set[tuple[str, str]]
+) -> set[EntryName]:
+    """A perf entry follows its find entries: it stays while one needs it, and returns with one."""
+    left_perf_keys = {perf_key_of(key) for _, key in left_alone}
+    followed = {(perf_key_of(change.key), change.solver) for change in changes.entries}
+    kept = set()
+    for line in changes.perf_lines:
+        for action, solver in line.differences:
+            if (line.key, solver) not in followed:
+                continue
+            is_used = db.uses(line.key, solver)
+            if action == "added":
+                stays = is_used
+            elif action == "removed":
+                stays = not is_used
+            else:
+                stays = line.key in left_perf_keys
+            if stays:
+                kept.add(line.name(solver))
+    return kept
+
+
+def _return_shared_configs(db: Database, changes: ChangeSet) -> None:
+    """A perf entry that was shared is in no record of this change, and may have gone since."""
+    returns = Returns(db)
+    for entry in changes.entries:
+        if entry.action == "removed" and db.uses(perf_key_of(entry.key) or "", entry.solver):
+            returns.config(entry.key, entry.solver, entry.config, {})
     returns.finish()
-    return result, list(dict.fromkeys(blocked))
 
 
 def touched_entries(changes: ChangeSet) -> set[EntryName]:

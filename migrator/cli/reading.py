@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -68,7 +69,7 @@ def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
 @click.command()
 @on_dbs
 @click.option("--base", metavar="REV", help="Fail only for what is new since this git revision.")
-@click.option("--strict", is_flag=True, help="Fail for pending work too.")
+@click.option("--strict", is_flag=True, help="Fail for pending work and weakenings too.")
 @click.option(
     "--user-db",
     "user_dbs",
@@ -76,13 +77,17 @@ def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
     metavar="PATH",
     help="Check this user DB, or folder of them, instead.",
 )
+@click.option("--staged", is_flag=True, help="Check what a commit would hold, as a git hook does.")
 @json_option
-def check(run: Invocation, base: str | None, strict: bool, user_dbs: tuple[str, ...]) -> int:
+def check(run: Invocation, base: str | None, staged: bool, **options: Any) -> int:
     """The CI gate: fail for drift, regressions or bad evidence."""
     from migrator.report.check import annotations, check_lines
 
     workspace = run.workspace()
-    result = migrator.check(workspace, run.selection, base=base, strict=strict, user_dbs=user_dbs)
+    if staged:
+        # pre-commit names the base of a push, or of `run --from-ref`.
+        base = base or os.environ.get("PRE_COMMIT_FROM_REF")
+    result = migrator.check(workspace, run.selection, base=base, staged=staged, **options)
     run.report(result, check_lines(result), result.warnings, passed=result.passed)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         checkout = Path(os.environ.get("GITHUB_WORKSPACE", workspace.root))

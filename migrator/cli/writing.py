@@ -65,11 +65,13 @@ def apply(run: Invocation, ids: tuple[str, ...]) -> int:
 @click.command()
 @click.argument("id")
 @on_dbs
-def revert(run: Invocation, id: str) -> None:
+@click.option("--keep-retuned", is_flag=True, help="Leave the lines that were tuned again since.")
+def revert(run: Invocation, id: str, keep_retuned: bool) -> None:
     """Undo one applied migration."""
     from migrator.report.writes import revert_lines
 
-    run.console.show(revert_lines(migrator.revert(run.workspace(), run.selection, id)))
+    result = migrator.revert(run.workspace(), run.selection, id, keep_retuned=keep_retuned)
+    run.console.show(revert_lines(result))
 
 
 @click.command()

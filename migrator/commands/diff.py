@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from migrator.dbfiles.names import DbFiles, discover
+from migrator.engine.base import Base, open_base
 from migrator.engine.comparison import BaseComparison
 from migrator.engine.context import DbContext, each_db
 from migrator.engine.db_status import db_status
@@ -10,7 +10,7 @@ from migrator.engine.migrations import load_migrations
 from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest
 from migrator.engine.summary import DbDelta
 from migrator.engine.survey import surveys_of
-from migrator.state.git import workspace_at
+from migrator.engine.weakenings import weakenings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 
@@ -58,23 +58,19 @@ class Diff:
     waiting: tuple[WaitingDb, ...]
     troubled: tuple[TroubledDb, ...] = ()
     warnings: tuple[str, ...] = ()
+    weakenings: tuple[str, ...] = ()
 
 
 def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str = "HEAD") -> Diff:
     """Compare the working files with a revision. It covers any change, made by this tool or not."""
-    with workspace_at(workspace, base) as earlier:
+    with open_base(workspace, base) as earlier:
         return diff_workspaces(earlier, workspace, selection, base)
 
 
-def diff_workspaces(
-    earlier: Workspace, workspace: Workspace, selection: Selection, label: str
-) -> Diff:
+def diff_workspaces(earlier: Base, workspace: Workspace, selection: Selection, label: str) -> Diff:
     selected = workspace.select(selection)
     graph = load_migrations(workspace)
-    compared = list(selected)
-    if not selection.is_narrow:
-        present = {files.name for files in selected}
-        compared += [DbFiles(f.name, {}) for f in discover(earlier.dbs) if f.name not in present]
+    compared = earlier.with_deleted(selected, workspace, selection)
     results = each_db(workspace, compared, graph, lambda db: _compare(db, earlier))
     deltas = [result.delta for result in results if result.delta]
     by_name = {result.status.db: result.status for result in results if result.status}
@@ -91,6 +87,7 @@ def diff_workspaces(
         waiting=tuple(_waiting(status) for status in statuses if status.waiting),
         troubled=tuple(filter(None, map(_troubled, statuses))),
         warnings=tuple(warning for result in results for warning in result.warnings),
+        weakenings=tuple(map(str, weakenings(earlier, workspace, graph, compared))),
     )
 
 
@@ -103,7 +100,7 @@ class _Compared:
     delta: DbDelta | None = None
 
 
-def _compare(db: DbContext, earlier: Workspace) -> _Compared:
+def _compare(db: DbContext, earlier: Base) -> _Compared:
     comparison = BaseComparison(db, earlier)
     # A reviewer needs the diff most when something is wrong, so these do not stop it.
     warnings = [error.problem for error in db.migration_errors()]

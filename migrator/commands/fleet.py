@@ -53,7 +53,7 @@ def fleet(workspace: Workspace, selection: Selection = NO_SELECTION) -> Fleet:
 
 
 def _job(db: DbStatus) -> Job:
-    work = [migration for migration in db.waiting if migration.needs in ("verify", "prerequisite")]
+    work = [m for m in db.migrations if m.needs in ("verify", "prerequisite")]
     return Job(
         db=db.db,
         arch=db.arch,

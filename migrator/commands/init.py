@@ -57,6 +57,8 @@ def init(
     disk.make_folder(migrations)
     for source in sources:
         disk.create(migrations / source.name, source.read_bytes())
+    if not any(migrations.iterdir()):
+        disk.create(migrations / ".gitkeep", b"")  # Git keeps no empty folder.
     settings = tomli_w.dumps({"format": CONFIG_FORMAT, "dbs": relative_path(db_folder, folder)})
     guide = _GUIDE.replace("EXAMPLE", names[0] if names else "gfx942130")
     disk.replace_file(config, (settings + guide).encode())

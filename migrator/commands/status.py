@@ -4,6 +4,7 @@ from attrs import frozen
 
 from migrator.engine.name_warnings import name_warnings
 from migrator.engine.next_command import next_command
+from migrator.engine.passed_over import passed_over
 from migrator.engine.statuses import DbStatus
 from migrator.engine.survey import surveys_of
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
@@ -21,8 +22,11 @@ class Status:
 def status(workspace: Workspace, selection: Selection = NO_SELECTION) -> Status:
     """The state of every migration on the selected DBs, judged by what their files hold."""
     surveys = surveys_of(workspace, workspace.select(selection))
+    warnings = name_warnings(workspace, selection, [survey.usage for survey in surveys])
+    for path, problem, _ in passed_over(workspace):
+        warnings += (f"{workspace.relative(path)}: {problem}",)
     return Status(
         dbs=tuple(survey.status for survey in surveys),
-        warnings=name_warnings(workspace, selection, [survey.usage for survey in surveys]),
-        next=next_command(workspace, surveys),
+        warnings=warnings,
+        next=next_command(surveys),
     )

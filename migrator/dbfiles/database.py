@@ -69,6 +69,10 @@ class Database:
             return ""
         return entry.value.strip()
 
+    def known_config(self, key: str, solver: str) -> str | None:
+        """None with no perf-db, since the one that it will be shipped with may hold anything."""
+        return self.config(key, solver) if self.perf else None
+
     def find_keys(self, perf_key: str) -> Iterator[tuple[str, str]]:
         """Each file and find key that maps to a perf key."""
         for file, edited in self.finds.items():

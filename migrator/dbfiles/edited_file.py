@@ -95,11 +95,14 @@ class EditedFile:
 
     def entries(self, key: str) -> dict[str, Entry]:
         """Those of the key's first line. They are shared: never change them."""
+        return entries_on(self.first_line(key))
+
+    def first_line(self, key: str) -> str:
+        """The one that MIOpen reads. Empty if no line holds the key."""
         for slot in self._slots_with_deleted(key):
-            line = self.line(slot)
-            if line:
-                return entries_on(line)
-        return {}
+            if line := self.line(slot):
+                return line
+        return ""
 
     def order(self) -> Sequence[Slot]:
         """Every line that exists now."""

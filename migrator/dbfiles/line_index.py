@@ -16,6 +16,7 @@ from migrator.support.limits import MIB
 _CAPITALS = ascii_uppercase.encode()
 _DETAIL = bytes(byte for byte in range(32, 256) if byte not in _CAPITALS + b"=;:")
 _USUAL_OUTLINE = re.compile(rb"[A-Z]+=[A-Z]*:[A-Z:]*(?:;[A-Z]*:[A-Z:]*)*\r?\n?")
+_ITEM_NAME = re.compile(rb"[=;]([^:;]*):")
 _BYTES_AHEAD = 128 * MIB
 _LINES_AHEAD = 1_000_000
 
@@ -37,6 +38,15 @@ def outline_pattern(solvers: Iterable[str]) -> re.Pattern[bytes]:
 
     wanted = any_of(solvers)
     return re.compile(b"[=;](?:(?:%b):|(?:%b):(?:%b))" % (wanted, any_of(ALGORITHMS), wanted))
+
+
+def may_repeat_a_solver(line_outline: bytes) -> bool:
+    """A legacy item's outline starts with its algorithm's, so any line of those may."""
+    names = _ITEM_NAME.findall(line_outline)
+    return len(set(names)) < len(names) or not _LEGACY_NAMES.isdisjoint(names)
+
+
+_LEGACY_NAMES = {outline(algorithm.encode()) for algorithm in ALGORITHMS}
 
 
 class LineIndex:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -13,7 +14,14 @@ from migrator.errors import InputError
 ARCH = r"gfx(?:[89][0-9a-f]{2}|1[0-9a-f]{3})"
 _BASE = re.compile(rf"({ARCH})(?:_([0-9]{{1,4}})|([0-9a-f]{{0,4}}))")
 _SYSTEM_FILE = re.compile(r"(gfx\w+)\.((?:HIP|OpenCL)\.fdb\.txt|db\.txt|db)(?:\.bz2)?")
-_USER_FILE = re.compile(r"(gfx\w+)\.(HIP|OpenCL)(?:\.[^.]+)?\.u(f?)db\.txt")
+_USER_FILE = re.compile(r"(gfx\w+)\.(HIP|OpenCL)(?:\..+)?\.u(f?)db\.txt")
+_DB_LIKE = re.compile(r"(?i)\W*gfx.*[._]u?f?db\b.*")
+# MIOpen's own side files and other kinds of DB, and the copies that people and git leave.
+_NO_DB = re.compile(r"^\.|\.fusion\.|\.(?:time|lock|bak|orig)$|~$")
+_FEATURES = re.compile(r"_(?:no)?(?:xnack|sramecc)")
+# MIOpen gives an MI308, or a partition, the DB of a whole MI300X.
+_SMALL_GFX942 = 80
+_WHOLE_GFX942 = 304
 
 
 def cus_per_multiprocessor(arch: str) -> int:
@@ -58,8 +66,20 @@ class DbName:
         return f"a {self.arch}"
 
     def matches(self, pattern: str) -> bool:
-        """A pattern is a glob for the arch, or a whole base name."""
-        return pattern == self.base or fnmatchcase(self.arch, pattern)
+        """A pattern is a glob for the arch, or any whole name of this GPU."""
+        named = parse_db_name(pattern)
+        return fnmatchcase(self.arch, pattern) or (named is not None and self.is_same_gpu(named))
+
+    def is_same_gpu(self, other: "DbName") -> bool:
+        """`gfx1201_32` and `gfx120140` are. A name with no count stands for any of its arch."""
+        return self.arch == other.arch and (self.cu == other.cu or None in (self.cu, other.cu))
+
+    def own_name_for(self, text: str) -> str:
+        """A file's name as it is now, if `text` is one under another name of this GPU."""
+        known = system_file(text)
+        if not known or not self.is_same_gpu(known[0]):
+            return text
+        return self.base + text.removeprefix(known[0].base)
 
     def is_owned_by(self, arch: str, cu: int) -> bool:
         return arch == self.arch and self.cu in (cu, None)
@@ -85,6 +105,11 @@ def is_sqlite(path: Path) -> bool:
     return path.name.removesuffix(".bz2").endswith(".db")
 
 
+def looks_like_a_db(file_name: str) -> bool:
+    """True of every DB's file, and of one whose name has a mistake."""
+    return bool(_DB_LIKE.fullmatch(file_name)) and not _NO_DB.search(file_name)
+
+
 def system_file(file_name: str) -> tuple[DbName, str] | None:
     """The DB that a file belongs to, and the name under which MIOpen reads its text."""
     match = _SYSTEM_FILE.fullmatch(file_name)
@@ -100,14 +125,30 @@ def system_file(file_name: str) -> tuple[DbName, str] | None:
 
 
 def user_file(file_name: str) -> tuple[DbName, str] | None:
-    """The DB that a user DB file hides, and the run-time name of the file that it hides."""
-    match = _USER_FILE.fullmatch(file_name)
+    """The GPU that a user DB file is for, and the run-time name of the file that it hides.
+
+    Tuning results are also passed around under a system DB's names.
+    """
+    plain_name = _FEATURES.sub("", file_name)
+    match = _USER_FILE.fullmatch(plain_name)
     if not match:
-        return None
+        return system_file(plain_name)
     base, backend, is_find_db = match.groups()
     if is_find_db:
         return system_file(f"{base}.{backend}.fdb.txt")
     return system_file(f"{base}.db.txt")
+
+
+def nearest_db(gpu: DbName, dbs: Iterable[DbName]) -> DbName | None:
+    """The DB that MIOpen loads on a GPU: its own, or that of its arch with the nearest count."""
+    cu = gpu.cu or 0
+    if gpu.arch == "gfx942" and cu <= _SMALL_GFX942:
+        cu = _WHOLE_GFX942
+
+    def distance(db: DbName) -> tuple[bool, bool, int]:
+        return db != gpu, not db.is_same_gpu(gpu), abs((db.cu or cu) - cu)
+
+    return min((db for db in dbs if db.arch == gpu.arch), key=distance, default=None)
 
 
 @frozen
@@ -116,6 +157,10 @@ class DbFiles:
 
     name: DbName
     paths: dict[str, Path]
+
+
+def db_names(folder: Path) -> set[DbName]:
+    return {known[0] for known in map(system_file, os.listdir(folder)) if known}
 
 
 def discover(folder: Path) -> list[DbFiles]:

@@ -144,6 +144,19 @@ def entries_on(line: str) -> dict[str, Entry]:
     return record.entries
 
 
+def repeats_on(line: str) -> dict[str, list[Entry]]:
+    """By solver, the entries that MIOpen ignores because an earlier one has the same solver."""
+    repeats: dict[str, list[Entry]] = {}
+    if line.count(";") < len(entries_on(line)):
+        return repeats
+    seen = set()
+    for entry in filter(None, map(parse_item, items_on(line))):
+        if entry.solver in seen:
+            repeats.setdefault(entry.solver, []).append(entry)
+        seen.add(entry.solver)
+    return repeats
+
+
 def entries_of(solvers: Collection[str], line: str) -> list[Entry]:
     """Every entry of these solvers on a line, repeats included. Few other items are parsed."""
     body = line.rstrip("\r\n").partition("=")[2]

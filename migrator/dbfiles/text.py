@@ -11,8 +11,8 @@ from operator import eq
 from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.key_search import KeySearch
 from migrator.dbfiles.keys import find_keys_among
-from migrator.dbfiles.line_index import LineIndex, outline_pattern
-from migrator.dbfiles.records import entries_on, parse_item, parse_record
+from migrator.dbfiles.line_index import LineIndex, may_repeat_a_solver, outline_pattern
+from migrator.dbfiles.records import entries_on, parse_item, parse_record, repeats_on
 from migrator.dbfiles.size_bounds import size_bounds
 from migrator.support.parallel import in_background
 
@@ -123,6 +123,15 @@ class Text:
             for number in numbers:
                 if item.search(self.line(number)):
                     yield self.key(number)
+
+    @cached_property
+    def keys_with_repeats(self) -> set[str]:
+        """Those with a line that holds a solver more than once."""
+        keys: set[str] = set()
+        for outline, numbers in self.outlines.items():
+            if may_repeat_a_solver(outline):
+                keys.update(self.key(number) for number in numbers if repeats_on(self.line(number)))
+        return keys
 
     def has_solver(self, solver: str) -> bool:
         return solver in self.common_solvers or any(self.keys_with(solver))

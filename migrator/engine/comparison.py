@@ -6,38 +6,42 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from migrator.changes.changeset import Action, RecordChange
+from migrator.changes.changeset import Action, EntryName, RecordChange
 from migrator.changes.merge import changed_keys
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import is_find_file
+from migrator.dbfiles.records import renames, repeats_on
 from migrator.dbfiles.text import Text
 from migrator.engine.authors import Authors
-from migrator.engine.context import DbContext, files_of
+from migrator.engine.base import Base
+from migrator.engine.context import DbContext
 from migrator.engine.summary import Cause, DbDelta, summarise
 from migrator.engine.winners import doomed_entries
 from migrator.state.events import Event, evidence_class, is_carried
-from migrator.state.workspace import Workspace
 
 
 class OutsideChanges(NamedTuple):
     """What was done to a DB with no record.
 
-    `gated` counts, by migration, the removals that it would have made. A refresh may lack gated
-    entries, but a change that brings no new measurement is no refresh.
+    `gated` counts, by migration, the changes that it would have made, and `others` are the rest. A
+    refresh may lack entries, but a change that brings no new measurement is no refresh.
     """
 
     gated: dict[str, int]
+    others: list[EntryName]
     is_refresh: bool
 
 
 class BaseComparison:
-    """A DB beside its base. Today's migrations say which of the base's entries were gated."""
+    """A DB beside its base, which is read with its own migrations and settings."""
 
-    def __init__(self, now: DbContext, base_workspace: Workspace) -> None:
+    def __init__(self, now: DbContext, base: Base) -> None:
         self.now = now
-        base_files = files_of(base_workspace, now.name)
-        self.base = DbContext(base_workspace, base_files, now.graph, reuse_blocks_from=now)
+        files = base.files_of(now.name, now.workspace)
+        self.base = DbContext(base.workspace, files, base.graph, reuse_blocks_from=now)
+        # A record that is lost must hide nothing else.
+        now.ledger.skips_lost_records = self.base.ledger.skips_lost_records = True
         known = {event.id for event in self.base.ledger.events}
         self.new_events = [event for event in now.ledger.events if event.id not in known]
         self._lines: list[RecordChange] | None = None
@@ -55,10 +59,14 @@ class BaseComparison:
 
     @property
     def authors(self) -> Authors:
+        """An event that the same change undoes explains nothing, as it needs no evidence."""
         if self._authors is None:
             self._authors = Authors()
+            new = {event.id for event in self.new_events}
+            applied = self.now.ledger.applied()
             for event in self.new_events:
-                self._authors.add(event.migration or "", self.now.ledger.change_set(event))
+                if event in applied or not new.issuperset(event.undoes):
+                    self._authors.add(event.migration or "", self.now.ledger.changes_of(event))
         return self._authors
 
     def delta(self) -> DbDelta | None:
@@ -70,31 +78,40 @@ class BaseComparison:
             return None
         doomed = doomed_entries(self.now.planner.sequence())
         causes = tuple(_cause(event) for event in self.new_events if event.changes)
+        outside = self.outside_changes()
         return evolve(
             summarise(before, after, self.lines, self.authors, doomed),
             causes=causes,
             failing=self._failing(causes),
-            removed_outside=self.outside_changes().gated,
+            removed_outside=outside.gated,
+            changed_by_hand=len(outside.others),
         )
 
     def outside_changes(self) -> OutsideChanges:
         unexplained = list(self._unexplained())
         if not unexplained or not self.base.raw:
-            return OutsideChanges({}, is_refresh=bool(unexplained))
-        pending = Authors.of_plans(self.base.previewing_planner().sequence())
+            return OutsideChanges({}, [], is_refresh=bool(unexplained))
+        gates = self._pending_in_base()
         gated: Counter[str] = Counter()
+        others = []
         is_refresh = False
         for action, line, solver in unexplained:
-            migration = pending.of(line, solver)
-            if migration and action != "added":
+            migration = next(filter(None, (pending.of(line, solver) for pending in gates)), None)
+            if not migration:
+                is_refresh |= is_find_file(line.file) and _is_new_measurement(line, solver)
+                others.append((action, line.name(solver)))
+            elif is_find_file(line.file) and action != "added":
                 gated[migration] += 1
-            elif not migration and action != "removed":
-                is_refresh = True
-        return OutsideChanges(dict(gated), is_refresh)
+        return OutsideChanges(dict(gated), [] if is_refresh else _hand_edits(others), is_refresh)
+
+    def _pending_in_base(self) -> list[Authors]:
+        """What today's migrations would have done to the base, and what its own would."""
+        contexts = [self.base.with_rules(self.now.graph, self.now.settings), self.base]
+        return [Authors.of_plans(db.previewing_planner().sequence()) for db in contexts]
 
     def _unexplained(self) -> Iterator[tuple[Action, RecordChange, str]]:
         for line in self.lines:
-            if not is_find_file(line.file) or line.file not in self.now.raw:
+            if line.file not in self.now.raw:
                 continue
             for action, solver in line.differences:
                 if not self.authors.of(line, solver):
@@ -121,6 +138,16 @@ def _cause(event: Event) -> Cause:
     )
 
 
+def _hand_edits(changes: list[tuple[Action, EntryName]]) -> list[EntryName]:
+    """Of find entries or, with none, of perf entries. A new config counts as a measurement."""
+    losses = [name for action, name in changes if action != "added"]
+    if find_entries := [name for name in losses if is_find_file(name.file)]:
+        return find_entries
+    if all(action == "removed" for action, _ in changes):
+        return losses
+    return []
+
+
 def _differing_lines(before: Database, after: Database) -> Iterator[RecordChange]:
     """The order of the entries on a line means nothing."""
     nothing = EditedFile(Text(b""))
@@ -128,5 +155,15 @@ def _differing_lines(before: Database, after: Database) -> Iterator[RecordChange
         old = before.files.get(file, nothing)
         new = after.files.get(file, nothing)
         for key in changed_keys(old.text, new.text):
-            if old.entries(key) != new.entries(key):
-                yield RecordChange(file, key, old.entries(key), new.entries(key))
+            line = RecordChange(file, key, old.first_line(key), new.first_line(key))
+            if line.differences or repeats_on(line.line_before) != repeats_on(line.line_after):
+                yield line
+
+
+def _is_new_measurement(line: RecordChange, solver: str) -> bool:
+    """An entry that was only renamed, or given another workspace, keeps its time."""
+    if solver not in line.after:
+        return False
+    if solver in line.before:
+        return line.after[solver].time != line.before[solver].time
+    return solver not in renames(line.before, line.after).values()

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from attrs import evolve
 
+from migrator.changes.changeset import RightValue
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.names import DbFiles, DbName, discover
 from migrator.dbfiles.storage.container import StoredFile
@@ -21,7 +22,7 @@ from migrator.planning.planner import Planner, open_planner
 from migrator.rules.graph import MigrationGraph
 from migrator.state.journal import is_writing, recover
 from migrator.state.ledger import Ledger, event_files
-from migrator.state.workspace import Workspace
+from migrator.state.workspace import DbSettings, Workspace
 from migrator.support.parallel import ordered_map
 from migrator.support.reading import read_bytes
 
@@ -55,6 +56,7 @@ class DbContext:
         self._receipts: ReceiptStore | None = None
         self._planner: Planner | None = None
         self._relaxed_planner: Planner | None = None
+        self._right_values: set[RightValue] | None = None
 
     def prefetch(self, with_receipts: bool = False) -> None:
         """Start decoding in the background, and judge receipts meanwhile. It only saves time."""
@@ -102,14 +104,6 @@ class DbContext:
         options = evolve(self._plan_options(), whole_effect=True, watch_thresholds=watch_thresholds)
         return open_planner(self._unpack(), self.graph, options)
 
-    def with_graph(self, graph: MigrationGraph) -> "DbContext":
-        """The same files, unpacked once, under other migrations."""
-        self._unpack()
-        other = copy(self)
-        other.graph = graph
-        other._receipts = other._planner = other._relaxed_planner = None
-        return other
-
     def say(self, activity: str) -> None:
         self.workspace.progress.step(f"{self.name.base}: {activity}")
 
@@ -149,7 +143,13 @@ class DbContext:
             history=self.ledger,
             memory_bytes=self.settings.memory_bytes,
             why_unverifiable=why_unverifiable,
+            is_shown_right=self._is_shown_right,
         )
+
+    def _is_shown_right(self, value: RightValue) -> bool:
+        if self._right_values is None:
+            self._right_values = self.receipts.right_values(self.terms)
+        return value in self._right_values
 
     def _unproven_relaxations(self) -> Iterator[str]:
         planner = self.relaxed_planner
@@ -164,6 +164,16 @@ class DbContext:
             lacks_evidence = plan.spared and self.receipts.support(request).refusal
             if lacks_evidence or plan.undecided or plan.refusal:
                 yield migration.id
+
+    def with_rules(self, graph: MigrationGraph, settings: DbSettings | None = None) -> "DbContext":
+        """The same files, unpacked once, under other migrations and settings."""
+        self._unpack()
+        other = copy(self)
+        other.graph = graph
+        other.settings = settings or self.settings
+        other.terms = Terms(other.settings.policy)
+        other._receipts = other._planner = other._relaxed_planner = other._right_values = None
+        return other
 
 
 def each_db(

@@ -1,8 +1,12 @@
 """Where each migration stands on a DB. A gate is a standing rule, so the content decides."""
 
+from collections.abc import Iterator
+
 from attrs import evolve
 
 from migrator.engine.approval import Decision, decide, support_for
+from migrator.engine.backing import backing_of
+from migrator.engine.consistency import lacks_perf_db
 from migrator.engine.context import DbContext
 from migrator.engine.hints import need_of
 from migrator.engine.last_test import disagreeing_runs, still_failing
@@ -26,6 +30,7 @@ def db_status(db: DbContext) -> DbStatus:
         migrations=migrations,
         test=failing.summary() if failing else None,
         disagreements=tuple(disagreeing_runs(db, migrations)),
+        warnings=tuple(_warnings(db)),
     )
 
 
@@ -36,8 +41,17 @@ def migration_statuses(db: DbContext) -> tuple[MigrationStatus, ...]:
     decisions = decide(db, [plan.migration for plan in plans])
     statuses = {m.id: MigrationStatus(id=m.id, state="out-of-scope") for m in db.graph}
     for plan, decision in zip(plans, decisions, strict=True):
-        statuses[plan.migration.id] = _status(db, plan, decision)
+        statuses[plan.migration.id] = _with_lapse(db, _status(db, plan, decision))
     return tuple(statuses.values())
+
+
+def _warnings(db: DbContext) -> Iterator[str]:
+    if lacks_perf_db(db.database):
+        yield "its perf-db is missing, and it has tunable solvers"
+    applied = db.ledger.applied()
+    if applied and applied[-1].policy:
+        for loosening in db.settings.policy.loosenings(applied[-1].policy):
+            yield f"since the last apply, {loosening}"
 
 
 def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> MigrationStatus:
@@ -56,12 +70,13 @@ def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> Migrat
         return _waiting(db, status, now, planned, decision)
     applied = db.ledger.applied(migration.id)
     if applied:
+        citations = backing_of(db, applied[-1]).citations
         status = evolve(
             status,
             state="applied",
             entries=applied[-1].entries,
-            evidence=evidence_class(applied[-1].evidence),
-            carried=is_carried(applied[-1].evidence),
+            evidence=evidence_class(citations),
+            carried=is_carried(citations),
         )
     if now.unverifiable:
         refusal = Refusal(RefusalKind.UNVERIFIABLE, unverifiable_note(now))
@@ -72,6 +87,13 @@ def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> Migrat
     if db.ledger.has_had(migration) or decision.refusal:
         return status
     return evolve(status, needs="apply")
+
+
+def _with_lapse(db: DbContext, status: MigrationStatus) -> MigrationStatus:
+    for event in db.ledger.applied(status.id):
+        if refusal := backing_of(db, event).refusal:
+            return evolve(status, lapsed=refusal.text, needs=status.needs or "verify")
+    return status
 
 
 def _waiting(

@@ -5,6 +5,7 @@ import shlex
 from migrator.support.refusal import Refusal, RefusalKind
 
 RETRACT_COMMAND = "migrate retract RECEIPT --reason TEXT"
+DRAFT_AND_VERIFY = 'migrate verify --gtest PATH/TO/miopen_gtest --draft "TITLE"'
 PIN_OR_RETRACT = (
     "Pin the toolchain that you ship, with `toolchain` under [evidence] in migrate.toml, "
     f"or set a run aside with `{RETRACT_COMMAND}`."

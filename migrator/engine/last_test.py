@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from migrator.dbfiles.database import Database
 from migrator.engine.context import DbContext
@@ -10,6 +10,7 @@ from migrator.engine.statuses import DisagreeingRuns, LastTest, MigrationStatus
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.disagreements import Disagreement
 from migrator.evidence.failures import Check, Failure, is_same_config, one_for_each_entry
+from migrator.evidence.receipt_files import receipt_path
 from migrator.evidence.verdict import Verdict
 from migrator.support.refusal import RefusalKind
 
@@ -24,9 +25,10 @@ class StillFailing:
     receipt: str
     failures: list[Failure]
     is_current: bool
+    path: str = ""
 
     def summary(self) -> LastTest:
-        return LastTest(len(self.failures), self.is_current, self.receipt)
+        return LastTest(len(self.failures), self.is_current, self.receipt, self.path)
 
 
 def still_failing(db: DbContext) -> StillFailing | None:
@@ -34,7 +36,8 @@ def still_failing(db: DbContext) -> StillFailing | None:
     for checked in db.receipts.accepted(db.terms):
         verdict = checked.verdict(db.terms)
         if verdict.runs:
-            return _still_failing(db.database, checked, verdict)
+            failing = _still_failing(db.database, checked, verdict)
+            return evolve(failing, path=receipt_path(db.workspace, db.name, checked.id))
     return None
 
 

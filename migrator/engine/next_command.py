@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from migrator.engine.hints import RETRACT_COMMAND, draft_command, on_dbs
 from migrator.engine.statuses import DbStatus, MigrationStatus
 from migrator.engine.survey import Survey
-from migrator.state.workspace import Workspace
 
 
-def next_command(workspace: Workspace, surveys: Sequence[Survey]) -> str:
+def next_command(surveys: Sequence[Survey]) -> str:
     """What can be done here comes before what needs a GPU, and that before mere book-keeping."""
     dbs = [survey.status for survey in surveys]
     if drifted := [db.db for db in dbs if db.drift]:
@@ -22,14 +21,16 @@ def next_command(workspace: Workspace, surveys: Sequence[Survey]) -> str:
         method = _waiting_for(db, "verify")[0].method
         return f"{surveys[0].verify_commands[method]}  # on {db.machine}"
     for db in dbs:
+        if lapsed := [migration for migration in db.migrations if migration.lapsed]:
+            return f"{surveys[0].verify_commands[lapsed[0].method]}  # on {db.machine}"
+    for db in dbs:
         if stuck := _waiting_for(db, "edit"):
             return f"migrate plan --db {db.db}  # says what {stuck[0].id} lacks"
     if unrecorded := [db.db for db in dbs if any(m.needs == "apply" for m in db.migrations)]:
         return f"{on_dbs('apply', unrecorded)}  # records what is clean"
     for db in dbs:
         if db.test and db.test.failing:
-            receipt = workspace.state / db.db / "receipts" / db.test.receipt
-            return draft_command(workspace.relative(receipt))
+            return draft_command(db.test.path)
     if any(db.migrations for db in dbs):
         return "migrate check"
     return 'migrate new "TITLE"'

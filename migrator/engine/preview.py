@@ -99,5 +99,5 @@ def _net_lines(plans: Sequence[MigrationPlan]) -> list[RecordChange]:
     for plan in plans:
         for line in [*plan.changes.find_lines, *plan.changes.perf_lines]:
             earlier = lines.get((line.file, line.key))
-            lines[line.file, line.key] = earlier.ending_in(line.after) if earlier else line
+            lines[line.file, line.key] = earlier.ending_in(line.line_after) if earlier else line
     return [lines[place] for place in sorted(lines) if lines[place].differences]

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from migrator.changes.changeset import EntryName
-from migrator.changes.undo import rewind, touched_entries, undo
-from migrator.dbfiles.database import Database
+from migrator.changes.line_history import LineHistory
+from migrator.changes.undo import Undone, rewind, touched_entries, undo
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
 from migrator.state.events import Event
@@ -25,39 +25,46 @@ def require_no_dependant(db: DbContext, id: str) -> None:
             )
 
 
-def without_events(db: DbContext, events: Sequence[Event]) -> Database:
+def without_events(db: DbContext, events: Sequence[Event]) -> Undone:
     """Where a refresh made a migration remove an entry twice, the newer values come back."""
-    result = db.database
+    total = Undone(db.database)
     undone: set[EntryName] = set()
     for event in reversed(events):
         changes = db.ledger.change_set(event)
         touched = touched_entries(changes)
         exact = None
-        if result.digests() == event.after and undone.isdisjoint(touched):
-            exact = rewind(result, changes)
+        if total.db.digests() == event.after and undone.isdisjoint(touched):
+            exact = rewind(total.db, changes)
         if exact and exact.digests() == event.before:
-            result = exact
+            total.db = exact
         else:
-            result, blocked = undo(result, changes, undone)
-            if blocked:
-                raise _blocked(db, event, blocked)
+            step = undo(total.db, changes, undone, LineHistory(db.ledger.changes()))
+            _require_no_later_change(db, event, step.blocked)
+            total = Undone(step.db, total.blocked + step.blocked, total.pruned + step.pruned)
         undone |= touched
-    return result
+    return total
 
 
-def _blocked(db: DbContext, event: Event, entries: list[EntryName]) -> InputError:
+def require_nothing_retuned(db: DbContext, id: str, retuned: Sequence[EntryName]) -> None:
+    if retuned:
+        base = db.name.base
+        entries = f"{counted(len(retuned), 'entry')} re-tuned since: {listed(map(str, retuned), 3)}"
+        raise InputError(
+            f"cannot revert {id} on {base}: {entries}",
+            f"To leave their lines alone, run `migrate revert {id} --db {base} --keep-retuned`.",
+        )
+
+
+def _require_no_later_change(db: DbContext, event: Event, blocked: list[EntryName]) -> None:
+    if not blocked:
+        return
     base = db.name.base
-    problem = f"cannot revert {event.migration} on {base}: {counted(len(entries), 'entry')}"
-    examples = listed(map(str, entries), 3)
     applied = db.ledger.applied()
     for later in reversed(applied[applied.index(event) + 1 :]):
-        touched = touched_entries(db.ledger.change_set(later))
-        if later.migration != event.migration and touched.intersection(entries):
-            return InputError(
-                f"{problem} changed again by {later.migration}: {examples}",
+        entries = sorted(touched_entries(db.ledger.changes_of(later)).intersection(blocked))
+        if later.migration != event.migration and entries:
+            raise InputError(
+                f"cannot revert {event.migration} on {base}: {counted(len(entries), 'entry')} "
+                f"changed again by {later.migration}: {listed(map(str, entries), 3)}",
                 f"Run `migrate revert {later.migration} --db {base}` first.",
             )
-    return InputError(
-        f"{problem} re-tuned since: {examples}",
-        "Write a `restore` migration; it leaves those alone.",
-    )

@@ -23,7 +23,8 @@ class MigrationStatus:
     """Where one migration stands on one DB.
 
     `reason` says why work is waiting, and `refusal` is its kind. `needs` is what has to happen
-    next: apply, verify, retract, edit, prerequisite or other-test.
+    next: apply, verify, retract, edit, prerequisite or other-test. `lapsed` is why the evidence of
+    what was applied does not count today.
     """
 
     id: str
@@ -39,6 +40,7 @@ class MigrationStatus:
     removed_outside: int = 0
     spared: int = 0
     refusal: str | None = None
+    lapsed: str | None = None
 
     @property
     def is_waiting(self) -> bool:
@@ -50,12 +52,13 @@ class LastTest:
     """The last accepted run of StaticFDBSync on a DB.
 
     `failing` counts the entries that failed and are still in the DB. `current` is true if the run
-    saw the very files that the DB has now.
+    saw the very files that the DB has now. `path` is the receipt's folder.
     """
 
     failing: int
     current: bool
     receipt: str
+    path: str = ""
 
     def describe(self) -> str:
         if self.failing:
@@ -91,6 +94,7 @@ class DbStatus:
     migrations: tuple[MigrationStatus, ...]
     test: LastTest | None = None
     disagreements: tuple[DisagreeingRuns, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def needs_machine(self) -> bool:

@@ -3,18 +3,21 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
 from statistics import median
 
 from attrs import Factory, frozen
 
 from migrator.changes.changeset import EntryName, RecordChange
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry
-from migrator.dbfiles.text import to_bytes
 from migrator.engine.authors import Authors
+from migrator.engine.consistency import (
+    lacks_perf_db,
+    line_count,
+    newly_missing_configs,
+    newly_repeated_solvers,
+)
 from migrator.engine.winners import LostWinner, lost_winners
 
 SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
@@ -77,7 +80,9 @@ class DbDelta:
     """All that differs between two versions of a DB.
 
     `failing` counts, for each receipt behind the `causes`, the entries that failed StaticFDBSync
-    before and after. `removed_outside` counts, by migration, its entries that went with no record.
+    before and after. `removed_outside` counts, by migration, its entries that went with no record,
+    and `changed_by_hand` the other such changes, if no new measurement came with them.
+    `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new.
     """
 
     db: str
@@ -92,6 +97,10 @@ class DbDelta:
     worst_slowdown: float | None
     slowdown_histogram: dict[str, int]
     missing_perf: tuple[str, ...]
+    repeated: tuple[str, ...] = ()
+    lines_with_repeats: int = 0
+    lacks_perf_db: bool = False
+    changed_by_hand: int = 0
     changes: tuple[EntryDelta, ...]
 
 
@@ -106,7 +115,7 @@ def summarise(
     find_lines = [line for line in lines if is_find_file(line.file)]
     lost = lost_winners(find_lines, doomed)
     slowdowns = [entry.slowdown for entry in lost if entry.slowdown is not None]
-    missing_perf = sorted(set(_missing_perf(before, after, lines)))
+    repeats = newly_repeated_solvers(lines)
     files = sorted({*before.files, *after.files})
     return DbDelta(
         db=after.name.base,
@@ -117,7 +126,10 @@ def summarise(
         median_slowdown=median(slowdowns) if slowdowns else None,
         worst_slowdown=max(slowdowns, default=None),
         slowdown_histogram=_histogram(slowdowns),
-        missing_perf=tuple(f"{solver} on {key}" for key, solver in missing_perf),
+        missing_perf=tuple(map(str, newly_missing_configs(before, after, lines))),
+        repeated=tuple(map(str, repeats)),
+        lines_with_repeats=line_count(repeats),
+        lacks_perf_db=lacks_perf_db(after) and not lacks_perf_db(before),
         changes=changes,
     )
 
@@ -172,26 +184,3 @@ def _histogram(slowdowns: list[float]) -> dict[str, int]:
     labels.append(f"{SLOWDOWN_BOUNDS[-1]}x or more")
     bins = Counter(bisect_right(SLOWDOWN_BOUNDS, slowdown) for slowdown in slowdowns)
     return {labels[n]: bins[n] for n in range(min(bins), max(bins) + 1)}
-
-
-def _missing_perf(
-    before: Database, after: Database, lines: Sequence[RecordChange]
-) -> Iterator[tuple[str, str]]:
-    """Real DBs already lack perf entries, so only what this change adds to that is reported."""
-    perf_texts = [db.perf.text.data for db in (before, after) if db.perf]
-
-    @cache
-    def is_tunable(solver: str) -> bool:
-        items = [to_bytes(f"{separator}{solver}:") for separator in "=;"]
-        return any(item in text for text in perf_texts for item in items)
-
-    for line in lines:
-        if is_find_file(line.file):
-            for solver in line.after.keys() - line.before.keys():
-                has_perf_key = is_tunable(solver) and perf_key_of(line.key)
-                if has_perf_key and not after.config(line.key, solver):
-                    yield line.key, solver
-        elif gone := line.before.keys() - line.after.keys():
-            for file, key in after.find_keys(line.key):
-                for solver in gone & after.files[file].entries(key).keys():
-                    yield key, solver

@@ -1,19 +1,27 @@
 """Verifying one DB: each evidence method's run, its receipt, and what that confirms."""
 
-from attrs import Factory, frozen
+from collections.abc import Iterator
 
+from attrs import Factory, evolve, frozen
+
+from migrator.changes.changeset import EntryChange
 from migrator.engine.approval import support_for
 from migrator.engine.context import DbContext
 from migrator.engine.notes import unverifiable_note
+from migrator.engine.replay import Replay, lapsed_events
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.host.device import Device
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.methods.registry import METHODS
-from migrator.evidence.pending import PendingWork
+from migrator.evidence.pending import PendingWork, Work
 from migrator.evidence.receipt_files import receipt_writes, receipts_folder
 from migrator.evidence.runner import Runner
 from migrator.planning.plan import MigrationPlan
+from migrator.planning.planner import Planner
+from migrator.rules.migration import Migration
+from migrator.state.events import Event
 from migrator.state.journal import commit, exclusive, require_no_link
+from migrator.support.words import counted
 
 
 @frozen
@@ -21,7 +29,8 @@ class Confirmation:
     """What `verify` found of one migration.
 
     `entries` counts those that it changes, and `spared` those that it keeps from a gate. One that
-    is `unverifiable` is not `confirmed`, but does not make `verify` fail.
+    is `unverifiable` is not `confirmed`, but does not make `verify` fail. `applied` is true of
+    changes that were made before, and whose evidence no longer counted.
     """
 
     id: str
@@ -30,6 +39,7 @@ class Confirmation:
     reason: str | None = None
     unverifiable: bool = False
     spared: int = 0
+    applied: bool = False
 
 
 @frozen
@@ -79,39 +89,107 @@ def require_verifiable(db: DbContext) -> None:
 
 def verify_db(db: DbContext, runner: Runner, device: Device) -> VerifiedDb:
     require_verifiable(db)
-    plans = db.relaxed_planner.sequence()
-    results: dict[str, Confirmation] = {}
-    for plan in plans:
-        if untestable := _untestable(db, plan):
-            results[plan.migration.id] = untestable
-    issued: dict[CheckedReceipt, str | None] = {}
-    for method in METHODS.values():
-        own = [plan for plan in plans if plan.migration.evidence == method.name]
-        own = [plan for plan in own if plan.migration.id not in results]
-        work = PendingWork(db.relaxed_planner, [plan.migration for plan in own])
-        if not runner.can_run(method):
-            results |= {s.migration.id: _by_earlier_receipts(db, s) for s in own if s.to_confirm}
-        elif work.plans() or (method.tests_whole_db and db.name.hip_find_file in db.raw):
-            checked, kernel_db = _collect(db, runner, method, work, device)
-            issued[checked] = kernel_db
-            claimed = {claim.id for claim in checked.receipt.all_claims}
-            for plan in own:
-                if plan.to_confirm or plan.migration.id in claimed:
-                    results[plan.migration.id] = _confirmation(db, plan, checked)
+    session = _Session(db, runner, device)
+    # The DB as it is comes last, so that its test is the newest.
+    results = [*_confirm_applied(session), *_confirm_pending(session)]
+    disagreements = []
+    for found in db.receipts.disagreements(db.terms):
+        if found.second in session.issued and not found.is_conflict:
+            disagreements.append(str(found))
+    receipts = [_issued(db, checked, session.issued) for checked in session.issued]
     return VerifiedDb(
-        db=db.name.base,
-        device=str(device),
-        migrations=tuple(results[s.migration.id] for s in plans if s.migration.id in results),
-        receipts=tuple(_issued(db, checked, issued) for checked in issued),
-        disagreements=tuple(
-            str(found)
-            for found in db.receipts.disagreements(db.terms)
-            if found.second in issued and not found.is_conflict
-        ),
+        db.name.base, str(device), tuple(results), tuple(receipts), tuple(disagreements)
     )
 
 
-def _untestable(db: DbContext, plan: MigrationPlan) -> Confirmation | None:
+@frozen
+class _Session:
+    """One DB on one machine, and each receipt so far with the kernel db that it was made with."""
+
+    db: DbContext
+    runner: Runner
+    device: Device
+    issued: dict[CheckedReceipt, str | None] = Factory(dict)
+
+    def collect(self, method: EvidenceMethod, work: Work) -> CheckedReceipt:
+        workspace = self.db.workspace
+        files, raw_logs, kernel_db = self.runner.run(method, work, self.device, workspace)
+        folder = receipts_folder(workspace, self.db.name) / files.id
+        with exclusive(workspace):
+            commit(workspace, receipt_writes(folder, files, raw_logs))
+        checked = self.db.receipts.add(files)
+        self.issued[checked] = kernel_db
+        return checked
+
+
+def _confirm_pending(session: _Session) -> list[Confirmation]:
+    db = session.db
+    # What an earlier build found right, this one may not.
+    planner = db.relaxed_planner.with_options(is_shown_right=lambda value: False)
+    plans = planner.sequence()
+    results: dict[str, Confirmation] = {}
+    for plan in plans:
+        if untestable := _untestable(planner, plan):
+            results[plan.migration.id] = untestable
+    for method in METHODS.values():
+        own = [plan for plan in plans if plan.migration.evidence == method.name]
+        own = [plan for plan in own if plan.migration.id not in results]
+        work = PendingWork(planner, [plan.migration for plan in own])
+        if not session.runner.can_run(method):
+            results |= {s.migration.id: _by_earlier_receipts(db, s) for s in own if s.to_confirm}
+        elif work.plans() or (method.tests_whole_db and db.name.hip_find_file in db.raw):
+            checked = session.collect(method, work)
+            claimed = {claim.id for claim in checked.receipt.all_claims}
+            right_values = checked.verdict(db.terms).right_values
+            with_work = {plan.migration for plan in work.plans(right_values=right_values)}
+            for plan in own:
+                id = plan.migration.id
+                if id in claimed and plan.migration not in with_work:
+                    results[id] = _already_right(plan)
+                elif plan.to_confirm or id in claimed:
+                    results[id] = _confirmation(db, plan, checked)
+    return [results[plan.migration.id] for plan in plans if plan.migration.id in results]
+
+
+def _already_right(plan: MigrationPlan) -> Confirmation:
+    count = counted(plan.changes.find_count, "entry")
+    reason = f"it has nothing to do: this build finds the workspace of {count} right as it is"
+    return Confirmation(plan.migration.id, True, reason=reason)
+
+
+def _confirm_applied(session: _Session) -> Iterator[Confirmation]:
+    lapsed = lapsed_events(session.db)
+    for method in METHODS.values():
+        events = {m: own for m, own in lapsed.items() if m.evidence == method.name}
+        if not session.runner.can_run(method):
+            for migration in events:
+                reason = f"it needs `{method.command}`"
+                yield Confirmation(migration.id, False, reason=reason, applied=True)
+        elif events:
+            yield from _replay(session, method, events)
+
+
+def _replay(
+    session: _Session, method: EvidenceMethod, events: dict[Migration, list[Event]]
+) -> Iterator[Confirmation]:
+    db = session.db
+    results: dict[Migration, Confirmation] = {}
+    tested: set[EntryChange] = set()
+    while plans := (work := Replay(db, events, tested)).plans():
+        claimed = {change for plan in plans for change in plan.to_confirm}
+        if claimed <= tested:
+            break
+        tested |= claimed
+        checked = session.collect(method, work)
+        for plan in plans:
+            if plan.migration not in results or results[plan.migration].confirmed:
+                results[plan.migration] = _confirmation(db, plan, checked)
+    for migration in events:
+        untested = Confirmation(migration.id, False, reason="nothing is left of it to test")
+        yield evolve(results.get(migration, untested), applied=True)
+
+
+def _untestable(planner: Planner, plan: MigrationPlan) -> Confirmation | None:
     migration = plan.migration
     if plan.refusal:
         return Confirmation(migration.id, False, reason=plan.refusal.text)
@@ -120,21 +198,10 @@ def _untestable(db: DbContext, plan: MigrationPlan) -> Confirmation | None:
         return Confirmation(migration.id, False, count, unverifiable_note(plan), unverifiable=True)
     if METHODS[migration.evidence].tests_planned_entries or not plan.changes:
         return None
-    if db.relaxed_planner.plan(migration).changes:
+    if planner.plan(migration).changes:
         return None
     reason = "its entries exist only once earlier migrations are applied"
     return Confirmation(migration.id, False, reason=reason)
-
-
-def _collect(
-    db: DbContext, runner: Runner, method: EvidenceMethod, work: PendingWork, device: Device
-) -> tuple[CheckedReceipt, str | None]:
-    workspace = db.workspace
-    files, raw_logs, kernel_db = runner.run(method, work, device, workspace)
-    folder = receipts_folder(workspace, db.name) / files.id
-    with exclusive(workspace):
-        commit(workspace, receipt_writes(folder, files, raw_logs))
-    return db.receipts.add(files), kernel_db
 
 
 def _confirmation(db: DbContext, plan: MigrationPlan, checked: CheckedReceipt) -> Confirmation:

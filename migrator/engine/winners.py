@@ -88,12 +88,12 @@ def winners_still_lost(records: Iterable[ChangeSet], db: Database) -> list[LostW
     for changes in records:
         for line in changes.find_lines:
             known = earliest.get((line.file, line.key))
-            if known is None or _is_retuned(known.ending_in(line.before)):
+            if known is None or _is_retuned(known.ending_in(line.line_before)):
                 earliest[line.file, line.key] = line
     lines = []
     for (file, key), line in earliest.items():
         if file in db.files:
-            until_now = line.ending_in(db.files[file].entries(key))
+            until_now = line.ending_in(db.files[file].first_line(key))
             if not _is_retuned(until_now):
                 lines.append(until_now)
     by_key = {lost.key: lost for lost in lost_winners(lines, {})}

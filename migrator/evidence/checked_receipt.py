@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from migrator.dbfiles.names import DbName
+from migrator.dbfiles.names import DbName, parse_db_name
 from migrator.evidence.host.environment import class_shown_by
 from migrator.evidence.host.toolchain import broken_pin
 from migrator.evidence.methods.registry import METHODS
@@ -13,6 +13,7 @@ from migrator.evidence.signing import why_not_signed
 from migrator.evidence.verdict import Standard, Verdict, wrong_device
 from migrator.rules.migration import Migration
 from migrator.state.policy import EvidenceClass, Policy, weakest
+from migrator.support import serial
 from migrator.support.refusal import Refusal, RefusalKind
 
 # Adds to a receipt of format 1 the counts that today's rules need and it did not record.
@@ -51,6 +52,12 @@ class CheckedReceipt:
         self.receipt = files.receipt
         self.class_ = _class_of(files)
         self._db = db
+        tested = parse_db_name(files.receipt.db)
+        if tested and tested != db and tested.is_same_gpu(db):
+            # Its logs and its signature know the DB by the name that it had then.
+            self._db = tested
+            plain = serial.with_strings(serial.to_plain(files.receipt), db.own_name_for)
+            self.receipt = serial.from_plain(Receipt, plain)
         self._upgrade = upgrade
         self._verdicts: dict[Standard, Verdict] = {}
         self._policy_refusals: dict[str, Refusal | None] = {}

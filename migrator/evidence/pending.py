@@ -1,28 +1,60 @@
-"""The migrations that one verification is to confirm."""
+"""The work that one verification is to confirm."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 
+from migrator.changes.changeset import RightValue
+from migrator.dbfiles.database import Database
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import Planner
 from migrator.rules.migration import Migration
 
 
-class PendingWork:
-    """Migrations that ask for the same method, which can be planned again without some of them."""
+class Work(ABC):
+    """Changes to the text `db`, which can be planned again in the light of a test."""
+
+    db: Database
+
+    @abstractmethod
+    def plans(
+        self, refused_checksums: Collection[str] = (), right_values: Collection[RightValue] = ()
+    ) -> list[MigrationPlan]:
+        """The plans that have something to confirm, each on the result of the last."""
+
+    def plans_alone(self) -> list[MigrationPlan]:
+        """The same migrations, for a method that tests only what `db` itself holds."""
+        return self.plans()
+
+    def outcome(self) -> Database:
+        """What is left of the DB in the end."""
+        return self.plans()[-1].after
+
+
+class PendingWork(Work):
+    """Pending migrations that ask for the same method."""
 
     def __init__(self, planner: Planner, migrations: Sequence[Migration]) -> None:
-        self.planner = planner
         self.db = planner.db
+        self._planner = planner
         self._migrations = migrations
 
-    def plans(self, refused_checksums: Collection[str] = ()) -> list[MigrationPlan]:
-        """The plans that have something to confirm, each on the result of the last."""
+    def plans(
+        self, refused_checksums: Collection[str] = (), right_values: Collection[RightValue] = ()
+    ) -> list[MigrationPlan]:
         refused = {m.id for m in self._migrations if m.checksum in refused_checksums}
         refused = self._with_dependants(refused)
-        planner = self.planner.suspending(refused)
+        planner = self._planner.suspending(refused)
+        if right_values:
+            planner = planner.with_options(is_shown_right=right_values.__contains__)
         plans = planner.sequence(m for m in self._migrations if m.id not in refused)
         # One whose entries an earlier one takes is claimed too, in case that one is refused.
         return [plan for plan in plans if plan.to_confirm or planner.plan(plan.migration).changes]
+
+    def plans_alone(self) -> list[MigrationPlan]:
+        return [self._planner.plan(plan.migration) for plan in self.plans()]
+
+    def outcome(self) -> Database:
+        return self._planner.sequence()[-1].after
 
     def _with_dependants(self, refused: set[str]) -> set[str]:
         while True:
@@ -31,7 +63,7 @@ class PendingWork:
                 if refused.intersection(migration.prerequisites):
                     more.add(migration.id)
                 if migration.id in refused:
-                    more.update(self.planner.gates_landing_with(migration))
+                    more.update(self._planner.gates_landing_with(migration))
             if more <= refused:
                 return refused
             refused |= more

@@ -42,7 +42,18 @@ def receipts_folder(workspace: Workspace, db: DbName) -> Path:
 
 
 def receipt_folders(workspace: Workspace, db: DbName) -> list[Path]:
-    return sorted(path for path in receipts_folder(workspace, db).glob("[!.]*") if path.is_dir())
+    paths: list[Path] = []
+    for folder in workspace.state_folders(db):
+        paths += filter(Path.is_dir, folder.glob("receipts/[!.]*"))
+    return sorted(paths)
+
+
+def receipt_path(workspace: Workspace, db: DbName, id: str) -> str:
+    """As messages give it. A receipt stays where it was made when its DB takes another name."""
+    for folder in receipt_folders(workspace, db):
+        if folder.name == id:
+            return workspace.relative(folder)
+    return workspace.relative(receipts_folder(workspace, db) / id)
 
 
 def receipt_writes(folder: Path, files: ReceiptFiles, raw_logs: dict[str, bytes]) -> list[Write]:

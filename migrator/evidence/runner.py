@@ -19,7 +19,7 @@ from migrator.evidence.host.environment import (
 )
 from migrator.evidence.host.machine import Machine
 from migrator.evidence.methods.base import EvidenceMethod
-from migrator.evidence.pending import PendingWork
+from migrator.evidence.pending import Work
 from migrator.evidence.receipt import Claim, Receipt
 from migrator.evidence.receipt_files import ReceiptFiles, receipt_id
 from migrator.evidence.sandbox import Program, Sandbox
@@ -60,7 +60,7 @@ class Runner:
         return not self.programs or method.program in self.programs
 
     def run(
-        self, method: EvidenceMethod, work: PendingWork, device: Device, workspace: Workspace
+        self, method: EvidenceMethod, work: Work, device: Device, workspace: Workspace
     ) -> Collected:
         name = work.db.name
         receipt = self._blank_receipt(method, work.db, device)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from attrs import Factory, evolve, frozen
 
-from migrator.changes.changeset import EntryChange
+from migrator.changes.changeset import EntryChange, RightValue
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms, Upgrade
@@ -87,6 +87,19 @@ class ReceiptStore:
     def disagreements(self, terms: Terms) -> list[Disagreement]:
         return list(find_disagreements(reversed(self.accepted(terms)), terms))
 
+    def right_values(self, terms: Terms) -> set[RightValue]:
+        """Those that an accepted run found right, and none found in need of the change."""
+        right: set[RightValue] = set()
+        wrong = set()
+        for checked in self.accepted(terms):
+            verdict = checked.verdict(terms)
+            right |= verdict.right_values
+            for claim in verdict.confirmed:
+                for c in claim.entries:
+                    if c.action == "changed":
+                        wrong.add(RightValue(claim.checksum, c.name, c.config, c.old_workspace))
+        return right - wrong
+
     def conflict(self, subject: Subject, terms: Terms) -> Refusal | None:
         """Two accepted runs disagree on one input and toolchain. The later one does not win."""
         for found in self.disagreements(terms):
@@ -109,6 +122,13 @@ class ReceiptStore:
                 text = f"receipt {id}: {self.damaged.get(id, 'it is missing')}"
                 return Support(refusal=Refusal(RefusalKind.UNUSABLE_RECEIPT, text))
         return self._cover(request, [checked for checked in self.intact if checked.id in cited])
+
+    def support_since(self, time: str, request: Request) -> Support:
+        """For a recorded change whose own receipts no longer count: those made after it."""
+        return self._cover(request, self.made_since(time))
+
+    def made_since(self, time: str) -> list[CheckedReceipt]:
+        return [checked for checked in self._standing() if checked.receipt.time > time]
 
     def _standing(self) -> list[CheckedReceipt]:
         return [checked for checked in self.intact if checked.id not in self._retractions]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from attrs import Factory, define, frozen
 
-from migrator.changes.changeset import EntryChange
+from migrator.changes.changeset import EntryChange, RightValue
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.failures import Failure
@@ -59,7 +59,8 @@ class Verdict:
 
     `refusals` goes by checksum. A refusal of the `whole` receipt means that nothing is confirmed.
     A method that tests the whole DB gives its `runs`: the input first, then each trial's result.
-    `result` is the one among them that shows the confirmed migrations.
+    `result` is the one among them that shows the confirmed migrations. `right_values` are
+    workspaces that were to be changed, and turned out to be right.
     """
 
     whole: Refusal | None = None
@@ -69,6 +70,7 @@ class Verdict:
     observations: list[Observation] = Factory(list)
     runs: list[FailingRun] = Factory(list)
     result: FailingRun | None = None
+    right_values: set[RightValue] = Factory(set)
 
     @property
     def failing(self) -> tuple[int, ...]:

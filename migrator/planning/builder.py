@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from migrator.changes.changeset import ChangeSet, EntryChange, EntryName
+from migrator.changes.changeset import ChangeSet, EntryChange, EntryName, RightValue
 from migrator.changes.edits import Clash
 from migrator.dbfiles.database import Database
 from migrator.planning.matcher import Matcher
@@ -82,6 +82,15 @@ class PlanBuilder:
             return None
         return self.records(self._migration.id)
 
+    def is_shown_right(self, match: Match) -> bool:
+        config = self.db.config(match.key, match.entry.solver)
+        workspace = str(match.entry.workspace)
+        value = RightValue(self._migration.checksum, match.name, config, workspace)
+        return self._options.is_shown_right(value)
+
+    def operations(self) -> Sequence[Operation]:
+        return [op for migration in self._matcher.gates.migrations for op in migration.operations]
+
     def records(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
         return self._history.changes(migration_id)
 
@@ -92,11 +101,11 @@ class PlanBuilder:
     def gated_in_db(self, gate: str) -> list[Match]:
         gates = self._matcher.gates
         migration = gates.get(gate)
-        if not migration or self._history.is_relaxed(self._migration, gate):
+        if not migration or self._options.is_relaxed(self._migration, gate):
             return []
         not_in_force = set()
         for relaxation in gates.relaxations:
-            if not self._history.is_relaxed(relaxation.migration, relaxation.gate):
+            if not self._options.is_relaxed(relaxation.migration, relaxation.gate):
                 not_in_force.add(relaxation.migration.id)
         matcher = self._matcher.suspending(not_in_force)
         gated: dict[EntryName, Match] = {}
@@ -108,7 +117,7 @@ class PlanBuilder:
 
     def relax(self, gate: str, spared: Sequence[Match], restored: int) -> None:
         for match in spared:
-            config = match.facts.find_config()
+            config = self.db.config(match.key, match.entry.solver)
             workspace = str(match.entry.workspace)
             self._plan.spared.append(EntryChange("spared", *match.name, config, workspace))
         if spared or restored:

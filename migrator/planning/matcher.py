@@ -44,7 +44,7 @@ class Matcher:
         for solver, entry in entries.items():
             if not op.selector.covers(solver):
                 continue
-            config = partial(db.config, key, solver)
+            config = partial(db.known_config, key, solver)
             facts = Facts(self.gates.db_facts, key, entry, tuple(entries), config)
             try:
                 if self.gates.matches(migration, op, facts):

@@ -1,11 +1,11 @@
 """What planning needs to know besides a DB's text and its migrations."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from attrs import frozen
 
-from migrator.changes.changeset import ChangeSet
+from migrator.changes.changeset import ChangeSet, RightValue
 from migrator.dbfiles.records import Entry
 from migrator.rules.migration import Migration
 
@@ -31,11 +31,19 @@ class PlanOptions:
     """The circumstances of planning.
 
     Unverifiable entries are left alone, unless `whole_effect` asks what the rules would do to them
-    too. `watch_thresholds` looks for the entries nearest to each size limit.
+    too. `watch_thresholds` looks for the entries nearest to each size limit. The migrations in
+    `doubted_relaxations` are planned as if their relaxations had yet to be proved.
     """
 
     history: AppliedHistory
     memory_bytes: int | None = None
     why_unverifiable: WhyUnverifiable = lambda migration, file, key, entry: None
+    is_shown_right: Callable[[RightValue], bool] = lambda value: False
+    doubted_relaxations: Collection[str] = ()
     whole_effect: bool = False
     watch_thresholds: bool = False
+
+    def is_relaxed(self, migration: Migration, gate: str) -> bool:
+        if migration.id in self.doubted_relaxations:
+            return False
+        return self.history.is_relaxed(migration, gate)

@@ -1,6 +1,9 @@
 """The front door of planning: `open_planner`, and the planner that it returns."""
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+from attrs import evolve
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.storage.unpacking import Unpacking
@@ -54,11 +57,15 @@ class Planner:
             db = plans[-1].after
         return plans
 
+    def with_options(self, **changes: Any) -> "Planner":
+        """For the same DB and migrations, with no second search."""
+        return Planner(self._matcher, evolve(self._options, **changes))
+
     def suspending(self, migration_ids: Collection[str]) -> "Planner":
         """A planner that holds the DB to the gates which these migrations are yet to relax."""
         suspended = set()
         for migration, _, gate in self.gates.relaxations:
-            is_in_force = self._options.history.is_relaxed(migration, gate)
+            is_in_force = self._options.is_relaxed(migration, gate)
             if migration.id in migration_ids and not is_in_force:
                 suspended.add(migration.id)
         if not suspended:

@@ -13,8 +13,18 @@ from migrator.support.words import counted
 _COLOURS = {"error": "red", "warning": "yellow", "pre-existing": "yellow"}
 _NOUNS = {"error": "error", "pre-existing": "pre-existing problem", "warning": "warning"}
 # The kinds of finding that list their entries, and how many at most.
-_ENTRIES_LISTED = {"regressed": 300, "new-file": 300, "gated": 300, "failing": 5}
-_WARNINGS_WITH_A_NEXT_STEP = ("disagreement", "outdated-evidence")
+_ENTRIES_LISTED = {
+    "regressed": 300,
+    "new-file": 300,
+    "gated": 300,
+    "failing": 5,
+    "hand-edit": 5,
+    "no-config": 5,
+    "lost-config": 5,
+    "repeated": 5,
+}
+# With these, the message says all that a warning has to.
+_BRIEF_WARNINGS = ("pending", "failing", "unverifiable", "undecided", "outside", "duplicate-keys")
 
 
 def check_lines(check: Check) -> Iterator[Line]:
@@ -34,7 +44,7 @@ def annotations(check: Check, root: Path, checkout: Path) -> Iterator[str]:
     for finding in check.findings:
         properties = [
             _property("file", relative_path(root / finding.file, checkout)),
-            _property("title", f"migrate check: {finding.db}"),
+            _property("title", f"migrate check: {finding.db or finding.kind}"),
         ]
         if finding.line:
             properties.append(_property("line", str(finding.line)))
@@ -46,11 +56,13 @@ def annotations(check: Check, root: Path, checkout: Path) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> Iterator[Line]:
-    place = finding.db
+    place = finding.db or finding.file
     if finding.kind in ("gated", "ill-formed"):
         place = f"{finding.file}:{finding.line}"
     yield [Painted(finding.severity, _COLOURS[finding.severity]), f": {place}: {finding.message}"]
-    if finding.severity != "error" and finding.kind not in _WARNINGS_WITH_A_NEXT_STEP:
+    if finding.severity == "pre-existing":
+        return
+    if finding.severity == "warning" and finding.kind in _BRIEF_WARNINGS:
         return
     if most := _ENTRIES_LISTED.get(finding.kind):
         for item in finding.items[:most]:

@@ -37,6 +37,19 @@ def backing(cause: Cause) -> str:
     return evidence_label(cause.evidence, cause.carried)
 
 
+def alarms(delta: DbDelta) -> Iterator[str]:
+    """What `check` would find in this change."""
+    if delta.changed_by_hand:
+        yield f"{counted(delta.changed_by_hand, 'entry')} removed or edited outside the tool"
+    if delta.lacks_perf_db:
+        yield "the perf-db is missing"
+    if delta.missing_perf:
+        yield f"{counted(len(delta.missing_perf), 'tunable entry')} newly without a perf entry"
+    if delta.lines_with_repeats:
+        verb = "repeats" if delta.lines_with_repeats == 1 else "repeat"
+        yield f"{counted(delta.lines_with_repeats, 'line')} now {verb} a solver"
+
+
 def winners_summary(delta: DbDelta) -> Iterator[str]:
     lost = delta.lost_winners
     if not lost:

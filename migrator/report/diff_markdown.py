@@ -8,6 +8,7 @@ from migrator.engine.summary import DbDelta, EntryDelta
 from migrator.engine.winners import LostWinner
 from migrator.report.delta import (
     SIGNS,
+    alarms,
     backing,
     counts_text,
     histogram_rows,
@@ -36,6 +37,7 @@ def diff_markdown(diff: Diff) -> str:
     changed = f"{counted(len(diff.dbs), 'DB')} changed since {code(diff.base)}."
     sections = [
         table("", _SUMMARY_HEADINGS, diff.dbs, _summary_row, folded=False),
+        bullets("### Rules that this change weakens", list(map(code, diff.weakenings))),
         bullets("### Test results that need attention", list(_troubles(diff))),
         bullets("### Migrations", [_migration(note) for note in diff.migrations]),
     ]
@@ -121,8 +123,7 @@ def _facts(delta: DbDelta) -> Iterator[str]:
     if delta.unexplained:
         yield f"**{counted(delta.unexplained, 'change')} that no migration explains**"
     yield from winners_summary(delta)
-    if delta.missing_perf:
-        yield f"**{counted(len(delta.missing_perf), 'tunable entry')} newly without a perf entry**"
+    yield from (f"**{alarm}**" for alarm in alarms(delta))
 
 
 def _file_tables(delta: DbDelta) -> Iterator[Section]:

@@ -8,6 +8,7 @@ from migrator.engine.preview import DbPlan, PlannedMigration
 from migrator.engine.summary import DbDelta
 from migrator.planning.thresholds import NearThreshold
 from migrator.report.delta import (
+    alarms,
     backing,
     change_text,
     counts_text,
@@ -40,6 +41,8 @@ def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
     for delta in diff.dbs:
         yield from _db_diff(delta, all_entries)
         yield ""
+    for weakening in diff.weakenings:
+        yield from wrapped(f"Weakened: {weakening}")
     for db in diff.troubled:
         if db.test:
             yield from wrapped(f"{db.db}: {db.test.describe()}")
@@ -80,6 +83,8 @@ def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     for id, count in delta.removed_outside.items():
         entries = counted(count, "entry")
         yield [Painted(f"  {entries} gated by {id} removed outside the tool", "red")]
+    for alarm in alarms(delta):
+        yield [Painted(f"  {alarm}", "red")]
     yield from _analysis(delta, all_entries)
     if not all_entries:
         unexplained = [change_text(change) for change in delta.changes if not change.migration]
@@ -155,6 +160,7 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
             yield from wrapped(succession(lost), " " * 13)
     yield from _examples("Left empty", delta.emptied_keys, all_entries)
     yield from _examples("Tunable, and newly without a perf entry", delta.missing_perf, all_entries)
+    yield from _examples("Newly repeated", delta.repeated, all_entries)
     if all_entries:
         changes = [f"{change_text(c)}  ({c.migration or 'unexplained'})" for c in delta.changes]
         yield from _examples("Entries", changes, all_entries)

@@ -42,7 +42,10 @@ def _verified_db(db: VerifiedDb) -> Iterator[Line]:
         return
     classes = " and ".join(dict.fromkeys(receipt.class_ for receipt in db.receipts))
     yield f"{db.db}, on {db.device}" + (f" ({classes}):" if classes else ":")
-    yield from map(_confirmation, db.migrations)
+    for migration in db.migrations:
+        yield _confirmation(migration)
+        if migration.applied and not migration.confirmed:
+            yield f"    It is applied. To undo it: migrate revert {migration.id} --db {db.db}"
     if not db.migrations:
         yield "  nothing is pending"
     error_is_shown = any(not m.confirmed and not m.unverifiable for m in db.migrations)
@@ -54,7 +57,7 @@ def _verified_db(db: VerifiedDb) -> Iterator[Line]:
     for disagreement in db.disagreements:
         yield from wrapped(f"warning: {disagreement}. {PIN_OR_RETRACT}", "  ")
     is_accepted = not any(receipt.policy_fault for receipt in db.receipts)
-    if is_accepted and any(migration.confirmed for migration in db.migrations):
+    if is_accepted and any(m.confirmed and not m.applied for m in db.migrations):
         yield f"  Next: migrate apply --db {db.db}"
 
 
@@ -66,6 +69,8 @@ def _confirmation(result: Confirmation) -> Line:
     text = f" {result.id}: {counted(result.entries, 'entry')}"
     if result.spared:
         text += f", and {result.spared:,} that it spares"
+    if result.applied:
+        text += ", applied earlier"
     if result.reason:
         text += f" ({result.reason})"
     return [Painted("  confirmed    ", "green"), text]

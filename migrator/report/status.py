@@ -106,6 +106,8 @@ def _db_lines(db: DbStatus) -> Iterator[Line]:
         yield from wrapped(f"test: {db.test.describe()}", "  ")
     for disagreement in db.disagreements:
         yield from wrapped(f"warning: {disagreement.message}. {PIN_OR_RETRACT}", "  ")
+    for warning in db.warnings:
+        yield from wrapped(f"warning: {warning}", "  ")
     by_note: dict[str, list[str]] = {}
     for migration in db.migrations:
         for note in _notes(migration):
@@ -123,6 +125,8 @@ def _phrase(migration: MigrationStatus) -> str:
 def _notes(migration: MigrationStatus) -> Iterator[str]:
     if migration.reason and migration.refusal != RefusalKind.NO_EVIDENCE.value:
         yield migration.reason
+    if migration.lapsed:
+        yield f"it is applied, on evidence that does not count today: {migration.lapsed}"
     if migration.spared:
         yield f"it spares {counted(migration.spared, 'entry')}, which the test has to pass"
     if migration.unverifiable and migration.state != "unverifiable":

@@ -31,6 +31,10 @@ def revert_lines(reversion: Reversion) -> Iterator[Line]:
         yield f"Nothing to do: no selected DB has had {reversion.id}."
     for db in reversion.dbs:
         yield f"{db.db}: reverted {reversion.id}, {entry_counts(db.entries, db.perf_entries)}"
+        if db.retuned:
+            yield f"  left alone: the lines of {counted(len(db.retuned), 'entry')} re-tuned since"
+        if db.pruned:
+            yield f"  not brought back: {counted(len(db.pruned), 'key')} pruned since"
         yield from _digests(db.digests)
 
 
@@ -51,7 +55,8 @@ def retract_lines(retraction: Retraction) -> Iterator[Line]:
     yield f"{retraction.db}: receipt {retraction.receipt} is set aside"
     for id in retraction.undermines:
         revert = f"migrate revert {id} --db {retraction.db}"
-        yield from wrapped(f"{id} rests on it, so `migrate check` fails until `{revert}`.", "  ")
+        advice = f"Confirm it again with `migrate verify`, or undo it with `{revert}`."
+        yield from wrapped(f"{id} rests on it, so `migrate check` fails. {advice}", "  ")
 
 
 def _applied_db(db: AppliedDb) -> Iterator[Line]:

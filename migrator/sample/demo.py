@@ -11,6 +11,7 @@ from migrator.commands.apply import Application, apply
 from migrator.commands.diff import Diff, diff_workspaces
 from migrator.commands.status import Status, status
 from migrator.commands.verify import Verification, verify
+from migrator.engine.base import Base
 from migrator.errors import InputError
 from migrator.rules.known import known_gates
 from migrator.sample.devices import MEMORY_BYTES
@@ -85,5 +86,5 @@ def _scenes(before: Path, root: Path, progress: Progress | None) -> Iterator[Sce
     yield Scene(narration, "migrate apply --arch gfx950", apply(workspace, gfx950))
 
     narration = "What a reviewer sees. `--format markdown` makes it a PR description."
-    changes = diff_workspaces(open_workspace(before), workspace, Selection(), "HEAD")
+    changes = diff_workspaces(Base.of(open_workspace(before)), workspace, Selection(), "HEAD")
     yield Scene(narration, "migrate diff", changes)

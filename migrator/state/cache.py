@@ -39,11 +39,9 @@ class Cache:
 
     def key(self, files: DbFiles, question: object) -> str:
         workspace = self._workspace
-        paths = [
-            *workspace.migration_files(),
-            *files.paths.values(),
-            *_walk(workspace.state_of(files.name)),
-        ]
+        paths: list[Path | str] = [*workspace.migration_files(), *files.paths.values()]
+        for folder in workspace.state_folders(files.name):
+            paths += _walk(folder)
         settings = (
             question,
             workspace.settings(files.name),

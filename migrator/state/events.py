@@ -8,6 +8,7 @@ from typing import Literal
 
 from attrs import Factory, evolve, frozen
 
+from migrator.dbfiles.names import DbName, parse_db_name
 from migrator.errors import InputError
 from migrator.state.policy import EvidenceClass, Policy, weakest
 from migrator.support import serial
@@ -97,11 +98,19 @@ def new_event(db: str, kind: EventKind, migration: str | None = None) -> Event:
     return Event(id=id, db=db, kind=kind, time=time, migration=migration)
 
 
-def read_event(path: Path) -> Event:
+def read_event(path: Path, db: DbName) -> Event:
+    """Its digests go by the names that the DB's files have now."""
     try:
         plain = serial.loads(read_text(path, TOML_BYTES))
         serial.require_format(plain, EVENT_FORMAT, path)
-        return evolve(serial.from_plain(Event, plain), id=path.stem)
+        event = serial.from_plain(Event, plain)
     except ValueError as error:
         problem = f"the ledger event is damaged: {error}"
         raise InputError(problem, "Restore it from git.", file=path) from error
+    owner = parse_db_name(event.db)
+    if not owner or not owner.is_same_gpu(db):
+        problem = f"this event belongs to {event.db}"
+        raise InputError(problem, "Remove it: each DB has its own ledger.", file=path)
+    before = serial.with_strings(event.before, db.own_name_for)
+    after = serial.with_strings(event.after, db.own_name_for)
+    return evolve(event, id=path.stem, before=before, after=after)

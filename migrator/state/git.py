@@ -1,6 +1,7 @@
 """A workspace as it stood at a git revision."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,17 +10,27 @@ from tempfile import TemporaryDirectory
 
 from attrs import evolve
 
-from migrator.dbfiles.names import system_file
+from migrator.dbfiles.names import looks_like_a_db
 from migrator.errors import InputError
-from migrator.state.workspace import CONFIG_NAME, Workspace, is_migration, read_workspace
+from migrator.state.workspace import CONFIG_NAME, Workspace, read_workspace, signers_files
 from migrator.support.toml_table import Table
 
+# A hook inherits these. They hold only in the folder that git started it in.
+_PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_PREFIX", "GIT_INDEX_FILE")
 
-def git(folder: Path, *arguments: str, next_step: str, input: bytes = b"") -> bytes:
+
+def git(
+    folder: Path, *arguments: str, next_step: str, input: bytes = b"", index: str | None = None
+) -> bytes:
+    """`index` stands in for the repository's own."""
+    environment = {name: text for name, text in os.environ.items() if name not in _PLACE_VARIABLES}
+    if index:
+        environment["GIT_INDEX_FILE"] = index
     try:
         done = subprocess.run(
             ["git", "--literal-pathspecs", *arguments],
             cwd=folder,
+            env=environment,
             input=input,
             capture_output=True,
             check=False,
@@ -52,12 +63,62 @@ def unmerged_files(folder: Path) -> list[str]:
     return sorted(names)
 
 
+def merge_base(workspace: Workspace, revision: str) -> str:
+    """Where the checkout left a revision: what that has gained since is no change of ours."""
+    top = repository_root(workspace.root)
+    commit = _commit(top, revision)
+    ours = ["HEAD"]
+    with suppress(InputError):
+        ours.append(_commit(top, "MERGE_HEAD"))
+    try:
+        found = git(top, "merge-base", commit, *ours, next_step="").decode().strip()
+    except InputError:
+        workspace.progress.notice(
+            f"warning: git knows no commit that HEAD shares with {revision}, so the comparison is "
+            "with that revision itself. In a shallow clone, `git fetch --unshallow` mends this."
+        )
+        return revision
+    if found == commit:
+        return revision
+    workspace.progress.notice(f"Comparing with {found[:12]}, where this branch left {revision}.")
+    return found
+
+
+def staged_tree(workspace: Workspace) -> str:
+    """What a commit would hold. In a hook, that can be more than has been added so far."""
+    index = os.environ.get("GIT_INDEX_FILE")
+    top = repository_root(workspace.root)
+    next_step = "Finish the merge first."
+    tree = git(top, "write-tree", index=index and str(top / index), next_step=next_step)
+    return tree.decode().strip()
+
+
+def changes_since_head(workspace: Workspace, tree: str) -> set[Path]:
+    """The files that a tree adds, changes or deletes."""
+    top = repository_root(workspace.root)
+    if has_revision(workspace, "HEAD"):
+        arguments = ("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
+    else:
+        arguments = ("ls-tree", "-r", "-z", "--name-only", "--", tree)
+    listing = git(top, *arguments, next_step="Check the repository.")
+    return {top / os.fsdecode(name) for name in listing.split(b"\0") if name}
+
+
+def has_revision(workspace: Workspace, revision: str) -> bool:
+    with suppress(InputError):
+        return bool(_commit(repository_root(workspace.root), revision))
+    return False
+
+
 @contextmanager
-def workspace_at(workspace: Workspace, revision: str) -> Iterator[Workspace]:
-    """A scratch copy. A revision with no usable `migrate.toml` is read with today's settings."""
+def workspace_at(workspace: Workspace, revision: str, label: str = "") -> Iterator[Workspace]:
+    """A scratch copy of a commit or a tree. Errors call it by its `label`, if it has one.
+
+    One with no usable `migrate.toml` is read with today's settings.
+    """
     top = repository_root(workspace.root)
     with TemporaryDirectory(prefix="migrate-base-") as scratch:
-        tree = _Tree(top, _commit(top, revision), Path(scratch).resolve())
+        tree = _Tree(top, _tree_of(top, revision), Path(scratch).resolve())
         earlier = evolve(
             workspace,
             root=tree.counterpart(workspace.root),
@@ -69,32 +130,45 @@ def workspace_at(workspace: Workspace, revision: str) -> Iterator[Workspace]:
             as_configured = tree.own_settings(earlier.root)
             earlier = evolve(as_configured, jobs=workspace.jobs, progress=workspace.progress)
         earlier.dbs.mkdir(parents=True, exist_ok=True)
+        if tree.files(earlier.migrations):
+            earlier.migrations.mkdir(parents=True, exist_ok=True)
         tree.extract(_workspace_files(tree, earlier))
         try:
             yield earlier
         except InputError as error:
             if isinstance(error.file, Path) and error.file.is_relative_to(tree.scratch):
                 path = error.file.relative_to(tree.scratch).as_posix()
-                error.file = f"{revision}:{path}"
+                error.file = f"{label or revision}:{path}"
             raise
 
 
 def _workspace_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
     paths = []
     for path in tree.files(workspace.dbs):
-        if path.parent == workspace.dbs and system_file(path.name):
+        if path.parent == workspace.dbs and looks_like_a_db(path.name):
             paths.append(path)
     for path in tree.files(workspace.migrations):
-        if is_migration(path.name):
+        if ".toml" in path.name.lower():
             paths.append(path)
     return paths + tree.files(workspace.state)
 
 
 def _commit(top: Path, revision: str) -> str:
+    return _object(top, revision, "commit")
+
+
+def _tree_of(top: Path, revision: str) -> str:
+    """Of trees, only one named by its id will do: `HEAD:dbs` is no revision."""
+    if re.fullmatch("[0-9a-f]{40,64}", revision):
+        return _object(top, revision, "tree")
+    return _commit(top, revision)
+
+
+def _object(top: Path, revision: str, kind: str) -> str:
     next_step = "Name a branch, tag or commit. In a shallow clone, fetch it first."
     with suppress(InputError, ValueError):
         if not revision.startswith("-"):
-            arguments = ("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+            arguments = ("rev-parse", "--verify", "--end-of-options", f"{revision}^{{{kind}}}")
             return git(top, *arguments, next_step=next_step).decode().strip()
     raise InputError(f"{revision!r} is not a git revision", next_step)
 
@@ -124,11 +198,8 @@ class _Tree:
 
     def own_settings(self, root: Path) -> Workspace:
         self.extract(self.files(root / CONFIG_NAME))
-        config = Table.load(root / CONFIG_NAME)
-        dbs = config.table("db")
-        for table in [config.table("evidence"), *map(dbs.table, dbs.values)]:
-            if signers := table.get("signers", str):
-                self.extract(self.files((root / signers).resolve()))
+        for path in signers_files(Table.load(root / CONFIG_NAME), root):
+            self.extract(self.files(path.resolve()))
         earlier = read_workspace(root)
         for folder in (earlier.dbs, earlier.migrations, earlier.state):
             self._inside(folder)

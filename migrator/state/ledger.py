@@ -9,7 +9,7 @@ from migrator.changes.changeset import ChangeSet
 from migrator.changes.undo import rewind
 from migrator.dbfiles.database import Database, Digests
 from migrator.dbfiles.names import DbName
-from migrator.errors import InputError
+from migrator.errors import InputError, NewerFormatError
 from migrator.rules.migration import Migration
 from migrator.state.attachments import attachment, read_attachment
 from migrator.state.change_record import format_record, parse_record_file
@@ -22,20 +22,28 @@ from migrator.support.words import counted
 
 
 def event_files(workspace: Workspace, db: DbName) -> list[Path]:
-    return sorted((workspace.state_of(db) / "ledger").glob("[!.]*.json"))
+    paths: list[Path] = []
+    for folder in workspace.state_folders(db):
+        paths += folder.glob("ledger/[!.]*.json")
+    return sorted(paths)
 
 
 class Ledger:
-    """One DB's events, oldest first. Those `proposed` by a PR have to meet today's rules."""
+    """One DB's events, oldest first.
+
+    Those `proposed` by a PR have to meet today's rules. With `skips_lost_records`, planning goes on
+    without a change record that cannot be read, for a caller that reports the loss itself.
+    """
 
     def __init__(self, workspace: Workspace, db: DbName) -> None:
         self.db = db
         self.proposed: set[str] = set()
+        self.skips_lost_records = False
         self._folder = workspace.state_of(db)
         self._limit = workspace.max_unpacked_bytes
         self._change_sets: dict[str, ChangeSet] = {}
-        events = [read_event(path) for path in event_files(workspace, db)]
-        self.events = self._ordered(events)
+        self._paths = {path.stem: path for path in event_files(workspace, db)}
+        self.events = self._ordered([read_event(path, db) for path in self._paths.values()])
 
     @property
     def heads(self) -> list[Event]:
@@ -110,19 +118,30 @@ class Ledger:
         return False
 
     def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
-        return [self.change_set(event) for event in self.applied(migration_id)]
+        return list(map(self.changes_of, self.applied(migration_id)))
+
+    def changes_of(self, event: Event) -> ChangeSet:
+        try:
+            return self.change_set(event)
+        except InputError as error:
+            if isinstance(error, NewerFormatError) or not self.skips_lost_records:
+                raise
+            return ChangeSet()
 
     def change_set(self, event: Event) -> ChangeSet:
+        """Raises InputError if its record is lost or damaged."""
         if event.changes is None:
             return ChangeSet()
         if event.id not in self._change_sets:
             path = self.record_path(event)
             data = read_attachment(path, event.changes, self._limit)
             try:
-                self._change_sets[event.id] = parse_record_file(data, path)
+                changes = parse_record_file(data, path)
             except ValueError as error:
                 problem = f"it is damaged: {error}"
                 raise InputError(problem, "Restore it from git.", file=path) from error
+            lines = {self.db.own_name_for(file): own for file, own in changes.lines.items()}
+            self._change_sets[event.id] = ChangeSet(lines, changes.configs)
         return self._change_sets[event.id]
 
     def rewound(self, db: Database) -> Iterator[tuple[Event, Database | None]]:
@@ -145,10 +164,10 @@ class Ledger:
             digests = event.before
 
     def event_path(self, event: Event) -> Path:
-        return self._folder / "ledger" / f"{event.id}.json"
+        return self._paths.get(event.id) or self._folder / "ledger" / f"{event.id}.json"
 
     def record_path(self, event: Event) -> Path:
-        return self._folder / "changes" / f"{event.id}.diff"
+        return self.event_path(event).parent.with_name("changes") / f"{event.id}.diff"
 
     def append(self, event: Event, changes: ChangeSet | None = None) -> list[Write]:
         """Add an event in memory, and return the files that store it."""
@@ -173,11 +192,6 @@ class Ledger:
 
     def _ordered(self, events: list[Event]) -> list[Event]:
         by_id = {event.id: event for event in events}
-        for event in events:
-            if event.db != self.db.base:
-                problem = f"this event belongs to {event.db}"
-                next_step = "Remove it: each DB has its own ledger."
-                raise InputError(problem, next_step, file=self.event_path(event))
         parents = {}
         for id, event in by_id.items():
             parents[id] = [parent for parent in event.parents if parent in by_id]

@@ -1,5 +1,7 @@
 """Which evidence a workspace accepts."""
 
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from typing import Literal, get_args
 
 from attrs import Factory, frozen
@@ -26,3 +28,26 @@ class Policy:
     signers: str | None = None
     toolchain: dict[str, str] = Factory(dict)
     max_failing_percent: float = 5
+
+    def loosenings(self, earlier: "Policy") -> Iterator[str]:
+        """Each way in which it accepts evidence that an earlier one did not."""
+        for class_ in self.accept:
+            if class_ not in earlier.accept:
+                yield f"the policy now accepts {class_} evidence"
+        if earlier.signers is not None and self.signers is None:
+            yield "the policy no longer asks for signatures"
+        elif earlier.signers is not None and _rows(self.signers) - _rows(earlier.signers):
+            yield "the signers file has a new or changed line"
+        for part, pin in earlier.toolchain.items():
+            if part not in self.toolchain:
+                yield f"the policy no longer pins {part} to {pin}"
+            elif not fnmatchcase(self.toolchain[part], pin):
+                yield f"the policy pins {part} to {self.toolchain[part]}, no longer to {pin}"
+        if self.max_failing_percent > earlier.max_failing_percent:
+            limits = f"{earlier.max_failing_percent:g} to {self.max_failing_percent:g}"
+            yield f"max_failing_percent has risen from {limits}"
+
+
+def _rows(signers: str | None) -> set[str]:
+    rows = map(str.strip, (signers or "").splitlines())
+    return {row for row in rows if row and not row.startswith("#")}

@@ -7,7 +7,15 @@ from typing import cast
 
 from attrs import Factory, evolve, field, frozen
 
-from migrator.dbfiles.names import DbFiles, DbName, discover, parse_db_name, plain_arch
+from migrator.dbfiles.names import (
+    DbFiles,
+    DbName,
+    db_names,
+    discover,
+    looks_like_a_db,
+    parse_db_name,
+    plain_arch,
+)
 from migrator.errors import InputError
 from migrator.state.policy import EVIDENCE_CLASSES, TOOLCHAIN_PARTS, EvidenceClass, Policy
 from migrator.support.limits import DEFAULT_UNPACKED_BYTES, TOML_BYTES
@@ -74,15 +82,39 @@ class Workspace:
     max_unpacked_bytes: int = DEFAULT_UNPACKED_BYTES
     jobs: int = 1
     progress: Progress = Factory(Progress)
+    signers_files: tuple[Path, ...] = ()
 
     def settings(self, db: DbName) -> DbSettings:
-        return self.overrides.get(db.base, self.defaults)
+        bases = self.names_among(self.overrides, db)
+        return self.overrides[bases[0]] if bases else self.defaults
 
     def state_of(self, db: DbName) -> Path:
+        """Where a DB's new events and receipts go."""
         return self.state / db.base
+
+    def state_folders(self, db: DbName) -> list[Path]:
+        """Its own, and those from when its files had another name."""
+        bases = [path.name for path in self.state.glob(f"{db.arch}*")]
+        return [self.state / base for base in self.names_among(bases, db)]
+
+    def names_among(self, bases: Iterable[str], db: DbName) -> list[str]:
+        """Those that stand for a DB, its own first. Two DBs that lie side by side share nothing."""
+        names = [name for name in map(parse_db_name, bases) if name and name.is_same_gpu(db)]
+        if any(name != db for name in names):
+            present = db_names(self.dbs)
+            if db in present:
+                names = [name for name in names if name == db or name not in present]
+        return [name.base for name in sorted(names, key=lambda name: name != db)]
 
     def relative(self, path: Path) -> str:
         return relative_path(path, self.root)
+
+    def reads(self, path: Path) -> bool:
+        """Whether a file can have a bearing on any result. `path` has no link in it."""
+        if path.parent == self.dbs.resolve() and looks_like_a_db(path.name):
+            return True
+        places = (self.root / CONFIG_NAME, self.migrations, self.state, *self.signers_files)
+        return any(path.is_relative_to(place.resolve()) for place in places)
 
     def migration_files(self) -> list[Path]:
         if not self.migrations.is_dir():
@@ -164,7 +196,14 @@ def read_workspace(root: Path) -> Workspace:
         defaults=DbSettings(policy),
         overrides=_overrides(config.table("db"), policy, root),
         max_unpacked_bytes=config.positive("max_unpacked_bytes") or DEFAULT_UNPACKED_BYTES,
+        signers_files=signers_files(config, root),
     )
+
+
+def signers_files(config: Table, root: Path) -> tuple[Path, ...]:
+    dbs = config.table("db")
+    tables = [config.table("evidence"), *map(dbs.table, dbs.values)]
+    return tuple(filter(None, (_path(table, "signers", root) for table in tables)))
 
 
 def _require_known(kind: str, wanted: set[str], known: list[str]) -> None:

@@ -31,6 +31,17 @@ def from_plain(kind: type[T], plain: Any) -> T:
     return cast(T, _reader(cast(Any, kind), False)(plain))
 
 
+def with_strings(plain: Any, replaced: Callable[[str], str]) -> Any:
+    """A copy in which every string, keys included, has been through `replaced`."""
+    if isinstance(plain, str):
+        return replaced(plain)
+    if isinstance(plain, list):
+        return [with_strings(item, replaced) for item in plain]
+    if isinstance(plain, dict):
+        return {replaced(key): with_strings(value, replaced) for key, value in plain.items()}
+    return plain
+
+
 def dumps(plain: Any) -> bytes:
     """Indented JSON with one row for each flat item of a list, so that lists read like tables."""
     return (_layout(plain, "") + "\n").encode()

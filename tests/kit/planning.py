@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import tomli_w
 
+from migrator.changes.line_history import LineHistory
 from migrator.changes.merge import merge_texts
 from migrator.changes.undo import rewind, undo
 from migrator.dbfiles.database import Database
@@ -81,8 +82,8 @@ def rewound(texts, plan):
 
 def undone(texts, plan):
     """The texts with any plan taken back, from its record, and the entries in the way."""
-    db, blocked = undo(_database(texts), stored(plan), set())
-    return _texts(db), blocked
+    result = undo(_database(texts), stored(plan), set(), LineHistory([]))
+    return _texts(result.db), result.blocked
 
 
 def merged(base, ours, theirs):

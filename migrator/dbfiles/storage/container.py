@@ -78,6 +78,7 @@ def unpack(
         data, spans, index = _unpack_bzip2(raw, path, limit, threads, known or {})
     else:
         data, spans, index = _Unpacked(raw)
+        _require_no_sqlite(raw, path)
         _LineLengths(path).check(raw)
     if is_sqlite(path):
         from migrator.dbfiles.storage.sqlite import sqlite_as_text
@@ -117,12 +118,23 @@ def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: 
             piece = bytes(decoded)
             if start + len(piece) > limit:
                 raise too_large(path, limit)
+            if not start:
+                _require_no_sqlite(piece, path)
             lines.check(piece)
             index.read_ahead(piece)
             text.write(piece)
             if block:
                 spans.append(Span(block, start, text.tell()))
         return _Unpacked(text.getvalue(), tuple(spans), index)
+
+
+def _require_no_sqlite(start: bytes, path: Path) -> None:
+    if start.startswith(b"SQLite format 3\0") and not is_sqlite(path):
+        raise InputError(
+            "it is a SQLite file under a text DB's name, which MIOpen cannot read",
+            "Convert it with MIOpen's sqlite2txt, or take .txt out of its name.",
+            file=path,
+        )
 
 
 class _LineLengths:

@@ -4,22 +4,22 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from migrator.changes.changeset import ChangeSet, EntryChange
+from migrator.changes.changeset import ChangeSet
 from migrator.changes.undo import touched_entries
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
+from migrator.engine.backing import backing_of, how_to_renew, subject_of
 from migrator.engine.checks.finding import Finding
 from migrator.engine.context import DbContext
+from migrator.engine.hints import RETRACT_COMMAND
 from migrator.errors import InputError, NewerFormatError
-from migrator.evidence.checked_receipt import Subject, Terms
-from migrator.evidence.store import Request
-from migrator.state.events import Event, evidence_class
+from migrator.state.events import Event
 from migrator.support.parallel import cores, ordered_map
-from migrator.support.refusal import Refusal, RefusalKind
 
 
 def audit_events(db: DbContext) -> Iterator[Finding]:
-    """Events are judged by what was recorded with them; those that a PR adds, by today's rules."""
+    """An event that was undone needs no evidence."""
+    applied = db.ledger.applied()
     records_are_readable = True
     for event in db.ledger.events:
         try:
@@ -32,8 +32,8 @@ def audit_events(db: DbContext) -> Iterator[Finding]:
             continue
         if error_text := _record_error(db, event, changes, records_are_readable):
             yield _record_finding(db, event, error_text)
-        elif event.kind == "apply":
-            yield from _evidence_findings(db, event, event.id in db.ledger.proposed)
+        elif event in applied:
+            yield from _evidence_findings(db, event)
 
 
 def audit_files(db: DbContext) -> Iterator[Finding]:
@@ -106,78 +106,19 @@ def _undoes_too_much(db: DbContext, revert: Event, changes: ChangeSet) -> bool:
     return any(change.name not in touched for change in changes.entries)
 
 
-def _evidence_findings(db: DbContext, event: Event, is_new: bool) -> Iterator[Finding]:
-    name = db.name.base
-    is_standing = event in db.ledger.applied()
-    revert = f"`migrate revert {event.migration} --db {name}`"
-    if is_new:
-        refusal = _why_unsupported(db, event, db.terms)
-        if is_standing and not refusal:
-            refusal = db.receipts.conflict(_subject(event), db.terms)
-    elif event.policy:
-        refusal = _why_unsupported(db, event, Terms(event.policy, as_of=event.time))
-    else:
-        refusal = Refusal(RefusalKind.NO_EVIDENCE, "it cites no receipt")
-    if refusal:
-        yield evolve(
-            _record_finding(db, event, f"it lacks valid evidence: {refusal}"),
-            kind="evidence",
-            next_step=f"Restore the DB and its state from git, or run {revert}.",
-        )
-    elif is_standing and not is_new and (refusal := _why_unsupported(db, event, db.terms)):
+def _evidence_findings(db: DbContext, event: Event) -> Iterator[Finding]:
+    backing = backing_of(db, event)
+    next_step = how_to_renew(db, event)
+    refusal = backing.refusal
+    if event.id in db.ledger.proposed and (
+        conflict := db.receipts.conflict(subject_of(event), db.terms)
+    ):
+        refusal = conflict
+        next_step = f"Set the wrong run aside with `{RETRACT_COMMAND}`."
+    if backing.is_outdated:
         problem = f"it stays valid, but today's rules would refuse its evidence: {refusal}"
-        yield evolve(
-            _record_finding(db, event, problem),
-            kind="outdated-evidence",
-            severity="warning",
-            next_step=f"If in doubt, run {revert}, then verify and apply it again.",
-        )
-
-
-def _why_unsupported(db: DbContext, event: Event, terms: Terms) -> Refusal | None:
-    cited = [citation.receipt for citation in event.evidence]
-    if not cited:
-        return Refusal(RefusalKind.NO_EVIDENCE, "it cites no receipt")
-    if event in db.ledger.applied():
-        for id in db.ledger.retractions.keys() & cited:
-            return Refusal(RefusalKind.UNUSABLE_RECEIPT, f"receipt {id} was retracted")
-    entries = [*db.ledger.change_set(event).entries, *_spared(db, event)]
-    request = Request(subject=_subject(event), entries=entries, terms=terms)
-    support = db.receipts.support_from(cited, request)
-    # Format 1 asked only that the partners' migrations land too, not that they make those changes.
-    if support.partners and not (event.format == 1 and terms.as_of):
-        absent = {partner.change for partner in support.partners} - _made_with(db, event)
-        support = db.receipts.support_from(cited, evolve(request, absent=absent))
-    if support.refusal:
-        return support.refusal
-    if sum(event.relaxed.values()) > sum(c.action in ("added", "spared") for c in entries):
-        return Refusal(RefusalKind.NOT_COVERED, "it relaxes a gate for entries that no test passed")
-    shown = evidence_class(support.citations)
-    claimed = evidence_class(event.evidence)
-    if shown != claimed:
-        text = f"it claims {claimed} evidence, but its receipts are {shown}"
-        return Refusal(RefusalKind.NOT_COVERED, text)
-    return None
-
-
-def _subject(event: Event) -> Subject:
-    return Subject(event.migration or "", event.checksum or "", event.method or "")
-
-
-def _spared(db: DbContext, event: Event) -> list[EntryChange]:
-    """They change no line, so only the receipts hold them."""
-    if not event.relaxed:
-        return []
-    spared = []
-    for checked in filter(None, (db.receipts.get(c.receipt) for c in event.evidence)):
-        for claim in checked.verdict(db.terms).confirmed:
-            if claim.checksum == event.checksum:
-                spared += [c for c in claim.entries if c.action in ("added", "spared")]
-    return spared
-
-
-def _made_with(db: DbContext, event: Event) -> set[EntryChange]:
-    made: set[EntryChange] = set()
-    for other in db.ledger.applied_with(event):
-        made.update(db.ledger.change_set(other).entries, _spared(db, other))
-    return made
+        finding = _record_finding(db, event, problem)
+        yield evolve(finding, kind="outdated-evidence", severity="warning", next_step=next_step)
+    elif refusal:
+        finding = _record_finding(db, event, f"it lacks valid evidence: {refusal}")
+        yield evolve(finding, kind="evidence", next_step=next_step)

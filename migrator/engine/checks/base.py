@@ -1,103 +1,123 @@
 """What `check --base` adds: telling new problems from old, and those that only a change has."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from attrs import evolve
 
-from migrator.dbfiles.names import parse_db_name
+from migrator.engine.checks.consistency import new_inconsistencies
 from migrator.engine.checks.db import db_findings, main_file
-from migrator.engine.checks.finding import Finding
+from migrator.engine.checks.finding import Finding, unless_strict
 from migrator.engine.comparison import BaseComparison
 from migrator.engine.context import DbContext
-from migrator.engine.migrations import load_migrations
+from migrator.engine.weakenings import how_weakened
 from migrator.errors import InputError
-from migrator.state.workspace import Workspace
 from migrator.support.words import counted
-
-_RESTORE_STATE = (
-    "Restore it from git. `migrate retract` and `migrate revert` undo things on the record."
-)
 
 
 def against_base(
-    comparison: BaseComparison, findings: list[Finding], strict: bool, has_records: bool
+    comparison: BaseComparison, findings: list[Finding], strict: bool
 ) -> list[Finding]:
     if any(finding.severity == "error" for finding in findings):
-        old = _base_findings(comparison.base, strict)
-        findings = [_unless_pre_existing(finding, old) for finding in findings]
-    if comparison.has_same_bytes or not has_records:
+        findings = unless_pre_existing(findings, _base_findings(comparison.base, strict))
+    if comparison.has_same_bytes:
         return findings
-    outside = list(_changed_outside(comparison))
+    findings = [*findings, *_brought_by_new_files(comparison)]
+    try:
+        outside = list(_changed_outside(comparison, strict))
+        added = [
+            *_broken_gates(comparison, findings, strict),
+            *new_inconsistencies(comparison, strict),
+        ]
+    except InputError as error:
+        # The change that mends a corrupt DB has to be able to pass.
+        db = comparison.now
+        db.workspace.progress.notice(
+            f"{db.name.base}: the base cannot be compared: {error.problem}"
+        )
+        return findings
     superseded = {(finding.kind, finding.migration) for finding in outside}
     kept = [finding for finding in findings if (finding.kind, finding.migration) not in superseded]
-    return [*kept, *outside, *_brought_by_new_files(comparison)]
+    return [*kept, *outside, *added]
 
 
-def lost_state(
-    workspace: Workspace, earlier: Workspace, dbs: list[str] | None
-) -> Iterator[Finding]:
-    """State only ever grows: a receipt that disagrees must not be made to disappear."""
-    for path in sorted(earlier.state.glob("gfx*/*/**/*")):
-        db, *within = path.relative_to(earlier.state).parts
-        if not path.is_file() or not parse_db_name(db):
-            continue
-        if dbs is not None and db not in dbs:
-            continue
-        now = workspace.state.joinpath(db, *within)
-        if not now.is_file():
-            fate = "has disappeared"
-        elif _with_lf(now) != _with_lf(path):
-            fate = "was edited"
-        else:
-            continue
-        yield Finding(
-            kind="lost-state",
-            db=db,
-            message=f"the committed file {'/'.join(within)} {fate}",
-            next_step=_RESTORE_STATE,
-            file=workspace.relative(now),
-        )
+def unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Finding]:
+    judged = []
+    for finding in findings:
+        if finding.severity == "error" and any(map(finding.is_within, old)):
+            finding = evolve(finding, severity="pre-existing")
+        judged.append(finding)
+    return judged
 
 
 def _base_findings(base: DbContext, strict: bool) -> list[Finding]:
-    """By the base's own migrations. A base that cannot be read excuses nothing."""
+    """A base that cannot be read excuses nothing."""
     if not base.raw:
         return []
     try:
-        return db_findings(base.with_graph(load_migrations(base.workspace)), strict)
+        return db_findings(base, strict)
     except InputError:
         return []
 
 
-def _unless_pre_existing(finding: Finding, old: list[Finding]) -> Finding:
-    if finding.severity == "error" and any(map(finding.is_within, old)):
-        return evolve(finding, severity="pre-existing")
-    return finding
-
-
-def _changed_outside(comparison: BaseComparison) -> Iterator[Finding]:
+def _changed_outside(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
     db = comparison.now
-    try:
-        outside = comparison.outside_changes()
-    except InputError as error:
-        # The change that mends a corrupt DB has to be able to pass.
-        notice = f"{db.name.base}: the base cannot be compared: {error.problem}"
-        db.workspace.progress.notice(notice)
-        return
+    outside = comparison.outside_changes()
+    about = Finding(
+        kind="outside",
+        db=db.name.base,
+        message="",
+        next_step="Restore the DB from git, then run `migrate verify` and `migrate apply`.",
+        file=main_file(db),
+    )
     for id, count in outside.gated.items():
-        finding = Finding(
-            kind="outside",
-            db=db.name.base,
-            migration=id,
-            message=f"{id}: {counted(count, 'gated entry')} removed outside the tool",
-            next_step="Restore the DB from git, then run `migrate verify` and `migrate apply`.",
-            file=main_file(db),
-        )
+        message = f"{id}: {counted(count, 'gated entry')} removed outside the tool"
+        finding = evolve(about, migration=id, message=message)
         if outside.is_refresh:
             next_step = "They went with a refresh, so no evidence backs that."
             finding = evolve(finding, severity="warning", next_step=next_step)
         yield finding
+    if outside.others:
+        count_text = counted(len(outside.others), "entry")
+        yield evolve(
+            about,
+            kind="hand-edit",
+            severity=unless_strict(strict),
+            message=f"{count_text} removed or edited outside the tool, with no new measurement",
+            next_step="Restore the DB from git, and say that in a migration: `migrate new`.",
+            items=tuple(map(str, outside.others)),
+        )
+
+
+def _broken_gates(
+    comparison: BaseComparison, findings: list[Finding], strict: bool
+) -> Iterator[Finding]:
+    """Entries that the base's gates forbid, let in by a change that also weakens those gates."""
+    db = comparison.now
+    base = comparison.base
+    has_other_memory = db.settings.memory_bytes != base.settings.memory_bytes
+    reported = {item for f in findings if f.kind == "regressed" for item in f.items}
+    as_before = db.with_rules(base.graph, base.settings)
+    for gate in base.graph:
+        if not gate.covers(db.name):
+            continue
+        if not has_other_memory and not any(how_weakened(gate, db.graph, db.name)):
+            continue
+        matches = {str(change.name) for change in as_before.planner.plan(gate).changes.entries}
+        matches -= reported
+        matches -= {str(change.name) for change in base.planner.plan(gate).changes.entries}
+        if not matches:
+            continue
+        count = counted(len(matches), "new entry")
+        yield Finding(
+            kind="regressed",
+            db=db.name.base,
+            migration=gate.id,
+            severity=unless_strict(strict or base.ledger.has_had(gate)),
+            message=f"{gate.id}, as the base has it, matches {count}",
+            next_step="Put it and its settings back. To lift a gate, write a `restore` migration.",
+            file=main_file(db),
+            items=tuple(sorted(matches)),
+        )
 
 
 def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
@@ -118,7 +138,3 @@ def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
                 file=db.workspace.relative(db.files.paths[file]),
                 items=tuple(map(str, gated)),
             )
-
-
-def _with_lf(path: Path) -> bytes:
-    return path.read_bytes().replace(b"\r\n", b"\n")

@@ -6,33 +6,25 @@ from pathlib import Path
 from attrs import evolve
 
 from migrator.engine.checks.audit import audit_events, audit_files
-from migrator.engine.checks.finding import Finding, Severity
+from migrator.engine.checks.finding import Finding, Severity, unless_strict
 from migrator.engine.context import DbContext
 from migrator.engine.db_status import migration_statuses
-from migrator.engine.hints import PIN_OR_RETRACT, draft_command
+from migrator.engine.hints import PIN_OR_RETRACT, RETRACT_COMMAND, draft_command
 from migrator.engine.last_test import disagreeing_runs, still_failing
 from migrator.engine.statuses import MigrationStatus
-from migrator.errors import InputError
 from migrator.evidence.methods.registry import METHODS
-from migrator.evidence.receipt_files import receipts_folder
+from migrator.evidence.receipt_files import receipt_path
 from migrator.support.words import counted
 
 
 def db_findings(db: DbContext, strict: bool) -> list[Finding]:
-    audited = list(audit_events(db))
-    try:
-        statuses = migration_statuses(db)
-    except InputError:
-        # `set` and `restore` cannot be planned without change records, whose loss is a finding.
-        findings = list(_state_findings(db, audited))
-        if any(finding.kind == "record" for finding in findings):
-            return findings
-        raise
-    unfinished: Severity = "error" if strict else "warning"
-    findings = list(_state_findings(db, audited))
+    # The loss of a record is a finding, and must hide no other.
+    db.ledger.skips_lost_records = True
+    findings = list(_state_findings(db))
+    statuses = migration_statuses(db)
     for status in statuses:
-        findings += _migration_findings(db, status, unfinished)
-    findings += _test_findings(db, statuses, unfinished)
+        findings += _migration_findings(db, status, unless_strict(strict))
+    findings += _test_findings(db, statuses, unless_strict(strict))
     return findings
 
 
@@ -40,8 +32,9 @@ def main_file(db: DbContext) -> str:
     return db.workspace.relative(next(iter(db.files.paths.values())))
 
 
-def _state_findings(db: DbContext, audited: list[Finding]) -> Iterator[Finding]:
+def _state_findings(db: DbContext) -> Iterator[Finding]:
     name = db.name.base
+    audited = list(audit_events(db))  # While the files are being unpacked.
     for error in db.migration_errors():
         yield Finding(
             kind="migration",
@@ -68,7 +61,7 @@ def _state_findings(db: DbContext, audited: list[Finding]) -> Iterator[Finding]:
             severity="warning",
             message=f"receipt {id} does not count: {error_text}",
             next_step="Restore it from git.",
-            file=_receipt_path(db, id),
+            file=receipt_path(db.workspace, db.name, id),
         )
 
 
@@ -122,6 +115,8 @@ def _next_step(db: DbContext, status: MigrationStatus) -> str:
         return f"On {db.name.machine}, run `{METHODS[status.method].command}`, then {apply}."
     if status.needs == "apply":
         return f"Run {apply}."
+    if status.needs == "retract":
+        return f"Set the wrong run aside with `{RETRACT_COMMAND}`."
     return f"See `migrate status --db {db.name.base}`."
 
 
@@ -130,7 +125,7 @@ def _test_findings(
 ) -> Iterator[Finding]:
     failing = still_failing(db)
     if failing and failing.failures:
-        path = _receipt_path(db, failing.receipt)
+        path = receipt_path(db.workspace, db.name, failing.receipt)
         yield Finding(
             kind="failing",
             db=db.name.base,
@@ -147,10 +142,6 @@ def _test_findings(
             severity="warning",
             message=found.message,
             next_step=PIN_OR_RETRACT,
-            file=_receipt_path(db, found.receipts[-1]),
+            file=receipt_path(db.workspace, db.name, found.receipts[-1]),
             items=found.entries,
         )
-
-
-def _receipt_path(db: DbContext, id: str) -> str:
-    return db.workspace.relative(receipts_folder(db.workspace, db.name) / id)

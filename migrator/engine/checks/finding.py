@@ -9,7 +9,10 @@ Severity = Literal["error", "warning", "pre-existing"]
 
 @frozen(kw_only=True)
 class Finding:
-    """One problem with one DB. `items` says exactly what is wrong, such as which entries."""
+    """One problem. `items` says exactly what is wrong, such as which entries.
+
+    `db` is empty for a problem that belongs to no one DB.
+    """
 
     kind: str
     db: str
@@ -26,3 +29,8 @@ class Finding:
         if (self.kind, self.db, self.migration) != (other.kind, other.db, other.migration):
             return False
         return set(self.items or [self.message]) <= set(other.items or [other.message])
+
+
+def unless_strict(strict: bool) -> Severity:
+    """A warning, unless `--strict` makes it fail."""
+    return "error" if strict else "warning"

@@ -5,24 +5,25 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from migrator.changes.changeset import ChangeSet
+from attrs import evolve
+
+from migrator.changes.changeset import ChangeSet, EntryName
+from migrator.changes.edits import put_entries
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
-from migrator.dbfiles.names import DbName, user_file
-from migrator.dbfiles.records import Record
-from migrator.dbfiles.storage.container import unpack
+from migrator.dbfiles.names import DbFiles, DbName, discover, looks_like_a_db, nearest_db
+from migrator.dbfiles.records import Entry
 from migrator.dbfiles.text import Text
-from migrator.engine.checks.finding import Finding
+from migrator.dbfiles.user_dbs import find_user_dbs, read_user_db
+from migrator.engine.checks.finding import Finding, unless_strict
 from migrator.engine.context import DbContext, files_of
-from migrator.errors import InputError
 from migrator.planning.options import PlanOptions
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import open_planner
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import Migration
 from migrator.state.workspace import Workspace
-from migrator.support.reading import read_bytes
 from migrator.support.words import counted, listed
 
 _REMEDY = "Delete those lines, or the file; MIOpen then reads the system DB or tunes again."
@@ -42,61 +43,94 @@ class _UnknownHistory:
 
 
 def check_user_dbs(
-    workspace: Workspace, graph: MigrationGraph, places: Sequence[Path]
+    workspace: Workspace, graph: MigrationGraph, places: Sequence[Path], strict: bool
 ) -> tuple[int, list[Finding]]:
-    """The number of pairs, and the findings. A file is checked with the other half of its pair."""
-    pairs: dict[tuple[DbName, Path], dict[str, Path]] = defaultdict(dict)
-    for path in (path for place in places for path in _user_files(place)):
-        stem = path.name.removesuffix(".txt").rpartition(".")[0]
-        for half in (path.with_name(f"{stem}.ufdb.txt"), path.with_name(f"{stem}.udb.txt")):
-            if half.is_file() and (known := user_file(half.name)):
-                name, hidden_file = known
-                pairs[name, path.with_name(stem)][hidden_file] = half
+    """The number of pairs, and the findings."""
+    found = find_user_dbs(places)
     findings: list[Finding] = []
-    for (name, _), paths in pairs.items():
-        findings += _check_pair(DbContext(workspace, files_of(workspace, name), graph), paths)
-    return len(pairs), findings
+    for pair in found.pairs:
+        findings += _check_pair(workspace, graph, pair)
+    findings += [_skipped(path, strict) for path in found.skipped]
+    return len(found.pairs), findings
 
 
-def _user_files(place: Path) -> list[Path]:
-    paths = sorted(place.iterdir()) if place.is_dir() else [place]
-    if found := [path for path in paths if user_file(path.name) and path.is_file()]:
-        return found
-    raise InputError(
-        "it is no user DB, and holds none",
-        "Name a gfx*.ufdb.txt or gfx*.udb.txt file, or its folder.",
-        file=place,
+def _skipped(path: Path, strict: bool) -> Finding:
+    return Finding(
+        kind="skipped",
+        db="",
+        file=str(path),
+        severity=unless_strict(strict and looks_like_a_db(path.name)),
+        message="it was not checked: its name is not that of a convolution DB in text",
+        next_step="If it is one, name it as MIOpen does: <DB>.HIP.<version>.ufdb.txt or .udb.txt.",
     )
 
 
-def _check_pair(system: DbContext, paths: dict[str, Path]) -> Iterator[Finding]:
-    name = system.name
-    limit = system.workspace.max_unpacked_bytes
-    files = {name.perf_file: EditedFile(Text(b""))}
-    for file, path in paths.items():
-        text = unpack(read_bytes(path, limit), path, limit, 1).text
-        files[file] = EditedFile(text)
-        yield from _line_findings(name, path, text)
-    db = Database(name, files)
-    _add_system_configs(db, system)
-    options = PlanOptions(history=_UnknownHistory(), memory_bytes=system.settings.memory_bytes)
-    planner = open_planner(db, system.graph, options)
+def _check_pair(workspace: Workspace, graph: MigrationGraph, pair: DbFiles) -> Iterator[Finding]:
+    gpu = pair.name
+    user = read_user_db(pair, workspace.max_unpacked_bytes)
+    for file, path in pair.paths.items():
+        yield from _line_findings(gpu, path, user.files[file].text)
+    name = nearest_db(gpu, (files.name for files in discover(workspace.dbs))) or gpu
+    system = DbContext(workspace, files_of(workspace, name), graph).database
+    options = PlanOptions(
+        history=_UnknownHistory(),
+        memory_bytes=workspace.settings(gpu).memory_bytes,
+        is_shown_right=lambda value: True,
+    )
+    # A GPU that borrows a DB is held to that DB's migrations.
+    migrations = [evolve(m, archs=None, except_archs=()) for m in graph if m.covers(name)]
+    planner = open_planner(_as_miopen_reads(user, system), migrations, options)
     for migration in planner.migrations:
-        yield from _plan_findings(planner.plan(migration), paths)
+        yield from _plan_findings(planner.plan(migration), user, pair.paths)
 
 
-def _plan_findings(plan: MigrationPlan, paths: dict[str, Path]) -> Iterator[Finding]:
+def _as_miopen_reads(user: Database, system: Database) -> Database:
+    """The user's lines, with all of the system's that they bear on.
+
+    A user's find line hides the system's. Perf lines merge solver by solver, and the user's wins.
+    """
+    assert user.perf
+    files = {user.name.hip_find_file: EditedFile(Text(b"")), **user.fork().files}
+    db = Database(user.name, files)
+    find_file = min(user.finds, default=user.name.hip_find_file)
+    system_lines: dict[EntryName, list[Entry]] = {}
+    for perf_key in set(user.perf.text.keys):
+        for file, key in system.find_keys(perf_key):
+            if not files[find_file].slots(key):
+                for solver, entry in system.files[file].entries(key).items():
+                    system_lines.setdefault(EntryName(find_file, key, solver), [entry])
+    put_entries(db, system_lines)
+
+    system_configs = {}
+    for key in {*files[find_file].text.keys, *(name.key for name in system_lines)}:
+        for solver in files[find_file].entries(key):
+            config = system.config(key, solver)
+            if config and not db.config(key, solver):
+                name = EntryName(db.name.perf_file, perf_key_of(key) or "", solver)
+                system_configs[name] = [Entry(solver, config)]
+    put_entries(db, system_configs)
+    return db
+
+
+def _plan_findings(
+    plan: MigrationPlan, user: Database, paths: dict[str, Path]
+) -> Iterator[Finding]:
     id = plan.migration.id
-    about = partial(Finding, db=plan.before.name.base, migration=id)
-    if gated := [change.name for change in plan.changes.entries if change.action == "removed"]:
-        file, key, _ = gated[0]
+    about = partial(Finding, db=user.name.base, migration=id)
+    by_file: dict[str, dict[EntryName, int]] = defaultdict(dict)
+    for change in plan.changes.entries:
+        if change.action in ("removed", "config-dropped") and (
+            own := _users_part(user, change.name)
+        ):
+            by_file[own.file][change.name] = user.files[own.file].text.numbers_of(own.key)[0] + 1
+    for file, lines in by_file.items():
         yield about(
             kind="gated",
             file=str(paths[file]),
-            line=plan.before.files[file].text.numbers_of(key)[0] + 1,
-            message=f"{counted(len(gated), 'entry')} gated by {id}",
+            line=min(lines.values()),
+            message=f"{counted(len(lines), 'entry')} gated by {id}",
             next_step=_REMEDY,
-            items=tuple(map(str, gated)),
+            items=tuple(map(str, lines)),
         )
     if plan.refusal or plan.undecided:
         yield about(
@@ -106,6 +140,15 @@ def _plan_findings(plan: MigrationPlan, paths: dict[str, Path]) -> Iterator[Find
             message=f"{id} is undecided: {plan.refusal or plan.undecided[0].reason}",
             next_step="Those entries were not judged.",
         )
+
+
+def _users_part(user: Database, name: EntryName) -> EntryName | None:
+    """The entry itself or its config, whichever is in the user's files."""
+    config = EntryName(user.name.perf_file, perf_key_of(name.key) or "", name.solver)
+    for file, key, solver in (name, config):
+        if file in user.files and solver in user.files[file].entries(key):
+            return EntryName(file, key, solver)
+    return None
 
 
 def _line_findings(name: DbName, path: Path, text: Text) -> Iterator[Finding]:
@@ -126,25 +169,3 @@ def _line_findings(name: DbName, path: Path, text: Text) -> Iterator[Finding]:
             next_step="MIOpen reads only the first line of each.",
             items=tuple(repeated),
         )
-
-
-def _add_system_configs(db: Database, system: DbContext) -> None:
-    """MIOpen merges the two perf records solver by solver, and the user's wins."""
-    missing: dict[str, dict[str, str]] = defaultdict(dict)
-    for find_db in db.finds.values():
-        for key in filter(perf_key_of, find_db.text.keys):
-            for solver in find_db.entries(key):
-                if not db.config(key, solver) and (config := system.database.config(key, solver)):
-                    missing[perf_key_of(key) or ""][solver] = f"{solver}:{config}"
-
-    def with_missing(record: Record) -> Record:
-        return record.with_items([*record.items, *missing[record.key].values()])
-
-    perf = db.files[db.name.perf_file]
-    new_lines = []
-    for perf_key in missing:
-        if perf.slots(perf_key):
-            perf.edit(perf_key, with_missing)
-        else:
-            new_lines.append((0, with_missing(Record(perf_key, ())).line))
-    perf.place(new_lines)

@@ -11,7 +11,7 @@ from migrator.evidence.verdict import Standard, Verdict
 from migrator.rules.operations.base import Operation
 
 if TYPE_CHECKING:
-    from migrator.evidence.pending import PendingWork
+    from migrator.evidence.pending import Work
     from migrator.evidence.sandbox import Sandbox
 
 
@@ -49,7 +49,7 @@ class EvidenceMethod(ABC):
 
     @abstractmethod
     def collect(
-        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+        self, receipt: Receipt, work: "Work", sandbox: "Sandbox", standard: Standard
     ) -> Receipt:
         """Make the runs, and add them to a receipt that so far describes only the machine."""
 

@@ -75,7 +75,7 @@ class Facts(KeyFacts):
         key: str,
         entry: Entry,
         line_solvers: tuple[str, ...],
-        find_config: Callable[[], str],
+        find_config: Callable[[], str | None],
     ) -> None:
         super().__init__(db, key)
         self.entry = entry
@@ -88,7 +88,12 @@ class Facts(KeyFacts):
             # A key whose sizes cannot be read has no certain perf key either.
             _ = self.sizes.max_elements
             self.memo["config"] = self.find_config()
+        if self.memo["config"] is None:
+            raise Undecided("the DB has no perf-db")
         return str(self.memo["config"])
+
+    def with_entry(self, entry: Entry) -> "Facts":
+        return Facts(self.db, self.key, entry, self.line_solvers, self.find_config)
 
 
 def may_hold(test: Callable[[Any], Any], facts: KeyFacts | EntryFacts) -> bool:

@@ -61,6 +61,12 @@ class Editor(Protocol):
     def own_records(self) -> Sequence[ChangeSet] | None:
         """What this migration has done to the DB before, oldest first. None if it is new to it."""
 
+    def is_shown_right(self, match: Match) -> bool:
+        """Whether a test has shown that an entry's workspace needs no change by this migration."""
+
+    def operations(self) -> Sequence["Operation"]:
+        """Those of every migration that covers the DB, in order."""
+
     def records(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
         """What one migration, or every one, has done to the DB, oldest first."""
 

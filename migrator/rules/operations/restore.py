@@ -1,5 +1,6 @@
 """`restore`: relax an earlier gate, and bring back what it removed."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple, Self
@@ -8,7 +9,7 @@ from attrs import frozen
 
 from migrator.changes import edits
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
-from migrator.dbfiles.database import Database
+from migrator.changes.line_history import LineHistory
 from migrator.rules.expressions.facts import Facts, Undecided
 from migrator.rules.operations.base import Editor, Match, Operation
 from migrator.rules.operations.table import OperationTable
@@ -64,8 +65,9 @@ class Restore(Operation):
         editor.relax(self.gate, spared, len(removals))
 
     def _to_bring_back(self, editor: Editor) -> list[_Removal]:
+        history = LineHistory(editor.records())
         chosen = []
-        retuned = 0
+        left_out: Counter[str] = Counter()
         for removal in self._still_removed(editor):
             line = removal.line
             entry = line.before[removal.solver]
@@ -74,12 +76,12 @@ class Restore(Operation):
             match = self._relaxed(editor, line.file, facts)
             if not match:
                 continue
-            if _was_retuned(editor.db, removal):
-                retuned += 1
+            if reason := _why_outdated(editor, history, removal):
+                left_out[reason] += 1
             elif editor.accept([match]):
                 chosen.append(removal)
-        if retuned:
-            editor.note(f"{counted(retuned, 'entry')} not restored: re-tuned since")
+        for reason, count in left_out.items():
+            editor.note(f"{counted(count, 'entry')} not restored: {reason}")
         return chosen
 
     def _still_removed(self, editor: Editor) -> Iterator[_Removal]:
@@ -106,10 +108,13 @@ class Restore(Operation):
         return None
 
 
-def _was_retuned(db: Database, removal: _Removal) -> bool:
+def _why_outdated(editor: Editor, history: LineHistory, removal: _Removal) -> str | None:
     """An old time cannot be ranked against new ones, and belongs to the old config."""
     line = removal.line
-    for solver, entry in db.files[line.file].entries(line.key).items():
-        if solver in line.before and entry.time != line.before[solver].time:
-            return True
-    return db.config(line.key, removal.solver) not in ("", removal.config)
+    # A line that pending migrations have only now emptied was not pruned.
+    if history.was_pruned(editor.original, line):
+        return "pruned since"
+    has_other_config = editor.db.config(line.key, removal.solver) not in ("", removal.config)
+    if has_other_config or history.was_retuned(editor.db, line):
+        return "re-tuned since"
+    return None

@@ -1,6 +1,7 @@
 """`set`: rewrite the workspace of find entries."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, Self
 
@@ -23,7 +24,10 @@ _MEASUREMENTS = {
 
 @frozen(eq=False)
 class SetWorkspace(Operation):
-    """Gives each entry the value of `workspace`, and never runs twice on one value."""
+    """Gives each entry the value of `workspace`.
+
+    One that reads the old workspace is *relative*, and never runs twice on a value. Others stand.
+    """
 
     kind = "set"
     own_keys = ("workspace",)
@@ -42,7 +46,7 @@ class SetWorkspace(Operation):
     def edit(self, editor: Editor) -> None:
         values: dict[EntryName, int] = {}
         matches = []
-        for match in _not_yet_set(editor, editor.matches(self)):
+        for match in self._not_yet_set(editor):
             try:
                 values[match.name] = self._value_for(match)
             except Undecided as doubt:
@@ -54,6 +58,36 @@ class SetWorkspace(Operation):
             change = partial(edits.with_workspace, entry=match.entry, workspace=values[match.name])
             editor.db.files[match.file].edit(match.key, change)
 
+    def _not_yet_set(self, editor: Editor) -> list[Match]:
+        matches = editor.matches(self)
+        if self.is_relative:
+            matches = _with_old_values(editor, matches)
+        sets = [op for op in editor.operations() if isinstance(op, SetWorkspace)]
+        has_run = editor.own_records() is not None
+        waiting = []
+        for match in matches:
+            is_shown_right = editor.is_shown_right(match)
+            if is_shown_right and self.is_relative:
+                continue
+            if (is_shown_right or has_run) and self._has_final_value(match, sets):
+                continue
+            waiting.append(match)
+        return waiting
+
+    def _has_final_value(self, match: Match, sets: list["SetWorkspace"]) -> bool:
+        """Whether the sets, run in turn up to this one or beyond, give the value that it has."""
+        trial = match
+        is_determined = False
+        for position, op in enumerate(sets):
+            with suppress(Undecided):
+                if op.matches(trial.facts) and (is_determined or not op.is_relative):
+                    entry = trial.entry.with_workspace(op._value_for(trial))
+                    trial = Match(trial.file, trial.facts.with_entry(entry))
+                    is_determined = True
+            if is_determined and position >= sets.index(self) and trial.entry == match.entry:
+                return True
+        return False
+
     def _value_for(self, match: Match) -> int:
         if match.doubt:
             raise match.doubt
@@ -64,6 +98,10 @@ class SetWorkspace(Operation):
             raise Undecided(f"{value!r} is no workspace size")
         return value
 
+    @property
+    def is_relative(self) -> bool:
+        return "workspace" in self.workspace.names
+
 
 class _Rewrite(NamedTuple):
     """A recorded change of one entry's workspace."""
@@ -73,12 +111,11 @@ class _Rewrite(NamedTuple):
     new: int | None
 
 
-def _not_yet_set(editor: Editor, matches: list[Match]) -> list[Match]:
-    """Once applied, it meets only its recorded old values, where no migration wrote them since."""
-    own_records = editor.own_records()
-    if own_records is None:
+def _with_old_values(editor: Editor, matches: list[Match]) -> list[Match]:
+    """Once it has run, it meets only its recorded old values, where none was written since."""
+    old_values = {(rewrite.name, rewrite.old) for rewrite in _rewrites(editor.own_records() or ())}
+    if not old_values:
         return matches
-    old_values = {(rewrite.name, rewrite.old) for rewrite in _rewrites(own_records)}
     last_written = {rewrite.name: rewrite.new for rewrite in _rewrites(editor.records())}
 
     def has_returned(match: Match) -> bool:

@@ -19,7 +19,7 @@ from migrator.evidence.receipt import Claim, Receipt, Run, Trial
 from migrator.evidence.verdict import Standard, Verdict
 
 if TYPE_CHECKING:
-    from migrator.evidence.pending import PendingWork
+    from migrator.evidence.pending import Work
     from migrator.evidence.sandbox import Sandbox
 
 _NUMERICS_ROUTE = 'for a drop, set evidence = "numerics" and run `migrate verify --driver PATH`'
@@ -50,7 +50,7 @@ class DbSync(EvidenceMethod):
         return f"DBSync has no test parameter for {db.arch}; {route}"
 
     def collect(
-        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+        self, receipt: Receipt, work: "Work", sandbox: "Sandbox", standard: Standard
     ) -> Receipt:
         """Test all migrations together, then without the refused ones, until a result holds."""
         db = work.db
@@ -62,6 +62,7 @@ class DbSync(EvidenceMethod):
         verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
         if verdict.whole:
             return evolve(receipt, claims=claims)
+        refused: set[str] = set()
         while any(plan.to_confirm for plan in plans) and not verdict.confirmed:
             result = plans[-1].after
             if result is db:  # A relaxation that only spares entries.
@@ -71,7 +72,11 @@ class DbSync(EvidenceMethod):
             trial = Trial(tuple(map(Claim.of, plans)), run)
             receipt = evolve(receipt, trials=(*receipt.trials, trial))
             verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
-            plans = work.plans(refused_checksums=verdict.refusals)
+            # Leaving out the workspaces that are right already may be all that it takes.
+            plans = work.plans(refused, verdict.right_values)
+            if tuple(map(Claim.of, plans)) == trial.claims:
+                refused.update(c.checksum for c in trial.claims if c.checksum in verdict.refusals)
+                plans = work.plans(refused, verdict.right_values)
         return receipt
 
     def judge(

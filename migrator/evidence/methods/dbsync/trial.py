@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from migrator.changes.changeset import EntryChange
+from migrator.changes.changeset import EntryChange, RightValue
 from migrator.dbfiles.keys import perf_key_of
-from migrator.evidence.failures import CALLED_FOR_BY, CALLS_FOR_REMOVAL, Failure
+from migrator.evidence.failures import CALLED_FOR_BY, CALLS_FOR_REMOVAL, Check, Failure
 from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
 from migrator.evidence.methods.dbsync.run_result import RunResult
 from migrator.evidence.parts import MLIR
@@ -97,6 +97,28 @@ class TrialJudge:
                 for link in chain:
                     partners[link.change] = [other for other in chain if other is not link]
         return partners
+
+    def right_values(self) -> Iterator[RightValue]:
+        """A workspace is right if it passed, and what the migrations make of it is no better.
+
+        That has to be the same value or a failing one: a build may check no workspace at all.
+        """
+        if not self._before.is_complete or self._after.error:
+            return
+        checksums = {claim.id: claim.checksum for claim in self._claims}
+        wrong = {
+            (f.key, f.solver) for f in self._after.failures if f.check is Check.WRONG_WORKSPACE
+        }
+        for entry, chain in self._chains.items():
+            if any(link.change.action != "changed" for link in chain):
+                continue
+            first = chain[0].change
+            if self._before.calls_for_new_workspace(first) or self._before.calls_for_removal(first):
+                continue
+            if entry in wrong or chain[-1].change.new_workspace == first.old_workspace:
+                for link in chain:
+                    checksum = checksums[link.migration]
+                    yield RightValue(checksum, first.name, first.config, first.old_workspace)
 
     def _not_needed(self, claim: Claim) -> Refusal | None:
         """A green result proves nothing: each change to the input must answer a failure."""

@@ -42,6 +42,10 @@ def judge_dbsync(
         refusals = judge.refusals()
         if not standard.is_format_1 and (unloaded := _unloaded_part([trial.run], logs)):
             refusals = {claim.checksum: unloaded for claim in trial.claims}
+        else:
+            verdict.right_values.update(judge.right_values())
+        for claim in trial.claims:
+            verdict.refusals.pop(claim.checksum, None)
         verdict.refusals |= refusals
         if not after.error:
             verdict.runs.append(_failing_run(trial.run.staged, after.failures, controls))

@@ -18,7 +18,7 @@ from migrator.evidence.verdict import Standard, Verdict
 from migrator.rules.operations.base import Operation
 
 if TYPE_CHECKING:
-    from migrator.evidence.pending import PendingWork
+    from migrator.evidence.pending import Work
     from migrator.evidence.sandbox import Sandbox
 
 _OTHER_SHAPES_TRIED = 3
@@ -41,12 +41,12 @@ class Numerics(EvidenceMethod):
         return None
 
     def collect(
-        self, receipt: Receipt, work: "PendingWork", sandbox: "Sandbox", standard: Standard
+        self, receipt: Receipt, work: "Work", sandbox: "Sandbox", standard: Standard
     ) -> Receipt:
-        claims = tuple(Claim.of(work.planner.plan(plan.migration)) for plan in work.plans())
+        claims = tuple(map(Claim.of, work.plans_alone()))
         files = {change.entry: change.file for claim in claims for change in claim.entries}
         # A line's next winner is the one that is left after all that is pending.
-        prober = _Prober(sandbox, work.db, work.planner.sequence()[-1].after)
+        prober = _Prober(sandbox, work.db, work.outcome())
         probes = []
         for number, ((key, solver), file) in enumerate(files.items(), 1):
             sandbox.say(f"MIOpenDriver on shape {number} of {len(files)}")

@@ -1,0 +1,61 @@
+"""The workspace that a change started from, as it was."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from attrs import frozen
+
+from migrator.dbfiles.names import DbFiles, DbName, discover
+from migrator.engine.migrations import load_migrations
+from migrator.errors import InputError
+from migrator.rules.graph import MigrationGraph
+from migrator.state.git import merge_base, workspace_at
+from migrator.state.workspace import Selection, Workspace
+
+
+@frozen
+class Base:
+    """An earlier workspace with its own migrations, and the DBs that it held."""
+
+    workspace: Workspace
+    graph: MigrationGraph
+    dbs: list[DbFiles]
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Base":
+        """The change that mends a broken base has to be able to pass."""
+        graph = MigrationGraph(())
+        dbs = []
+        try:
+            dbs = discover(workspace.dbs)
+            graph = load_migrations(workspace)
+        except InputError as error:
+            workspace.progress.notice(f"warning: the base cannot be read whole: {error.problem}")
+        return cls(workspace, graph, dbs)
+
+    def files_of(self, name: DbName, now: Workspace) -> DbFiles:
+        """Under today's names, if the DB has taken another since. With no paths if it is new."""
+        by_base = {files.name.base: files for files in self.dbs}
+        bases = now.names_among(by_base, name)
+        if not bases:
+            return DbFiles(name, {})
+        paths = by_base[bases[0]].paths
+        return DbFiles(name, {name.own_name_for(file): path for file, path in paths.items()})
+
+    def with_deleted(
+        self, selected: list[DbFiles], now: Workspace, selection: Selection
+    ) -> list[DbFiles]:
+        """The selected DBs and, unless only some are, those that have gone. These have no paths."""
+        if selection.is_narrow:
+            return selected
+        bases = [files.name.base for files in self.dbs]
+        kept = set()
+        for files in selected:
+            kept.update(now.names_among(bases, files.name))
+        return selected + [DbFiles(f.name, {}) for f in self.dbs if f.name.base not in kept]
+
+
+@contextmanager
+def open_base(workspace: Workspace, revision: str) -> Iterator[Base]:
+    with workspace_at(workspace, merge_base(workspace, revision)) as earlier:
+        yield Base.of(earlier)

@@ -1,0 +1,107 @@
+"""`check`'s findings on a DB's content: those that take no GPU."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+
+from migrator.changes.changeset import EntryName
+from migrator.dbfiles.keys import perf_key_of
+from migrator.engine import consistency
+from migrator.engine.checks.db import main_file
+from migrator.engine.checks.finding import Finding, unless_strict
+from migrator.engine.comparison import BaseComparison
+from migrator.engine.context import DbContext
+from migrator.engine.hints import DRAFT_AND_VERIFY
+from migrator.support.words import counted
+
+
+def all_inconsistencies(db: DbContext, strict: bool) -> Iterator[Finding]:
+    database = db.database
+    if consistency.lacks_perf_db(database):
+        yield _no_perf_db(db, strict)
+    yield from _missing_configs(db, consistency.missing_configs(database), strict)
+    yield from _repeats(db, consistency.repeated_solvers(database), strict)
+
+
+def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
+    db = comparison.now
+    before = comparison.base.database
+    if not consistency.lacks_perf_db(db.database):
+        missing = consistency.newly_missing_configs(before, db.database, comparison.lines)
+        yield from _missing_configs(db, missing, strict)
+    elif not consistency.lacks_perf_db(before):
+        yield _no_perf_db(db, strict)
+    yield from _repeats(db, consistency.newly_repeated_solvers(comparison.lines), strict)
+
+
+def _no_perf_db(db: DbContext, strict: bool) -> Finding:
+    return Finding(
+        kind="no-perf-db",
+        db=db.name.base,
+        severity=unless_strict(strict),
+        message="its perf-db is missing, and it has tunable solvers",
+        next_step=f"Add {db.name.perf_file}.bz2, then run `migrate adopt --db {db.name.base}`.",
+        file=main_file(db),
+    )
+
+
+def _missing_configs(
+    db: DbContext, entries: Sequence[EntryName], strict: bool
+) -> Iterator[Finding]:
+    if not entries:
+        return
+    taken_by = _configs_taken(db)
+    by_migration = defaultdict(list)
+    for name in entries:
+        by_migration[taken_by.get((perf_key_of(name.key) or "", name.solver))].append(name)
+    base = db.name.base
+    drop = f"`{DRAFT_AND_VERIFY}`, then `migrate apply --db {base}`"
+    for id, names in by_migration.items():
+        count = counted(len(names), "tunable entry")
+        finding = Finding(
+            kind="no-config",
+            db=base,
+            severity=unless_strict(strict),
+            message=f"{count} with no perf entry",
+            next_step=f"Add their perf entries, or drop them: on {db.name.machine}, run {drop}.",
+            file=main_file(db),
+            items=tuple(map(str, names)),
+        )
+        if id:
+            # One branch dropped an entry with its config, while another added a sibling key.
+            steps = f"`migrate revert {id} --db {base}`, then `migrate apply --db {base}`"
+            finding = evolve(
+                finding,
+                kind="lost-config",
+                migration=id,
+                severity="error",
+                message=f"{count} whose perf entry went with {id}",
+                next_step=f"To bring it back, run {steps}.",
+            )
+        yield finding
+
+
+def _configs_taken(db: DbContext) -> dict[tuple[str, str], str | None]:
+    """By perf key and solver, the migration that removed a config along with another entry."""
+    taken: dict[tuple[str, str], str | None] = {}
+    for event in db.ledger.applied():
+        for change in db.ledger.changes_of(event).entries:
+            if change.action == "removed" and change.config:
+                taken[perf_key_of(change.key) or "", change.solver] = event.migration
+    return taken
+
+
+def _repeats(db: DbContext, entries: Sequence[EntryName], strict: bool) -> Iterator[Finding]:
+    if not entries:
+        return
+    lines = consistency.line_count(entries)
+    yield Finding(
+        kind="repeated",
+        db=db.name.base,
+        severity=unless_strict(strict),
+        message=f"{counted(lines, 'line')} {'repeats' if lines == 1 else 'repeat'} a solver",
+        next_step='Add a migration with one operation, kind = "dedupe". Then verify and apply it.',
+        file=main_file(db),
+        items=tuple(map(str, entries)),
+    )
