@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     from migrator.engine.key_story import HeldEntry, KeyStory, PastChange
     from migrator.engine.preview import DbPlan, PlannedMigration
     from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest, MigrationStatus
-    from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta, FileDelta
+    from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta, FileDelta, Renaming
     from migrator.engine.verification import Confirmation, IssuedReceipt, VerifiedDb
-    from migrator.engine.winners import LostWinner
+    from migrator.engine.winners import LostWinner, WonBack
     from migrator.errors import InputError, MigratorError, WriteError
     from migrator.planning.plan import KeptEntry
     from migrator.planning.thresholds import NearThreshold
@@ -87,6 +87,7 @@ __all__ = [
     "PlannedMigration",
     "Policy",
     "Progress",
+    "Renaming",
     "Retraction",
     "RetuneDb",
     "Retuning",
@@ -100,6 +101,7 @@ __all__ = [
     "Verification",
     "VerifiedDb",
     "WaitingDb",
+    "WonBack",
     "Workspace",
     "WriteError",
     "adopt",
@@ -144,9 +146,9 @@ _HOMES = {
     "engine.key_story": ["HeldEntry", "KeyStory", "PastChange"],
     "engine.preview": ["DbPlan", "PlannedMigration"],
     "engine.statuses": ["DbStatus", "DisagreeingRuns", "LastTest", "MigrationStatus"],
-    "engine.summary": ["Cause", "Counts", "DbDelta", "EntryDelta", "FileDelta"],
+    "engine.summary": ["Cause", "Counts", "DbDelta", "EntryDelta", "FileDelta", "Renaming"],
     "engine.verification": ["Confirmation", "IssuedReceipt", "VerifiedDb"],
-    "engine.winners": ["LostWinner"],
+    "engine.winners": ["LostWinner", "WonBack"],
     "errors": ["InputError", "MigratorError", "WriteError"],
     "planning.plan": ["KeptEntry"],
     "planning.thresholds": ["NearThreshold"],

@@ -1,6 +1,7 @@
 """The change set: the one value behind preview, verification, apply, diff and revert."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import filterfalse
 from typing import Literal, NamedTuple
@@ -9,10 +10,24 @@ from attrs import Factory, frozen
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import LineChange
+from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
-from migrator.dbfiles.records import entries_on, renames, repeats_on
+from migrator.dbfiles.records import Entry, entries_on, renames, repeats_on, winner
 
-Action = Literal["removed", "added", "changed", "spared"]
+Action = Literal[
+    # Of a find entry, whose perf entry follows it. One that is measured anew counts as added.
+    "removed",
+    "added",
+    "changed",
+    # Of a find entry that stays as it is, and has to pass: past a gate, or as a line's new winner.
+    "spared",
+    "promoted",
+    # Of a perf entry alone.
+    "config-dropped",
+    "config-added",
+    # Of an entry in either file.
+    "deduplicated",
+]
 
 
 class EntryName(NamedTuple):
@@ -28,7 +43,7 @@ class EntryName(NamedTuple):
 
 @frozen
 class EntryChange:
-    """A change to one find entry, as evidence has to confirm it.
+    """A change to one entry, as evidence has to confirm it.
 
     A rename is a removal and an addition. It holds what MIOpen's test looks at and no time, so a
     refresh that only measures again leaves it equal.
@@ -48,6 +63,11 @@ class EntryChange:
     @property
     def entry(self) -> tuple[str, str]:
         return self.key, self.solver
+
+    @property
+    def perf_entry(self) -> tuple[str, str]:
+        """The perf key and solver that it is about, or whose config it uses."""
+        return perf_key_of(self.key) or self.key, self.solver
 
     @property
     def new_workspace(self) -> str:
@@ -100,14 +120,57 @@ class RecordChange:
 
     def changed_entries(self) -> int:
         """A renamed entry counts once."""
-        return len(self.differences) - len(renames(self.before, self.after))
+        return len(self.differences) - len(self.renames) + len(self.changed_repeats())
+
+    @property
+    def renames(self) -> dict[str, str]:
+        return renames(self.before, self.after)
+
+    @property
+    def repeats_before(self) -> dict[str, list[Entry]]:
+        return _repeats(self.line_before, self.before)
+
+    @property
+    def repeats_after(self) -> dict[str, list[Entry]]:
+        return _repeats(self.line_after, self.after)
 
     def newly_repeated(self) -> list[str]:
         """The solvers that the line now holds more than once."""
-        repeats = repeats_on(self.line_after)
-        if not repeats:
-            return []
-        return sorted(repeats.keys() - repeats_on(self.line_before).keys())
+        return sorted(self.repeats_after.keys() - self.repeats_before.keys())
+
+    def changed_repeats(self) -> list[str]:
+        """The solvers of which only the entries that MIOpen ignores have changed."""
+        before = self.repeats_before
+        after = self.repeats_after
+        solvers = []
+        for solver in before | after:
+            is_same_entry = self.before.get(solver) == self.after.get(solver)
+            if is_same_entry and before.get(solver) != after.get(solver):
+                solvers.append(solver)
+        return solvers
+
+    def changed_solvers(self) -> list[str]:
+        return [solver for _, solver in self.differences] + self.changed_repeats()
+
+    def is_new_measurement(self, solver: str) -> bool:
+        """An entry that was only renamed, or given another workspace, keeps its time."""
+        if solver not in self.after:
+            return False
+        if solver in self.before:
+            return self.after[solver].time != self.before[solver].time
+        return solver not in self.renames.values()
+
+    def lost_winner(self) -> Entry | None:
+        """The fastest entry, if the line loses it."""
+        old = winner(self.before)
+        if not old or old.solver in self.after or old.solver in self.renames:
+            return None
+        return old
+
+
+def _repeats(line: str, entries: dict[str, Entry]) -> dict[str, list[Entry]]:
+    # Most lines have as many entries as items.
+    return repeats_on(line) if line.count(";") >= len(entries) else {}
 
 
 @frozen(slots=False, eq=False)
@@ -133,7 +196,7 @@ class ChangeSet:
             return changes
         for line in changes.find_lines:
             for action, solver in line.differences:
-                if action == "added":
+                if action == "added" or line.is_new_measurement(solver):
                     config = after.config(line.key, solver)
                 else:
                     config = before.config(line.key, solver)
@@ -154,12 +217,12 @@ class ChangeSet:
 
     @cached_property
     def entries(self) -> tuple[EntryChange, ...]:
-        entries = []
-        for line in self.find_lines:
-            for action, solver in line.differences:
-                config = self.configs.get((line.key, solver), "")
-                workspace = _workspaces(line, solver)
-                entries.append(EntryChange(action, line.file, line.key, solver, config, workspace))
+        entries = list(self._find_entries())
+        if self.perf_lines:
+            entries += list(self._perf_entries(entries))
+        for line in self.find_lines + self.perf_lines:
+            for solver in line.changed_repeats():
+                entries.append(EntryChange("deduplicated", *line.name(solver)))
         return tuple(entries)
 
     @cached_property
@@ -171,10 +234,15 @@ class ChangeSet:
         """A renamed entry counts once."""
         count = 0
         for line in self.perf_lines:
-            removed = line.before.keys() - line.after.keys()
-            added = line.after.keys() - line.before.keys()
-            count += max(len(removed), len(added))
+            actions = Counter(action for action, _ in line.differences)
+            count += max(actions["removed"], actions["added"]) + actions["changed"]
+            count += len(line.changed_repeats())
         return count
+
+    @property
+    def count(self) -> int:
+        """The find entries that change or, with none, the perf entries."""
+        return self.find_count or self.perf_count
 
     def first_changes(self, file: str) -> dict[str, LineChange]:
         """By key, the change to the line that MIOpen reads.
@@ -198,12 +266,35 @@ class ChangeSet:
                 records.append(RecordChange(file, key, change.before, change.after))
         return records
 
+    def _find_entries(self) -> Iterator[EntryChange]:
+        for line in self.find_lines:
+            for action, solver in line.differences:
+                if action == "changed" and line.is_new_measurement(solver):
+                    action = "added"
+                config = self.configs.get((line.key, solver), "")
+                workspace = _workspaces(action, line, solver)
+                yield EntryChange(action, line.file, line.key, solver, config, workspace)
 
-def _workspaces(line: RecordChange, solver: str) -> str:
+    def _perf_entries(self, find_entries: list[EntryChange]) -> Iterator[EntryChange]:
+        """Those that do more than follow a find entry."""
+        removed = {c.perf_entry for c in find_entries if c.action == "removed"}
+        added = {(c.perf_entry, c.config) for c in find_entries if c.action == "added"}
+        for line in self.perf_lines:
+            for action, solver in line.differences:
+                entry = line.key, solver
+                if action == "removed":
+                    if entry not in removed:
+                        config = line.before[solver].value.strip()
+                        yield EntryChange("config-dropped", *line.name(solver), config)
+                elif (entry, config := line.after[solver].value.strip()) not in added:
+                    yield EntryChange("config-added", *line.name(solver), config)
+
+
+def _workspaces(action: Action, line: RecordChange, solver: str) -> str:
     """`old -> new` for a changed entry, `new` for an added one, and nothing for a removed one."""
-    if solver not in line.after:
+    if action == "removed":
         return ""
     new = line.after[solver].workspace
-    if solver not in line.before:
+    if action == "added":
         return str(new)
     return f"{line.before[solver].workspace} -> {new}"

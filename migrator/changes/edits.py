@@ -25,6 +25,14 @@ def without(record: Record, solver: str) -> Record:
     return record.with_items(kept)
 
 
+def without_repeats(record: Record, solver: str) -> Record:
+    kept: list[str] = []
+    for item in record.items:
+        if solver_of(item) != solver or solver not in map(solver_of, kept):
+            kept.append(item)
+    return record.with_items(kept)
+
+
 def renamed(record: Record, solver: str, to: str) -> Record:
     items = []
     for item in record.items:

@@ -85,7 +85,7 @@ def _configs_to_leave(
 ) -> set[EntryName]:
     """A perf entry follows its find entries: it stays while one needs it, and returns with one."""
     left_perf_keys = {perf_key_of(key) for _, key in left_alone}
-    followed = {(perf_key_of(change.key), change.solver) for change in changes.entries}
+    followed = {change.perf_entry for change in changes.entries if is_find_file(change.file)}
     kept = set()
     for line in changes.perf_lines:
         for action, solver in line.differences:
@@ -107,16 +107,15 @@ def _return_shared_configs(db: Database, changes: ChangeSet) -> None:
     """A perf entry that was shared is in no record of this change, and may have gone since."""
     returns = Returns(db)
     for entry in changes.entries:
-        if entry.action == "removed" and db.uses(perf_key_of(entry.key) or "", entry.solver):
+        if entry.action == "removed" and db.uses(*entry.perf_entry):
             returns.config(entry.key, entry.solver, entry.config, {})
     returns.finish()
 
 
 def touched_entries(changes: ChangeSet) -> set[EntryName]:
-    touched = set()
+    touched: set[EntryName] = set()
     for line in changes.find_lines + changes.perf_lines:
-        for _, solver in line.differences:
-            touched.add(line.name(solver))
+        touched.update(map(line.name, line.changed_solvers()))
     return touched
 
 

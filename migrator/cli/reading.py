@@ -120,13 +120,14 @@ def why(run: Invocation, key: tuple[str, ...]) -> None:
 
 
 @click.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
 @on_dbs
 @json_option
-def retune(run: Invocation) -> None:
-    """Print MIOpenDriver commands for shapes that lost their winner."""
-    from migrator.report.lookups import retune_lines
+def retune(run: Invocation, ids: tuple[str, ...]) -> None:
+    """Print a script that tunes the shapes which lost their winner."""
+    from migrator.report.retune import retune_lines
 
-    result = migrator.retune(run.workspace(), run.selection)
+    result = migrator.retune(run.workspace(), run.selection, ids)
     run.report(result, retune_lines(result))
 
 

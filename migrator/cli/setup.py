@@ -34,6 +34,10 @@ def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
     help="Draft it from a failing DBSync log: console, JSON, XML or a receipt.",
 )
 @click.option("--sweeping", is_flag=True, help="Allow a list that takes much of a solver.")
+@click.option("--from-user-db", metavar="PATH", help="Draft an import of this user DB's entries.")
+@click.option("--from-rev", metavar="REV", help="Draft an import of what has gone since REV.")
+@click.option("--solver", "solvers", multiple=True, metavar="NAME", help="Import only this solver.")
+@click.option("--when", metavar="EXPR", help="Import only the entries for which this holds.")
 @on_dbs
 def new(run: Invocation, title: str, **options: Any) -> None:
     """Start a migration."""

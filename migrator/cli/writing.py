@@ -25,6 +25,8 @@ _REFUSED = 3
     metavar="CMD",
     help="Run the probe and the test through this prefix, such as srun.",
 )
+@click.option("--draft", metavar="TITLE", help="Draft a migration for what fails, and test it too.")
+@click.option("--sweeping", is_flag=True, help="Let that draft take much of a solver.")
 @click.option("--emulator", is_flag=True, help="The GPU is emulated.")
 @click.option(
     "--simulate", is_flag=True, help="Use the simulator. The receipt is never hardware evidence."

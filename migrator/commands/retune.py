@@ -1,4 +1,7 @@
-"""`retune`: MIOpenDriver commands for the shapes that lost their winner."""
+"""`retune`: the MIOpenDriver commands that tune again the shapes which lost their winner."""
+
+from collections.abc import Sequence
+from functools import partial
 
 from attrs import frozen
 
@@ -6,6 +9,7 @@ from migrator.engine.context import DbContext, each_db
 from migrator.engine.migrations import load_migrations
 from migrator.engine.winners import LostWinner, winners_still_lost
 from migrator.evidence.methods.numerics.driver import driver_arguments
+from migrator.rules.graph import resolve_id
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 
@@ -33,20 +37,35 @@ class Retuning:
     dbs: tuple[RetuneDb, ...]
 
 
-def retune(workspace: Workspace, selection: Selection = NO_SELECTION) -> Retuning:
-    """Worst first. A shape that has been tuned again since is left out."""
+def retune(
+    workspace: Workspace, selection: Selection = NO_SELECTION, ids: Sequence[str] = ()
+) -> Retuning:
+    """Worst first, of all applied migrations or those named. What is tuned again is left out.
+
+    The commands search only with MIOPEN_FIND_ENFORCE=4, which the printed script sets.
+    """
     selected = workspace.select(selection)
-    dbs = each_db(workspace, selected, load_migrations(workspace), _shapes)
+    graph = load_migrations(workspace)
+    known = [migration.id for migration in graph]
+    wanted = {resolve_id(id, known) for id in ([ids] if isinstance(ids, str) else ids)}
+    dbs = each_db(workspace, selected, graph, partial(_shapes, ids=wanted))
     return Retuning(tuple(db for db in dbs if db.shapes))
 
 
-def _shapes(db: DbContext) -> RetuneDb:
-    records = db.ledger.changes()
+def _shapes(db: DbContext, ids: set[str]) -> RetuneDb:
+    events = [event for event in db.ledger.applied() if not ids or event.migration in ids]
+    records = list(map(db.ledger.change_set, events))
     lost = winners_still_lost(records, db.database) if records else []
     shapes = tuple(Shape(winner, _command(winner.key)) for winner in lost)
     return RetuneDb(db.name.base, db.name.machine, shapes)
 
 
 def _command(key: str) -> tuple[str, ...] | None:
-    arguments = driver_arguments(key)
-    return ("MIOpenDriver", *arguments, "-s", "1") if arguments else None
+    plain_key = key.removesuffix("_cxTF32")
+    arguments = driver_arguments(plain_key)
+    if not arguments:
+        return None
+    if plain_key == key:
+        return ("MIOpenDriver", *arguments, "-s", "1")
+    # Math type 0 allows TF32. Some releases go by the variable instead.
+    return ("env", "MIOPEN_TF32_OVERRIDE=1", "MIOpenDriver", *arguments, "-M", "0", "-s", "1")

@@ -6,6 +6,8 @@ from attrs import frozen
 
 from migrator.dbfiles.names import DbFiles
 from migrator.engine.context import DbContext, each_db
+from migrator.engine.drafting.during_verify import DraftRequest
+from migrator.engine.drafting.writer import require_title
 from migrator.engine.migrations import load_migrations
 from migrator.engine.verification import VerifiedDb, require_verifiable, verify_db
 from migrator.errors import InputError
@@ -33,6 +35,8 @@ class Verification:
     @property
     def confirmed(self) -> bool:
         """Whether all that is pending, and can be tested, was confirmed."""
+        if any(db.not_drafted for db in self.dbs):
+            return False
         return all(m.confirmed or m.unverifiable for db in self.dbs for m in db.migrations)
 
     @property
@@ -55,18 +59,23 @@ def verify(
     scratch: StrPath | None = None,
     kdb: StrPath | None = None,
     strict: bool = False,
+    draft: str | None = None,
+    sweeping: bool = False,
 ) -> Verification:
     """Test the DB that this machine's GPU owns, and all that is pending for it.
 
     With `simulate` and no program, the simulator plays the GPU of each selected DB. `timeout` is
-    for each process.
+    for each process. `draft` is the title of a migration to write for the failures that none
+    explains, which is then tested too.
     """
     if not (gtest or driver or simulate):
         raise InputError(
             "verify needs a test to run", "Add --gtest PATH, or --driver PATH for numerics."
         )
-    if strict and driver and not gtest:
-        raise InputError("--strict needs StaticFDBSync", "Add --gtest PATH.")
+    if (strict or draft) and driver and not gtest:
+        flag = "--strict" if strict else "--draft"
+        raise InputError(f"{flag} needs StaticFDBSync", "Add --gtest PATH.")
+    request = _draft_request(draft, sweeping)
     if scratch and not os.path.isdir(scratch):
         raise InputError(
             "there is no such folder", "Create it, or leave --scratch out.", file=scratch
@@ -96,10 +105,19 @@ def verify(
     if len(targets) > 1:
         # Bad input in a later DB must show before an earlier one has its receipt.
         each_db(workspace, [files for files, _ in targets], graph, require_verifiable)
-    dbs = (
-        verify_db(DbContext(workspace, files, graph), runner, device) for files, device in targets
-    )
+    dbs = []
+    for files, device in targets:
+        dbs.append(verify_db(DbContext(workspace, files, graph), runner, device, request))
     return Verification(tuple(dbs), strict)
+
+
+def _draft_request(title: str | None, sweeping: bool) -> DraftRequest | None:
+    if title is None:
+        if sweeping:
+            raise InputError("--sweeping goes with --draft", "Add that, or leave --sweeping out.")
+        return None
+    require_title(title)
+    return DraftRequest(title, sweeping)
 
 
 def _declared_class(simulate: bool, emulator: bool) -> EvidenceClass:

@@ -104,6 +104,11 @@ class EditedFile:
                 return line
         return ""
 
+    def keys_with(self, solver: str) -> list[str]:
+        """The keys under which MIOpen finds a solver now."""
+        keys = dict.fromkeys([*self.text.keys_with(solver), *sorted(self._rewritten_keys)])
+        return [key for key in keys if solver in self.entries(key)]
+
     def order(self) -> Sequence[Slot]:
         """Every line that exists now."""
         deleted, added = self._deleted_and_added()

@@ -40,7 +40,7 @@ _SETTINGS = re.compile(
     rf"({_CROSSED})-({_CROSSED})-({_CROSSED})-({_N})-({_LAYOUT})(?:-({_LAYOUT})-({_LAYOUT}))?"
     rf"-((?:{_TYPE})(?:(?:{_TYPE}){{2}})?)-([FBW])"
     rf"(?:_g({_POSITIVE}))?(?:_ci(?:{_TYPE}))?(?:_cw(?:{_TYPE}))?(?:_co(?:{_TYPE}))?(_cxTF32)?"
-    rf"(?:_si_({_DASHED}))?(?:_so_({_DASHED}))?(?:_sw_({_DASHED}))?(?:_det)?(_.*)?"
+    rf"(?:_si_({_DASHED}))?(?:_so_({_DASHED}))?(?:_sw_({_DASHED}))?(_det)?(_.*)?"
 )
 _PERF_KEY = re.compile(rf"([23](?:x{_N}){{20}})x(?:{_LAYOUT})x((?:{_TYPE})+)x([FBW])(?:xTF32)?")
 
@@ -74,6 +74,8 @@ class Settings(NamedTuple):
     direction: str
     groups: int
     tensor_strides: tuple[Lengths, ...] | None
+    tf32: bool
+    deterministic: bool
     unknown_suffix: str
     perf_key_end: str
 
@@ -282,7 +284,9 @@ def parse_settings(text: str) -> Settings | None:
         direction=direction,
         groups=int(groups or 1),
         tensor_strides=tensor_strides,
-        unknown_suffix=match[15] or "",
+        tf32=bool(tf32),
+        deterministic=bool(match[15]),
+        unknown_suffix=match[16] or "",
         perf_key_end="x".join(perf_fields),
     )
 

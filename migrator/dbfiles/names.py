@@ -12,6 +12,7 @@ from attrs import frozen
 from migrator.errors import InputError
 
 ARCH = r"gfx(?:[89][0-9a-f]{2}|1[0-9a-f]{3})"
+TEXT_ENDINGS = (".txt", ".txt.bz2")
 _BASE = re.compile(rf"({ARCH})(?:_([0-9]{{1,4}})|([0-9a-f]{{0,4}}))")
 _SYSTEM_FILE = re.compile(r"(gfx\w+)\.((?:HIP|OpenCL)\.fdb\.txt|db\.txt|db)(?:\.bz2)?")
 _USER_FILE = re.compile(r"(gfx\w+)\.(HIP|OpenCL)(?:\..+)?\.u(f?)db\.txt")

@@ -147,8 +147,6 @@ def entries_on(line: str) -> dict[str, Entry]:
 def repeats_on(line: str) -> dict[str, list[Entry]]:
     """By solver, the entries that MIOpen ignores because an earlier one has the same solver."""
     repeats: dict[str, list[Entry]] = {}
-    if line.count(";") < len(entries_on(line)):
-        return repeats
     seen = set()
     for entry in filter(None, map(parse_item, items_on(line))):
         if entry.solver in seen:

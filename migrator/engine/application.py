@@ -32,6 +32,7 @@ class Outcome:
     reason: str | None = None
     next_step: str | None = None
     notes: tuple[str, ...] = ()
+    method: str | None = None
 
 
 @frozen
@@ -87,6 +88,7 @@ def _outcome(db: DbContext, decision: Decision) -> Outcome:
             perf_entries=plan.changes.perf_count,
             evidence=evidence_class(decision.citations),
             carried=is_carried(decision.citations),
+            method=migration.evidence,
             notes=plan_notes(plan),
         )
     if db.ledger.has_had(migration):

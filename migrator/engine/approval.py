@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 from migrator.changes.changeset import EntryChange
 from migrator.engine.context import DbContext
 from migrator.engine.notes import unverifiable_note
+from migrator.engine.winners import too_slow
 from migrator.evidence.checked_receipt import Subject
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.store import Request, Support
@@ -111,8 +112,8 @@ def _holds_db_to(db: DbContext, gate_id: str, relaxation: Migration) -> bool:
 
 
 def _decide_alone(db: DbContext, plan: MigrationPlan, absent: Collection[EntryChange]) -> Decision:
-    if plan.refusal:
-        return Decision(plan, plan.refusal)
+    if refusal := plan.refusal or too_slow(plan.migration, plan.changes):
+        return Decision(plan, refusal)
     if not plan.to_confirm and not plan.changes:
         if plan.unverifiable and not db.ledger.has_had(plan.migration):
             return Decision(plan, Refusal(RefusalKind.UNVERIFIABLE, unverifiable_note(plan)))

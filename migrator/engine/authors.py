@@ -23,7 +23,7 @@ class Authors:
     def add(self, migration: str, changes: ChangeSet) -> None:
         """Oldest first."""
         for line in [*changes.find_lines, *changes.perf_lines]:
-            for _, solver in line.differences:
+            for solver in line.changed_solvers():
                 self._results[line.name(solver)] = migration, line.after.get(solver)
 
     def of(self, line: RecordChange, solver: str) -> str | None:

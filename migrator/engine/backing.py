@@ -108,7 +108,9 @@ def _why_unsupported(db: DbContext, event: Event, terms: Terms) -> Refusal | Non
         support = db.receipts.support_from(cited, evolve(request, absent=absent))
     if support.refusal:
         return support.refusal
-    if sum(event.relaxed.values()) > sum(c.action in ("added", "spared") for c in entries):
+    if max(event.relaxed.values(), default=0) > sum(
+        c.action in ("added", "spared") for c in entries
+    ):
         return Refusal(RefusalKind.NOT_COVERED, "it relaxes a gate for entries that no test passed")
     shown = evidence_class(support.citations)
     claimed = evidence_class(event.evidence)
@@ -139,7 +141,11 @@ def _renewal(db: DbContext, event: Event, terms: Terms) -> Support:
 
 def _made_by(db: DbContext, event: Event) -> list[EntryChange]:
     cited = filter(None, (db.receipts.get(citation.receipt) for citation in event.evidence))
-    return [*db.ledger.changes_of(event).entries, *_let_in(db, event, cited)]
+    changes = db.ledger.changes_of(event)
+    entries = [*changes.entries, *_let_in(db, event, cited)]
+    if event.method in METHODS:
+        entries += METHODS[event.method].promoted(changes)
+    return entries
 
 
 def _let_in(db: DbContext, event: Event, receipts: Iterable[CheckedReceipt]) -> list[EntryChange]:

@@ -11,7 +11,6 @@ from migrator.changes.merge import changed_keys
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import is_find_file
-from migrator.dbfiles.records import renames, repeats_on
 from migrator.dbfiles.text import Text
 from migrator.engine.authors import Authors
 from migrator.engine.base import Base
@@ -98,7 +97,7 @@ class BaseComparison:
         for action, line, solver in unexplained:
             migration = next(filter(None, (pending.of(line, solver) for pending in gates)), None)
             if not migration:
-                is_refresh |= is_find_file(line.file) and _is_new_measurement(line, solver)
+                is_refresh |= is_find_file(line.file) and line.is_new_measurement(solver)
                 others.append((action, line.name(solver)))
             elif is_find_file(line.file) and action != "added":
                 gated[migration] += 1
@@ -135,6 +134,7 @@ def _cause(event: Event) -> Cause:
         receipts=tuple(citation.receipt for citation in event.evidence),
         entries=event.entries,
         perf_entries=event.perf_entries,
+        method=event.method,
     )
 
 
@@ -156,14 +156,5 @@ def _differing_lines(before: Database, after: Database) -> Iterator[RecordChange
         new = after.files.get(file, nothing)
         for key in changed_keys(old.text, new.text):
             line = RecordChange(file, key, old.first_line(key), new.first_line(key))
-            if line.differences or repeats_on(line.line_before) != repeats_on(line.line_after):
+            if line.changed_solvers():
                 yield line
-
-
-def _is_new_measurement(line: RecordChange, solver: str) -> bool:
-    """An entry that was only renamed, or given another workspace, keeps its time."""
-    if solver not in line.after:
-        return False
-    if solver in line.before:
-        return line.after[solver].time != line.before[solver].time
-    return solver not in renames(line.before, line.after).values()

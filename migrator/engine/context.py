@@ -15,7 +15,7 @@ from migrator.dbfiles.storage.unpacking import Unpacking
 from migrator.engine.format_1 import upgrade_receipt
 from migrator.errors import InputError
 from migrator.evidence.checked_receipt import Subject, Terms
-from migrator.evidence.methods.registry import why_unverifiable
+from migrator.evidence.methods.registry import promoted, why_unverifiable
 from migrator.evidence.store import ReceiptStore, Request
 from migrator.planning.options import PlanOptions
 from migrator.planning.planner import Planner, open_planner
@@ -56,6 +56,7 @@ class DbContext:
         self._receipts: ReceiptStore | None = None
         self._planner: Planner | None = None
         self._relaxed_planner: Planner | None = None
+        self._testing_planner: Planner | None = None
         self._right_values: set[RightValue] | None = None
 
     def prefetch(self, with_receipts: bool = False) -> None:
@@ -98,6 +99,13 @@ class DbContext:
         if self._relaxed_planner is None:
             self._relaxed_planner = open_planner(self._unpack(), self.graph, self._plan_options())
         return self._relaxed_planner
+
+    def testing_planner(self) -> Planner:
+        """For `verify`. A workspace that an earlier build found right, this one may not."""
+        if self._testing_planner is None:
+            planner = self.relaxed_planner.with_options(is_shown_right=lambda value: False)
+            self._testing_planner = planner
+        return self._testing_planner
 
     def previewing_planner(self, watch_thresholds: bool = False) -> Planner:
         """It changes unverifiable entries too, so its plans are never for writing."""
@@ -143,6 +151,7 @@ class DbContext:
             history=self.ledger,
             memory_bytes=self.settings.memory_bytes,
             why_unverifiable=why_unverifiable,
+            promoted=promoted,
             is_shown_right=self._is_shown_right,
         )
 
@@ -170,9 +179,11 @@ class DbContext:
         self._unpack()
         other = copy(self)
         other.graph = graph
-        other.settings = settings or self.settings
-        other.terms = Terms(other.settings.policy)
-        other._receipts = other._planner = other._relaxed_planner = other._right_values = None
+        other._planner = other._relaxed_planner = other._testing_planner = None
+        if settings:
+            other.settings = settings
+            other.terms = Terms(settings.policy)
+            other._receipts = other._right_values = None
         return other
 
 

@@ -75,6 +75,8 @@ def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> Migrat
             status,
             state="applied",
             entries=applied[-1].entries,
+            perf_entries=applied[-1].perf_entries,
+            method=applied[-1].method or migration.evidence,
             evidence=evidence_class(citations),
             carried=is_carried(citations),
         )
@@ -104,7 +106,8 @@ def _waiting(
     decision: Decision,
 ) -> MigrationStatus:
     state: State = "regressed" if _is_back(db, now) else "pending"
-    status = evolve(status, entries=planned.changes.find_count)
+    changes = planned.changes
+    status = evolve(status, entries=changes.find_count, perf_entries=changes.perf_count)
     if refusal := decision.refusal:
         if refusal.kind is RefusalKind.MISSING_FACT:
             state = "undecided"

@@ -83,7 +83,7 @@ def writes_to_adopt(db: DbContext) -> list[Write]:
 def waiting_counts(db: DbContext, result: Database) -> dict[str, int]:
     """Stored with each event, so that matches which later vanish without one can be noticed."""
     plans = [db.planner.plan(migration, result) for migration in db.planner.migrations]
-    return {plan.migration.checksum: plan.changes.find_count for plan in plans if plan.changes}
+    return {plan.migration.checksum: plan.changes.count for plan in plans if plan.changes}
 
 
 def _event_for(db: DbContext, decision: Decision) -> Event:
@@ -104,6 +104,7 @@ def _event_for(db: DbContext, decision: Decision) -> Event:
         evidence=decision.citations,
         policy=db.settings.policy,
         relaxed=dict(plan.relaxed),
+        proves=tuple(sorted(plan.proves)),
     )
 
 

@@ -16,6 +16,7 @@ _NEEDS = {
     RefusalKind.MISSING_FACT: "edit",
     RefusalKind.CLASH: "edit",
     RefusalKind.READ_ONLY: "edit",
+    RefusalKind.TOO_SLOW: "edit",
     RefusalKind.PREREQUISITE: "prerequisite",
     RefusalKind.UNVERIFIABLE: "other-test",
     RefusalKind.CONFLICT: "retract",

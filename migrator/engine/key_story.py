@@ -7,6 +7,7 @@ from attrs import frozen
 
 from migrator.changes.changeset import EntryName
 from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
+from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import speed_rank
 from migrator.engine.context import DbContext
 from migrator.engine.last_test import StillFailing, still_failing
@@ -47,6 +48,7 @@ class PastChange:
     time: str
     evidence: str | None
     receipts: tuple[str, ...]
+    method: str | None = None
 
 
 @frozen
@@ -96,7 +98,8 @@ def _held_entries(db: DbContext, key: str, failing: StillFailing | None) -> Iter
     gated_by: dict[EntryName, str] = {}
     for plan in db.planner.sequence():
         for change in plan.changes.entries:
-            gated_by.setdefault(change.name, plan.migration.id)
+            if change.action in ("removed", "changed"):
+                gated_by.setdefault(change.name, plan.migration.id)
     fails = {}
     for failure in failing.failures if failing else ():
         name = EntryName(db.name.hip_find_file, failure.key, failure.solver)
@@ -120,10 +123,13 @@ def _held_entries(db: DbContext, key: str, failing: StillFailing | None) -> Iter
 def _past_changes(db: DbContext, key: str) -> Iterator[PastChange]:
     for event in db.ledger.events:
         changes = db.ledger.change_set(event)
-        for line in changes.find_lines:
-            if key not in (line.key, perf_key_of(line.key)):
+        alone = {change.name for change in changes.entries if not is_find_file(change.file)}
+        for line in changes.find_lines + changes.perf_lines:
+            if line.key not in (key, perf_key_of(key)) and perf_key_of(line.key) != key:
                 continue
             for action, solver in line.differences:
+                if not is_find_file(line.file) and line.name(solver) not in alone:
+                    continue
                 yield PastChange(
                     action=action,
                     key=line.key,
@@ -135,4 +141,5 @@ def _past_changes(db: DbContext, key: str) -> Iterator[PastChange]:
                     time=event.time,
                     evidence=evidence_class(event.evidence),
                     receipts=tuple(citation.receipt for citation in event.evidence),
+                    method=event.method,
                 )

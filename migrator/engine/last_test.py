@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from attrs import evolve, frozen
 
 from migrator.dbfiles.database import Database
+from migrator.dbfiles.records import repeats_on
 from migrator.engine.context import DbContext
 from migrator.engine.statuses import DisagreeingRuns, LastTest, MigrationStatus
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
@@ -81,7 +82,7 @@ def _by_entry(db: Database, failures: list[Failure]) -> list[Failure]:
     expanded = []
     for failure in failures:
         if failure.check is Check.UNKNOWN_SOLVER and find_db:
-            keys = find_db.text.keys_with(failure.solver)
+            keys = find_db.keys_with(failure.solver)
             expanded += [failure._replace(key=key) for key in keys]
         else:
             expanded.append(failure)
@@ -100,8 +101,12 @@ def _set_workspaces(db: Database, verdict: Verdict) -> set[tuple[str, str]]:
 
 
 def _is_still_there(db: Database, failure: Failure, mended: set[tuple[str, str]]) -> bool:
-    """A failure that names no entry stands until the next test."""
+    """A failure that the files cannot speak to stands until the next test."""
     find_db = db.files.get(db.name.hip_find_file)
+    if failure.check is Check.REPEATED_SOLVER and db.perf:
+        return bool(repeats_on(db.perf.first_line(failure.text)))
+    if failure.check is Check.NOT_TUNABLE and find_db:
+        return any(db.config(key, failure.solver) for key in find_db.keys_with(failure.solver))
     if not failure.key:
         return True
     if not find_db or failure.solver not in find_db.entries(failure.key):

@@ -18,6 +18,4 @@ def _require_fitting_method(migration: Migration) -> None:
     name = migration.evidence
     if name not in METHODS:
         raise migration.error("evidence", f"evidence cannot be {name!r}", suggestion(name, METHODS))
-    for op in migration.operations:
-        if problem := METHODS[name].why_not_for(op):
-            raise migration.error("evidence", problem, "Move the others to another file.")
+    METHODS[name].require_fit(migration)

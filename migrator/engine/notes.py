@@ -1,6 +1,7 @@
 """What several commands say of a migration's plan."""
 
 from migrator.errors import InputError
+from migrator.evidence.methods.registry import METHODS
 from migrator.planning.plan import MigrationPlan
 from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted
@@ -13,6 +14,8 @@ def unverifiable_note(plan: MigrationPlan) -> str:
 
 def plan_notes(plan: MigrationPlan) -> tuple[str, ...]:
     notes = list(plan.notes)
+    if plan.changes:
+        notes += METHODS[plan.migration.evidence].notes(plan.changes)
     if plan.spared:
         notes.append(f"it spares {counted(len(plan.spared), 'entry')} that the gate would remove")
     if plan.unverifiable:

@@ -9,6 +9,7 @@ from migrator.changes.changeset import RecordChange
 from migrator.engine.authors import Authors
 from migrator.engine.context import DbContext
 from migrator.engine.notes import plan_notes, require_no_clash
+from migrator.engine.plan_warnings import plan_warnings
 from migrator.engine.summary import DbDelta, summarise
 from migrator.engine.winners import doomed_entries, successions
 from migrator.planning.plan import KeptEntry, MigrationPlan
@@ -87,7 +88,7 @@ def _planned(
         winners_lost=len(lost),
         successors_doomed=sum(successor in doomed for successor in successors),
         hindrance=plan.refusal.text if plan.refusal else None,
-        notes=plan_notes(plan),
+        notes=(*plan_notes(plan), *plan_warnings(plan)),
         undecided=() if plan.lacks_a_fact else tuple(plan.undecided),
         unverifiable=len(plan.unverifiable),
         near_thresholds=tuple(planner.near_thresholds(plan.migration)),
@@ -100,4 +101,4 @@ def _net_lines(plans: Sequence[MigrationPlan]) -> list[RecordChange]:
         for line in [*plan.changes.find_lines, *plan.changes.perf_lines]:
             earlier = lines.get((line.file, line.key))
             lines[line.file, line.key] = earlier.ending_in(line.line_after) if earlier else line
-    return [lines[place] for place in sorted(lines) if lines[place].differences]
+    return [lines[place] for place in sorted(lines) if lines[place].changed_solvers()]

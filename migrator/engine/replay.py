@@ -10,6 +10,7 @@ from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import Entry
 from migrator.engine.backing import LastingChange, backing_of, lasting_changes
 from migrator.engine.context import DbContext
+from migrator.evidence.methods.registry import promoted
 from migrator.evidence.pending import Work
 from migrator.planning.plan import MigrationPlan
 from migrator.rules.migration import Migration
@@ -65,6 +66,7 @@ class Replay(Work):
             after = _made_again(before, self._changes[migration])
             changes = ChangeSet.between(before, after)
             plan = MigrationPlan(migration, before, after, changes, self._spared[migration])
+            plan.promoted = promoted(migration, changes)
             if plan.to_confirm:
                 plans.append(plan)
                 before = after
@@ -72,7 +74,7 @@ class Replay(Work):
 
     def _claim_config(self, db: Database, change: EntryChange) -> bool:
         perf_key = perf_key_of(change.key)
-        if not db.perf or not perf_key:
+        if not db.perf or not perf_key or change.action == "deduplicated":
             return True
         name = EntryName(db.name.perf_file, perf_key, change.solver)
         entries = [Entry(change.solver, change.config)] if change.config else []

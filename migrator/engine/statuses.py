@@ -41,6 +41,7 @@ class MigrationStatus:
     spared: int = 0
     refusal: str | None = None
     lapsed: str | None = None
+    perf_entries: int = 0
 
     @property
     def is_waiting(self) -> bool:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 from attrs import Factory, frozen
@@ -18,22 +18,25 @@ from migrator.engine.consistency import (
     newly_missing_configs,
     newly_repeated_solvers,
 )
-from migrator.engine.winners import LostWinner, lost_winners
+from migrator.engine.winners import LostWinner, WonBack, lost_winners, won_back
 
 SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
 
 
 @frozen
 class Counts:
-    """How many entries, or lines, met each fate."""
+    """How many entries, or lines, met each fate. A `renamed` entry is also removed and added."""
 
     removed: int = 0
     added: int = 0
     changed: int = 0
+    renamed: int = 0
 
     @classmethod
-    def of(cls, actions: Iterable[str]) -> "Counts":
-        return cls(**Counter(actions))
+    def of(cls, changes: Sequence["EntryDelta"]) -> "Counts":
+        old_names = sum(bool(change.renamed_to) for change in changes)
+        new_names = sum(bool(change.renamed_from) for change in changes)
+        return cls(**Counter(c.action for c in changes), renamed=max(old_names, new_names))
 
 
 @frozen
@@ -51,7 +54,11 @@ class FileDelta:
 
 @frozen
 class EntryDelta:
-    """The change to one entry. `migration` is None where none explains it."""
+    """The change to one entry. `migration` is None where none explains it.
+
+    A rename is a removal with `renamed_to`, and an addition with `renamed_from`. A `repeat` is an
+    item that MIOpen ignores, since an earlier one on its line has the same solver.
+    """
 
     action: str
     file: str
@@ -60,6 +67,18 @@ class EntryDelta:
     before: str | None
     after: str | None
     migration: str | None
+    renamed_to: str | None = None
+    renamed_from: str | None = None
+    repeat: bool = False
+
+
+@frozen
+class Renaming:
+    """Find entries that have passed to another solver, with the times that the old one had."""
+
+    old: str
+    new: str
+    entries: int
 
 
 @frozen
@@ -73,6 +92,7 @@ class Cause:
     receipts: tuple[str, ...] = ()
     entries: int = 0
     perf_entries: int = 0
+    method: str | None = None
 
 
 @frozen(kw_only=True)
@@ -101,6 +121,8 @@ class DbDelta:
     lines_with_repeats: int = 0
     lacks_perf_db: bool = False
     changed_by_hand: int = 0
+    renamed: tuple[Renaming, ...] = ()
+    won_back: tuple[WonBack, ...] = ()
     changes: tuple[EntryDelta, ...]
 
 
@@ -130,17 +152,52 @@ def summarise(
         repeated=tuple(map(str, repeats)),
         lines_with_repeats=line_count(repeats),
         lacks_perf_db=lacks_perf_db(after) and not lacks_perf_db(before),
+        renamed=_renamings(find_lines),
+        won_back=tuple(won_back(find_lines, authors)),
         changes=changes,
     )
 
 
 def _entry_deltas(lines: Sequence[RecordChange], authors: Authors) -> Iterator[EntryDelta]:
+    find_renames: set[tuple[str, str]] = set()
     for line in lines:
+        if is_find_file(line.file):
+            find_renames.update(line.renames.items())
+    for line in lines:
+        new_names = line.renames if is_find_file(line.file) else _perf_renames(line, find_renames)
+        old_names = {new: old for old, new in new_names.items()}
         for action, solver in line.differences:
-            before = _value(line.before, solver)
-            after = _value(line.after, solver)
-            author = authors.of(line, solver)
-            yield EntryDelta(action, line.file, line.key, solver, before, after, author)
+            yield EntryDelta(
+                action,
+                *line.name(solver),
+                before=_value(line.before, solver),
+                after=_value(line.after, solver),
+                migration=authors.of(line, solver),
+                renamed_to=new_names.get(solver),
+                renamed_from=old_names.get(solver),
+            )
+        for solver in line.changed_repeats():
+            yield from _repeat_deltas(line, solver, authors.of(line, solver))
+
+
+def _perf_renames(line: RecordChange, find_renames: set[tuple[str, str]]) -> dict[str, str]:
+    gone = line.before.keys() - line.after.keys()
+    new = line.after.keys() - line.before.keys()
+    return {old: name for old, name in sorted(find_renames) if old in gone and name in new}
+
+
+def _repeat_deltas(line: RecordChange, solver: str, author: str | None) -> Iterator[EntryDelta]:
+    before = Counter(entry.value for entry in line.repeats_before.get(solver, ()))
+    after = Counter(entry.value for entry in line.repeats_after.get(solver, ()))
+    for value in (before - after).elements():
+        yield EntryDelta("removed", *line.name(solver), value, None, author, repeat=True)
+    for value in (after - before).elements():
+        yield EntryDelta("added", *line.name(solver), None, value, author, repeat=True)
+
+
+def _renamings(lines: Sequence[RecordChange]) -> tuple[Renaming, ...]:
+    counts = Counter(pair for line in lines for pair in line.renames.items())
+    return tuple(Renaming(old, new, count) for (old, new), count in sorted(counts.items()))
 
 
 def _value(entries: dict[str, Entry], solver: str) -> str | None:
@@ -155,18 +212,18 @@ def _file_delta(
     changes: Sequence[EntryDelta],
 ) -> FileDelta:
     own_changes = [change for change in changes if change.file == file]
-    actions = defaultdict(list)
+    by_solver = defaultdict(list)
     for change in own_changes:
-        actions[change.solver].append(change.action)
-    most_changed_first = sorted(actions, key=lambda solver: (-len(actions[solver]), solver))
+        by_solver[change.solver].append(change)
+    most_changed_first = sorted(by_solver, key=lambda solver: (-len(by_solver[solver]), solver))
     return FileDelta(
         file=file,
         kind="find" if is_find_file(file) else "perf",
         before=before.digests().get(file),
         after=after.digests().get(file),
-        entries=Counts.of(change.action for change in own_changes),
-        lines=Counts.of(_fate(line) for line in lines if line.file == file),
-        by_solver={solver: Counts.of(actions[solver]) for solver in most_changed_first},
+        entries=Counts.of(own_changes),
+        lines=Counts(**Counter(_fate(line) for line in lines if line.file == file)),
+        by_solver={solver: Counts.of(by_solver[solver]) for solver in most_changed_first},
     )
 
 

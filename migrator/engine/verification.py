@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from migrator.changes.changeset import EntryChange
+from migrator.dbfiles.names import is_find_file
 from migrator.engine.approval import support_for
 from migrator.engine.context import DbContext
+from migrator.engine.drafting.during_verify import DraftingWork, DraftRequest
 from migrator.engine.notes import unverifiable_note
 from migrator.engine.replay import Replay, lapsed_events
+from migrator.engine.winners import too_slow
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.host.device import Device
 from migrator.evidence.methods.base import EvidenceMethod
@@ -40,6 +43,8 @@ class Confirmation:
     unverifiable: bool = False
     spared: int = 0
     applied: bool = False
+    perf_entries: int = 0
+    method: str | None = None
 
 
 @frozen
@@ -65,13 +70,18 @@ class IssuedReceipt:
 
 @frozen
 class VerifiedDb:
-    """The result of `verify` for one DB. `disagreements` are with earlier runs on its files."""
+    """The result of `verify` for one DB. `disagreements` are with earlier runs on its files.
+
+    `drafted` is the path of the migration that it wrote, and `not_drafted` why it wrote none.
+    """
 
     db: str
     device: str
     migrations: tuple[Confirmation, ...]
     receipts: tuple[IssuedReceipt, ...]
     disagreements: tuple[str, ...] = ()
+    drafted: str | None = None
+    not_drafted: str | None = None
 
     @property
     def test_passes(self) -> bool:
@@ -84,32 +94,42 @@ def require_verifiable(db: DbContext) -> None:
     """Raise whatever bad input would stop `verify_db`."""
     db.require_faithful_migrations()
     require_no_link(db.workspace, receipts_folder(db.workspace, db.name))
-    _ = db.receipts, db.relaxed_planner.sequence()
+    _ = db.receipts, db.testing_planner().sequence()
 
 
-def verify_db(db: DbContext, runner: Runner, device: Device) -> VerifiedDb:
+def verify_db(
+    db: DbContext, runner: Runner, device: Device, draft: DraftRequest | None
+) -> VerifiedDb:
     require_verifiable(db)
-    session = _Session(db, runner, device)
+    session = _Session(db, runner, device, draft)
     # The DB as it is comes last, so that its test is the newest.
     results = [*_confirm_applied(session), *_confirm_pending(session)]
     disagreements = []
     for found in db.receipts.disagreements(db.terms):
         if found.second in session.issued and not found.is_conflict:
             disagreements.append(str(found))
-    receipts = [_issued(db, checked, session.issued) for checked in session.issued]
     return VerifiedDb(
-        db.name.base, str(device), tuple(results), tuple(receipts), tuple(disagreements)
+        db=db.name.base,
+        device=str(device),
+        migrations=tuple(results),
+        receipts=tuple(_issued(db, checked, session.issued) for checked in session.issued),
+        disagreements=tuple(disagreements),
+        drafted=session.drafted,
+        not_drafted=session.not_drafted,
     )
 
 
-@frozen
+@define
 class _Session:
     """One DB on one machine, and each receipt so far with the kernel db that it was made with."""
 
     db: DbContext
     runner: Runner
     device: Device
+    draft: DraftRequest | None
     issued: dict[CheckedReceipt, str | None] = Factory(dict)
+    drafted: str | None = None
+    not_drafted: str | None = None
 
     def collect(self, method: EvidenceMethod, work: Work) -> CheckedReceipt:
         workspace = self.db.workspace
@@ -123,32 +143,56 @@ class _Session:
 
 
 def _confirm_pending(session: _Session) -> list[Confirmation]:
-    db = session.db
-    # What an earlier build found right, this one may not.
-    planner = db.relaxed_planner.with_options(is_shown_right=lambda value: False)
-    plans = planner.sequence()
     results: dict[str, Confirmation] = {}
-    for plan in plans:
-        if untestable := _untestable(planner, plan):
-            results[plan.migration.id] = untestable
     for method in METHODS.values():
-        own = [plan for plan in plans if plan.migration.evidence == method.name]
-        own = [plan for plan in own if plan.migration.id not in results]
-        work = PendingWork(planner, [plan.migration for plan in own])
-        if not session.runner.can_run(method):
-            results |= {s.migration.id: _by_earlier_receipts(db, s) for s in own if s.to_confirm}
-        elif work.plans() or (method.tests_whole_db and db.name.hip_find_file in db.raw):
-            checked = session.collect(method, work)
-            claimed = {claim.id for claim in checked.receipt.all_claims}
-            right_values = checked.verdict(db.terms).right_values
-            with_work = {plan.migration for plan in work.plans(right_values=right_values)}
-            for plan in own:
-                id = plan.migration.id
-                if id in claimed and plan.migration not in with_work:
-                    results[id] = _already_right(plan)
-                elif plan.to_confirm or id in claimed:
-                    results[id] = _confirmation(db, plan, checked)
-    return [results[plan.migration.id] for plan in plans if plan.migration.id in results]
+        results |= {result.id: result for result in _confirm_by(session, method)}
+    return [results[migration.id] for migration in session.db.graph if migration.id in results]
+
+
+def _confirm_by(session: _Session, method: EvidenceMethod) -> Iterator[Confirmation]:
+    checked = _test_pending(session, method) if session.runner.can_run(method) else None
+    db = session.db
+    planner = db.testing_planner()
+    claimed = set()
+    with_work = set()
+    if checked:
+        claimed = {claim.id for claim in checked.receipt.all_claims}
+        work = PendingWork(planner, _testable(db, method))
+        plans = work.plans(right_values=checked.verdict(db.terms).right_values)
+        with_work = {plan.migration.id for plan in plans}
+    for plan in planner.sequence():
+        id = plan.migration.id
+        if plan.migration.evidence != method.name:
+            continue
+        if untestable := _untestable(planner, plan):
+            yield untestable
+        elif id in claimed - with_work:
+            yield _already_right(plan)
+        elif checked and (plan.to_confirm or id in claimed):
+            yield _confirmation(db, plan, checked)
+        elif plan.to_confirm:
+            yield _by_earlier_receipts(db, plan)
+
+
+def _testable(db: DbContext, method: EvidenceMethod) -> list[Migration]:
+    planner = db.testing_planner()
+    plans = [plan for plan in planner.sequence() if plan.migration.evidence == method.name]
+    return [plan.migration for plan in plans if not _untestable(planner, plan)]
+
+
+def _test_pending(session: _Session, method: EvidenceMethod) -> CheckedReceipt | None:
+    db = session.db
+    migrations = _testable(db, method)
+    tests_whole_db = method.tests_whole_db and db.name.hip_find_file in db.raw
+    if not (tests_whole_db and session.draft):
+        work = PendingWork(db.testing_planner(), migrations)
+        return session.collect(method, work) if tests_whole_db or work.plans() else None
+    drafting = DraftingWork(db, migrations, session.draft)
+    checked = session.collect(method, drafting)
+    session.db = drafting.context
+    session.drafted = drafting.path
+    session.not_drafted = drafting.refusal
+    return checked
 
 
 def _already_right(plan: MigrationPlan) -> Confirmation:
@@ -191,8 +235,8 @@ def _replay(
 
 def _untestable(planner: Planner, plan: MigrationPlan) -> Confirmation | None:
     migration = plan.migration
-    if plan.refusal:
-        return Confirmation(migration.id, False, reason=plan.refusal.text)
+    if refusal := plan.refusal or too_slow(migration, plan.changes):
+        return Confirmation(migration.id, False, reason=refusal.text)
     if plan.unverifiable and not plan.to_confirm:
         count = len(plan.unverifiable)
         return Confirmation(migration.id, False, count, unverifiable_note(plan), unverifiable=True)
@@ -220,9 +264,19 @@ def _confirmation(db: DbContext, plan: MigrationPlan, checked: CheckedReceipt) -
     changes = confirmed[migration.id].entries
     spared = sum(change.action == "spared" for change in changes)
     if changes != plan.to_confirm:  # It was tested without some of the others.
-        entries = len(changes) - spared
+        entries = sum(
+            is_find_file(c.file) and c.action not in ("spared", "promoted") for c in changes
+        )
     note = unverifiable_note(plan) if plan.unverifiable else None
-    return Confirmation(migration.id, True, entries, note, spared=spared)
+    return Confirmation(
+        id=migration.id,
+        confirmed=True,
+        entries=entries,
+        reason=note,
+        spared=spared,
+        perf_entries=plan.changes.perf_count,
+        method=migration.evidence,
+    )
 
 
 def _by_earlier_receipts(db: DbContext, plan: MigrationPlan) -> Confirmation:
@@ -261,6 +315,8 @@ def _leftovers(
     if not verdict.runs:
         return ()
     claims = [claim for other in others for claim in other.verdict(db.terms).confirmed]
-    going = {change.entry for claim in claims for change in claim.entries}
+    going = {
+        c.entry for claim in claims for c in claim.entries if c.action in ("removed", "changed")
+    }
     last = verdict.result or verdict.runs[0]
     return tuple(str(f) for f in last.failures if (f.key, f.solver) not in going)

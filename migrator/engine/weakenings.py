@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,6 +52,8 @@ def how_weakened(earlier: Migration, graph: MigrationGraph, db: DbName) -> Itera
         yield f"{id} asks for {migration.evidence} evidence in place of {earlier.evidence}"
     if migration.sweeping and not earlier.sweeping:
         yield f"{id} has become sweeping"
+    if (migration.max_slowdown or inf) > (earlier.max_slowdown or inf):
+        yield f"{id} allows more slowdown than {earlier.max_slowdown:g}x"
 
 
 def _for_db(

@@ -7,8 +7,12 @@ from attrs import frozen
 
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.records import Entry, renames, winner
+from migrator.dbfiles.records import Entry, renames, speed_rank, winner
+from migrator.engine.authors import Authors
 from migrator.planning.plan import MigrationPlan
+from migrator.rules.migration import Migration
+from migrator.support.refusal import Refusal, RefusalKind
+from migrator.support.words import counted
 
 
 @frozen
@@ -35,6 +39,17 @@ class LostWinner:
         return self.slowdown or 0
 
 
+@frozen
+class WonBack:
+    """A line whose fastest entry a migration has brought. `previous` is None for a new line."""
+
+    key: str
+    solver: str
+    time: float | None
+    previous: str | None
+    speedup: float | None
+
+
 def doomed_entries(plans: Iterable[MigrationPlan]) -> dict[EntryName, str]:
     """The entries that these plans would remove, each with the first migration to do so."""
     doomed: dict[EntryName, str] = {}
@@ -51,10 +66,7 @@ def successions(
 ) -> Iterator[tuple[RecordChange, Entry, Entry | None]]:
     """Each line that loses its winner, with that entry and its successor."""
     for line in lines:
-        old = winner(line.before)
-        if not old or old.solver in line.after:
-            continue
-        if old.solver not in renames(line.before, line.after):
+        if old := line.lost_winner():
             yield line, old, winner(line.after)
 
 
@@ -80,6 +92,43 @@ def lost_winners(
             )
         )
     return sorted(lost, key=lambda entry: (-entry.severity, entry.key))
+
+
+def won_back(lines: Iterable[RecordChange], authors: Authors) -> list[WonBack]:
+    """Best first."""
+    won = []
+    for line in lines:
+        if not any(action != "removed" for action, _ in line.differences):
+            continue
+        new = winner(line.after)
+        if not new or not line.is_new_measurement(new.solver) or not authors.of(line, new.solver):
+            continue
+        old = winner(line.before)
+        if old is None:
+            won.append(WonBack(line.key, new.solver, new.time, None, None))
+        elif speed_rank(new) < speed_rank(old):
+            speedup = _slowdown(new.time, old.time)
+            won.append(WonBack(line.key, new.solver, new.time, old.solver, speedup))
+    return sorted(won, key=lambda line: (-(line.speedup or 0), line.key))
+
+
+def too_slow(migration: Migration, changes: ChangeSet) -> Refusal | None:
+    """By the recorded times. A line that is left empty is slower than any limit."""
+    limit = migration.max_slowdown
+    if limit is None or limit == inf:
+        return None
+    over = [lost for lost in lost_winners(changes.find_lines, {}) if lost.severity > limit]
+    if not over:
+        return None
+    worst = over[0]
+    fate = "is left empty"
+    if worst.successor:
+        fate = f"is {worst.severity:,.2f}x slower, from {worst.solver} to {worst.successor}"
+    return Refusal(
+        RefusalKind.TOO_SLOW,
+        f"it slows {counted(len(over), 'line')} by more than max_slowdown = {limit:g}; "
+        f"the worst, {worst.key}, {fate}. Narrow the rule, or raise the limit",
+    )
 
 
 def winners_still_lost(records: Iterable[ChangeSet], db: Database) -> list[LostWinner]:

@@ -6,6 +6,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from migrator.changes.changeset import Action
+from migrator.dbfiles.keys import perf_key_of
 
 
 class Check(IntEnum):
@@ -31,16 +32,22 @@ class Check(IntEnum):
         return _DESCRIPTIONS[self]
 
 
-CALLS_FOR_REMOVAL = frozenset(
+# What a build that lacks a part says of that part's entries.
+REJECTIONS = frozenset(
     {Check.UNKNOWN_SOLVER, Check.NOT_APPLICABLE, Check.INVALID_CONFIG, Check.INVALID_SOLUTION}
 )
+CALLS_FOR_REMOVAL = REJECTIONS | {Check.NO_PERF_ENTRY}
 
-# The failures that call for each kind of change. What is added or spared has only to pass.
+# The failures that call for each kind of change. The others have only to pass.
 CALLED_FOR_BY: dict[Action, frozenset[Check]] = {
     "removed": CALLS_FOR_REMOVAL,
     "changed": frozenset({Check.WRONG_WORKSPACE}),
+    "config-dropped": frozenset({Check.UNKNOWN_SOLVER, Check.INVALID_CONFIG, Check.NOT_TUNABLE}),
+    "deduplicated": frozenset({Check.REPEATED_SOLVER}),
     "added": frozenset(),
+    "config-added": frozenset(),
     "spared": frozenset(),
+    "promoted": frozenset(),
 }
 
 _DESCRIPTIONS = {
@@ -67,6 +74,7 @@ _FIELDS = {
     "C": r"(?P<config>[^fp]{0,999}(?:(?:f(?!db-key:)|p(?!db-select-query:))[^fp]{0,999}){0,99})",
     "T": r"\s*(?P<text>[^\r\n]{0,999})",
     "P": r"\s*(?P<text>\S{1,999})",
+    "R": r"(?P<required>[0-9]{1,20})",
     "_": r"\S{0,999}",
 }
 _MESSAGES = [
@@ -93,7 +101,10 @@ _MESSAGES = [
     (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}, pdb-key:{_} solver:{S}"),
     (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}: solver{S}"),
     (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}, Solver{S}:{C}, Removing entry"),
-    (Check.WRONG_WORKSPACE, r"Wrong workspace found fdb-key:{K}, solver:{S}"),
+    (
+        Check.WRONG_WORKSPACE,
+        r"Wrong workspace found fdb-key:{K}, solver:{S}(?:, find-db {_} required {R})?",
+    ),
 ]
 _PATTERNS = [
     (check, re.compile(message.replace(" ", r"\s+").format(**_FIELDS)))
@@ -101,10 +112,16 @@ _PATTERNS = [
 ]
 
 
+# googletest prints the two values that it compared just before the message.
+_REQUIRED = re.compile(r"Which\s+is:\s+([0-9]{1,20})\s+(?:\[[0-9]*\]\s+)?\Z")
+_LOOK_BACK = 200
+
+
 class Failure(NamedTuple):
     """One failed check.
 
     Some messages name no key, or no solver. `text` is whatever else identifies the failure.
+    `required` is the workspace that the solver needs, where the entry has another.
     """
 
     check: Check
@@ -112,6 +129,15 @@ class Failure(NamedTuple):
     solver: str = ""
     text: str = ""
     config: str = ""
+    required: str = ""
+
+    @property
+    def entry(self) -> tuple[str, str]:
+        return self.key, self.solver
+
+    @property
+    def perf_entry(self) -> tuple[str, str]:
+        return perf_key_of(self.key) or "", self.solver
 
     @property
     def identity(self) -> "Failure":
@@ -160,8 +186,15 @@ def is_same_config(logged: str, stored: str) -> bool:
 
 def _failure(check: Check, match: re.Match[str]) -> Failure:
     fields = {name: _one_line(text) for name, text in match.groupdict().items() if text}
+    if check is Check.WRONG_WORKSPACE:
+        start = max(match.start() - _LOOK_BACK, 0)
+        if required := _REQUIRED.search(match.string, start, match.start()):
+            fields["required"] = required[1]
     return Failure(check, **fields)
 
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+# What a build that lacks a part says of that part's entries.

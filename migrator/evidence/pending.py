@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from migrator.changes.changeset import RightValue
 from migrator.dbfiles.database import Database
+from migrator.evidence.failures import Failure
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import Planner
 from migrator.rules.migration import Migration
@@ -20,6 +21,10 @@ class Work(ABC):
         self, refused_checksums: Collection[str] = (), right_values: Collection[RightValue] = ()
     ) -> list[MigrationPlan]:
         """The plans that have something to confirm, each on the result of the last."""
+
+    def learn(self, failures: list[Failure]) -> None:
+        """Hear what fails in `db`, before anything is tried. The plans may change with that."""
+        return
 
     def plans_alone(self) -> list[MigrationPlan]:
         """The same migrations, for a method that tests only what `db` itself holds."""

@@ -13,12 +13,21 @@ _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 _PREDICATE_TYPE = "urn:migrator:receipt"
 
 
+@frozen
+class StandIn:
+    """A temporary find entry."""
+
+    key: str
+    solver: str
+
+
 @frozen(kw_only=True)
 class Run:
     """One process, whose output is the log of the same name.
 
     `exit_code` is None if it was stopped: at the time-out, or because it `flooded` its log.
-    `without` lists solvers that were taken out of its input.
+    `without` lists solvers that were taken out of its input. `stand_ins` are find entries that were
+    added to it, so that the test looks at configs which no real one uses.
     """
 
     name: str
@@ -28,6 +37,7 @@ class Run:
     left_unchanged: bool
     without: tuple[str, ...] = ()
     flooded: bool = False
+    stand_ins: tuple[StandIn, ...] = ()
 
 
 @frozen

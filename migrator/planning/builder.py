@@ -1,6 +1,7 @@
 """Running one migration's operations on a copy of a DB, to make its plan."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from migrator.changes.changeset import ChangeSet, EntryChange, EntryName, RightValue
 from migrator.changes.edits import Clash
@@ -8,7 +9,7 @@ from migrator.dbfiles.database import Database
 from migrator.planning.matcher import Matcher
 from migrator.planning.options import PlanOptions
 from migrator.planning.plan import KeptEntry, MigrationPlan
-from migrator.rules.expressions.facts import Facts, MissingFact
+from migrator.rules.expressions.facts import Facts, MissingFact, Undecided
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Match, Operation
 from migrator.support.refusal import Refusal, RefusalKind
@@ -52,6 +53,7 @@ class PlanBuilder:
         elif changes:
             plan.after = self.db
             plan.changes = changes
+            plan.promoted = self._options.promoted(self._migration, changes)
             self._note_hidden_lines()
         return plan
 
@@ -97,6 +99,23 @@ class PlanBuilder:
     def is_gated(self, facts: Facts) -> bool:
         gates = self._fully_relaxed
         return any(gates.removes(migration, facts) for migration in gates.migrations)
+
+    def is_barred(self, facts: Facts) -> bool:
+        gates = self._matcher.gates
+        return any(gates.removes(migration, facts) for migration in gates.migrations)
+
+    def let_in(self, facts: Facts) -> None:
+        gates = self._matcher.gates
+        for migration, op, gate_id in gates.relaxations:
+            gate = gates.get(gate_id)
+            if not gate or self._options.is_relaxed(migration, gate_id):
+                continue
+            with suppress(Undecided):
+                if op.matches(facts) and any(
+                    o.can_be_relaxed and o.matches(facts) for o in gate.operations
+                ):
+                    self._plan.relaxed[gate_id] += 1
+                    self._plan.proves.add(migration.checksum)
 
     def gated_in_db(self, gate: str) -> list[Match]:
         gates = self._matcher.gates

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from attrs import frozen
 
-from migrator.changes.changeset import ChangeSet, RightValue
+from migrator.changes.changeset import ChangeSet, EntryChange, RightValue
 from migrator.dbfiles.records import Entry
 from migrator.rules.migration import Migration
 
@@ -38,6 +38,7 @@ class PlanOptions:
     history: AppliedHistory
     memory_bytes: int | None = None
     why_unverifiable: WhyUnverifiable = lambda migration, file, key, entry: None
+    promoted: Callable[[Migration, ChangeSet], list[EntryChange]] = lambda migration, changes: []
     is_shown_right: Callable[[RightValue], bool] = lambda value: False
     doubted_relaxations: Collection[str] = ()
     whole_effect: bool = False

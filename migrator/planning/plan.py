@@ -25,7 +25,9 @@ class MigrationPlan:
     """One migration's effect on a DB: the text before and after, and the changes between them.
 
     `spared` are entries that stay only because it relaxes a gate. `relaxed` counts, by gate, those
-    and the entries that it brings back. With a `refusal` it cannot run, and changes nothing.
+    and the entries that it brings back. Where other migrations' relaxations let those in, `proves`
+    holds their checksums. `promoted` are new winners, if its evidence method tests them. With a
+    `refusal` it cannot run, and changes nothing.
     """
 
     migration: Migration
@@ -34,6 +36,8 @@ class MigrationPlan:
     changes: ChangeSet = Factory(ChangeSet)
     spared: list[EntryChange] = Factory(list)
     relaxed: Counter[str] = Factory(Counter)
+    proves: set[str] = Factory(set)
+    promoted: list[EntryChange] = Factory(list)
     undecided: list[KeptEntry] = Factory(list)
     unverifiable: list[KeptEntry] = Factory(list)
     notes: list[str] = Factory(list)
@@ -42,7 +46,7 @@ class MigrationPlan:
     @property
     def to_confirm(self) -> tuple[EntryChange, ...]:
         """All that needs evidence."""
-        return (*self.changes.entries, *self.spared)
+        return (*self.changes.entries, *self.spared, *self.promoted)
 
     @property
     def has_work(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from math import ceil
+from statistics import median
 
 from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta
 from migrator.engine.winners import LostWinner
@@ -13,8 +14,13 @@ _BAR = 30
 
 
 def counts_text(counts: Counts) -> str:
-    numbers = {"removed": counts.removed, "added": counts.added, "changed": counts.changed}
-    phrases = [f"{number:,} {action}" for action, number in numbers.items() if number]
+    numbers = {
+        "removed": counts.removed - counts.renamed,
+        "added": counts.added - counts.renamed,
+        "changed": counts.changed,
+        "renamed": counts.renamed,
+    }
+    phrases = [f"{number:,} {action}" for action, number in numbers.items() if number > 0]
     return ", ".join(phrases) or "none"
 
 
@@ -24,6 +30,7 @@ def total(delta: DbDelta, kind: str) -> Counts:
         removed=sum(part.removed for part in parts),
         added=sum(part.added for part in parts),
         changed=sum(part.changed for part in parts),
+        renamed=sum(part.renamed for part in parts),
     )
 
 
@@ -34,7 +41,7 @@ def ratio(slowdown: float | None) -> str:
 def backing(cause: Cause) -> str:
     if cause.kind == "revert":
         return "reverted"
-    return evidence_label(cause.evidence, cause.carried)
+    return evidence_label(cause.evidence, cause.carried, cause.method)
 
 
 def alarms(delta: DbDelta) -> Iterator[str]:
@@ -67,6 +74,23 @@ def winners_summary(delta: DbDelta) -> Iterator[str]:
         yield f"{counted(emptied, 'key')} left empty, where MIOpen will search at run time"
 
 
+def gains_summary(delta: DbDelta) -> Iterator[str]:
+    speedups = [line.speedup for line in delta.won_back if line.speedup]
+    new_keys = sum(line.previous is None for line in delta.won_back)
+    if faster := len(delta.won_back) - new_keys:
+        text = f"{counted(faster, 'winner')} won back"
+        if speedups:
+            text += f"; speed-up median {median(speedups):,.1f}x, best {ratio(max(speedups))}"
+        yield text
+    if new_keys:
+        yield f"{counted(new_keys, 'key')} won back, where MIOpen had to search at run time"
+
+
+def shown_changes(delta: DbDelta) -> list[EntryDelta]:
+    """A rename shows once, under its old name."""
+    return [change for change in delta.changes if not change.renamed_from]
+
+
 def histogram_rows(delta: DbDelta) -> Iterator[tuple[str, str, str]]:
     most = max(delta.slowdown_histogram.values(), default=1)
     for label, count in delta.slowdown_histogram.items():
@@ -81,5 +105,8 @@ def succession(lost: LostWinner) -> str:
 
 
 def change_text(change: EntryDelta) -> str:
+    if change.renamed_to:
+        return f"~ {change.key} {change.solver} -> {change.renamed_to}:{change.before}"
     values = " -> ".join(value for value in (change.before, change.after) if value is not None)
-    return f"{SIGNS[change.action]} {change.key} {change.solver}:{values}"
+    text = f"{SIGNS[change.action]} {change.key} {change.solver}:{values}"
+    return f"{text}, a repeat" if change.repeat else text

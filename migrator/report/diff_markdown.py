@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from migrator.commands.diff import Diff, MigrationNote, WaitingDb
 from migrator.engine.statuses import DisagreeingRuns, LastTest
 from migrator.engine.summary import DbDelta, EntryDelta
-from migrator.engine.winners import LostWinner
+from migrator.engine.winners import LostWinner, WonBack
 from migrator.report.delta import (
     SIGNS,
     alarms,
     backing,
     counts_text,
+    gains_summary,
     histogram_rows,
     ratio,
+    shown_changes,
     total,
     winners_summary,
 )
@@ -105,8 +107,12 @@ def _db_sections(delta: DbDelta) -> Iterator[Section]:
     yield table("Slowdown", ("Slowdown", "Lines", ""), list(histogram_rows(delta)), _bar_row)
     headings = ("Slowdown", "Key", "Was", "Now", "Removed next by")
     yield table("Winners lost, worst first", headings, delta.lost_winners, _lost_winner_row)
+    gain_headings = ("Speed-up", "Key", "Was", "Now")
+    yield table("Winners won back, best first", gain_headings, delta.won_back, _won_back_row)
     yield table("Without a perf entry", ("Entry",), delta.missing_perf, lambda text: [code(text)])
-    unexplained_first = sorted(delta.changes, key=lambda change: change.migration is not None)
+    unexplained_first = sorted(
+        shown_changes(delta), key=lambda change: change.migration is not None
+    )
     headings = ("", "Key", "Solver", "Value", "Migration")
     yield table("Entries", headings, unexplained_first, _entry_row)
 
@@ -122,7 +128,12 @@ def _facts(delta: DbDelta) -> Iterator[str]:
         yield f"**{counted(count, 'entry')} gated by {code(id)} removed outside the tool**"
     if delta.unexplained:
         yield f"**{counted(delta.unexplained, 'change')} that no migration explains**"
+    for renaming in delta.renamed:
+        old = code(renaming.old)
+        text = f"{counted(renaming.entries, 'entry')} renamed from {old} to {code(renaming.new)}"
+        yield f"{text}; times inherited: they were measured on {old}"
     yield from winners_summary(delta)
+    yield from gains_summary(delta)
     yield from (f"**{alarm}**" for alarm in alarms(delta))
 
 
@@ -156,4 +167,12 @@ def _lost_winner_row(lost: LostWinner) -> tuple[str, ...]:
 def _entry_row(change: EntryDelta) -> tuple[str, ...]:
     values = " to ".join(code(value) for value in (change.before, change.after) if value)
     migration = code(change.migration) if change.migration else "**none**"
+    if change.renamed_to:
+        solvers = f"{code(change.solver)} to {code(change.renamed_to)}"
+        return "~", code(change.key), solvers, values, migration
     return SIGNS[change.action], code(change.key), code(change.solver), values, migration
+
+
+def _won_back_row(won: WonBack) -> tuple[str, ...]:
+    previous = code(won.previous) if won.previous else "nothing"
+    return ratio(won.speedup), code(won.key), previous, code(won.solver)

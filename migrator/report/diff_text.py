@@ -12,8 +12,10 @@ from migrator.report.delta import (
     backing,
     change_text,
     counts_text,
+    gains_summary,
     histogram_rows,
     ratio,
+    shown_changes,
     succession,
     total,
     winners_summary,
@@ -87,7 +89,9 @@ def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
         yield [Painted(f"  {alarm}", "red")]
     yield from _analysis(delta, all_entries)
     if not all_entries:
-        unexplained = [change_text(change) for change in delta.changes if not change.migration]
+        unexplained = [
+            change_text(change) for change in shown_changes(delta) if not change.migration
+        ]
         yield from _examples("Unexplained", unexplained)
 
 
@@ -117,7 +121,7 @@ def _planned(migration: PlannedMigration, all_entries: bool) -> Iterator[Line]:
 def _effect(migration: PlannedMigration) -> str:
     if migration.hindrance:
         return f"cannot run: {migration.hindrance}"
-    if not migration.entries:
+    if not migration.entries and not migration.perf_entries:
         return "no entry"
     effect = entry_counts(migration.entries, migration.perf_entries)
     if migration.winners_lost:
@@ -150,6 +154,18 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
             yield f"    lines: {counts_text(file.lines)}"
             rows = [(solver, counts_text(counts)) for solver, counts in file.by_solver.items()]
             yield from table(rows, "<>", "    ")
+    if delta.renamed:
+        yield ""
+    for renaming in delta.renamed:
+        yield f"  renamed {renaming.old} -> {renaming.new}: {counted(renaming.entries, 'entry')}"
+        yield f"    times inherited: they were measured on {renaming.old}"
+    if delta.won_back:
+        yield ""
+        yield from (f"  {sentence}" for sentence in gains_summary(delta))
+        faster = [line for line in delta.won_back if line.previous]
+        for won in faster if all_entries else faster[:_EXAMPLES]:
+            yield f"  {ratio(won.speedup):>9}  {won.key}"
+            yield from wrapped(f"{won.previous} -> {won.solver}", " " * 13)
     if delta.lost_winners:
         yield ""
         yield from (f"  {sentence}" for sentence in winners_summary(delta))
@@ -162,7 +178,9 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     yield from _examples("Tunable, and newly without a perf entry", delta.missing_perf, all_entries)
     yield from _examples("Newly repeated", delta.repeated, all_entries)
     if all_entries:
-        changes = [f"{change_text(c)}  ({c.migration or 'unexplained'})" for c in delta.changes]
+        changes = [
+            f"{change_text(c)}  ({c.migration or 'unexplained'})" for c in shown_changes(delta)
+        ]
         yield from _examples("Entries", changes, all_entries)
 
 

@@ -17,7 +17,7 @@ from migrator.report.terminal import (
     wrapped,
 )
 from migrator.state.events import Event, evidence_class, is_carried
-from migrator.state.policy import DIGEST_PARTS, TOOLCHAIN_PARTS
+from migrator.state.policy import DIGEST_PARTS, RETIREMENT, TOOLCHAIN_PARTS
 from migrator.support.words import counted
 
 _LEFTOVERS_SHOWN = 5
@@ -42,6 +42,10 @@ def _verified_db(db: VerifiedDb) -> Iterator[Line]:
         return
     classes = " and ".join(dict.fromkeys(receipt.class_ for receipt in db.receipts))
     yield f"{db.db}, on {db.device}" + (f" ({classes}):" if classes else ":")
+    if db.drafted:
+        yield f"  Drafted {db.drafted}. Give it a reason before you commit it."
+    if db.not_drafted:
+        yield [Painted("  not drafted", "red"), f": {db.not_drafted}"]
     for migration in db.migrations:
         yield _confirmation(migration)
         if migration.applied and not migration.confirmed:
@@ -67,6 +71,10 @@ def _confirmation(result: Confirmation) -> Line:
     if not result.confirmed:
         return [Painted("  not confirmed", "red"), f" {result.id}: {result.reason}"]
     text = f" {result.id}: {counted(result.entries, 'entry')}"
+    if result.perf_entries and not result.entries:
+        text = f" {result.id}: {counted(result.perf_entries, 'perf entry')}"
+    if result.method == RETIREMENT:
+        text += ", retired by choice"
     if result.spared:
         text += f", and {result.spared:,} that it spares"
     if result.applied:
@@ -131,7 +139,8 @@ def _event(event: Event) -> Iterator[Line]:
     for gate, count in event.relaxed.items():
         yield f"{_DETAIL}relaxes {gate}, for {counted(count, 'entry')} that passed"
     if event.evidence:
-        label = evidence_label(evidence_class(event.evidence), is_carried(event.evidence))
+        citations = event.evidence
+        label = evidence_label(evidence_class(citations), is_carried(citations), event.method)
         yield f"{_DETAIL}{label}: {', '.join(citation.receipt for citation in event.evidence)}"
     for name in sorted({*event.before, *event.after}):
         before = event.before.get(name)

@@ -1,13 +1,10 @@
-"""`why`, `retune` and `fleet` for a terminal."""
+"""`why` and `fleet` for a terminal."""
 
-import shlex
 from collections.abc import Iterator
 
 from migrator.commands.fleet import Fleet
-from migrator.commands.retune import Retuning
 from migrator.commands.why import Explanation
 from migrator.engine.key_story import KeyStory, PastChange
-from migrator.report.delta import ratio, succession
 from migrator.report.terminal import Line, Painted, evidence_label, table
 
 
@@ -25,20 +22,6 @@ def why_lines(explanation: Explanation) -> Iterator[Line]:
     if absent:
         yield ""
         yield f"Not in {', '.join(absent)}."
-
-
-def retune_lines(retuning: Retuning) -> Iterator[Line]:
-    """A shell script: everything but the commands is a comment."""
-    if not retuning.dbs:
-        yield "# No shape has lost its winner."
-    for db in retuning.dbs:
-        yield f"# {db.db}: run these on {db.machine}"
-        for shape in db.shapes:
-            yield f"# {ratio(shape.lost.slowdown)} {shape.lost.key}: {succession(shape.lost)}"
-            if shape.command:
-                yield shlex.join(shape.command)
-            else:
-                yield "# MIOpenDriver cannot reproduce this key."
 
 
 def fleet_lines(fleet: Fleet) -> Iterator[Line]:
@@ -93,4 +76,5 @@ def _past_change(change: PastChange, show_key: bool) -> Iterator[Line]:
     if change.config:
         yield f"      {change.config}"
     if change.evidence:
-        yield f"      {evidence_label(change.evidence)}: {', '.join(change.receipts)}"
+        label = evidence_label(change.evidence, method=change.method)
+        yield f"      {label}: {', '.join(change.receipts)}"

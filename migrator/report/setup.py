@@ -6,7 +6,7 @@ from migrator.changes.merge import Conflict
 from migrator.commands.git_setup import GitSetup
 from migrator.commands.init import Initialised
 from migrator.commands.new import NewMigration
-from migrator.report.terminal import Line, wrapped
+from migrator.report.terminal import Line, entry_counts, wrapped
 from migrator.support.words import counted, listed
 
 _MOST_ROWS = 20
@@ -26,22 +26,35 @@ def init_lines(result: Initialised) -> Iterator[Line]:
 
 
 def new_lines(result: NewMigration) -> Iterator[Line]:
+    yield from _log_lines(result) if result.imported is None else _import_lines(result)
+    if result.path:
+        yield f"Wrote {result.path}"
+        yield "Next: edit it, then run `migrate plan`"
+
+
+def _log_lines(result: NewMigration) -> Iterator[Line]:
     for id, count in result.explained.items():
         yield f"{id} explains {counted(count, 'failure')}"
     if result.not_droppable:
         failures = counted(len(result.not_droppable), "failure")
-        yield f"{failures} unexplained, which no drop can be confirmed for:"
+        yield f"{failures} unexplained, which no migration can be drafted for:"
         yield from (f"  {failure}" for failure in result.not_droppable[:_MOST_ROWS])
     if result.drafted:
         failures = counted(result.drafted, "failure")
         yield f"{failures} unexplained, and drafted as a list. A log is not evidence."
-    if result.path:
-        yield f"Wrote {result.path}"
-        yield "Next: edit it, then run `migrate plan`"
     elif result.not_droppable:
         yield "No migration was drafted."
-    else:
+    elif not result.path:
         yield "0 unexplained, so no migration was drafted."
+
+
+def _import_lines(result: NewMigration) -> Iterator[Line]:
+    if result.path:
+        yield f"{entry_counts(result.imported or 0, result.imported_configs)} to import"
+    else:
+        yield "No migration was drafted: nothing there both matches and is missing from the DBs."
+    for reason, count in result.left_out.items():
+        yield f"  {count:,} left out, {reason}"
 
 
 def git_setup_lines(result: GitSetup) -> Iterator[Line]:

@@ -118,13 +118,16 @@ def _db_lines(db: DbStatus) -> Iterator[Line]:
 
 def _phrase(migration: MigrationStatus) -> str:
     if migration.evidence:
-        return f"{migration.state} ({evidence_label(migration.evidence, migration.carried)})"
+        label = evidence_label(migration.evidence, migration.carried, migration.method)
+        return f"{migration.state} ({label})"
     return migration.state
 
 
 def _notes(migration: MigrationStatus) -> Iterator[str]:
     if migration.reason and migration.refusal != RefusalKind.NO_EVIDENCE.value:
         yield migration.reason
+    if migration.is_waiting and migration.perf_entries and not migration.entries:
+        yield f"it changes {counted(migration.perf_entries, 'perf entry')}"
     if migration.lapsed:
         yield f"it is applied, on evidence that does not count today: {migration.lapsed}"
     if migration.spared:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import click
 
+from migrator.state.policy import RETIREMENT
 from migrator.support.words import counted
 
 WIDTH = 100
@@ -72,8 +73,10 @@ def entry_counts(find: int, perf: int) -> str:
     return f"{find:,} find and {perf:,} perf entries"
 
 
-def evidence_label(class_: str | None, carried: bool = False) -> str:
+def evidence_label(class_: str | None, carried: bool = False, method: str | None = None) -> str:
     label = f"{class_ or 'no'} evidence"
+    if method == RETIREMENT:
+        label = f"retired by choice, on {label}"
     return f"{label}, carried" if carried else label
 
 

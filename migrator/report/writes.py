@@ -76,7 +76,7 @@ def _applied_db(db: AppliedDb) -> Iterator[Line]:
 
 
 def _outcome(outcome: Outcome) -> Iterator[Line]:
-    evidence = evidence_label(outcome.evidence, outcome.carried)
+    evidence = evidence_label(outcome.evidence, outcome.carried, outcome.method)
     colour, detail = {
         "applied": ("green", f"{entry_counts(outcome.entries, outcome.perf_entries)}, {evidence}"),
         "clean": ("green", "matches nothing"),

@@ -23,6 +23,7 @@ _KEYS = (
     "except_archs",
     "evidence",
     "sweeping",
+    "max_slowdown",
     "op",
 )
 
@@ -56,7 +57,16 @@ def load_migration(path: Path) -> Migration:
         except_archs=tuple(map(plain_arch, table.strings("except_archs") or ())),
         evidence=evidence,
         sweeping=table.get("sweeping", bool) or False,
+        max_slowdown=_max_slowdown(table),
     )
+
+
+def _max_slowdown(table: Table) -> float | None:
+    limit: float | None = table.values.get("max_slowdown")
+    if limit is not None and (type(limit) not in (int, float) or not limit >= 1):
+        next_step = "Write 1.5 to allow half as long again, or inf to allow anything."
+        raise table.error("max_slowdown", "max_slowdown must be a number from 1 up", next_step)
+    return limit
 
 
 def _operation(table: Table) -> Operation:

@@ -33,6 +33,7 @@ class Migration:
     except_archs: tuple[str, ...] = ()
     evidence: str = DEFAULT_METHOD
     sweeping: bool = False
+    max_slowdown: float | None = None
 
     @cached_property
     def checksum(self) -> str:

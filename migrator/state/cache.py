@@ -40,6 +40,7 @@ class Cache:
     def key(self, files: DbFiles, question: object) -> str:
         workspace = self._workspace
         paths: list[Path | str] = [*workspace.migration_files(), *files.paths.values()]
+        paths += workspace.imported_files()
         for folder in workspace.state_folders(files.name):
             paths += _walk(folder)
         settings = (

@@ -47,7 +47,9 @@ class Event:
     """One thing that was done to a DB.
 
     `changes` is the SHA-256 of the change record. `waiting` counts unapplied matches by checksum.
-    `relaxed` counts, by gate, the entries that a `restore` spared or brought back on its evidence.
+    `relaxed` counts, by gate, the entries that a `restore` spared or brought back on its evidence,
+    or that an `import` brought past it. `proves` holds the checksums of the migrations whose
+    relaxations such an import has put in force.
     """
 
     format: int = EVENT_FORMAT
@@ -64,6 +66,7 @@ class Event:
     entries: int = 0
     perf_entries: int = 0
     relaxed: dict[str, int] = Factory(dict)
+    proves: tuple[str, ...] = ()
     changes: str | None = None
     evidence: tuple[Citation, ...] = ()
     policy: Policy | None = None

@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from attrs import evolve
 
-from migrator.dbfiles.names import looks_like_a_db
+from migrator.dbfiles.names import TEXT_ENDINGS, looks_like_a_db
 from migrator.errors import InputError
 from migrator.state.workspace import CONFIG_NAME, Workspace, read_workspace, signers_files
 from migrator.support.toml_table import Table
@@ -148,7 +148,8 @@ def _workspace_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
         if path.parent == workspace.dbs and looks_like_a_db(path.name):
             paths.append(path)
     for path in tree.files(workspace.migrations):
-        if ".toml" in path.name.lower():
+        is_near = workspace.migrations in path.parents[:2]
+        if is_near and (".toml" in path.name.lower() or path.name.endswith(TEXT_ENDINGS)):
             paths.append(path)
     return paths + tree.files(workspace.state)
 

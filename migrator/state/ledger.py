@@ -115,7 +115,7 @@ class Ledger:
             is_exempt = event.format == 1 and event.id not in self.proposed
             if event.checksum == migration.checksum and (gate in event.relaxed or is_exempt):
                 return True
-        return False
+        return any(gate in e.relaxed and migration.checksum in e.proves for e in self.standing())
 
     def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
         return list(map(self.changes_of, self.applied(migration_id)))

@@ -9,6 +9,8 @@ from attrs import Factory, frozen
 EvidenceClass = Literal["hardware", "emulator", "simulated"]
 # Strongest first.
 EVIDENCE_CLASSES: tuple[EvidenceClass, ...] = get_args(EvidenceClass)
+# The evidence method for entries that are valid, but no longer wanted.
+RETIREMENT = "retirement"
 DIGEST_PARTS = ("test_binary", "miopen_library", "ck_library")
 TOOLCHAIN_PARTS = ("rocm", "hip", "compiler", *DIGEST_PARTS)
 

@@ -8,6 +8,7 @@ from typing import cast
 from attrs import Factory, evolve, field, frozen
 
 from migrator.dbfiles.names import (
+    TEXT_ENDINGS,
     DbFiles,
     DbName,
     db_names,
@@ -121,6 +122,11 @@ class Workspace:
             return []
         names = sorted(os.listdir(self.migrations))
         return [self.migrations / name for name in names if is_migration(name)]
+
+    def imported_files(self) -> list[Path]:
+        """All that an `import` may name: text beside the migrations, or in a folder there."""
+        paths = [*self.migrations.glob("*"), *self.migrations.glob("*/*")]
+        return sorted(path for path in paths if path.name.endswith(TEXT_ENDINGS))
 
     def select(self, selection: Selection, *, to_write: bool = False) -> list[DbFiles]:
         found = discover(self.dbs)

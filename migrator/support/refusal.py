@@ -12,6 +12,8 @@ class RefusalKind(Enum):
     MISSING_FACT = "missing-fact"
     CLASH = "clash"
     READ_ONLY = "read-only"
+    # It costs more than it allows.
+    TOO_SLOW = "too-slow"
     # It has to wait.
     PREREQUISITE = "prerequisite"
     UNVERIFIABLE = "unverifiable"

@@ -7,11 +7,11 @@ from attrs import evolve
 from migrator.changes.changeset import ChangeSet
 from migrator.changes.undo import touched_entries
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.keys import perf_key_of
 from migrator.engine.backing import backing_of, how_to_renew, subject_of
 from migrator.engine.checks.finding import Finding
 from migrator.engine.context import DbContext
 from migrator.engine.hints import RETRACT_COMMAND
+from migrator.engine.winners import too_slow
 from migrator.errors import InputError, NewerFormatError
 from migrator.state.events import Event
 from migrator.support.parallel import cores, ordered_map
@@ -68,7 +68,7 @@ def _record_finding(db: DbContext, event: Event, problem: str) -> Finding:
 def _record_error(
     db: DbContext, event: Event, changes: ChangeSet, records_are_readable: bool
 ) -> str | None:
-    if event.relaxed and event.kind != "apply":
+    if (event.relaxed or event.proves) and event.kind != "apply":
         return "only an apply event can relax a gate"
     if event.kind in ("adopt", "retract"):
         return f"an {event.kind} event cannot record changes" if changes or event.undoes else None
@@ -78,8 +78,6 @@ def _record_error(
         return "its digests contradict its change record"
     if (event.kind == "clean" and changes) or changes.find_count != event.entries:
         return "its count contradicts its change record"
-    if event.kind == "apply" and _has_stray_perf_changes(changes):
-        return "it changes perf entries that belong to none of its find entries"
     if event.kind == "revert" and records_are_readable and _undoes_too_much(db, event, changes):
         return "it changes entries that the reverted migration never touched"
     return None
@@ -90,12 +88,6 @@ def _breaks_the_chain(db: DbContext, event: Event) -> bool:
     if not parents or len(parents) != len(event.parents):
         return False
     return all(parent.after != event.before for parent in parents)
-
-
-def _has_stray_perf_changes(changes: ChangeSet) -> bool:
-    followed = {(perf_key_of(change.key), change.solver) for change in changes.entries}
-    changed = {(line.key, solver) for line in changes.perf_lines for _, solver in line.differences}
-    return not changed <= followed
 
 
 def _undoes_too_much(db: DbContext, revert: Event, changes: ChangeSet) -> bool:
@@ -110,11 +102,14 @@ def _evidence_findings(db: DbContext, event: Event) -> Iterator[Finding]:
     backing = backing_of(db, event)
     next_step = how_to_renew(db, event)
     refusal = backing.refusal
-    if event.id in db.ledger.proposed and (
-        conflict := db.receipts.conflict(subject_of(event), db.terms)
-    ):
-        refusal = conflict
-        next_step = f"Set the wrong run aside with `{RETRACT_COMMAND}`."
+    if event.id in db.ledger.proposed:
+        migration = db.graph.get(event.migration or "")
+        if conflict := db.receipts.conflict(subject_of(event), db.terms):
+            refusal = conflict
+            next_step = f"Set the wrong run aside with `{RETRACT_COMMAND}`."
+        elif migration and (slow := too_slow(migration, db.ledger.changes_of(event))):
+            refusal = slow
+            next_step = f"Or undo it with `migrate revert {migration.id} --db {db.name.base}`."
     if backing.is_outdated:
         problem = f"it stays valid, but today's rules would refuse its evidence: {refusal}"
         finding = _record_finding(db, event, problem)

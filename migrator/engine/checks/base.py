@@ -13,6 +13,8 @@ from migrator.engine.weakenings import how_weakened
 from migrator.errors import InputError
 from migrator.support.words import counted
 
+_FORBIDDEN = ("removed", "changed", "config-dropped")
+
 
 def against_base(
     comparison: BaseComparison, findings: list[Finding], strict: bool
@@ -125,7 +127,7 @@ def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
     for file in sorted(db.raw.keys() - comparison.base.raw.keys()):
         for migration in db.planner.migrations:
             changes = db.planner.plan(migration).changes.entries
-            gated = [c.name for c in changes if c.file == file and c.action != "added"]
+            gated = [c.name for c in changes if c.file == file and c.action in _FORBIDDEN]
             if not gated:
                 continue
             count = counted(len(gated), "entry")

@@ -92,7 +92,7 @@ def _migration_findings(
     plan = db.planner.plan(migration)
     about = evolve(about, items=tuple(str(change.name) for change in plan.to_confirm))
     if status.state == "regressed":
-        count = counted(plan.changes.find_count, "entry")
+        count = counted(plan.changes.count, "entry")
         yield evolve(about, message=f"{status.id} has regressed: it matches {count} again")
     elif status.is_waiting:
         yield evolve(about, kind="pending", severity=unfinished, message=_waiting_message(status))
@@ -104,6 +104,8 @@ def _waiting_message(status: MigrationStatus) -> str:
     message = f"{status.id} is {status.state}"
     if status.entries:
         message += f", {counted(status.entries, 'entry')}"
+    elif status.perf_entries:
+        message += f", {counted(status.perf_entries, 'perf entry')}"
     if status.spared:
         message += f", sparing {counted(status.spared, 'entry')}"
     return f"{message}: {status.reason or 'not applied yet'}"

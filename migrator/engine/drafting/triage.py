@@ -17,6 +17,7 @@ from migrator.errors import InputError
 from migrator.evidence.failures import (
     CALLED_FOR_BY,
     CALLS_FOR_REMOVAL,
+    REJECTIONS,
     Check,
     Failure,
     is_same_config,
@@ -24,20 +25,23 @@ from migrator.evidence.failures import (
 )
 from migrator.evidence.methods.dbsync.controls import Controls, count_entries, matched_entries
 from migrator.evidence.receipt import Claim
-from migrator.rules.expressions.facts import Facts, Undecided
-from migrator.rules.expressions.vocabulary import SOLVER_NAME
+from migrator.rules.expressions.facts import Facts, KeyFacts, Undecided, may_hold
+from migrator.rules.expressions.vocabulary import DB_NAMES, SOLVER_NAME
 from migrator.rules.migration import Migration
+from migrator.rules.operations.base import Operation
 from migrator.state.workspace import Selection, Workspace
+from migrator.support.reading import StrPath
 from migrator.support.words import counted
 
-_ABOUT_THE_CONFIG = (Check.INVALID_CONFIG, Check.INVALID_SOLUTION)
+_ABOUT_THE_CONFIG = (Check.INVALID_CONFIG, Check.INVALID_SOLUTION, Check.WRONG_WORKSPACE)
 
 
 @define
 class Triage:
     """A log's failures, sorted. One that several migrations explain counts for each.
 
-    `is_sweeping` is true if the unexplained ones are more than a list may take.
+    `is_sweeping` is true if the unexplained ones are more than a list may take. No operation can
+    mend those that are `not_droppable`.
     """
 
     explained: Counter[str] = Factory(Counter)
@@ -51,24 +55,36 @@ def triage_log(workspace: Workspace, path: Path, selection: Selection, sweeping:
     triage = Triage()
     for name, failures in failures_by_db(workspace, path, selection).items():
         db = DbContext(workspace, files_of(workspace, name), graph)
-        unexplained = []
-        for failure in one_for_each_entry(failures):
-            if ids := _explained_by(db, failure):
-                triage.explained.update(ids)
-            elif not _is_droppable(failure):
-                triage.not_droppable.append(f"{name.base}: {failure}")
-            elif failure.check in _ABOUT_THE_CONFIG:
-                unexplained.append(failure._replace(config=_config(db, failure)))
-            else:
-                unexplained.append(failure._replace(config=""))
-        if unexplained:
-            triage.unexplained[name] = unexplained
-            triage.is_sweeping |= _require_sound_build(db, failures, unexplained, sweeping, path)
+        sort_failures(triage, db, failures, sweeping, path)
     return triage
 
 
+def sort_failures(
+    triage: Triage, db: DbContext, failures: list[Failure], sweeping: bool, log: StrPath | None
+) -> None:
+    """Add one DB's failures. Raises InputError if they look like a broken build's."""
+    unexplained = []
+    for failure in one_for_each_entry(failures):
+        if ids := _explained_by(db, failure):
+            triage.explained.update(ids)
+        elif not _can_be_mended(failure):
+            triage.not_droppable.append(f"{db.name.base}: {failure}")
+        elif failure.check in _ABOUT_THE_CONFIG:
+            unexplained.append(failure._replace(config=_config(db, failure)))
+        else:
+            unexplained.append(failure._replace(config=""))
+    if unexplained:
+        drops = [failure for failure in unexplained if failure.check in CALLS_FOR_REMOVAL]
+        triage.is_sweeping |= _require_sound_build(db, failures, drops, sweeping, log)
+        triage.unexplained[db.name] = unexplained
+
+
 def _require_sound_build(
-    db: DbContext, failures: list[Failure], drafted: list[Failure], sweeping: bool, path: Path
+    db: DbContext,
+    failures: list[Failure],
+    drafted: list[Failure],
+    sweeping: bool,
+    path: StrPath | None,
 ) -> bool:
     """Hold the log to the controls that `verify` would. Returns whether the list is sweeping."""
     listed = Counter(failure.solver for failure in drafted if _holds(db, failure))
@@ -102,9 +118,7 @@ def _controls(db: DbContext, failures: list[Failure], drafted: list[Failure]) ->
     entries = count_entries(db.database)
     for solver in unknown:  # These are drafted whole.
         matched_counts[solver] = entries[solver]
-    rejected = {
-        (f.key, f.solver) for f in failures if f.check in CALLS_FOR_REMOVAL and _holds(db, f)
-    }
+    rejected = {f.entry for f in failures if f.check in REJECTIONS and _holds(db, f)}
     return Controls(
         matched=matched_counts,
         unmatched=entries - matched_counts,
@@ -123,10 +137,14 @@ def _holds(db: DbContext, failure: Failure) -> bool:
     return failure.solver in _line(db, failure)
 
 
-def _is_droppable(failure: Failure) -> bool:
-    if failure.check not in CALLS_FOR_REMOVAL or not SOLVER_NAME.fullmatch(failure.solver):
+def _can_be_mended(failure: Failure) -> bool:
+    if not SOLVER_NAME.fullmatch(failure.solver):
         return False
-    return failure.check is Check.UNKNOWN_SOLVER or parse_key(failure.key) is not None
+    if failure.check in (Check.UNKNOWN_SOLVER, Check.NOT_TUNABLE, Check.REPEATED_SOLVER):
+        return True
+    if failure.check not in CALLS_FOR_REMOVAL and not failure.required:
+        return False
+    return parse_key(failure.key) is not None
 
 
 def _config(db: DbContext, failure: Failure) -> str:
@@ -140,21 +158,55 @@ def _config(db: DbContext, failure: Failure) -> str:
 def _explained_by(db: DbContext, failure: Failure) -> list[str]:
     if failure.check is Check.UNKNOWN_SOLVER:
         return _removing_all_of(db, failure.solver)
+    if failure.check in (Check.NOT_TUNABLE, Check.REPEATED_SOLVER):
+        return _covering(db, failure)
     # The log may come from another revision, so an entry that the DB lacks is judged on the log.
     entries = _line(db, failure)
     entry = entries.get(failure.solver, Entry(failure.solver, ""))
     config = partial(_config, db, failure)
     facts = Facts(db.planner.gates.db_facts, failure.key, entry, tuple(entries), config)
-    return [m.id for m in db.planner.migrations if _answers(db, m, failure.check, facts)]
+    return [m.id for m in db.planner.migrations if _answers(db, m, failure, facts)]
 
 
-def _answers(db: DbContext, migration: Migration, check: Check, facts: Facts) -> bool:
+def _answers(db: DbContext, migration: Migration, failure: Failure, facts: Facts) -> bool:
     for op in migration.operations:
-        if any(check in CALLED_FOR_BY[action] for action in op.actions):
+        actions = op.actions
+        if _holds(db, failure):
+            actions -= {"config-dropped"}  # The entry would then fail for the lack of a config.
+        if any(failure.check in CALLED_FOR_BY[action] for action in actions):
             with suppress(Undecided):
                 if db.planner.gates.matches(migration, op, facts):
-                    return True
+                    return _sets_required_workspace(db, failure)
     return False
+
+
+def _sets_required_workspace(db: DbContext, failure: Failure) -> bool:
+    """A `set` that matches an entry explains nothing if it leaves a wrong value there."""
+    if not failure.required or not _holds(db, failure):
+        return True
+    entries = db.planner.sequence()[-1].after.files[db.name.hip_find_file].entries(failure.key)
+    return (
+        failure.solver not in entries or str(entries[failure.solver].workspace) == failure.required
+    )
+
+
+def _covering(db: DbContext, failure: Failure) -> list[str]:
+    """For a failure that names no find entry: the migrations that take all of its solver's."""
+    ids = []
+    for migration in db.planner.migrations:
+        for op in migration.operations:
+            answers = any(failure.check in CALLED_FOR_BY[action] for action in op.actions)
+            if answers and _reaches_all(db, op, failure.solver):
+                ids.append(migration.id)
+    return list(dict.fromkeys(ids))
+
+
+def _reaches_all(db: DbContext, op: Operation, solver: str) -> bool:
+    """A draft for several DBs limits each operation to one with `when`."""
+    when = op.selector.when
+    if not op.selector.covers(solver) or (when and not when.names <= DB_NAMES):
+        return False
+    return not when or may_hold(when.evaluate, KeyFacts(db.planner.gates.db_facts, ""))
 
 
 def _removing_all_of(db: DbContext, solver: str) -> list[str]:
@@ -163,7 +215,7 @@ def _removing_all_of(db: DbContext, solver: str) -> list[str]:
     if not plans:
         return []
     find_db = plans[-1].after.files.get(db.name.hip_find_file)
-    if find_db and any(solver in find_db.entries(key) for key in find_db.text.keys_with(solver)):
+    if find_db and find_db.keys_with(solver):
         return []
     ids = []
     for plan in plans:
@@ -172,7 +224,7 @@ def _removing_all_of(db: DbContext, solver: str) -> list[str]:
         removed = {
             c.solver for changes in records for c in changes.entries if c.action == "removed"
         }
-        gates = [op for op in migration.operations if op.is_gate]
+        gates = [op for op in migration.operations if "removed" in op.actions]
         if solver in removed or any(op.selector.takes_all_of(solver) for op in gates):
             ids.append(migration.id)
     return ids

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import tomli_w
 
 from migrator.dbfiles.names import DbName
 from migrator.engine.drafting.triage import Triage
-from migrator.evidence.failures import Check, Failure
+from migrator.errors import InputError
+from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
 from migrator.state import disk
 from migrator.state.workspace import Workspace
 
@@ -28,28 +30,67 @@ _LONGEST_SLUG = 48
 
 def write_migration(workspace: Workspace, title: str, body: str) -> str:
     """Under the next free number. Returns its path."""
-    path = workspace.migrations / f"{_last_number(workspace) + 1:04}_{_slug(title)}.toml"
+    path = workspace.migrations / f"{next_id(workspace, title)}.toml"
     disk.make_folder(workspace.migrations)
-    disk.create(path, f"title = {_quoted(title.strip())}\n{body}".encode())
+    disk.create(path, f"title = {quoted(title.strip())}\n{body}".encode())
     return str(path)
 
 
 def draft_text(triage: Triage) -> str:
-    """The body of a migration that lists the unexplained failures."""
+    """The body of a migration that mends the unexplained failures."""
     dbs = list(triage.unexplained)
     rows = [
         'reason = "Drafted from a failing DBSync log. Say here why these entries fail."',
-        f"archs = [{', '.join(_quoted(db.base) for db in dbs)}]",
+        f"archs = {quoted_list(db.base for db in dbs)}",
     ]
     if triage.is_sweeping:
         rows.append("sweeping = true")
     for db, failures in triage.unexplained.items():
-        start = ["", "[[op]]", 'kind = "drop"']
-        if len(dbs) > 1:
-            start.append(f"when = {_quoted(_only_on(db))}")
-        for selector in _selectors(failures):
-            rows += [*start, selector]
+        for kind, selector in _operations(failures):
+            rows += ["", "[[op]]", f"kind = {quoted(kind)}"]
+            if len(dbs) > 1:
+                rows.append(f"when = {quoted(_only_on(db))}")
+            if selector:
+                rows.append(selector)
     return "\n".join(rows) + "\n"
+
+
+def quoted(text: str) -> str:
+    encodable = text.encode(errors="replace").decode()
+    return tomli_w.dumps({"v": encodable}).removeprefix("v = ").rstrip("\n")
+
+
+def quoted_list(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(quoted, texts))}]"
+
+
+def _operations(failures: list[Failure]) -> Iterator[tuple[str, str]]:
+    """Each one's kind and selector. A failure that names no key is about a whole solver."""
+    solvers = defaultdict(list)
+    to_drop = []
+    to_set = []
+    for failure in failures:
+        if not failure.key:
+            solvers[failure.check].append(failure.solver)
+        elif failure.check in CALLS_FOR_REMOVAL:
+            to_drop.append(failure)
+        else:
+            to_set.append(failure)
+    if Check.UNKNOWN_SOLVER in solvers:
+        yield "drop", f"solvers = {quoted_list(solvers[Check.UNKNOWN_SOLVER])}"
+    if to_drop:
+        yield "drop", _entry_list(to_drop)
+    if to_set:
+        yield "set", _entry_list(to_set)
+    if Check.NOT_TUNABLE in solvers:
+        yield "drop-config", f"solvers = {quoted_list(solvers[Check.NOT_TUNABLE])}"
+    if Check.REPEATED_SOLVER in solvers:
+        yield "dedupe", ""
+
+
+def _entry_list(failures: list[Failure]) -> str:
+    rows = "".join(f"    {_inline_table(failure)},\n" for failure in failures)
+    return f"entries = [\n{rows}]"
 
 
 def _only_on(db: DbName) -> str:
@@ -58,30 +99,14 @@ def _only_on(db: DbName) -> str:
     return f"arch == '{db.arch}'"
 
 
-def _selectors(failures: list[Failure]) -> Iterator[str]:
-    """An unknown solver goes whole, and the rest entry by entry."""
-    solvers = []
-    entries = []
-    for failure in failures:
-        if failure.check is Check.UNKNOWN_SOLVER:
-            solvers.append(_quoted(failure.solver))
-        else:
-            entries.append(f"    {_inline_table(failure)},\n")
-    if solvers:
-        yield f"solvers = [{', '.join(solvers)}]"
-    if entries:
-        yield f"entries = [\n{''.join(entries)}]"
-
-
 def _inline_table(failure: Failure) -> str:
-    fields = {"key": failure.key, "solver": failure.solver, "config": failure.config}
-    pairs = [f"{name} = {_quoted(value)}" for name, value in fields.items() if value]
+    pairs = [f"key = {quoted(failure.key)}", f"solver = {quoted(failure.solver)}"]
+    # With its config pinned, or the lack of one, an entry that is tuned again is left alone.
+    if failure.config or failure.check is Check.NO_PERF_ENTRY:
+        pairs.append(f"config = {quoted(failure.config)}")
+    if failure.required:
+        pairs.append(f"workspace = {int(failure.required)}")
     return f"{{ {', '.join(pairs)} }}"
-
-
-def _quoted(text: str) -> str:
-    encodable = text.encode(errors="replace").decode()
-    return tomli_w.dumps({"v": encodable}).removeprefix("v = ").rstrip("\n")
 
 
 def _last_number(workspace: Workspace) -> int:
@@ -93,3 +118,12 @@ def _slug(title: str) -> str:
     plain = unicodedata.normalize("NFKD", title).encode("ascii", "ignore").decode()
     words = re.findall("[a-z0-9]+", plain.lower())
     return "_".join(words)[:_LONGEST_SLUG].rstrip("_") or "migration"
+
+
+def next_id(workspace: Workspace, title: str) -> str:
+    return f"{_last_number(workspace) + 1:04}_{_slug(title)}"
+
+
+def require_title(title: str) -> None:
+    if not title.strip():
+        raise InputError("the title is empty", "Say in a few words what the gate is.")

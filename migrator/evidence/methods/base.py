@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
+from migrator.changes.changeset import ChangeSet, EntryChange
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
 from migrator.evidence.receipt import Receipt
 from migrator.evidence.verdict import Standard, Verdict
+from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
 
 if TYPE_CHECKING:
@@ -38,6 +40,20 @@ class EvidenceMethod(ABC):
     def why_not_for(self, op: Operation) -> str | None:
         """Why it can never confirm such an operation."""
         return None
+
+    def require_fit(self, migration: Migration) -> None:
+        """Raises InputError if it can never confirm a migration."""
+        for op in migration.operations:
+            if problem := self.why_not_for(op):
+                raise migration.error("evidence", problem, "Move the others to another file.")
+
+    def promoted(self, changes: ChangeSet) -> list[EntryChange]:
+        """The lines' new winners, if they have to pass."""
+        return []
+
+    def notes(self, changes: ChangeSet) -> list[str]:
+        """What a reviewer should know of the limits of this evidence for these changes."""
+        return []
 
     @abstractmethod
     def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:

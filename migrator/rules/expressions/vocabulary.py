@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection
 from enum import Enum
+from functools import partial
 from math import inf
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
@@ -84,6 +85,14 @@ def _cu(facts: Facts) -> int:
     return _known(facts.db.name.cu, "the DB's name has no CU count")
 
 
+def _suffix(name: str, facts: Facts) -> bool:
+    settings = facts.problem.settings
+    is_set: bool = getattr(settings, name)
+    if not is_set and settings.unknown_suffix:
+        raise Undecided("unknown key suffix")
+    return is_set
+
+
 def _time(facts: Facts) -> float:
     return _known(facts.entry.time, "unreadable time")
 
@@ -123,6 +132,9 @@ NAMES: dict[str, Name] = {
     "layout": _of_key(Domain(Kind.TEXT, LAYOUTS), "problem.settings.layout"),
     "rank": _of_key(Domain(Kind.NUMBER, (2, 3)), "problem.rank"),
     "groups": _of_key(Domain(Kind.NUMBER, least=1), "problem.settings.groups"),
+    "key": _of_key(TEXT, "key"),
+    "tf32": Name(CONDITION, partial(_suffix, "tf32")),
+    "deterministic": Name(CONDITION, partial(_suffix, "deterministic")),
     "n": _of_key(_COUNT, "problem.n"),
     "c": _of_key(_COUNT, "problem.c"),
     "k": _of_key(_COUNT, "problem.k"),
@@ -157,4 +169,5 @@ FUNCTIONS = {
     "bit_length": Function(Kind.NUMBER, int.bit_length),
     "trailing_zeros": Function(Kind.NUMBER, arithmetic.trailing_zeros),
 }
-RESERVED = {*NAMES, *CONSTANTS, *FUNCTIONS, "config_field"}
+# Migrations that were written before a name came may use it under [op.let].
+RESERVED = {*NAMES, *CONSTANTS, *FUNCTIONS, "config_field"} - {"key", "tf32", "deterministic"}

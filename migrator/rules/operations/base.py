@@ -73,6 +73,12 @@ class Editor(Protocol):
     def is_gated(self, facts: Facts) -> bool:
         """Whether any migration removes such an entry. May raise Undecided."""
 
+    def is_barred(self, facts: Facts) -> bool:
+        """The same, but a relaxation that has failed its test does not count."""
+
+    def let_in(self, facts: Facts) -> None:
+        """Record a new entry. If only a relaxation lets it past a gate, its test proves that."""
+
     def gated_in_db(self, gate: str) -> list[Match]:
         """The entries that a gate would remove, until this migration's relaxation is in force."""
 
@@ -84,8 +90,8 @@ class Editor(Protocol):
 class Operation(ABC):
     """One `[[op]]` of a migration. It parses its own keys, and makes its own edits.
 
-    `actions` are the kinds of change that it makes to find entries. They decide the evidence that
-    it calls for, the failures that it explains, and whether it is a gate.
+    `actions` are the kinds of change that it makes. They decide the evidence that it calls
+    for, the failures that it explains, and whether it is a gate.
     """
 
     kind: ClassVar[str]
@@ -93,7 +99,7 @@ class Operation(ABC):
     # Keys that people may expect it to have, each with the problem and the next step.
     refused_keys: ClassVar[Mapping[str, tuple[str, str]]] = {}
     actions: ClassVar[frozenset[Action]]
-    # Whether its selector is for the entries in the DB, so that they are to be searched.
+    # Whether its selector is for the DB's find entries, so that they are to be searched.
     searches_db: ClassVar[bool] = True
     # Whether a `restore` can exempt entries from it.
     can_be_relaxed: ClassVar[bool] = False
@@ -119,8 +125,8 @@ class Operation(ABC):
 
     @property
     def is_gate(self) -> bool:
-        """Whether the entries that it matches must not be in a DB."""
-        return "removed" in self.actions
+        """Whether the entries that it matches must not be in a DB as they are."""
+        return not self.actions.isdisjoint(("removed", "config-dropped"))
 
     @property
     def relaxed_gate(self) -> str | None:

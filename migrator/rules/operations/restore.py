@@ -63,6 +63,12 @@ class Restore(Operation):
             returns.config(line.key, solver, removal.config, perf_lines)
         returns.finish()
         editor.relax(self.gate, spared, len(removals))
+        if not gated and not editor.records(self.gate) and editor.own_records() is None:
+            editor.note(
+                f"this DB has no record of what {self.gate} removed. "
+                "If those entries went by hand, bring them back from git: "
+                '`migrate new "TITLE" --from-rev REV --solver NAME`'
+            )
 
     def _to_bring_back(self, editor: Editor) -> list[_Removal]:
         history = LineHistory(editor.records())

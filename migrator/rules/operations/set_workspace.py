@@ -24,24 +24,43 @@ _MEASUREMENTS = {
 
 @frozen(eq=False)
 class SetWorkspace(Operation):
-    """Gives each entry the value of `workspace`.
+    """Gives each entry the value of the expression `workspace`, or its `listed` one.
 
     One that reads the old workspace is *relative*, and never runs twice on a value. Others stand.
     """
 
     kind = "set"
-    own_keys = ("workspace",)
+    own_keys = ("workspace", "entries")
     refused_keys = _MEASUREMENTS
     actions = frozenset({"changed"})
 
-    workspace: Expression
+    workspace: Expression | None
+    listed: dict[tuple[str, str], int]
 
     @classmethod
     def parse(cls, table: OperationTable) -> Self:
-        return cls(table.selector(), table.expression("workspace", Kind.NUMBER))
+        selector = table.selector(row_keys=("workspace",))
+        rows = table.toml.tables("entries")
+        if not rows or "workspace" in table.toml.values:
+            for row in rows:
+                if "workspace" in row.values:
+                    problem = "workspace is given both here and for the whole operation"
+                    raise row.error("workspace", problem, "Keep one of them.")
+            return cls(selector, table.expression("workspace", Kind.NUMBER), {})
+        listed: dict[tuple[str, str], int] = {}
+        for row in rows:
+            value = row.require("workspace", int)
+            if not 0 <= value <= _LARGEST_WORKSPACE:
+                raise row.error("workspace", f"{value} is no workspace size", "Give it in bytes.")
+            if listed.setdefault((row.values["key"], row.values["solver"]), value) != value:
+                problem = "this entry is listed with two workspaces"
+                raise row.error("workspace", problem, "Keep the one that the test requires.")
+        return cls(selector, None, listed)
 
     def own_meaning(self) -> dict[str, object]:
-        return {"workspace": self.workspace.meaning}
+        if self.workspace:
+            return {"workspace": self.workspace.meaning}
+        return {"workspaces": sorted([*entry, value] for entry, value in self.listed.items())}
 
     def edit(self, editor: Editor) -> None:
         values: dict[EntryName, int] = {}
@@ -93,6 +112,8 @@ class SetWorkspace(Operation):
             raise match.doubt
         if match.entry.workspace is None:
             raise Undecided("unreadable workspace")
+        if not self.workspace:
+            return self.listed[match.key, match.entry.solver]
         value = self.workspace.evaluate(match.facts)
         if type(value) is not int or not 0 <= value <= _LARGEST_WORKSPACE:
             raise Undecided(f"{value!r} is no workspace size")
@@ -100,7 +121,7 @@ class SetWorkspace(Operation):
 
     @property
     def is_relative(self) -> bool:
-        return "workspace" in self.workspace.names
+        return self.workspace is not None and "workspace" in self.workspace.names
 
 
 class _Rewrite(NamedTuple):
@@ -134,6 +155,6 @@ def _rewrites(records: Iterable[ChangeSet]) -> Iterator[_Rewrite]:
     for changes in records:
         for line in changes.find_lines:
             for action, solver in line.differences:
-                if action == "changed":
+                if action == "changed" and not line.is_new_measurement(solver):
                     old = line.before[solver].workspace
                     yield _Rewrite(line.name(solver), old, line.after[solver].workspace)

@@ -23,13 +23,14 @@ class OperationTable:
     def error(self, key: str | None, problem: str, next_step: str) -> InputError:
         return self.toml.error(key, problem, next_step)
 
-    def selector(self, may_be_empty: bool = False) -> Selector:
+    def selector(self, may_be_empty: bool = False, row_keys: tuple[str, ...] = ()) -> Selector:
+        """`row_keys` are what the rows of `entries` may hold besides an entry's name and config."""
         _ = self._lets  # A mistake there is an error even if nothing uses it.
         solvers = self._solvers()
         when = None
         if "when" in self.toml.values:
             when = self.expression("when", Kind.CONDITION)
-        selector = Selector(solvers, when, self._entries())
+        selector = Selector(solvers, when, self._entries(row_keys))
         if not may_be_empty and not selector.meaning():
             raise self.error(None, "this operation would match every entry", "Set solvers or when.")
         names_neighbours = when is not None and "line_solvers" in when.names
@@ -63,12 +64,12 @@ class OperationTable:
             return None
         return frozenset(_solver(self.toml, "solvers", name) for name in names)
 
-    def _entries(self) -> ListedEntries | None:
+    def _entries(self, row_keys: tuple[str, ...]) -> ListedEntries | None:
         if "entries" not in self.toml.values:
             return None
         entries: ListedEntries = {}
         for table in self.toml.tables("entries"):
-            table.allow("key", "solver", "config")
+            table.allow("key", "solver", "config", *row_keys)
             key = table.require("key", str)
             solver = _solver(table, "solver", table.require("solver", str))
             if not parse_key(key):

@@ -108,7 +108,8 @@ def matched_entries(claims: Iterable[Claim]) -> set[tuple[str, str]]:
     in_input: dict[tuple[str, str], bool] = {}
     for claim in claims:
         for change in claim.entries:
-            in_input.setdefault(change.entry, change.action != "added")
+            if change.action in ("removed", "added", "changed", "spared"):
+                in_input.setdefault(change.entry, change.action != "added")
     return {entry for entry, is_in_input in in_input.items() if is_in_input}
 
 

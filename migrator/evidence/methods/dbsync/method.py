@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from attrs import evolve
 
 from migrator.changes.edits import without
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.names import DbName
+from migrator.dbfiles.keys import parse_key
+from migrator.dbfiles.names import DbName, is_find_file
 from migrator.dbfiles.records import Entry
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.methods.dbsync.controls import count_unmatched
 from migrator.evidence.methods.dbsync.run_result import read_run
+from migrator.evidence.methods.dbsync.stand_ins import with_stand_ins
+from migrator.evidence.methods.dbsync.trial import TrialJudge
 from migrator.evidence.methods.dbsync.verdict import judge_dbsync
 from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim, Receipt, Run, Trial
 from migrator.evidence.verdict import Standard, Verdict
+from migrator.planning.plan import MigrationPlan
 
 if TYPE_CHECKING:
     from migrator.evidence.pending import Work
@@ -33,6 +37,7 @@ class DbSync(EvidenceMethod):
     program = "gtest"
     program_name = "miopen_gtest"
     tests_whole_db = True
+    trial_judge: ClassVar[type[TrialJudge]] = TrialJudge
 
     def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:
         if MLIR.solvers.match(entry.solver):
@@ -41,6 +46,8 @@ class DbSync(EvidenceMethod):
             return f"DBSync does not read OpenCL files; {_NUMERICS_ROUTE}"
         if entry.legacy_algorithm:
             return f"DBSync cannot read legacy values; {_NUMERICS_ROUTE}"
+        if not is_find_file(file) and not parse_key(key):
+            return "no find key maps to this perf key, so DBSync never reads it"
         return None
 
     def why_no_test(self, db: DbName) -> str | None:
@@ -54,27 +61,24 @@ class DbSync(EvidenceMethod):
     ) -> Receipt:
         """Test all migrations together, then without the refused ones, until a result holds."""
         db = work.db
-        plans = work.plans()
-        claims = tuple(map(Claim.of, plans))
-        receipt = evolve(
-            receipt, before=_runs_before(sandbox, db), unmatched=count_unmatched(db, claims)
-        )
-        verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
+        claims = _claims(work.plans())
+        receipt = evolve(receipt, before=_runs_before(sandbox, db, claims))
+        verdict = self.judge(receipt, sandbox.logs, db.name, standard)
         if verdict.whole:
             return evolve(receipt, claims=claims)
+        work.learn(verdict.runs[0].failures)
+        plans = work.plans()
+        receipt = evolve(receipt, unmatched=count_unmatched(db, _claims(plans)))
         refused: set[str] = set()
-        while any(plan.to_confirm for plan in plans) and not verdict.confirmed:
-            result = plans[-1].after
-            if result is db:  # A relaxation that only spares entries.
-                run = receipt.before[0]
-            else:
-                run = _test(sandbox, _numbered("after", len(receipt.trials)), result)
-            trial = Trial(tuple(map(Claim.of, plans)), run)
+        while any(plan.to_confirm for plan in plans):
+            trial = _trial(sandbox, receipt, db, plans)
             receipt = evolve(receipt, trials=(*receipt.trials, trial))
-            verdict = judge_dbsync(receipt, sandbox.logs, db.name, standard)
+            verdict = self.judge(receipt, sandbox.logs, db.name, standard)
+            if verdict.confirmed:
+                break
             # Leaving out the workspaces that are right already may be all that it takes.
             plans = work.plans(refused, verdict.right_values)
-            if tuple(map(Claim.of, plans)) == trial.claims:
+            if _claims(plans) == trial.claims:
                 refused.update(c.checksum for c in trial.claims if c.checksum in verdict.refusals)
                 plans = work.plans(refused, verdict.right_values)
         return receipt
@@ -82,16 +86,17 @@ class DbSync(EvidenceMethod):
     def judge(
         self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
     ) -> Verdict:
-        return judge_dbsync(receipt, logs, db, standard)
+        return judge_dbsync(receipt, logs, db, standard, self.trial_judge)
 
 
-def _runs_before(sandbox: "Sandbox", db: Database) -> tuple[Run, ...]:
+def _runs_before(sandbox: "Sandbox", db: Database, claims: tuple[Claim, ...]) -> tuple[Run, ...]:
     """The test crashes on an unknown solver. Take that out and run again, to see the rest."""
+    db, stand_ins = with_stand_ins(db, claims, "config-dropped")
     runs: list[Run] = []
     removed: set[str] = set()
     while True:
         run = _test(sandbox, _numbered("before", len(runs)), db)
-        runs.append(evolve(run, without=tuple(sorted(removed))))
+        runs.append(evolve(run, without=tuple(sorted(removed)), stand_ins=stand_ins))
         result = read_run(run, sandbox.logs, db.name)
         unknown = result.unknown_solvers - removed
         if not result.error or not unknown:
@@ -100,11 +105,24 @@ def _runs_before(sandbox: "Sandbox", db: Database) -> tuple[Run, ...]:
         removed |= unknown
 
 
+def _trial(sandbox: "Sandbox", receipt: Receipt, db: Database, plans: list[MigrationPlan]) -> Trial:
+    claims = _claims(plans)
+    result, stand_ins = with_stand_ins(plans[-1].after, claims, "config-added")
+    if result is db:  # A relaxation that only spares entries.
+        return Trial(claims, receipt.before[0])
+    run = _test(sandbox, _numbered("after", len(receipt.trials)), result)
+    return Trial(claims, evolve(run, stand_ins=stand_ins))
+
+
+def _claims(plans: list[MigrationPlan]) -> tuple[Claim, ...]:
+    return tuple(map(Claim.of, plans))
+
+
 def _without_solvers(db: Database, solvers: set[str]) -> Database:
     db = db.fork()
     find_db = db.files[db.name.hip_find_file]
     for solver in solvers:
-        for key in find_db.text.keys_with(solver):
+        for key in find_db.keys_with(solver):
             find_db.edit(key, partial(without, solver=solver))
     return db
 

@@ -19,6 +19,11 @@ class RunResult(NamedTuple):
 
     failures: frozenset[Failure] = frozenset()
     error: str | None = None
+    stand_ins: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def real_failures(self) -> list[Failure]:
+        return [f for f in self.failures if f.entry not in self.stand_ins]
 
     @property
     def unknown_solvers(self) -> set[str]:
@@ -53,7 +58,14 @@ def read_run(run: Run, logs: Mapping[str, str], db: DbName) -> RunResult:
         return RunResult(error=error)
     if bool(run.exit_code) != any(case.failures for case in cases):
         return RunResult(error=f"gave exit code {run.exit_code}, which contradicts its report")
-    return RunResult(frozenset(f for f in failures if f.check is not Check.KERNEL_DB))
+    stand_ins = frozenset((entry.key, entry.solver) for entry in run.stand_ins)
+    kept = set()
+    for failure in failures:
+        # A stand-in's workspace is made up.
+        is_made_up = failure.check is Check.WRONG_WORKSPACE and failure.entry in stand_ins
+        if failure.check is not Check.KERNEL_DB and not is_made_up:
+            kept.add(failure)
+    return RunResult(frozenset(kept), stand_ins=stand_ins)
 
 
 def _crash(run: Run, console: Console, db: DbName, aftermath: str) -> RunResult:

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from migrator.changes.changeset import EntryChange, RightValue
-from migrator.dbfiles.keys import perf_key_of
-from migrator.evidence.failures import CALLED_FOR_BY, CALLS_FOR_REMOVAL, Check, Failure
+from migrator.evidence.failures import Check, Failure
+from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
 from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
 from migrator.evidence.methods.dbsync.run_result import RunResult
 from migrator.evidence.parts import MLIR
@@ -14,35 +14,10 @@ from migrator.evidence.verdict import Partner, Standard
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
-KeyAndSolver = tuple[str, str]
-
-
-class Before:
-    """What the test found in the DB as it was.
-
-    A crash on an unknown solver is followed by a run without that solver, so there may be several.
-    """
-
-    def __init__(self, results: list[RunResult]) -> None:
-        self.failures = frozenset[Failure]().union(*(result.failures for result in results))
-        self.unknown_solvers = frozenset(RunResult(self.failures).unknown_solvers)
-        self.is_complete = bool(results) and not results[-1].error
-        self.error = None
-        if not self.is_complete and not self.unknown_solvers:
-            self.error = results[-1].error if results else "is missing"
-        self.rejected: set[KeyAndSolver] = set()
-        self._wrong_workspaces: set[KeyAndSolver] = set()
-        for failure in self.failures:
-            if failure.check in CALLS_FOR_REMOVAL and failure.key:
-                self.rejected.add((failure.key, failure.solver))
-            elif failure.check in CALLED_FOR_BY["changed"]:
-                self._wrong_workspaces.add((failure.key, failure.solver))
-
-    def calls_for_removal(self, change: EntryChange) -> bool:
-        return change.entry in self.rejected or change.solver in self.unknown_solvers
-
-    def calls_for_new_workspace(self, change: EntryChange) -> bool:
-        return change.entry in self._wrong_workspaces
+# These leave an entry as MIOpen reads it, so they depend on no other change to it.
+_UNCHAINED = ("deduplicated", "promoted")
+_ANSWERS_A_FAILURE = ("removed", "changed", "config-dropped")
+_VERBS = {"spared": "spares", "promoted": "makes a line's winner"}
 
 
 class TrialJudge:
@@ -62,8 +37,11 @@ class TrialJudge:
         self._chains: dict[KeyAndSolver, list[Partner]] = defaultdict(list)
         for claim in trial.claims:
             for change in claim.entries:
-                self._chains[change.entry].append(Partner(claim.id, change))
-        self._failing_after = {(f.key, f.solver): f for f in sorted(after.identities)}
+                if change.action not in _UNCHAINED:
+                    self._chains[change.entry].append(Partner(claim.id, change))
+        self._failing_after = {failure.entry: failure for failure in sorted(after.identities)}
+        if any(c.action == "config-added" for claim in trial.claims for c in claim.entries):
+            self._failing_after |= {f.perf_entry: f for f in sorted(after.identities) if f.key}
         self._new_failures = sorted(after.identities - RunResult(before.failures).identities)
         if not before.is_complete:
             # The crashed run vouches for nothing, but other solvers' entries were not touched.
@@ -76,11 +54,7 @@ class TrialJudge:
         listed_so_far: Counter[str] = Counter()
         for claim in self._claims:
             listed = listed_so_far + Counter(claim.listed)
-            refusal = (
-                self._not_needed(claim)
-                or self._unsound_build(claim, listed)
-                or self._fails_afterwards(claim)
-            )
+            refusal = self.why_uncalled_for(claim, listed) or self._fails_afterwards(claim)
             if refusal:
                 refusals[claim.checksum] = refusal
             elif not claim.sweeping:
@@ -89,6 +63,9 @@ class TrialJudge:
         if not refusals and (refusal := self._bad_result()):
             return {claim.checksum: refusal for claim in self._claims}
         return refusals
+
+    def why_uncalled_for(self, claim: Claim, listed: Counter[str]) -> Refusal | None:
+        return self._not_needed(claim) or self._unsound_build(claim, listed)
 
     def partners(self) -> dict[EntryChange, list[Partner]]:
         partners = {}
@@ -106,9 +83,7 @@ class TrialJudge:
         if not self._before.is_complete or self._after.error:
             return
         checksums = {claim.id: claim.checksum for claim in self._claims}
-        wrong = {
-            (f.key, f.solver) for f in self._after.failures if f.check is Check.WRONG_WORKSPACE
-        }
+        wrong = {f.entry for f in self._after.failures if f.check is Check.WRONG_WORKSPACE}
         for entry, chain in self._chains.items():
             if any(link.change.action != "changed" for link in chain):
                 continue
@@ -126,7 +101,7 @@ class TrialJudge:
         if not passed:
             return None
         count = counted(len(passed), "entry")
-        if len(passed) == sum(change.action in ("removed", "changed") for change in claim.entries):
+        if len(passed) == sum(change.action in _ANSWERS_A_FAILURE for change in claim.entries):
             text = f"the build lacks this gate: {count} matched and none failed"
         else:
             text = f"the rule changes more than the test flagged: {count} did not fail"
@@ -134,15 +109,28 @@ class TrialJudge:
         return Refusal(RefusalKind.NOT_NEEDED, f"{text}, such as {example}")
 
     def _was_needed(self, change: EntryChange) -> bool:
-        if change.action == "spared" or not self._is_in_input(change):
+        if change.action not in _ANSWERS_A_FAILURE and change.action != "added":
             return True
+        if not self._is_in_input(change):
+            return True
+        if change.action == "config-dropped":
+            return self._before.calls_for_dropping_config(change)
         if self._is_removed(change) or self._chains[change.entry][0].change.action == "removed":
             return self._before.calls_for_removal(change)
         return self._before.calls_for_new_workspace(change)
 
     def _unsound_build(self, claim: Claim, listed: Counter[str]) -> Refusal | None:
-        removals = (change for change in claim.entries if change.action == "removed")
-        for solver in sorted({change.solver for change in removals if self._is_in_input(change)}):
+        solvers = set()
+        for change in claim.entries:
+            if change.action == "removed" and self._is_in_input(change):
+                solvers.add(change.solver)
+            # No missing part makes a solver cease to be tunable.
+            if (
+                change.action == "config-dropped"
+                and change.solver not in self._before.untunable_solvers
+            ):
+                solvers.add(change.solver)
+        for solver in sorted(solvers):
             if refusal := self._no_control(claim, solver, listed[solver]):
                 return refusal
         return None
@@ -160,7 +148,7 @@ class TrialJudge:
 
     def _fails_afterwards(self, claim: Claim) -> Refusal | None:
         for change in self._lasting(claim):
-            verb = "spares" if change.action == "spared" else "writes"
+            verb = _VERBS.get(change.action, "writes")
             failure = self._failing_after.get(change.entry)
             if change.solver in self._after.unknown_solvers:
                 failure = self._failing_after["", change.solver]
@@ -172,9 +160,9 @@ class TrialJudge:
                 return Refusal(RefusalKind.NOT_COVERED, text)
         if not self._new_failures:
             return None
-        touched = {(perf_key_of(change.key), change.solver) for change in claim.entries}
+        touched = {change.perf_entry for change in claim.entries}
         for failure in self._new_failures:
-            if (perf_key_of(failure.key), failure.solver) in touched:
+            if failure.perf_entry in touched:
                 return _regression(failure)
         return None
 
@@ -188,14 +176,16 @@ class TrialJudge:
     def _lasting(self, claim: Claim) -> Iterator[EntryChange]:
         """What a claim writes or spares that is still there when the trial's result is tested."""
         for change in claim.entries:
-            if change.action != "removed" and not self._is_removed(change):
+            takes_away = change.action in ("removed", "config-dropped", "deduplicated")
+            if not takes_away and not self._is_removed(change):
                 yield change
 
     def _is_in_input(self, change: EntryChange) -> bool:
-        return self._chains[change.entry][0].change.action != "added"
+        return self._chains[change.entry][0].change.action not in ("added", "config-added")
 
     def _is_removed(self, change: EntryChange) -> bool:
-        return self._chains[change.entry][-1].change.action == "removed"
+        chain = self._chains.get(change.entry)
+        return chain is not None and chain[-1].change.action in ("removed", "config-dropped")
 
 
 def _regression(failure: Failure) -> Refusal:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.failures import Check, Failure, one_for_each_entry
+from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.controls import Controls, matched_entries
 from migrator.evidence.methods.dbsync.run_result import RunResult, read_run
-from migrator.evidence.methods.dbsync.trial import Before, TrialJudge
+from migrator.evidence.methods.dbsync.trial import TrialJudge
 from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt import Receipt, Run
 from migrator.evidence.verdict import FailingRun, Observation, Standard, Verdict
@@ -16,7 +17,11 @@ from migrator.support.refusal import Refusal, RefusalKind
 
 
 def judge_dbsync(
-    receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
+    receipt: Receipt,
+    logs: Mapping[str, str],
+    db: DbName,
+    standard: Standard,
+    judge_of: type[TrialJudge],
 ) -> Verdict:
     """Only a trial in which every migration holds confirms anything: that result was tested."""
     if not standard.is_format_1 and (unloaded := _unloaded_part(receipt.before, logs)):
@@ -35,10 +40,10 @@ def judge_dbsync(
         text = f"the run before the change {before.error}"
         return Verdict(whole=Refusal(RefusalKind.BAD_RUN, text))
     controls = _controls(receipt, before, standard)
-    verdict.runs.append(_failing_run(receipt.input, before.failures, controls))
+    verdict.runs.append(_failing_run(receipt.input, before.real_failures, controls))
     for trial in receipt.trials:
         after = read(trial.run)
-        judge = TrialJudge(trial, before, after, controls, standard)
+        judge = judge_of(trial, before, after, controls, standard)
         refusals = judge.refusals()
         if not standard.is_format_1 and (unloaded := _unloaded_part([trial.run], logs)):
             refusals = {claim.checksum: unloaded for claim in trial.claims}
@@ -48,7 +53,7 @@ def judge_dbsync(
             verdict.refusals.pop(claim.checksum, None)
         verdict.refusals |= refusals
         if not after.error:
-            verdict.runs.append(_failing_run(trial.run.staged, after.failures, controls))
+            verdict.runs.append(_failing_run(trial.run.staged, after.real_failures, controls))
         if not refusals:
             verdict.confirmed = trial.claims
             verdict.partners = judge.partners()

@@ -1,0 +1,78 @@
+"""The files of an `import`: measured entries and their configs, in MIOpen's text format."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+from attrs import Factory, define
+
+from migrator.dbfiles.keys import is_perf_key, parse_key
+from migrator.dbfiles.names import DbName, user_file
+from migrator.dbfiles.records import ALGORITHMS, Entry, entries_on
+from migrator.dbfiles.storage.container import unpack
+from migrator.errors import InputError
+from migrator.support.limits import DEFAULT_UNPACKED_BYTES
+from migrator.support.reading import read_bytes, sha256
+
+# By key, then by solver.
+Lines = dict[str, dict[str, Entry]]
+
+
+@define
+class Measurements:
+    """What some files hold for one GPU. `finds` goes by backend."""
+
+    finds: dict[str, Lines] = Factory(lambda: defaultdict(dict))
+    configs: Lines = Factory(dict)
+
+    def digest(self) -> str:
+        """Of the entries, and not of their order or line ends."""
+        rows = []
+        for part, lines in {**self.finds, "perf": self.configs}.items():
+            for key, entries in lines.items():
+                rows += [(part, key, entry.item) for entry in entries.values()]
+        return sha256(json.dumps(sorted(rows)).encode())
+
+
+def read_measurements(paths: list[Path]) -> dict[DbName | None, Measurements]:
+    """By the GPU that each file's name gives, if it gives one."""
+    by_gpu: dict[DbName | None, Measurements] = defaultdict(Measurements)
+    for path in paths:
+        known = user_file("".join(path.name.partition("gfx")[1:]))
+        _add_file(by_gpu[known[0] if known else None], path)
+    return dict(by_gpu)
+
+
+def _add_file(measurements: Measurements, path: Path) -> None:
+    text = unpack(read_bytes(path, DEFAULT_UNPACKED_BYTES), path, DEFAULT_UNPACKED_BYTES, 1).text
+    if text.ill_formed:
+        raise _bad_line(path, text.ill_formed[0], "it is not `key=solver:value;...`")
+    if not text.has_records:
+        raise InputError("it holds no entry", "Put the measured lines there.", file=path)
+    backend = "OpenCL" if ".OpenCL." in path.name else "HIP"
+    for number, key in enumerate(text.keys):
+        if not key:
+            continue
+        entries = {}
+        for solver, entry in entries_on(text.line(number)).items():
+            if solver != solver.strip():
+                raise _bad_line(path, number, f"{solver!r} has a space that MIOpen would not skip")
+            entries[solver] = entry._replace(value=entry.value.strip())
+        # As in MIOpen, the first line of a key wins.
+        if is_perf_key(key):
+            measurements.configs.setdefault(key, entries)
+        elif not parse_key(key):
+            raise _bad_line(path, number, f"{key[:200]!r} is neither a find key nor a perf key")
+        elif all(map(is_measured, entries.values())):
+            measurements.finds[backend].setdefault(key, entries)
+        else:
+            raise _bad_line(path, number, "a find value is not `time,workspace,algorithm`")
+
+
+def is_measured(entry: Entry) -> bool:
+    has_algorithm = entry.algorithm in ALGORITHMS
+    return has_algorithm and entry.time is not None and entry.workspace is not None
+
+
+def _bad_line(path: Path, number: int, problem: str) -> InputError:
+    return InputError(problem, "Correct the line, or delete it.", file=path, line=number + 1)
