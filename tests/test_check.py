@@ -147,7 +147,7 @@ def test_a_refresh_that_happens_to_lack_gated_entries_only_warns(gated):
         ),
         (
             with_record("\n ConvAsmImplicitGemmGTCDynamicWrwXdlopsNHWC:wrw", "\n-Other:wrw"),
-            "belong to none",
+            "no receipt confirms",
         ),
     ],
     ids=text_id,

@@ -30,7 +30,7 @@ AFTER = "stage.startswith('after')"
         ({"parameter": '("gfx942", 228)'}, "ran the test for (gfx942, 228)"),
         ({"print": "Handle CU count: 4 Parameter Value: 0"}, "saw 4 multiprocessors"),
         ({"rules": {}}, "the build lacks this gate"),
-        ({"rules": {7: ELEMENT_GATE}}, "the build lacks this gate"),
+        ({"rules": {12: ELEMENT_GATE}}, "the build lacks this gate"),
         (
             {"rules": {8: f"{ELEMENT_GATE} and n != 141"}},
             "changes more than the test flagged: 1 entry did not fail",

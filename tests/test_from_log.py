@@ -104,7 +104,7 @@ def test_a_log_with_two_causes_is_attributed_to_both_migrations(project):
     assert len(list(project.root.glob("migrations/*"))) == 2
 
 
-def test_unknown_solvers_are_drafted_whole_and_other_failures_are_only_listed(two_dbs):
+def test_unknown_solvers_are_drafted_whole_and_what_nothing_mends_is_only_listed(two_dbs):
     two_dbs.migration(
         "0001_set", op("set", when="n == 3", workspace=0), op(solvers="Known"), op(when="time > 5")
     )
@@ -112,11 +112,11 @@ def test_unknown_solvers_are_drafted_whole_and_other_failures_are_only_listed(tw
         two_dbs,
         f"{HEADER}[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id B, val.vals 2\n"
         "[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id Known, val.vals 2\n"
-        f"[1] PDB entry does not exist for tunable fdb-key:{key(1)}: solverA pdb-select-query: \n"
+        f"[1] Ill-formed find-db value fdb-key:{key(1)}, Solver: A:x\n"
         f"[1] Wrong workspace fdb-key:{key(3)}, Solver: A perf config:\n",
     )
     assert "0001_set explains 2 failures" in result
-    assert f"A on {key(1)} (no perf entry)" in result
+    assert f"A on {key(1)} (unreadable find value)" in result
     assert drafted(two_dbs)["op"] == [{"kind": "drop", "solvers": ["B"]}]
 
 

@@ -13,7 +13,7 @@ from kit.tables import text_id
 from migrator.support.limits import GIB, MIB
 
 FIND = find_line(key(1), A=1, B=2) + find_line(key(2), A=1) + find_line(key(3), B=1, A=2)
-PERF = perf_line(key(1), A="x", B="y") + perf_line(key(3), A="z")
+PERF = perf_line(key(1), A="x", B="y") + perf_line(key(3), A="z", B="y")
 BUILD = {6: "solver == 'A'"}
 FORMS = {
     "CRLF": lambda text: text.replace("\n", "\r\n"),

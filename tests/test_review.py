@@ -218,7 +218,7 @@ def test_retune_lists_the_worst_first_and_forgets_what_was_tuned_again(reviewed)
     def batches():
         sizes = []
         for row in reviewed("retune").out.splitlines():
-            if not row.startswith("#"):
+            if row.startswith("MIOpenDriver"):
                 command = shlex.split(row)
                 sizes.append(command[command.index("-n") + 1])
         return sizes

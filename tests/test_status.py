@@ -58,7 +58,7 @@ def test_an_empty_workspace_says_how_to_start(project):
 
 
 def test_fleet_puts_the_most_work_first(gated):
-    gated.write(find_line(key(500, "W"), **{WRW: 1}), db="gfx90a68")
+    gated.write(find_line(key(500, "W"), **{WRW: 1}), "", db="gfx90a68")
     first_column = [row.split()[0] for row in gated("fleet").out.splitlines()]
     assert first_column == ["DB", "gfx942130", "gfx90a68"]
     assert list(gated("fleet", "--json").json) == ["include"]

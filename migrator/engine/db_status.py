@@ -9,7 +9,7 @@ from migrator.engine.backing import backing_of
 from migrator.engine.consistency import lacks_perf_db
 from migrator.engine.context import DbContext
 from migrator.engine.hints import need_of
-from migrator.engine.last_test import disagreeing_runs, still_failing
+from migrator.engine.last_test import disagreeing_runs, has_every_config, still_failing
 from migrator.engine.notes import unverifiable_note
 from migrator.engine.statuses import DbStatus, MigrationStatus, State
 from migrator.planning.plan import MigrationPlan
@@ -46,7 +46,7 @@ def migration_statuses(db: DbContext) -> tuple[MigrationStatus, ...]:
 
 
 def _warnings(db: DbContext) -> Iterator[str]:
-    if lacks_perf_db(db.database):
+    if lacks_perf_db(db.database) and not has_every_config(db):
         yield "its perf-db is missing, and it has tunable solvers"
     applied = db.ledger.applied()
     if applied and applied[-1].policy:

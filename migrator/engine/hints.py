@@ -10,6 +10,11 @@ PIN_OR_RETRACT = (
     "Pin the toolchain that you ship, with `toolchain` under [evidence] in migrate.toml, "
     f"or set a run aside with `{RETRACT_COMMAND}`."
 )
+# The operations of an applied rename cannot change, but what it depends on can.
+MEND_CLASH = (
+    "Write a migration that drops the old solver's entry there, "
+    "and name it under depends_on in the rename."
+)
 _MOST_DBS_NAMED = 3
 # Whatever else is refused needs a new receipt.
 _NEEDS = {

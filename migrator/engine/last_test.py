@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import repeats_on
@@ -11,7 +11,6 @@ from migrator.engine.statuses import DisagreeingRuns, LastTest, MigrationStatus
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.disagreements import Disagreement
 from migrator.evidence.failures import Check, Failure, is_same_config, one_for_each_entry
-from migrator.evidence.receipt_files import receipt_path
 from migrator.evidence.verdict import Verdict
 from migrator.support.refusal import RefusalKind
 
@@ -26,10 +25,9 @@ class StillFailing:
     receipt: str
     failures: list[Failure]
     is_current: bool
-    path: str = ""
 
     def summary(self) -> LastTest:
-        return LastTest(len(self.failures), self.is_current, self.receipt, self.path)
+        return LastTest(len(self.failures), self.is_current, self.receipt)
 
 
 def still_failing(db: DbContext) -> StillFailing | None:
@@ -37,9 +35,16 @@ def still_failing(db: DbContext) -> StillFailing | None:
     for checked in db.receipts.accepted(db.terms):
         verdict = checked.verdict(db.terms)
         if verdict.runs:
-            failing = _still_failing(db.database, checked, verdict)
-            return evolve(failing, path=receipt_path(db.workspace, db.name, checked.id))
+            return _still_failing(db.database, checked, verdict)
     return None
+
+
+def has_every_config(db: DbContext) -> bool:
+    """Whether the test saw these very files and missed none. It knows best what is tunable."""
+    failing = still_failing(db)
+    if not failing or not failing.is_current:
+        return False
+    return all(failure.check is not Check.NO_PERF_ENTRY for failure in failing.failures)
 
 
 def disagreeing_runs(

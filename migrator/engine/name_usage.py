@@ -1,7 +1,8 @@
 """Which of the names that migrations use occur in one DB."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from migrator.dbfiles.edited_file import EditedFile
 from migrator.engine.context import DbContext
 from migrator.engine.name_warnings import Absent, NameUsage
 from migrator.rules.migration import Migration
@@ -28,7 +29,7 @@ def _absent(db: DbContext, migration: Migration, new_solvers: set[str]) -> tuple
     finds = db.database.finds.values()
     solvers = set()
     for solver in migration.named_solvers - new_solvers:
-        if not any(find_db.text.has_solver(solver) for find_db in finds):
+        if not any(file.text.has_solver(solver) for file in _files_searched(db, migration)):
             solvers.add(solver)
     entries = set()
     for key, solver in migration.listed_entries:
@@ -42,6 +43,12 @@ def _absent(db: DbContext, migration: Migration, new_solvers: set[str]) -> tuple
     absent = [Absent(solver) for solver in sorted(solvers)]
     absent += [Absent(solver, key) for key, solver in sorted(entries) if solver not in solvers]
     return tuple(absent)
+
+
+def _files_searched(db: DbContext, migration: Migration) -> Iterable[EditedFile]:
+    if any("config-dropped" in op.actions for op in migration.operations):
+        return db.database.files.values()
+    return db.database.finds.values()
 
 
 def _file_warnings(db: DbContext) -> Iterator[str]:

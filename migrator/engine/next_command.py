@@ -28,9 +28,9 @@ def next_command(surveys: Sequence[Survey]) -> str:
             return f"migrate plan --db {db.db}  # says what {stuck[0].id} lacks"
     if unrecorded := [db.db for db in dbs if any(m.needs == "apply" for m in db.migrations)]:
         return f"{on_dbs('apply', unrecorded)}  # records what is clean"
-    for db in dbs:
-        if db.test and db.test.failing:
-            return draft_command(db.test.path)
+    for survey in surveys:
+        if survey.status.test and survey.status.test.failing:
+            return draft_command(survey.test_path)
     if any(db.migrations for db in dbs):
         return "migrate check"
     return 'migrate new "TITLE"'

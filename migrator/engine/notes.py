@@ -1,5 +1,6 @@
 """What several commands say of a migration's plan."""
 
+from migrator.engine.hints import MEND_CLASH
 from migrator.errors import InputError
 from migrator.evidence.methods.registry import METHODS
 from migrator.planning.plan import MigrationPlan
@@ -33,6 +34,6 @@ def require_no_clash(plan: MigrationPlan) -> None:
     if plan.is_refused_for(RefusalKind.CLASH):
         raise InputError(
             f"on {plan.before.name.base}, {plan.refusal}",
-            "Narrow the rename with `when`, or drop one of the two entries first.",
+            MEND_CLASH,
             file=plan.migration.path,
         )

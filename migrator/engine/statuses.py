@@ -53,13 +53,12 @@ class LastTest:
     """The last accepted run of StaticFDBSync on a DB.
 
     `failing` counts the entries that failed and are still in the DB. `current` is true if the run
-    saw the very files that the DB has now. `path` is the receipt's folder.
+    saw the very files that the DB has now.
     """
 
     failing: int
     current: bool
     receipt: str
-    path: str = ""
 
     def describe(self) -> str:
         if self.failing:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import median
 
 from attrs import Factory, frozen
@@ -25,18 +25,15 @@ SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
 
 @frozen
 class Counts:
-    """How many entries, or lines, met each fate. A `renamed` entry is also removed and added."""
+    """How many entries, or lines, met each fate. A renamed entry is removed and added."""
 
     removed: int = 0
     added: int = 0
     changed: int = 0
-    renamed: int = 0
 
     @classmethod
-    def of(cls, changes: Sequence["EntryDelta"]) -> "Counts":
-        old_names = sum(bool(change.renamed_to) for change in changes)
-        new_names = sum(bool(change.renamed_from) for change in changes)
-        return cls(**Counter(c.action for c in changes), renamed=max(old_names, new_names))
+    def of(cls, actions: Iterable[str]) -> "Counts":
+        return cls(**Counter(actions))
 
 
 @frozen
@@ -212,18 +209,18 @@ def _file_delta(
     changes: Sequence[EntryDelta],
 ) -> FileDelta:
     own_changes = [change for change in changes if change.file == file]
-    by_solver = defaultdict(list)
+    actions = defaultdict(list)
     for change in own_changes:
-        by_solver[change.solver].append(change)
-    most_changed_first = sorted(by_solver, key=lambda solver: (-len(by_solver[solver]), solver))
+        actions[change.solver].append(change.action)
+    most_changed_first = sorted(actions, key=lambda solver: (-len(actions[solver]), solver))
     return FileDelta(
         file=file,
         kind="find" if is_find_file(file) else "perf",
         before=before.digests().get(file),
         after=after.digests().get(file),
-        entries=Counts.of(own_changes),
-        lines=Counts(**Counter(_fate(line) for line in lines if line.file == file)),
-        by_solver={solver: Counts.of(by_solver[solver]) for solver in most_changed_first},
+        entries=Counts.of(change.action for change in own_changes),
+        lines=Counts.of(_fate(line) for line in lines if line.file == file),
+        by_solver={solver: Counts.of(actions[solver]) for solver in most_changed_first},
     )
 
 

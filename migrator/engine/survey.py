@@ -17,11 +17,15 @@ if TYPE_CHECKING:
 
 @frozen
 class Survey:
-    """All that `status` needs of one DB. `verify_commands` goes by evidence method."""
+    """All that `status` needs of one DB.
+
+    `verify_commands` goes by evidence method, and `test_path` is the receipt of its last test.
+    """
 
     status: DbStatus
     usage: NameUsage
     verify_commands: dict[str, str]
+    test_path: str
 
 
 def surveys_of(workspace: Workspace, dbs: Sequence[DbFiles]) -> list[Survey]:
@@ -32,7 +36,10 @@ def _survey(db: "DbContext") -> Survey:
     from migrator.engine.db_status import db_status
     from migrator.engine.name_usage import name_usage
     from migrator.evidence.methods.registry import METHODS
+    from migrator.evidence.receipt_files import receipt_path
 
     db.require_faithful_migrations()
     commands = {name: method.command for name, method in METHODS.items()}
-    return Survey(db_status(db), name_usage(db), commands)
+    status = db_status(db)
+    test_path = receipt_path(db.workspace, db.name, status.test.receipt) if status.test else ""
+    return Survey(status, name_usage(db), commands, test_path)

@@ -1,9 +1,13 @@
 """Phrases and rows for a DB's changes, shared by the text and Markdown reports."""
 
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from math import ceil
 from statistics import median
 
+from attrs import asdict
+
+from migrator.dbfiles.names import is_find_file
 from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta
 from migrator.engine.winners import LostWinner
 from migrator.report.terminal import evidence_label
@@ -14,24 +18,33 @@ _BAR = 30
 
 
 def counts_text(counts: Counts) -> str:
-    numbers = {
-        "removed": counts.removed - counts.renamed,
-        "added": counts.added - counts.renamed,
-        "changed": counts.changed,
-        "renamed": counts.renamed,
-    }
-    phrases = [f"{number:,} {action}" for action, number in numbers.items() if number > 0]
-    return ", ".join(phrases) or "none"
+    return _fates_text(Counter(asdict(counts)))
 
 
-def total(delta: DbDelta, kind: str) -> Counts:
-    parts = [file.entries for file in delta.files if file.kind == kind]
-    return Counts(
-        removed=sum(part.removed for part in parts),
-        added=sum(part.added for part in parts),
-        changed=sum(part.changed for part in parts),
-        renamed=sum(part.renamed for part in parts),
-    )
+def entries_text(changes: Iterable[EntryDelta]) -> str:
+    """A rename counts once."""
+    fates: Counter[str] = Counter()
+    for change in changes:
+        if not change.renamed_from:
+            fates["renamed" if change.renamed_to else change.action] += 1
+    return _fates_text(fates)
+
+
+def totals(delta: DbDelta) -> tuple[str, str]:
+    """For the find entries, and for the perf entries."""
+    find = entries_text(change for change in delta.changes if is_find_file(change.file))
+    perf = entries_text(change for change in delta.changes if not is_find_file(change.file))
+    return find, perf
+
+
+def solver_rows(delta: DbDelta, file: str) -> list[tuple[str, str]]:
+    """The most changed first."""
+    by_solver = defaultdict(list)
+    for change in shown_changes(delta):
+        if change.file == file:
+            by_solver[change.solver].append(change)
+    solvers = sorted(by_solver, key=lambda solver: (-len(by_solver[solver]), solver))
+    return [(solver, entries_text(by_solver[solver])) for solver in solvers]
 
 
 def ratio(slowdown: float | None) -> str:
@@ -110,3 +123,8 @@ def change_text(change: EntryDelta) -> str:
     values = " -> ".join(value for value in (change.before, change.after) if value is not None)
     text = f"{SIGNS[change.action]} {change.key} {change.solver}:{values}"
     return f"{text}, a repeat" if change.repeat else text
+
+
+def _fates_text(fates: Counter[str]) -> str:
+    phrases = [f"{fates[fate]:,} {fate}" for fate in (*SIGNS, "renamed") if fates[fate]]
+    return ", ".join(phrases) or "none"

@@ -11,11 +11,13 @@ from migrator.report.delta import (
     alarms,
     backing,
     counts_text,
+    entries_text,
     gains_summary,
     histogram_rows,
     ratio,
     shown_changes,
-    total,
+    solver_rows,
+    totals,
     winners_summary,
 )
 from migrator.report.markdown import Section, bullets, code, fit, link, prose, table
@@ -84,8 +86,7 @@ def _disagreement(runs: DisagreeingRuns) -> str:
 def _summary_row(delta: DbDelta) -> tuple[str, ...]:
     return (
         code(delta.db),
-        counts_text(total(delta, "find")),
-        counts_text(total(delta, "perf")),
+        *totals(delta),
         f"{len(delta.lost_winners):,}",
         ratio(delta.worst_slowdown),
         "; ".join(sorted({backing(cause) for cause in delta.causes})) or "none",
@@ -138,19 +139,19 @@ def _facts(delta: DbDelta) -> Iterator[str]:
 
 
 def _file_tables(delta: DbDelta) -> Iterator[Section]:
-    file_rows = []
-    solver_rows = []
+    by_file = []
+    by_solver = []
     for file in delta.files:
         if file.before == file.after:
             continue
         digests = code(short(file.before)), code(short(file.after))
-        counts = counts_text(file.entries), counts_text(file.lines)
-        file_rows.append((code(file.file), *digests, *counts))
-        for solver, entries in file.by_solver.items():
-            solver_rows.append((code(solver), file.kind, counts_text(entries)))
+        entries = entries_text(change for change in delta.changes if change.file == file.file)
+        by_file.append((code(file.file), *digests, entries, counts_text(file.lines)))
+        for solver, counts in solver_rows(delta, file.file):
+            by_solver.append((code(solver), file.kind, counts))
     headings = ("File", "Before", "After", "Entries", "Lines")
-    yield table("Files and digests", headings, file_rows, tuple)
-    yield table("By solver", ("Solver", "DB", "Entries"), solver_rows, tuple)
+    yield table("Files and digests", headings, by_file, tuple)
+    yield table("By solver", ("Solver", "DB", "Entries"), by_solver, tuple)
 
 
 def _bar_row(bin: tuple[str, str, str]) -> tuple[str, ...]:

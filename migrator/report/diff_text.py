@@ -16,8 +16,9 @@ from migrator.report.delta import (
     histogram_rows,
     ratio,
     shown_changes,
+    solver_rows,
     succession,
-    total,
+    totals,
     winners_summary,
 )
 from migrator.report.terminal import (
@@ -141,8 +142,7 @@ def _nearness(near: NearThreshold) -> str:
 def _heading(delta: DbDelta) -> Line:
     if not delta.changes:
         return [Painted(delta.db, "cyan"), ": no entry changed, only order or layout"]
-    find = counts_text(total(delta, "find"))
-    perf = counts_text(total(delta, "perf"))
+    find, perf = totals(delta)
     return [Painted(delta.db, "cyan"), f": find entries {find}; perf entries {perf}"]
 
 
@@ -152,8 +152,7 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
             yield ""
             yield f"  {file.file}  {short(file.before)} -> {short(file.after)}"
             yield f"    lines: {counts_text(file.lines)}"
-            rows = [(solver, counts_text(counts)) for solver, counts in file.by_solver.items()]
-            yield from table(rows, "<>", "    ")
+            yield from table(solver_rows(delta, file.file), "<>", "    ")
     if delta.renamed:
         yield ""
     for renaming in delta.renamed:

@@ -177,17 +177,22 @@ class Migrator:
 
     def run(self):
         """Every migration, those that have run before included: a gate is a standing rule."""
+        self.written_in_earlier_runs = set(self.written_values)
+        for id in self.migrations:
+            self.run_one(id)
+        return self.db
+
+    def run_one(self, id):
         actions = {
             "drop": self._drop,
+            "drop-config": self._drop_config,
+            "dedupe": self._dedupe,
             "rename": self._rename,
             "set": self._set,
             "restore": self._restore,
         }
-        self.written_in_earlier_runs = set(self.written_values)
-        for id, operations in self.migrations.items():
-            for operation in operations:
-                actions[operation["kind"]](id, operation)
-        return self.db
+        for operation in self.migrations[id]:
+            actions[operation["kind"]](id, operation)
 
     def _matches(self, id, operation, entry):
         if operation["kind"] == "rename" and entry["solver"] == operation["to"]:
@@ -225,6 +230,16 @@ class Migrator:
                 self.emptied_lines.add((entry["backend"], entry["key"]))
         if operation.get("perf") != "keep":
             self.db.remove_unused_configs(dropped)
+
+    def _drop_config(self, id, operation):
+        """For a rule that reads only the solver and the config."""
+        for configs in self.db.perf.values():
+            for solver, config in list(configs.items()):
+                if selects(operation, {"solver": solver, "config": config}):
+                    del configs[solver]
+
+    def _dedupe(self, id, operation):
+        """Nothing that MIOpen reads changes."""
 
     def _rename(self, id, operation):
         new_name = operation["to"]

@@ -22,6 +22,7 @@ MESSAGES = {
         "[2] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} "
         "pdb-select-query:  Loading {perf_key}"
     ),
+    "10": "[1] Non-Tunable solver found in PDB{solver}",
     "13": (
         "[1] KDB entry not found for  fdb-key:{key}, Solver: {solver} perf config:{config} "
         "filename: a.s"
@@ -72,7 +73,9 @@ def dbsync(build, folder, report):
                 failures.append(message)
             for check, rule in rules.items():
                 if eval(rule, names, entry):
-                    failures.append(MESSAGES[check].format(**entry))
+                    failures.append(message_of(check, entry, build))
+        if build.get("repeats"):
+            failures += repeated_solvers(perf_db.read_text("utf-8-sig"))
     print("\n".join(failures))
 
     if mode == "crash":
@@ -86,6 +89,25 @@ def dbsync(build, folder, report):
     if failures and mode != "exit 0":
         return 1
     return 0
+
+
+def message_of(check, entry, build):
+    """`required` is an expression for the workspace that an entry needs."""
+    message = MESSAGES[check].format(**entry)
+    if check != "12" or "required" not in build:
+        return message
+    required = eval(build["required"], {}, entry)
+    values = f"  recorded\n    Which is: {entry['workspace']}\n  required\n    Which is: {required}"
+    return f"Expected equality of these values:\n{values}\n{message}"
+
+
+def repeated_solvers(perf_text):
+    for line in perf_text.splitlines():
+        key, _, body = line.partition("=")
+        solvers = [item.partition(":")[0] for item in body.split(";")]
+        for solver in sorted(set(solvers)):
+            if solvers.count(solver) > 1:
+                yield f"Duplicate ID in perf DB: {solver}; key: {key}"
 
 
 def driver(build, calls):

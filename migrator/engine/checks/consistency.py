@@ -13,26 +13,30 @@ from migrator.engine.checks.finding import Finding, unless_strict
 from migrator.engine.comparison import BaseComparison
 from migrator.engine.context import DbContext
 from migrator.engine.hints import DRAFT_AND_VERIFY
+from migrator.engine.last_test import has_every_config
 from migrator.support.words import counted
 
 
 def all_inconsistencies(db: DbContext, strict: bool) -> Iterator[Finding]:
     database = db.database
-    if consistency.lacks_perf_db(database):
-        yield _no_perf_db(db, strict)
-    yield from _missing_configs(db, consistency.missing_configs(database), strict)
+    if not has_every_config(db):
+        if consistency.lacks_perf_db(database):
+            yield _no_perf_db(db, strict)
+        yield from _missing_configs(db, consistency.missing_configs(database), strict)
     yield from _repeats(db, consistency.repeated_solvers(database), strict)
 
 
 def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
     db = comparison.now
     before = comparison.base.database
+    yield from _repeats(db, consistency.newly_repeated_solvers(comparison.lines), strict)
+    if has_every_config(db):
+        return
     if not consistency.lacks_perf_db(db.database):
         missing = consistency.newly_missing_configs(before, db.database, comparison.lines)
         yield from _missing_configs(db, missing, strict)
     elif not consistency.lacks_perf_db(before):
         yield _no_perf_db(db, strict)
-    yield from _repeats(db, consistency.newly_repeated_solvers(comparison.lines), strict)
 
 
 def _no_perf_db(db: DbContext, strict: bool) -> Finding:

@@ -9,11 +9,12 @@ from migrator.engine.checks.audit import audit_events, audit_files
 from migrator.engine.checks.finding import Finding, Severity, unless_strict
 from migrator.engine.context import DbContext
 from migrator.engine.db_status import migration_statuses
-from migrator.engine.hints import PIN_OR_RETRACT, RETRACT_COMMAND, draft_command
+from migrator.engine.hints import MEND_CLASH, PIN_OR_RETRACT, RETRACT_COMMAND, draft_command
 from migrator.engine.last_test import disagreeing_runs, still_failing
 from migrator.engine.statuses import MigrationStatus
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.receipt_files import receipt_path
+from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted
 
 
@@ -119,6 +120,8 @@ def _next_step(db: DbContext, status: MigrationStatus) -> str:
         return f"Run {apply}."
     if status.needs == "retract":
         return f"Set the wrong run aside with `{RETRACT_COMMAND}`."
+    if status.refusal == RefusalKind.CLASH.value:
+        return MEND_CLASH
     return f"See `migrate status --db {db.name.base}`."
 
 
