@@ -58,7 +58,9 @@ def undo(
     if undone.db.perf:
         file = db.name.perf_file
         kept = already_undone | _configs_to_leave(undone.db, changes, left_alone)
-        undone.blocked += _undo_file(undone.db.perf, file, changes.lines.get(file, ()), kept)
+        blocked = _undo_file(undone.db.perf, file, changes.lines.get(file, ()), kept)
+        counted = {(perf_key_of(name.key), name.solver) for name in undone.blocked}
+        undone.blocked += [name for name in blocked if (name.key, name.solver) not in counted]
         _return_shared_configs(undone.db, changes)
     return undone
 

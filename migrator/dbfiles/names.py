@@ -15,7 +15,7 @@ ARCH = r"gfx(?:[89][0-9a-f]{2}|1[0-9a-f]{3})"
 TEXT_ENDINGS = (".txt", ".txt.bz2")
 _BASE = re.compile(rf"({ARCH})(?:_([0-9]{{1,4}})|([0-9a-f]{{0,4}}))")
 _SYSTEM_FILE = re.compile(r"(gfx\w+)\.((?:HIP|OpenCL)\.fdb\.txt|db\.txt|db)(?:\.bz2)?")
-_USER_FILE = re.compile(r"(gfx\w+)\.(HIP|OpenCL)(?:\..+)?\.u(f?)db\.txt")
+_USER_FILE = re.compile(r"(gfx\w+)\.(HIP|OpenCL)(?:\.(?!.*fusion\.).+)?\.u(f?)db\.txt")
 _DB_LIKE = re.compile(r"(?i)\W*gfx.*[._]u?f?db\b.*")
 # MIOpen's own side files and other kinds of DB, and the copies that people and git leave.
 _NO_DB = re.compile(r"^\.|\.fusion\.|\.(?:time|lock|bak|orig)$|~$")

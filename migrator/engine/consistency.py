@@ -1,6 +1,6 @@
 """What StaticFDBSync would find wrong with a DB that takes no GPU to see."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
 
 from migrator.changes.changeset import EntryName, RecordChange
@@ -19,12 +19,12 @@ def lacks_perf_db(db: Database) -> bool:
     return any(any(map(is_tunable, text.common_solvers)) for text in db.find_texts().values())
 
 
-def missing_configs(db: Database) -> list[EntryName]:
+def missing_configs(db: Database, once_tuned: Set[str]) -> list[EntryName]:
     """Tunable entries with no perf entry, of those that the test examines. `db` is unedited."""
     file = db.name.hip_find_file
     if not db.perf or file not in db.files:
         return []
-    needs_config = _needs_config(db)
+    needs_config = _needs_config([db], once_tuned)
     find = db.files[file].text
     perf = db.perf.text
     first_lines = dict(zip(reversed(perf.keys), reversed(range(len(perf))), strict=True))
@@ -45,12 +45,15 @@ def missing_configs(db: Database) -> list[EntryName]:
 
 
 def newly_missing_configs(
-    before: Database, after: Database, lines: Iterable[RecordChange]
+    before: Database,
+    after: Database,
+    lines: Iterable[RecordChange],
+    once_tuned: Set[str] = frozenset(),
 ) -> list[EntryName]:
     """Real DBs lack perf entries already, so a change answers only for those that it adds."""
     if not after.perf and not before.perf:
         return []
-    needs_config = _needs_config(before, after)
+    needs_config = _needs_config([before, after], once_tuned)
     missing = set()
     for line in lines:
         for name in _newly_exposed(after, line):
@@ -87,15 +90,15 @@ def _newly_exposed(after: Database, line: RecordChange) -> Iterator[EntryName]:
                 yield EntryName(file, key, solver)
 
 
-def _needs_config(*dbs: Database) -> Callable[[str], bool]:
-    """A solver that is not known is tunable if it has any perf entry. The test skips MLIR."""
+def _needs_config(dbs: Iterable[Database], once_tuned: Set[str]) -> Callable[[str], bool]:
+    """A solver that is not known is tunable if it has, or had, a config. The test skips MLIR."""
     perf_texts = [db.perf.text for db in dbs if db.perf]
 
     @cache
     def needs_config(solver: str) -> bool:
         known = is_tunable(solver)
         if known is None:
-            return any(text.has_solver(solver) for text in perf_texts)
+            return solver in once_tuned or any(text.has_solver(solver) for text in perf_texts)
         return known and not MLIR.solvers.match(solver)
 
     return needs_config

@@ -22,7 +22,8 @@ def all_inconsistencies(db: DbContext, strict: bool) -> Iterator[Finding]:
     if not has_every_config(db):
         if consistency.lacks_perf_db(database):
             yield _no_perf_db(db, strict)
-        yield from _missing_configs(db, consistency.missing_configs(database), strict)
+        missing = consistency.missing_configs(database, _once_tuned(db))
+        yield from _missing_configs(db, missing, strict)
     yield from _repeats(db, consistency.repeated_solvers(database), strict)
 
 
@@ -33,7 +34,9 @@ def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Fi
     if has_every_config(db):
         return
     if not consistency.lacks_perf_db(db.database):
-        missing = consistency.newly_missing_configs(before, db.database, comparison.lines)
+        missing = consistency.newly_missing_configs(
+            before, db.database, comparison.lines, _once_tuned(db)
+        )
         yield from _missing_configs(db, missing, strict)
     elif not consistency.lacks_perf_db(before):
         yield _no_perf_db(db, strict)
@@ -84,6 +87,11 @@ def _missing_configs(
                 next_step=f"To bring it back, run {steps}.",
             )
         yield finding
+
+
+def _once_tuned(db: DbContext) -> set[str]:
+    changes = (change for record in db.ledger.changes() for change in record.entries)
+    return {change.solver for change in changes if change.config}
 
 
 def _configs_taken(db: DbContext) -> dict[tuple[str, str], str | None]:
