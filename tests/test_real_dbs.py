@@ -8,6 +8,7 @@ import pytest
 from kit import reference
 from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
 from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, op
+from kit.real_miopen import items_of, key_of
 
 UNTOUCHED = ("6b8c2b77d99f4abf", "1f5d304066a7b1e1")
 ELEMENT_DIGESTS = ("e56ab6e44568d5a4", "256504f162872418")
@@ -133,6 +134,56 @@ def test_upstreams_own_clean_ups(project, real, name, unordered, expected):
     add_example(project.add_files(real / "cleanups" / name), name)
     (find,) = [text for file, text in project.planned().items() if file.endswith(".fdb.txt")]
     assert digest(find, unordered) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("drop-eleven-solvers", "7cf858a7a1d38bc6"), ("drop-by-config", "9cd3026d96813add")],
+)
+def test_upstreams_retirements_are_applied(project, machine, real, name, expected):
+    add_example(project.add_files(real / "cleanups" / name), name)
+    project.db = project("status", "--json").json["dbs"][0]["db"]
+    project.refusal()
+    project.land(machine.become(project.db).build({}))
+    assert digest(project.read(), unordered=True) == expected
+
+
+def test_dedupe_changes_only_the_lines_with_a_repeat(project, real):
+    project.add_files(real / "oddities", "gfx942130.db.*").migration("0001_a", op("dedupe"))
+    changed = 0
+    deduped = project.planned()["gfx942130.db.txt"].splitlines()
+    for before, after in zip(project.read("db").splitlines(), deduped, strict=True):
+        first_items = {}
+        for item in items_of(before):
+            first_items.setdefault(item.partition(":")[0], item)
+        assert items_of(after) == list(first_items.values())
+        changed += before != after
+    assert changed == 8646
+
+
+def entries_and_configs(find, perf):
+    return {(key_of(line), item) for line in (find + perf).splitlines() for item in items_of(line)}
+
+
+def test_half_of_the_gfx950_pair_imports_the_rest_but_for_a_gate(project, machine, real):
+    project.db = "gfx950100"
+    whole = [next(real.glob(f"user-dbs/gfx950*.{k}.txt")).read_text() for k in ("ufdb", "udb")]
+    project.write(*("".join(text.splitlines(keepends=True)[::2]) for text in whole))
+    project.add_shipped(BYTES)("new", "Tuned", "--from-user-db", real / "user-dbs")
+    project.land(machine.become("gfx950100").build({8: BYTE_GATE}))
+
+    wanted = entries_and_configs(*reference.drop(*whole, BYTE_GATE))
+    assert len(entries_and_configs(*whole) - wanted) == 4
+    assert entries_and_configs(*project.texts()) == wanted
+
+
+def test_a_hand_removal_comes_back_from_git_as_far_as_it_is_asked_to(project, real):
+    whole = project.add_files(real / "gfx942").commit().texts()
+    project.write(*reference.drop(*whole, ASM_GATE)).commit()
+    project("new", "Bring back", "--from-rev", "HEAD^", "--when", "direction != 'W'")
+    wanted = reference.drop(*whole, f"{ASM_GATE} and direction == 'W'")
+    assert wanted != project.texts()
+    assert entries_and_configs(*project.planned_texts()) == entries_and_configs(*wanted)
 
 
 def test_the_markdown_of_121_018_removals_fits_a_pr(project, real):

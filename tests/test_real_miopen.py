@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from kit import reference
+from kit import reference, world
 from kit.needs import tool
 from kit.project import REPOSITORY, Project, op
 from kit.real_miopen import (
@@ -29,6 +29,7 @@ GEMM = "GemmFwdRest"
 GEMM_1X1 = "GemmFwd1x1_0_1"
 CK = "ConvHipImplicitGemmGroupFwdXdlops"
 WINOGRAD = "ConvBinWinogradRxSf3x2"
+NAIVE = "ConvDirectNaiveConvFwd"
 MIB = 2**20
 
 
@@ -186,6 +187,81 @@ def test_a_rule_that_misses_a_failing_entry_leaves_it_on_show(gated, miopen):
     gated("check")
     gated("check", "--strict", code=1)
     miopen.verify(gated, "--strict", code=1)
+
+
+def make_inapplicable(db, entry):
+    """A backward solver on a forward shape."""
+    db.finds[0][entry["key"]]["GemmBwdRest"] = "99,0,miopenConvolutionFwdAlgoGEMM"
+
+
+def spoil_config(db, entry):
+    db.perf[entry["perf_key"]][WINOGRAD] = "0"
+
+
+def lose_config(db, entry):
+    del db.perf[entry["perf_key"]][WINOGRAD]
+
+
+def tune_the_untunable(db, entry):
+    db.finds[0][entry["key"]].setdefault(NAIVE, "99,0,miopenConvolutionFwdAlgoDirect")
+    db.perf[entry["perf_key"]][NAIVE] = "1"
+
+
+def plant(project, lines, *faults):
+    """Each fault goes on a line of its own, among real lines that pass."""
+    project.accept("simulated")
+    find, perf = lines.pair(lines.find[::200])
+    victims = []
+    for entry in reference.entries(find, perf):
+        if entry["solver"] == WINOGRAD and entry["direction"] == "F":
+            victims.append(entry)
+    db = reference.Db(find, perf)
+    for fault, entry in zip(faults, victims, strict=False):
+        fault(db, entry)
+    world.write_db(project, db)
+
+
+def find_entries(find):
+    return {(key_of(line), item) for line in find.splitlines() for item in items_of(line)}
+
+
+def test_four_faults_are_mended_by_one_draft_and_one_apply(project, miopen, lines):
+    plant(project, lines, make_inapplicable, spoil_config, lose_config, tune_the_untunable)
+    log = miopen.run_test(project).out
+    for message in ("not applicable", "Invalid perf", "does not exist", "Non-Tunable"):
+        assert message in log
+
+    miopen.verify(project, "--draft", "Mend", "--strict")
+    project("apply", "--all")
+
+    assert miopen.run_test(project, miopen.wanted_kernels(project)).code == 0
+    project("check", "--strict")
+
+
+@pytest.mark.parametrize("fault", [make_inapplicable, spoil_config, lose_config])
+def test_a_draft_leaves_the_find_entries_that_upstreams_cleaner_leaves(
+    project, miopen, lines, fault
+):
+    plant(project, lines, fault)
+    planted = find_entries(project.read())
+    cleaned = find_entries(miopen.cleaned_find_db(project))
+
+    miopen.verify(project, "--draft", "Mend", "--strict")
+    project("apply", "--all")
+
+    left = find_entries(project.read())
+    assert len(planted ^ left) == 1
+    # An older cleaner leaves an inapplicable entry where it is.
+    assert cleaned == left or (fault is make_inapplicable and cleaned == planted)
+
+
+def test_a_config_that_no_find_entry_uses_is_tested_through_a_stand_in(project, miopen, lines):
+    plant(project, lines, spoil_config)
+    project.write(reference.drop(*project.texts(), "config == '0'")[0])
+    project.migration("0001_a", op("drop-config", solvers=WINOGRAD, when="config == '0'"))
+    miopen.verify(project)
+    project("apply", "--all")
+    assert not re.search(rf"{WINOGRAD}:0\b", project.read("db"))
 
 
 @pytest.fixture(params=["no CK", "no assembler"])

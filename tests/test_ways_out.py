@@ -225,3 +225,17 @@ def test_two_names_of_one_gpu_that_lie_side_by_side_share_no_history(project, ma
     project.write(FIND, PERF, db="gfx120140")
     assert project.status(db="gfx120140")["state"] == "pending"
     assert project.status(db="gfx1201_32")["state"] == "applied"
+
+
+def test_a_restore_that_spares_all_of_its_gates_entries_asks_for_a_run(project):
+    project.write(FIND, PERF).migration("0001_a", op(solvers="A"))
+    project.migration("0002_relax", op("restore", from_="0001_a", when="n > 0"))
+    assert project.status("0002")["needs"] == "verify"
+    assert project("status", "--json").json["next"].startswith("migrate verify")
+
+
+def test_a_receipt_that_a_message_names_is_found_from_any_folder(project, machine):
+    project.write(FIND, PERF).verify(machine.build(REJECTS_A))
+    (receipt,) = project.state("receipts/*")
+    project("new", "Mend", "--from-log", receipt.relative_to(project.root))
+    assert "A:" not in project.planned_texts()[0]

@@ -79,7 +79,7 @@ def _decide_in_order(
     refused: set[str] = set()
     for migration in migrations:
         plan = planner.plan(migration, current)
-        if refusal := _waits_for(db, plan, refused) or barred.get(migration.id):
+        if refusal := barred.get(migration.id) or _waits_for(db, plan, refused):
             decision = Decision(plan, refusal)
         else:
             decision = _decide_alone(db, plan, absent)
@@ -159,4 +159,6 @@ def _gates_without_their_relaxation(db: DbContext, decisions: list[Decision]) ->
         for id in db.planner.gates_landing_with(relaxation):
             if id in by_id and not by_id[id].refusal:
                 barred[id] = refusal.within(f"it lands with {relaxation.id}, which relaxes it")
+                # It keeps its own reason, or each would say that it waits for the other.
+                barred[relaxation.id] = refusal
     return barred

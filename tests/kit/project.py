@@ -48,8 +48,16 @@ def op(kind="drop", **keys):
     """An operation as TOML. Write `from_` for the key `from`."""
     text = f'[[op]]\nkind = "{kind}"\n'
     for name, value in keys.items():
-        text += f"{name.rstrip('_')} = {json.dumps(value)}\n"
+        text += f"{name.rstrip('_')} = {_toml(value)}\n"
     return text
+
+
+def _toml(value):
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{name} = {_toml(item)}' for name, item in value.items())}}}"
+    return json.dumps(value)
 
 
 def edit_json(path, **fields):

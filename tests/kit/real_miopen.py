@@ -55,17 +55,26 @@ class RealMiopen:
 
     def run_test(self, project, kernels=()):
         """StaticFDBSync on the project's gfx942130, with no help from migrator."""
+        return self._run(project, kernels, {})[0]
+
+    def cleaned_find_db(self, project):
+        """What upstream's cleaner makes of it."""
+        return self._run(project, (), {"MIOPEN_DBSYNC_CLEAN": "1"})[1]
+
+    def _run(self, project, kernels, variables):
         with TemporaryDirectory() as system, TemporaryDirectory() as user:
             for kind in ("HIP.fdb", "db"):
                 Path(system, f"gfx942130.{kind}.txt").write_text(project.read(kind))
             write_kdb(Path(system, "gfx942.kdb"), kernels)
+            folders = {"MIOPEN_SYSTEM_DB_PATH": system, "MIOPEN_USER_DB_PATH": user}
             done = subprocess.run(
                 [self.launcher, self.gtest, "--gtest_filter=*StaticFDBSync*"],
-                env=os.environ | {"MIOPEN_SYSTEM_DB_PATH": system, "MIOPEN_USER_DB_PATH": user},
+                env=os.environ | folders | variables,
                 capture_output=True,
                 text=True,
             )
-        return Result(done.returncode, done.stdout, done.stderr)
+            find = Path(system, "gfx942130.HIP.fdb.txt").read_text()
+        return Result(done.returncode, done.stdout, done.stderr), find
 
     def wanted_kernels(self, project):
         """The file name and compiler arguments of each kernel that the test looks for."""

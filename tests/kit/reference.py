@@ -16,7 +16,8 @@ WIDTHS = {"FP32": 4, "FP16": 2, "BF16": 2, "INT8": 1}
 
 def describe(key):
     """What a find key says of its problem, and the perf key that goes with it."""
-    head, _, suffix = key.partition("_")
+    is_tf32 = key.endswith("_cxTF32")
+    head, _, suffix = key.removesuffix("_cxTF32").partition("_")
     fields = head.split("-")
     rank = 2 if "x" in fields[3] else 3
     first = fields[: rank + 1]
@@ -38,6 +39,8 @@ def describe(key):
     for values in (pad, stride, dilation):
         perf += depth_last(values.split("x"), "0")
     perf += [bias, groups, layout, dtype, direction]
+    if is_tf32:
+        perf.append("TF32")
     return {
         "n": int(n),
         "direction": direction,

@@ -51,6 +51,9 @@ class Triage:
 
 
 def triage_log(workspace: Workspace, path: Path, selection: Selection, sweeping: bool) -> Triage:
+    # Messages name a receipt from the workspace's root, wherever the user stands.
+    if not path.exists() and (workspace.root / path).exists():
+        path = workspace.root / path
     graph = load_migrations(workspace)
     triage = Triage()
     for name, failures in failures_by_db(workspace, path, selection).items():
