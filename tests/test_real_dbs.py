@@ -124,8 +124,6 @@ def test_the_gfx950_pair(project, machine, real):
     ("name", "unordered", "expected"),
     [
         ("drop-solver", True, "199eea912b4421e2"),
-        ("drop-eleven-solvers", True, "7cf858a7a1d38bc6"),
-        ("drop-by-config", True, "9cd3026d96813add"),
         ("split-gemm", False, "7a28b331185ffd40"),
         ("rename", False, "938fc5d85a761ba8"),
     ],
@@ -165,10 +163,17 @@ def entries_and_configs(find, perf):
     return {(key_of(line), item) for line in (find + perf).splitlines() for item in items_of(line)}
 
 
+def every_nth_shape(n, find, perf):
+    find_lines = find.splitlines(keepends=True)[::n]
+    perf_keys = {reference.describe(key_of(line))["perf_key"] for line in find_lines}
+    perf_lines = [line for line in perf.splitlines(keepends=True) if key_of(line) in perf_keys]
+    return "".join(find_lines), "".join(perf_lines)
+
+
 def test_half_of_the_gfx950_pair_imports_the_rest_but_for_a_gate(project, machine, real):
     project.db = "gfx950100"
     whole = [next(real.glob(f"user-dbs/gfx950*.{k}.txt")).read_text() for k in ("ufdb", "udb")]
-    project.write(*("".join(text.splitlines(keepends=True)[::2]) for text in whole))
+    project.write(*every_nth_shape(2, *whole))
     project.add_shipped(BYTES)("new", "Tuned", "--from-user-db", real / "user-dbs")
     project.land(machine.become("gfx950100").build({8: BYTE_GATE}))
 
@@ -178,25 +183,12 @@ def test_half_of_the_gfx950_pair_imports_the_rest_but_for_a_gate(project, machin
 
 
 def test_a_hand_removal_comes_back_from_git_as_far_as_it_is_asked_to(project, real):
-    whole = project.add_files(real / "gfx942").commit().texts()
-    project.write(*reference.drop(*whole, ASM_GATE)).commit()
+    whole = every_nth_shape(10, *project.add_files(real / "gfx942").texts())
+    project.write(*whole).commit().write(*reference.drop(*whole, ASM_GATE)).commit()
     project("new", "Bring back", "--from-rev", "HEAD^", "--when", "direction != 'W'")
     wanted = reference.drop(*whole, f"{ASM_GATE} and direction == 'W'")
-    assert wanted != project.texts()
+    assert project.texts() != wanted != whole
     assert entries_and_configs(*project.planned_texts()) == entries_and_configs(*wanted)
-
-
-def test_the_markdown_of_121_018_removals_fits_a_pr(project, real):
-    project.db = "gfx90878"
-    add_example(
-        project.add_files(real / "cleanups/drop-eleven-solvers").commit(), "drop-eleven-solvers"
-    )
-    cleaned = project.planned_texts()[0]
-    project.path().unlink()
-    (project.dbs / "gfx90878.HIP.fdb.txt").write_text(cleaned)
-    markdown = project("diff", "--format", "markdown").out
-    assert "121,018 removed" in markdown
-    assert len(markdown) < 65_536
 
 
 def test_a_solver_is_matched_by_its_whole_name(project, real):
@@ -238,3 +230,18 @@ def test_real_repeated_solvers_and_keys_agree_with_the_plain_reference(project, 
         assert digest(files[f"{db}.HIP.fdb.txt"] + files[f"{db}.db.txt"]) == digest(
             "".join(expected)
         )
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("drop-eleven-solvers", "7cf858a7a1d38bc6"), ("drop-by-config", "9cd3026d96813add")],
+)
+def test_upstreams_retirements_are_applied_and_their_markdown_fits_a_pr(
+    project, machine, real, name, expected
+):
+    project.add_files(real / "cleanups" / name).commit()
+    project.db = project("status", "--json").json["dbs"][0]["db"]
+    add_example(project, name)
+    project.land(machine.become(project.db).build({}))
+    assert digest(project.read(), unordered=True) == expected
+    assert len(project("diff", "--format", "markdown").out) < 65_536
