@@ -104,6 +104,15 @@ def test_its_files_lie_beside_the_migration(project, name):
     assert name in project.rejects("plan")
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong"), [(",100,", ", 100, "), ("\n", ",\n"), (":1,", ":nan,")]
+)
+def test_a_value_that_miopen_would_not_write_is_refused(project, right, wrong):
+    project.write(FIND, PERF).migration("0001_a", op("import", files=["a.txt"]))
+    (project.root / "migrations/a.txt").write_text(find_line(TWO, B=1).replace(right, wrong))
+    assert "a.txt:1: a find value is not" in project.rejects("plan")
+
+
 def random_pair(random, with_every_config):
     find = perf = ""
     for n in sorted(random.sample(range(1, 10), 5)):

@@ -66,12 +66,17 @@ def _add_file(measurements: Measurements, path: Path) -> None:
         elif all(map(is_measured, entries.values())):
             measurements.finds[backend].setdefault(key, entries)
         else:
-            raise _bad_line(path, number, "a find value is not `time,workspace,algorithm`")
+            raise _bad_line(
+                path, number, "a find value is not `time,workspace,algorithm`, with no spaces"
+            )
 
 
 def is_measured(entry: Entry) -> bool:
+    """Three fields and no space, as MIOpen writes them."""
+    is_plain = entry.value.count(",") == 2 and len(entry.value.split()) == 1
     has_algorithm = entry.algorithm in ALGORITHMS
-    return has_algorithm and entry.time is not None and entry.workspace is not None
+    has_numbers = entry.time is not None and entry.workspace is not None
+    return (is_plain or bool(entry.legacy_algorithm)) and has_algorithm and has_numbers
 
 
 def _bad_line(path: Path, number: int, problem: str) -> InputError:
