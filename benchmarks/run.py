@@ -119,6 +119,7 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
         cold("check, all shipped migrations pending", every, "check", UNPACK),
         cold("diff after the element-count gate", one_applied, "diff", UNPACK),
         cold("diff after all shipped migrations", every_applied, "diff", UNPACK),
+        *question_cases(ws.build(scratch / "bare", pair, {})),
         cold("cold plan, 2 migrations", two, "plan", UNPACK),
     ]
     return [
@@ -127,6 +128,30 @@ def one_db_cases(scratch: Path, pair: list[Path]) -> list[Case]:
         *apply_cases("apply, all shipped migrations", every),
         *(case for reading in readings for case in (unpack, reading)),
         cold("cold plan, 20 migrations", twenty, "plan", "cold plan, 2 migrations"),
+    ]
+
+
+def question_cases(root: Path) -> list[Case]:
+    command = [*ws.MIGRATE, "-C", str(root)]
+
+    def forget_the_draft() -> None:
+        for path in (root / "migrations").iterdir():
+            path.unlink()
+
+    def require_only_rules() -> None:
+        (draft,) = (root / "migrations").iterdir()
+        if "entries = [" in draft.read_text():
+            sys.exit(f"{draft} holds a list.")
+
+    def drafting(name: str, gates: str) -> Case:
+        new = [*command, "new", "A gate", "--from-log", str(ws.failing_log(root, gates))]
+        return Case(name, new, UNPACK, forget_the_draft, require_only_rules)
+
+    solver = "ConvHipImplicitGemmGroupWrwXdlops"
+    return [
+        Case("query, one solver", [*command, "query", "--solver", solver], UNPACK),
+        drafting("draft the element-count gate", "ck-elements"),
+        drafting("draft the ASM-GTC gate", "asm-gtc-bytes"),
     ]
 
 

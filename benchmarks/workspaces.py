@@ -100,6 +100,20 @@ def verified(root: Path) -> Path:
     return root
 
 
+def failing_log(root: Path, gates: str) -> Path:
+    """The test's output on a simulated build that has these gates."""
+    subprocess.run(
+        [*MIGRATE, "-C", str(root), "verify", "--simulate", "--all"],
+        env=os.environ | {"MIGRATOR_SIMULATOR_GATES": gates},
+        check=True,
+        capture_output=True,
+    )
+    (log,) = root.glob("dbs/state/*/receipts/*/before.log")
+    kept = log.rename(root / f"{gates}.log")
+    shutil.rmtree(root / "dbs/state")
+    return kept
+
+
 def applied(source: Path, root: Path) -> Path:
     """In a git repository whose HEAD is the state before the apply."""
     shutil.copytree(source, root)

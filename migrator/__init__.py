@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from migrator.commands.init import Initialised, init
     from migrator.commands.new import NewMigration, new
     from migrator.commands.plan import Plan, plan
+    from migrator.commands.query import Answer, query
     from migrator.commands.retract import Retraction, retract
     from migrator.commands.retune import RetuneDb, Retuning, Shape, retune
     from migrator.commands.revert import Reversion, RevertedDb, revert
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
     from migrator.commands.why import Explanation, why
     from migrator.engine.application import AppliedDb, Outcome
     from migrator.engine.checks.finding import Finding
+    from migrator.engine.drafting.reach import DraftedRule
     from migrator.engine.key_story import HeldEntry, KeyStory, PastChange
     from migrator.engine.preview import DbPlan, PlannedMigration
+    from migrator.engine.queries import DbAnswer, Group, MatchedEntry
     from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest, MigrationStatus
     from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta, FileDelta, Renaming
     from migrator.engine.verification import Confirmation, IssuedReceipt, VerifiedDb
@@ -44,6 +47,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AdoptedDb",
     "Adoption",
+    "Answer",
     "Application",
     "AppliedDb",
     "Cause",
@@ -51,6 +55,7 @@ __all__ = [
     "Citation",
     "Confirmation",
     "Counts",
+    "DbAnswer",
     "DbDelta",
     "DbHistory",
     "DbPlan",
@@ -58,6 +63,7 @@ __all__ = [
     "Demo",
     "Diff",
     "DisagreeingRuns",
+    "DraftedRule",
     "EntryDelta",
     "Event",
     "Explanation",
@@ -65,6 +71,7 @@ __all__ = [
     "Finding",
     "Fleet",
     "GitSetup",
+    "Group",
     "HeldEntry",
     "History",
     "Initialised",
@@ -75,6 +82,7 @@ __all__ = [
     "KeyStory",
     "LastTest",
     "LostWinner",
+    "MatchedEntry",
     "MigrationNote",
     "MigrationStatus",
     "MigratorError",
@@ -116,6 +124,7 @@ __all__ = [
     "new",
     "open_workspace",
     "plan",
+    "query",
     "retract",
     "retune",
     "revert",
@@ -135,6 +144,7 @@ _HOMES = {
     "commands.init": ["Initialised", "init"],
     "commands.new": ["NewMigration", "new"],
     "commands.plan": ["Plan", "plan"],
+    "commands.query": ["Answer", "query"],
     "commands.retract": ["Retraction", "retract"],
     "commands.retune": ["RetuneDb", "Retuning", "Shape", "retune"],
     "commands.revert": ["Reversion", "RevertedDb", "revert"],
@@ -143,8 +153,10 @@ _HOMES = {
     "commands.why": ["Explanation", "why"],
     "engine.application": ["AppliedDb", "Outcome"],
     "engine.checks.finding": ["Finding"],
+    "engine.drafting.reach": ["DraftedRule"],
     "engine.key_story": ["HeldEntry", "KeyStory", "PastChange"],
     "engine.preview": ["DbPlan", "PlannedMigration"],
+    "engine.queries": ["DbAnswer", "Group", "MatchedEntry"],
     "engine.statuses": ["DbStatus", "DisagreeingRuns", "LastTest", "MigrationStatus"],
     "engine.summary": ["Cause", "Counts", "DbDelta", "EntryDelta", "FileDelta", "Renaming"],
     "engine.verification": ["Confirmation", "IssuedReceipt", "VerifiedDb"],

@@ -22,6 +22,7 @@ from migrator.dbfiles.records import Entry, parse_record
 from migrator.dbfiles.size_bounds import size_bounds
 from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text, to_text
+from migrator.engine.pasted import subject_of, unquoted
 from migrator.errors import InputError
 from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_kfd, parse_rocminfo
 from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report, read_report
@@ -82,6 +83,15 @@ def logs(data):
             read(text)
 
 
+def pastes(data):
+    text = decode(data, "replace")
+    Console(unquoted(text)).pasted_failures()
+    with suppress(InputError):
+        subject = subject_of(text)
+        if isinstance(subject, list):
+            assert all(parse_key(each) or is_perf_key(each) for each in subject)
+
+
 def blocks(data):
     with suppress(InputError):
         text = unpack(data, Path("a.txt.bz2"), 1 << 22, 1).text.data
@@ -109,6 +119,12 @@ SEEDS = {
         '<testsuites><testcase name="StaticFDBSync"><failure message="x"/></testcase></testsuites>',
         '[{"asic":{"target_graphics_version":"gfx942","num_compute_units":3}}]\n'
         "Agent 1\nDevice Type: GPU\nName: gfx9",
+    ],
+    pastes: [
+        "> ./MIOpenDriver convfp16 -n 1 -c 4 -H 9 -u 2 -g 2 -_ 3 --in_layout NDHWC \\\n -m conv",
+        "Invalid config loaded from Perf Db: A: x<1, 2>+2. Performance may degrade.",
+        f"> > Invalid perf config found fdb-key:{key(3)}, Solver: A:x\n"
+        "> pdb-select-query:  Loading 2x from /db/gfx942130.db.txt",
     ],
     blocks: [bz2.compress(b"a=b:1\n" * 9, 1) + bz2.compress(b"c=d:2\n")],
 }

@@ -145,8 +145,8 @@ def test_nothing_is_drafted_from_a_build_that_lacks_a_part(mixed, machine, rule,
 
 def test_a_long_draft_needs_sweeping_and_is_then_confirmed(mixed, machine):
     receipt = log_of(mixed, machine, f"solver == '{FWD}' and n <= 100").parent
-    assert "add --sweeping" in mixed.rejects("new", "X", "--from-log", receipt)
-    mixed("new", "X", "--from-log", receipt, "--sweeping")
+    assert "add --sweeping" in mixed.rejects("new", "X", "--from-log", receipt, "--list")
+    mixed("new", "X", "--from-log", receipt, "--list", "--sweeping")
     mixed.land(machine)
     mixed("check", "--strict")
     assert "goes with --from-log" in mixed.rejects("new", "Y", "--sweeping")

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from kit import reference
+from kit.logs import write_log
 from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
 from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, op
 from kit.real_miopen import items_of, key_of
@@ -103,6 +104,29 @@ def test_the_other_gates_on_gfx942(project, real, gate, expected):
     else:
         project.migration("0001_a", op(solvers="GemmFwdRest", when="workspace > 2**32"))
     assert tuple(map(digest, project.add_files(real / "gfx942").planned_texts())) == expected
+
+
+@pytest.mark.parametrize(
+    ("gate", "when", "expected"),
+    [
+        (ELEMENT_GATE, "max_elements > INT_MAX", ELEMENT_DIGESTS),
+        (BYTE_GATE, "max_bytes > INT_MAX", ("64f854c701330460", "23036e35f1e9f00e")),
+        (ASM_GATE, "max_bytes > INT_MAX", ("43fcafd2424eff2c", "f78b191ffd4c2986")),
+        (
+            "solver == 'GemmFwdRest' and workspace > 2**32",
+            "workspace > ",
+            ("71580067569dd319", UNTOUCHED[1]),
+        ),
+    ],
+    ids=["elements", "bytes", "ASM-GTC", "GEMM"],
+)
+def test_each_gate_is_found_from_nothing_but_a_log(project, real, gate, when, expected):
+    log = write_log(project.add_files(real / "gfx942"), gate)
+    result = project("new", "Found", "--from-log", log)
+    print(result.out)
+    assert "drafted as 1 rule. " in result.text
+    assert f"when {when}" in result.text
+    assert tuple(map(digest, project.planned_texts())) == expected
 
 
 def test_the_gfx950_pair(project, machine, real):

@@ -148,6 +148,25 @@ def test_a_gate_for_less_memory_than_the_device_has_is_refused(gated, miopen):
     assert GEMM in gated.refusal()
 
 
+def test_a_rule_that_is_drafted_from_the_real_log_is_confirmed(project, miopen, lines, tmp_path):
+    set_memory(project, miopen, 256)
+    project.write(*lines.pair(gemm_sample(lines)))
+    oversized = oversized_keys(project, 256)
+    log = tmp_path / "test.log"
+    log.write_text(miopen.run_test(project).out)
+
+    result = project("new", "Found", "--from-log", log, "--sweeping")
+    assert (
+        f"drafted as 1 rule. A log is not evidence. gfx942130: drop {GEMM} when workspace >"
+        in result.text
+    )
+    miopen.verify(project, "--strict")
+    project("apply", "--all")
+
+    assert f"Matches {len(oversized)} failing entries" in result.text
+    assert not oversized_keys(project, 256)
+
+
 def test_the_given_kdb_is_the_one_that_the_test_reads(gated, miopen, tmp_path):
     kernels = miopen.wanted_kernels(gated)
     assert kernels
@@ -394,3 +413,26 @@ def test_the_set_up_script_leaves_a_folder_that_is_not_its_own(tmp_path):
     assert done.returncode == 1
     assert "Name a new or empty folder" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "conv -n 2 -c 8 -k 4 -F 1",
+        "convfp16 -n 2 -c 8 -H 9 -W 7 -k 4 -y 3 -x 1 -p 1 -u 2 -l 2 -g 2 -F 2",
+        "convbfp16 --batchsize 1 -c 4 -k 4 -H 8 -W 8 -I NHWC -f NHWC -O NHWC -F 4",
+        "conv -n 1 -c 2 -k 2 --spatial_dim 3 --in_d 5 -H 6 -W 7 --pad_d 1 -F 1",
+    ],
+)
+def test_why_reads_a_driver_command_as_the_driver_does(project, miopen, tmp_path, command):
+    variables = {"MIOPEN_LOG_LEVEL": "6", "MIOPEN_ENABLE_LOGGING_CMD": "1"}
+    done = subprocess.run(
+        [miopen.launcher, miopen.driver, *command.split(), "-V", "0", "-i", "1"],
+        env=os.environ | variables | {"MIOPEN_USER_DB_PATH": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    logged = next(row for row in done.stderr.splitlines() if "LogCmd" in row)
+    looked_for = set(re.findall(r"Looking for key (\S+-[FBW]\S*) in", done.stderr))
+    for text in (command, logged):
+        assert {project("why", text, "--json").json["key"]} == looked_for

@@ -19,12 +19,15 @@ class Invocation:
     def __init__(self, console: Console) -> None:
         self.console = console
         self.folder = "."
+        self.db_folder: str | None = None
         self.jobs: int | None = None
         self.selection = Selection()
         self.wants_json = False
 
     def workspace(self) -> Workspace:
-        return open_workspace(self.folder, jobs=self.jobs, progress=self.console)
+        return open_workspace(
+            self.folder, dbs=self.db_folder, jobs=self.jobs, progress=self.console
+        )
 
     def report(
         self,
@@ -61,6 +64,9 @@ jobs_option = _remembered(
     type=click.IntRange(min=1),
     metavar="N",
     help="DBs in memory at once. Default: the cores, at most 4.",
+)
+dbs_option = _remembered(
+    "--dbs", "db_folder", metavar="DIR", help="Look at the DBs in DIR. Needs no workspace."
 )
 json_option = _remembered("--json", "wants_json", is_flag=True, help="Print JSON.")
 entries_option = click.option(

@@ -1,17 +1,22 @@
 """Commands that only read. Each imports its report when it runs, so that `status` starts soon."""
 
 import os
+import re
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import click
 
 import migrator
-from migrator.cli.options import Invocation, entries_option, json_option, on_dbs
+from migrator.cli.options import Invocation, dbs_option, entries_option, json_option, on_dbs
+
+_EXAMPLES = 3
 
 
 @click.command()
 @on_dbs
+@dbs_option
 @json_option
 def status(run: Invocation) -> None:
     """Show where each migration stands on each DB."""
@@ -108,11 +113,51 @@ def history(run: Invocation) -> None:
 
 
 @click.command()
+@click.option(
+    "--solver", "solvers", multiple=True, metavar="NAME", help="Only this solver. Repeatable."
+)
+@click.option("--when", metavar="EXPR", help="Only the entries for which this holds.")
+@click.option(
+    "--by", multiple=True, metavar="EXPR", help="Count by this, not by solver. Repeatable."
+)
+@click.option("--log", metavar="FILE", help="Set this log's failing entries beside passing ones.")
+@on_dbs
+@dbs_option
+@entries_option
+@json_option
+def query(run: Invocation, all_entries: bool, **options: Any) -> None:
+    """Count and list the entries that match."""
+    from migrator.report.query import query_lines
+
+    limit = None if run.wants_json else _EXAMPLES
+    if options["by"]:
+        limit = 0
+    if all_entries:
+        limit = None
+    result = migrator.query(run.workspace(), run.selection, limit=limit, **options)
+    run.report(result, query_lines(result, all_entries), result.warnings)
+
+
+class _TakingADriverCommand(click.Command):
+    """Keeps an unquoted MIOpenDriver command in one piece, since its `-j` is not ours."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ours = {flag for option in self.get_params(ctx) for flag in option.opts} - {"-j"}
+        for start, word in enumerate(args):
+            if re.fullmatch(r"conv(?:b?fp\d+|int8)?", word):
+                words = list(takewhile(lambda arg: arg.partition("=")[0] not in ours, args[start:]))
+                args = [*args[:start], " ".join(words), *args[start + len(words) :]]
+                break
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_TakingADriverCommand)
 @click.argument("key", nargs=-1, required=True)
 @on_dbs
+@dbs_option
 @json_option
 def why(run: Invocation, key: tuple[str, ...]) -> None:
-    """Explain a find key, a perf key or a pasted failure line."""
+    """Explain a key, failure, warning or MIOpenDriver command."""
     from migrator.report.lookups import why_lines
 
     result = migrator.why(run.workspace(), " ".join(key), run.selection)
@@ -146,4 +191,4 @@ def fleet(run: Invocation) -> None:
         run.console.show(fleet_lines(result))
 
 
-COMMANDS = [status, plan, diff, check, history, why, retune, fleet]
+COMMANDS = [status, plan, diff, check, history, query, why, retune, fleet]

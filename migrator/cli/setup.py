@@ -33,7 +33,8 @@ def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
     metavar="FILE",
     help="Draft it from a failing DBSync log: console, JSON, XML or a receipt.",
 )
-@click.option("--sweeping", is_flag=True, help="Allow a list that takes much of a solver.")
+@click.option("--list", "lists_only", is_flag=True, help="List the failures; look for no rule.")
+@click.option("--sweeping", is_flag=True, help="Allow a draft that takes much of a solver.")
 @click.option("--from-user-db", metavar="PATH", help="Draft an import of this user DB's entries.")
 @click.option("--from-rev", metavar="REV", help="Draft an import of what has gone since REV.")
 @click.option("--solver", "solvers", multiple=True, metavar="NAME", help="Import only this solver.")

@@ -6,8 +6,10 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from migrator.engine.drafting import imports
-from migrator.engine.drafting.triage import Triage, triage_log
+from migrator.engine.drafting.reach import DraftedRule, drafted_rules
+from migrator.engine.drafting.triage import Options, Triage, triage_log
 from migrator.engine.drafting.writer import SCAFFOLD, draft_text, require_title, write_migration
+from migrator.engine.typed_rules import selector_of
 from migrator.errors import InputError
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import StrPath
@@ -17,8 +19,10 @@ from migrator.support.reading import StrPath
 class NewMigration:
     """The result of `new`. `path` is None if there was nothing to draft.
 
-    `explained`, `drafted` and `not_droppable` are a log's failures. `imported` and
-    `imported_configs` count what an import holds, and `left_out` what it does not, by the reason.
+    `explained`, `drafted` and `not_droppable` are a log's failures. `passing` counts the entries
+    that an explaining migration removes and that did not fail. `rules` match some of the drafted
+    ones, and the rest are listed. `imported` and `imported_configs` count what an import holds, and
+    `left_out` what it does not, by the reason.
     """
 
     path: str | None
@@ -28,6 +32,9 @@ class NewMigration:
     imported: int | None = None
     imported_configs: int = 0
     left_out: dict[str, int] = Factory(dict)
+    passing: dict[str, int] = Factory(dict)
+    rules: tuple[DraftedRule, ...] = ()
+    listed: int = 0
 
 
 def new(
@@ -37,6 +44,7 @@ def new(
     *,
     from_log: StrPath | None = None,
     sweeping: bool = False,
+    lists_only: bool = False,
     from_user_db: StrPath | None = None,
     from_rev: str | None = None,
     solvers: Sequence[str] = (),
@@ -44,16 +52,19 @@ def new(
 ) -> NewMigration:
     """A log only drafts a migration, and is never evidence.
 
-    `selection` names the DB if the log does not. `sweeping` allows a list to take much of a solver.
-    `from_user_db` and `from_rev` draft an import, which `solvers` and `when` narrow.
+    `selection` names the DB if the log does not. `sweeping` allows a draft to take much of a
+    solver, and with `lists_only` it has no rule. `from_user_db` and `from_rev` draft an import,
+    which `solvers` and `when` narrow.
     """
+    workspace.require_own_dbs()
     require_title(title)
     if sum(source is not None for source in (from_log, from_user_db, from_rev)) > 1:
         problem = "--from-log, --from-user-db and --from-rev exclude each other"
         raise InputError(problem, "Give one of them.")
-    if sweeping and from_log is None:
-        raise InputError("--sweeping goes with --from-log", "Add the log, or leave --sweeping out.")
-    selector = imports.selector_of([solvers] if isinstance(solvers, str) else solvers, when)
+    if (sweeping or lists_only) and from_log is None:
+        flag = "--sweeping" if sweeping else "--list"
+        raise InputError(f"{flag} goes with --from-log", f"Add the log, or leave {flag} out.")
+    selector = selector_of(solvers, when)
     if from_user_db is not None:
         draft = imports.from_user_dbs(workspace, Path(from_user_db), selection, selector)
         return _import(workspace, title, draft, "a user DB")
@@ -64,11 +75,13 @@ def new(
         problem = "--solver and --when narrow an import"
         raise InputError(problem, "Add --from-user-db or --from-rev, or leave them out.")
     if from_log is not None:
-        return _repair(workspace, title, triage_log(workspace, Path(from_log), selection, sweeping))
+        triage = triage_log(workspace, Path(from_log), selection, Options(sweeping, lists_only))
+        return _repair(workspace, title, triage)
     return NewMigration(write_migration(workspace, title, SCAFFOLD))
 
 
 def _repair(workspace: Workspace, title: str, triage: Triage) -> NewMigration:
+    rules = drafted_rules(workspace, triage.rules)
     path = None
     if triage.unexplained:
         path = write_migration(workspace, title, draft_text(triage))
@@ -77,6 +90,9 @@ def _repair(workspace: Workspace, title: str, triage: Triage) -> NewMigration:
         explained=dict(sorted(triage.explained.items())),
         drafted=sum(map(len, triage.unexplained.values())),
         not_droppable=tuple(triage.not_droppable),
+        passing=dict(triage.passing),
+        rules=rules,
+        listed=sum(len(triage.without_a_rule(db)) for db in triage.unexplained),
     )
 
 

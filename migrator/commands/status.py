@@ -1,5 +1,7 @@
 """`status`: where each migration stands on each DB."""
 
+import shlex
+
 from attrs import frozen
 
 from migrator.engine.name_warnings import name_warnings
@@ -28,5 +30,9 @@ def status(workspace: Workspace, selection: Selection = NO_SELECTION) -> Status:
     return Status(
         dbs=tuple(survey.status for survey in surveys),
         warnings=warnings,
-        next=next_command(surveys),
+        next=_next_on_a_visit(workspace) if workspace.is_visiting else next_command(surveys),
     )
+
+
+def _next_on_a_visit(workspace: Workspace) -> str:
+    return f"migrate query --dbs {shlex.quote(str(workspace.dbs))}"

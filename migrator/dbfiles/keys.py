@@ -192,6 +192,13 @@ def perf_key_of(key: str) -> str | None:
     return problem.perf_key()
 
 
+def sizes_of(key: str) -> dict[str, int]:
+    """By their names in expressions. Empty if they cannot be read from the key."""
+    problem = parse_key(key)
+    sizes = problem.sizes() if problem else None
+    return sizes._asdict() if sizes else {}
+
+
 def is_perf_key(text: str) -> bool:
     return _PERF_KEY.fullmatch(text) is not None
 

@@ -1,18 +1,18 @@
 """One key in one DB: the entries that it holds, and the changes that it has been through."""
 
-import re
 from collections.abc import Iterator
 
 from attrs import frozen
 
 from migrator.changes.changeset import EntryName
-from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
+from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import speed_rank
 from migrator.engine.context import DbContext
 from migrator.engine.last_test import StillFailing, still_failing
+from migrator.engine.pasted import RejectedConfig
 from migrator.engine.statuses import LastTest
-from migrator.errors import InputError
+from migrator.evidence.failures import is_same_config
 from migrator.state.events import evidence_class
 
 
@@ -65,21 +65,6 @@ class KeyStory:
     test: LastTest | None = None
 
 
-def key_in(text: str) -> str:
-    """The first find key in a pasted text, or else its first perf key."""
-    words: list[str] = re.findall(r"[0-9][\w-]*", text)
-    keys = [word for word in words if parse_key(word)]
-    # A failure line whose find key is mangled must not be taken for one about its perf key.
-    if not keys and "fdb-key:" not in text:
-        keys = list(filter(is_perf_key, words))
-    if not keys:
-        raise InputError(
-            f"{text.strip()[:200]!r} holds no well-formed find key or perf key",
-            "A find key looks like 1000-13-13-1x1-512-13-13-16-0x0-1x1-1x1-0-NCHW-FP16-B.",
-        )
-    return keys[0]
-
-
 def key_story(db: DbContext, key: str) -> KeyStory:
     """A perf key stands for every find key that maps to it."""
     perf = db.database.perf
@@ -92,6 +77,22 @@ def key_story(db: DbContext, key: str) -> KeyStory:
         changes=tuple(_past_changes(db, key)),
         test=failing.summary() if failing else None,
     )
+
+
+def keys_with_config(db: DbContext, rejected: RejectedConfig) -> list[str]:
+    """The keys that have this config, or lost it. A perf key stands in where none uses it."""
+    solver, config = rejected
+    database = db.database
+    keys = []
+    for perf_key in database.perf.keys_with(solver) if database.perf else ():
+        assert database.perf
+        if is_same_config(config, database.perf.entries(perf_key)[solver].value):
+            keys += [key for _, key in database.find_keys(perf_key)] or [perf_key]
+    for changes in db.ledger.changes():
+        for change in changes.entries:
+            if change.solver == solver and is_same_config(config, change.config):
+                keys.append(change.key)
+    return list(dict.fromkeys(keys))
 
 
 def _held_entries(db: DbContext, key: str, failing: StillFailing | None) -> Iterator[HeldEntry]:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 
 from migrator.commands.apply import Application
+from migrator.commands.new import NewMigration
 from migrator.commands.status import Status
 from migrator.commands.verify import Verification
 from migrator.report.diff_text import diff_lines
 from migrator.report.evidence import verify_lines
+from migrator.report.setup import new_lines
 from migrator.report.status import status_lines
 from migrator.report.terminal import Line, Painted
 from migrator.report.writes import apply_lines
@@ -22,6 +24,8 @@ def demo_lines(demo: Demo) -> Iterator[Line]:
         yield [Painted(f"# {scene.narration}", "blue")]
         yield f"$ {scene.command}"
         match scene.result:
+            case NewMigration():
+                yield from new_lines(scene.result)
             case Status():
                 yield from status_lines(scene.result)
             case Application():

@@ -6,12 +6,27 @@ from migrator.commands.fleet import Fleet
 from migrator.commands.why import Explanation
 from migrator.engine.key_story import KeyStory, PastChange
 from migrator.report.terminal import Line, Painted, evidence_label, table
+from migrator.support.words import counted
 
 
 def why_lines(explanation: Explanation) -> Iterator[Line]:
+    yield from _key_lines(explanation)
+    for other in explanation.more:
+        yield ""
+        yield from _key_lines(other)
+    if explanation.omitted:
+        yield ""
+        yield f"That config is on {counted(explanation.omitted, 'more key')}. To see them:"
+        yield f"  {explanation.query}"
+
+
+def _key_lines(explanation: Explanation) -> Iterator[Line]:
     yield explanation.key
     if explanation.perf_key != explanation.key:
         yield f"perf key: {explanation.perf_key}"
+    if sizes := explanation.sizes:
+        for unit in ("elements", "bytes"):
+            yield f"{unit}: " + ", ".join(f"{t} {sizes[f'{t}_{unit}']:,}" for t in "xwy")
     absent = []
     for story in explanation.dbs:
         if story.entries or story.changes or story.perf_entries:

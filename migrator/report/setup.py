@@ -6,7 +6,8 @@ from migrator.changes.merge import Conflict
 from migrator.commands.git_setup import GitSetup
 from migrator.commands.init import Initialised
 from migrator.commands.new import NewMigration
-from migrator.report.terminal import Line, entry_counts, wrapped
+from migrator.engine.drafting.reach import DraftedRule
+from migrator.report.terminal import Line, Painted, entry_counts, wrapped
 from migrator.support.words import counted, listed
 
 _MOST_ROWS = 20
@@ -35,17 +36,42 @@ def new_lines(result: NewMigration) -> Iterator[Line]:
 def _log_lines(result: NewMigration) -> Iterator[Line]:
     for id, count in result.explained.items():
         yield f"{id} explains {counted(count, 'failure')}"
+        if passing := result.passing.get(id):
+            warning = f"  but it also drops {counted(passing, 'entry')} that did not fail"
+            yield [Painted(warning, "yellow"), ". If the log is whole, the rule is too wide."]
     if result.not_droppable:
         failures = counted(len(result.not_droppable), "failure")
         yield f"{failures} unexplained, which no migration can be drafted for:"
         yield from (f"  {failure}" for failure in result.not_droppable[:_MOST_ROWS])
     if result.drafted:
+        forms = [counted(len(result.rules), "rule")] if result.rules else []
+        if result.listed:
+            forms.append(f"a list of {result.listed:,}" if result.rules else "a list")
         failures = counted(result.drafted, "failure")
-        yield f"{failures} unexplained, and drafted as a list. A log is not evidence."
+        form = " and ".join(forms)
+        yield f"{failures} unexplained, and drafted as {form}. A log is not evidence."
+        for rule in result.rules:
+            yield from _rule_lines(rule)
     elif result.not_droppable:
         yield "No migration was drafted."
+    elif result.passing:
+        wrongly = counted(sum(result.passing.values()), "entry")
+        yield f"0 unexplained, but {wrongly} would go without having failed. Nothing was drafted."
     elif not result.path:
         yield "0 unexplained, so no migration was drafted."
+
+
+def _rule_lines(rule: DraftedRule) -> Iterator[Line]:
+    yield from wrapped(f"{rule.db}: drop {', '.join(rule.solvers)}", "  ", "    ")
+    if rule.when:
+        yield [Painted(f"    when {rule.when}", "cyan")]
+    for note in rule.notes:
+        yield from wrapped(note, "    ")
+    if matching := [f"{count:,} in {db}" for db, count in rule.elsewhere.items() if count]:
+        reach = f"It would also match {', '.join(matching)}. To guard those, widen `archs`."
+        yield from wrapped(reach, "    ")
+    elif rule.elsewhere:
+        yield "    It matches nothing in any other DB."
 
 
 def _import_lines(result: NewMigration) -> Iterator[Line]:

@@ -5,19 +5,28 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from migrator.commands.apply import Application, apply
 from migrator.commands.diff import Diff, diff_workspaces
+from migrator.commands.new import NewMigration, new
 from migrator.commands.status import Status, status
 from migrator.commands.verify import Verification, verify
 from migrator.engine.base import Base
+from migrator.engine.context import DbContext
 from migrator.errors import InputError
+from migrator.rules.graph import MigrationGraph
 from migrator.rules.known import known_gates
 from migrator.sample.devices import MEMORY_BYTES
 from migrator.sample.generator import write_sample
-from migrator.state.workspace import CONFIG_NAME, Progress, Selection, open_workspace
+from migrator.sample.simulator import failing_log
+from migrator.state.workspace import CONFIG_NAME, Progress, Selection, Workspace, open_workspace
 from migrator.support.reading import StrPath
+
+# The demo finds this one again from a log.
+_FORGOTTEN_GATE = "0003_asm_gtc_byte_span.toml"
+_TITLE = "ASM-GTC byte span"
+_LOG = "nightly.log"
 
 
 @frozen
@@ -26,7 +35,7 @@ class Scene:
 
     narration: str
     command: str
-    result: Status | Application | Verification | Diff
+    result: NewMigration | Status | Application | Verification | Diff
 
 
 @frozen
@@ -45,6 +54,7 @@ def demo(folder: StrPath | None = None, *, progress: Progress | None = None) -> 
         before = Path(scratch, "before")
         root = Path(scratch, "demo") if folder is None else Path(folder)
         write_sample_workspace(before)
+        (before / "migrations" / _FORGOTTEN_GATE).unlink()
         shutil.copytree(before, root, dirs_exist_ok=True)
         scenes = tuple(_scenes(before, root, progress))
     return Demo(None if folder is None else str(folder), scenes)
@@ -65,9 +75,22 @@ def _is_taken(path: Path) -> bool:
     return path.is_file() or (path.exists() and any(path.iterdir()))
 
 
+def _write_nightly_log(workspace: Workspace, selection: Selection, log: Path) -> None:
+    (files,) = workspace.select(selection)
+    with TemporaryDirectory(prefix="migrate-demo-") as folder:
+        DbContext(workspace, files, MigrationGraph(())).database.write_unpacked(Path(folder))
+        log.write_text(failing_log(files.name, Path(folder)))
+
+
 def _scenes(before: Path, root: Path, progress: Progress | None) -> Iterator[Scene]:
     workspace = open_workspace(root, progress=progress)
     gfx950 = Selection(archs=["gfx950"])
+    _write_nightly_log(workspace, gfx950, root / _LOG)
+    narration = "The nightly test is red on gfx950. Known gates explain some of it, but not all."
+    drafted = new(workspace, _TITLE, from_log=root / _LOG)
+    drafted = evolve(drafted, path=workspace.relative(Path(drafted.path or "")))
+    yield Scene(narration, f'migrate new "{_TITLE}" --from-log {_LOG}', drafted)
+
     narration = "Eight synthetic DBs, and gates that none has had yet."
     yield Scene(narration, "migrate status", status(workspace))
     yield Scene("No evidence, no write.", "migrate apply --arch gfx950", apply(workspace, gfx950))

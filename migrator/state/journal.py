@@ -73,6 +73,7 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
             f"Waiting for another migrate command, which holds the lock on {workspace.dbs}"
         )
 
+    workspace.require_own_dbs()
     with locked(workspace.dbs, on_wait):
         if _has_leftovers(workspace):
             with _as_write_error("cannot finish an interrupted write", _TRY_AGAIN):

@@ -18,6 +18,7 @@ from migrator.dbfiles.names import (
     plain_arch,
 )
 from migrator.errors import InputError
+from migrator.rules.known import known_gates, known_relaxations
 from migrator.state.policy import EVIDENCE_CLASSES, TOOLCHAIN_PARTS, EvidenceClass, Policy
 from migrator.support.limits import DEFAULT_UNPACKED_BYTES, TOML_BYTES
 from migrator.support.parallel import cores
@@ -72,7 +73,11 @@ class DbSettings:
 
 @frozen
 class Workspace:
-    """The folders and settings that a `migrate.toml` names."""
+    """The folders and settings that a `migrate.toml` names.
+
+    One that `is_visiting` looks at other DBs than its own, and never writes. `bundled` migrations
+    stand in for the folder where there is no `migrate.toml`.
+    """
 
     root: Path
     dbs: Path
@@ -84,10 +89,17 @@ class Workspace:
     jobs: int = 1
     progress: Progress = Factory(Progress)
     signers_files: tuple[Path, ...] = ()
+    is_visiting: bool = False
+    bundled: tuple[Path, ...] = ()
 
     def settings(self, db: DbName) -> DbSettings:
         bases = self.names_among(self.overrides, db)
         return self.overrides[bases[0]] if bases else self.defaults
+
+    def require_own_dbs(self) -> None:
+        if self.is_visiting:
+            problem = "these DBs were opened only to look at, and this needs to write"
+            raise InputError(problem, "Use a workspace whose own DBs they are.", file=self.dbs)
 
     def state_of(self, db: DbName) -> Path:
         """Where a DB's new events and receipts go."""
@@ -118,8 +130,8 @@ class Workspace:
         return any(path.is_relative_to(place.resolve()) for place in places)
 
     def migration_files(self) -> list[Path]:
-        if not self.migrations.is_dir():
-            return []
+        if self.bundled or not self.migrations.is_dir():
+            return list(self.bundled)
         names = sorted(os.listdir(self.migrations))
         return [self.migrations / name for name in names if is_migration(name)]
 
@@ -159,31 +171,57 @@ def relative_path(path: Path, start: Path) -> str:
 def open_workspace(
     start: str | os.PathLike[str] = ".",
     *,
+    dbs: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Workspace:
-    """Find `migrate.toml` in `start` or above it. `jobs` is how many DBs are in memory at once."""
-    folder = Path(start).resolve()
-    if not folder.is_dir():
-        raise InputError("there is no such folder", "Check the path.", file=start)
-    root = _find_root(folder)
-    workspace = read_workspace(root)
+    """Find `migrate.toml` in `start` or above it. `jobs` is how many DBs are in memory at once.
+
+    `dbs` is another folder of DBs to look at. With it, the bundled gates do for a workspace.
+    """
+    root = _find_root(_folder(start))
+    if dbs is not None:
+        workspace = _visiting(root, _folder(dbs))
+    elif root:
+        workspace = read_workspace(root)
+    else:
+        raise InputError(
+            f"there is no {CONFIG_NAME} in {_folder(start)} or above it",
+            "Run `migrate init --dbs DIR`, or name the workspace with -C DIR.",
+        )
     if not workspace.dbs.is_dir():
-        config = Table.load(root / CONFIG_NAME)
+        config = Table.load(workspace.root / CONFIG_NAME)
         problem = f"the DB folder {workspace.dbs} does not exist"
         raise config.error("dbs", problem, "Set dbs to the folder that holds the DBs.")
     jobs = jobs or min(cores(), _MOST_DEFAULT_JOBS)
     return evolve(workspace, jobs=jobs, progress=progress or Progress())
 
 
-def _find_root(folder: Path) -> Path:
-    for candidate in (folder, *folder.parents):
-        if (candidate / CONFIG_NAME).is_file():
-            return candidate
-    raise InputError(
-        f"there is no {CONFIG_NAME} in {folder} or above it",
-        "Run `migrate init --dbs DIR`, or name the workspace with -C DIR.",
-    )
+def _find_root(folder: Path) -> Path | None:
+    candidates = (folder, *folder.parents)
+    return next((each for each in candidates if (each / CONFIG_NAME).is_file()), None)
+
+
+def _folder(path: str | os.PathLike[str]) -> Path:
+    folder = Path(path).resolve()
+    if not folder.is_dir():
+        raise InputError("there is no such folder", "Check the path.", file=path)
+    return folder
+
+
+def _visiting(root: Path | None, dbs: Path) -> Workspace:
+    if not db_names(dbs):
+        next_step = "In a ROCm installation, the DBs are in share/miopen/db."
+        raise InputError("it holds no find-db or perf-db", next_step, file=dbs)
+    if root:
+        workspace = read_workspace(root)
+        if workspace.dbs.resolve() == dbs:
+            return workspace
+    else:
+        gates = (*known_gates(), *known_relaxations())
+        workspace = Workspace(dbs, dbs, gates[0].parent, dbs, bundled=gates)
+    # Whatever state lies there is of other migrations than these.
+    return evolve(workspace, dbs=dbs, state=dbs / ".no-state", is_visiting=True)
 
 
 def read_workspace(root: Path) -> Workspace:

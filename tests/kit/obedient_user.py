@@ -54,6 +54,8 @@ class ObedientUser:
             arguments[1] = self._bad_receipt()
         result = self._project(*arguments, code=None)
         self.log.append(f"$ migrate {command}\n{result.out}{result.err}")
+        if result.code == 3 and "`migrate retract" in result.text:
+            self._run("retract RECEIPT --reason TEXT", depth + 1)
         if result.code == 2 and depth < 4:
             for first in _COMMAND.findall(result.text):
                 self._run(first, depth + 1)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from migrator.engine.context import DbContext
-from migrator.engine.drafting.triage import Triage, sort_failures
+from migrator.engine.drafting.triage import Options, Triage, sort_failures
 from migrator.engine.drafting.writer import draft_text, write_migration
 from migrator.engine.migrations import load_migrations
 from migrator.errors import InputError
@@ -41,12 +41,13 @@ class DraftingWork(PendingWork):
         workspace = self.context.workspace
         triage = Triage()
         try:
-            sort_failures(triage, self.context, failures, self._request.sweeping, None)
+            sort_failures(triage, self.context, failures, Options(self._request.sweeping), None)
+            if not triage.unexplained:
+                return
+            path = Path(write_migration(workspace, self._request.title, draft_text(triage)))
         except InputError as error:
             self.refusal = str(error)
-        if not triage.unexplained:
             return
-        path = Path(write_migration(workspace, self._request.title, draft_text(triage)))
         self.path = workspace.relative(path)
         self.context = self.context.with_rules(load_migrations(workspace))
         ids = {path.stem, *(migration.id for migration in self._migrations)}

@@ -2,7 +2,6 @@
 
 import bz2
 from collections import Counter
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -21,10 +20,7 @@ from migrator.engine.comparison import BaseComparison
 from migrator.engine.context import DbContext
 from migrator.engine.drafting.writer import next_id, quoted, quoted_list, write_migration
 from migrator.errors import InputError
-from migrator.rules.expressions.compiler import compile_expression
-from migrator.rules.expressions.expression import ExpressionError
 from migrator.rules.expressions.facts import DbFacts, Facts, MissingFact, Undecided
-from migrator.rules.expressions.vocabulary import Kind
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.operations.measurements import Lines, is_measured
 from migrator.rules.operations.perf_entries import match_config, users_of
@@ -62,14 +58,6 @@ class ImportDraft:
                 if is_find_file(file) == in_find_files:
                     count += sum(map(len, lines.values()))
         return count
-
-
-def selector_of(solvers: Sequence[str], when: str | None) -> Selector:
-    try:
-        rule = None if when is None else compile_expression(when, {}, Kind.CONDITION)
-    except ExpressionError as error:
-        raise InputError(f"--when: {error.problem}", error.next_step) from error
-    return Selector(frozenset(solvers) or None, rule)
 
 
 def from_user_dbs(

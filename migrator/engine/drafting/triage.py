@@ -1,9 +1,11 @@
 """Sorting a log's failures: which do the migrations explain, and which need a new one?"""
 
 from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from attrs import Factory, define
 
@@ -12,132 +14,127 @@ from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
 from migrator.engine.context import DbContext, files_of
 from migrator.engine.drafting.log_failures import failures_by_db
+from migrator.engine.drafting.rule_finding.finder import FoundRule, find_rules
+from migrator.engine.drafting.soundness import holds, line_of, require_sound_build
+from migrator.engine.held_entries import HeldEntries
 from migrator.engine.migrations import load_migrations
-from migrator.errors import InputError
 from migrator.evidence.failures import (
     CALLED_FOR_BY,
     CALLS_FOR_REMOVAL,
-    REJECTIONS,
     Check,
     Failure,
     is_same_config,
     one_for_each_entry,
 )
-from migrator.evidence.methods.dbsync.controls import Controls, count_entries, matched_entries
-from migrator.evidence.receipt import Claim
 from migrator.rules.expressions.facts import Facts, KeyFacts, Undecided, may_hold
 from migrator.rules.expressions.vocabulary import DB_NAMES, SOLVER_NAME
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.reading import StrPath
-from migrator.support.words import counted
 
 _ABOUT_THE_CONFIG = (Check.INVALID_CONFIG, Check.INVALID_SOLUTION, Check.WRONG_WORKSPACE)
+
+
+class Options(NamedTuple):
+    """Whether a draft may take much of a solver for no reason that shows, and may have no rule."""
+
+    sweeping: bool = False
+    lists_only: bool = False
 
 
 @define
 class Triage:
     """A log's failures, sorted. One that several migrations explain counts for each.
 
-    `is_sweeping` is true if the unexplained ones are more than a list may take. No operation can
-    mend those that are `not_droppable`.
+    `passing` counts what those migrations remove that did not fail. `rules` match some of the
+    `unexplained`, and `is_sweeping` is true if the rest are more than a list may take. No operation
+    can mend those that are `not_droppable`.
     """
 
     explained: Counter[str] = Factory(Counter)
+    passing: Counter[str] = Factory(Counter)
     unexplained: dict[DbName, list[Failure]] = Factory(dict)
+    rules: dict[DbName, list[FoundRule]] = Factory(dict)
     not_droppable: list[str] = Factory(list)
     is_sweeping: bool = False
 
+    def without_a_rule(self, db: DbName) -> list[Failure]:
+        ruled = {entry for rule in self.rules[db] for entry in rule.entries}
+        return [failure for failure in self.unexplained[db] if failure.entry not in ruled]
 
-def triage_log(workspace: Workspace, path: Path, selection: Selection, sweeping: bool) -> Triage:
-    # Messages name a receipt from the workspace's root, wherever the user stands.
-    if not path.exists() and (workspace.root / path).exists():
-        path = workspace.root / path
+
+def triage_log(workspace: Workspace, path: Path, selection: Selection, options: Options) -> Triage:
     graph = load_migrations(workspace)
     triage = Triage()
     for name, failures in failures_by_db(workspace, path, selection).items():
         db = DbContext(workspace, files_of(workspace, name), graph)
-        sort_failures(triage, db, failures, sweeping, path)
+        sort_failures(triage, db, failures, options, path)
     return triage
 
 
 def sort_failures(
-    triage: Triage, db: DbContext, failures: list[Failure], sweeping: bool, log: StrPath | None
+    triage: Triage, db: DbContext, failures: list[Failure], options: Options, log: StrPath | None
 ) -> None:
     """Add one DB's failures. Raises InputError if they look like a broken build's."""
+    explained: Counter[str] = Counter()
     unexplained = []
     for failure in one_for_each_entry(failures):
         if ids := _explained_by(db, failure):
-            triage.explained.update(ids)
+            explained.update(ids)
         elif not _can_be_mended(failure):
             triage.not_droppable.append(f"{db.name.base}: {failure}")
         elif failure.check in _ABOUT_THE_CONFIG:
             unexplained.append(failure._replace(config=_config(db, failure)))
         else:
             unexplained.append(failure._replace(config=""))
+    triage.explained += explained
+    triage.passing += _removed_but_passing(db, explained, failures)
     if unexplained:
         drops = [failure for failure in unexplained if failure.check in CALLS_FOR_REMOVAL]
-        triage.is_sweeping |= _require_sound_build(db, failures, drops, sweeping, log)
+        rules = [] if options.lists_only else _rules_for(db, drops, failures)
+        triage.is_sweeping |= require_sound_build(db, failures, drops, rules, options.sweeping, log)
         triage.unexplained[db.name] = unexplained
+        triage.rules[db.name] = rules
 
 
-def _require_sound_build(
-    db: DbContext,
-    failures: list[Failure],
-    drafted: list[Failure],
-    sweeping: bool,
-    path: StrPath | None,
-) -> bool:
-    """Hold the log to the controls that `verify` would. Returns whether the list is sweeping."""
-    listed = Counter(failure.solver for failure in drafted if _holds(db, failure))
-    controls = _controls(db, failures, drafted)
-    long_lists = []
-    for solver in sorted(listed.keys() | controls.unknown_solvers):
-        is_long = listed[solver] > controls.longest_list(solver)
-        refusal = controls.refusal_by_part(solver) if is_long else controls.refusal(solver)
-        if refusal:
-            next_step = "Such a build rejects good entries. Mend it, and run the test again."
-            raise InputError(f"nothing was drafted: {refusal}", next_step, file=path)
-        if is_long:
-            long_lists.append(solver)
-    if long_lists and not sweeping:
-        solver = max(long_lists, key=listed.__getitem__)
-        raise InputError(
-            f"nothing was drafted: {counted(listed[solver], 'entry')} of {solver} failed on "
-            f"{db.name.base}, of {controls.entries_of(solver):,}, "
-            "which is what a build with a mismatched part looks like",
-            "Check the build. If it is right, write the rule, or add --sweeping to list them all.",
-            file=path,
-        )
-    return bool(long_lists)
+def _removed_but_passing(
+    db: DbContext, ids: Collection[str], failures: list[Failure]
+) -> Counter[str]:
+    """A rule that explains every failure may still be far too wide."""
+    failed = {failure.entry for failure in failures}
+    unknown = {failure.solver for failure in failures if failure.check is Check.UNKNOWN_SOLVER}
+    counts: Counter[str] = Counter()
+    for plan in db.planner.sequence() if ids else ():
+        if plan.migration.id not in ids:
+            continue
+        for change in plan.changes.entries:
+            has_failed = change.entry in failed or change.solver in unknown
+            if change.action == "removed" and not has_failed:
+                counts[plan.migration.id] += 1
+    return counts
 
 
-def _controls(db: DbContext, failures: list[Failure], drafted: list[Failure]) -> Controls:
-    pending = map(Claim.of, db.planner.sequence())
-    matched = matched_entries(pending) | {(f.key, f.solver) for f in drafted if _holds(db, f)}
-    unknown = frozenset(f.solver for f in drafted if f.check is Check.UNKNOWN_SOLVER)
-    matched_counts = Counter(solver for _, solver in matched)
-    entries = count_entries(db.database)
-    for solver in unknown:  # These are drafted whole.
-        matched_counts[solver] = entries[solver]
-    rejected = {f.entry for f in failures if f.check in REJECTIONS and _holds(db, f)}
-    return Controls(
-        matched=matched_counts,
-        unmatched=entries - matched_counts,
-        failing=Counter(solver for _, solver in rejected - matched),
-        unknown_solvers=unknown,
-        max_failing_percent=db.settings.policy.max_failing_percent,
-    )
-
-
-def _line(db: DbContext, failure: Failure) -> dict[str, Entry]:
-    find_db = db.database.files.get(db.name.hip_find_file)
-    return find_db.entries(failure.key) if find_db else {}
-
-
-def _holds(db: DbContext, failure: Failure) -> bool:
-    return failure.solver in _line(db, failure)
+def _rules_for(db: DbContext, drops: list[Failure], failures: list[Failure]) -> list[FoundRule]:
+    """A rule is free to match an entry that failed for a known reason, or to leave it."""
+    wanted = set()
+    for failure in drops:
+        # The log may be of another revision, in which the entry had another config.
+        if holds(db, failure) and failure.config in ("", db.database.config(*failure.entry)):
+            wanted.add(failure.entry)
+    if len(wanted) < 2:
+        return []
+    free = {f.entry for f in failures if f.check in CALLS_FOR_REMOVAL} - {f.entry for f in drops}
+    db.say("looking for the rule")
+    entries = HeldEntries(db)
+    failing: list[Facts] = []
+    passing: list[Facts] = []
+    for held in entries.of({solver for _, solver in wanted}):
+        entry = held.key, held.entry.solver
+        if held.file != db.name.hip_find_file or entry in free:
+            continue
+        (failing if entry in wanted else passing).append(entries.facts(held))
+    return find_rules(failing, passing)
 
 
 def _can_be_mended(failure: Failure) -> bool:
@@ -164,7 +161,7 @@ def _explained_by(db: DbContext, failure: Failure) -> list[str]:
     if failure.check in (Check.NOT_TUNABLE, Check.REPEATED_SOLVER):
         return _covering(db, failure)
     # The log may come from another revision, so an entry that the DB lacks is judged on the log.
-    entries = _line(db, failure)
+    entries = line_of(db, failure)
     entry = entries.get(failure.solver, Entry(failure.solver, ""))
     config = partial(_config, db, failure)
     facts = Facts(db.planner.gates.db_facts, failure.key, entry, tuple(entries), config)
@@ -174,7 +171,7 @@ def _explained_by(db: DbContext, failure: Failure) -> list[str]:
 def _answers(db: DbContext, migration: Migration, failure: Failure, facts: Facts) -> bool:
     for op in migration.operations:
         actions = op.actions
-        if _holds(db, failure):
+        if holds(db, failure):
             actions -= {"config-dropped"}  # The entry would then fail for the lack of a config.
         if any(failure.check in CALLED_FOR_BY[action] for action in actions):
             with suppress(Undecided):
@@ -185,7 +182,7 @@ def _answers(db: DbContext, migration: Migration, failure: Failure, facts: Facts
 
 def _sets_required_workspace(db: DbContext, failure: Failure) -> bool:
     """A `set` that matches an entry explains nothing if it leaves a wrong value there."""
-    if not failure.required or not _holds(db, failure):
+    if not failure.required or not holds(db, failure):
         return True
     entries = db.planner.sequence()[-1].after.files[db.name.hip_find_file].entries(failure.key)
     return (

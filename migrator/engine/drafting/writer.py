@@ -13,6 +13,7 @@ from migrator.errors import InputError
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
 from migrator.state import disk
 from migrator.state.workspace import Workspace
+from migrator.support.limits import TOML_BYTES
 
 SCAFFOLD = """\
 reason = ""
@@ -31,8 +32,15 @@ _LONGEST_SLUG = 48
 def write_migration(workspace: Workspace, title: str, body: str) -> str:
     """Under the next free number. Returns its path."""
     path = workspace.migrations / f"{next_id(workspace, title)}.toml"
+    data = f"title = {quoted(title.strip())}\n{body}".encode()
+    if len(data) > TOML_BYTES:
+        raise InputError(
+            f"nothing was drafted: it would take {len(data):,} bytes, "
+            f"and a migration may have {TOML_BYTES:,}",
+            "Write the rule. `migrate query --log FILE --by EXPR` helps to find it.",
+        )
     disk.make_folder(workspace.migrations)
-    disk.create(path, f"title = {quoted(title.strip())}\n{body}".encode())
+    disk.create(path, data)
     return str(path)
 
 
@@ -45,14 +53,23 @@ def draft_text(triage: Triage) -> str:
     ]
     if triage.is_sweeping:
         rows.append("sweeping = true")
-    for db, failures in triage.unexplained.items():
-        for kind, selector in _operations(failures):
-            rows += ["", "[[op]]", f"kind = {quoted(kind)}"]
-            if len(dbs) > 1:
-                rows.append(f"when = {quoted(_only_on(db))}")
-            if selector:
-                rows.append(selector)
+    for db in dbs:
+        scope = _only_on(db) if len(dbs) > 1 else ""
+        for rule in triage.rules[db]:
+            rows += ["", *(f"# {note}" for note in rule.notes)]
+            rows += _table("drop", f"solvers = {quoted_list(rule.solvers)}", scope, rule.when)
+        for kind, selector in _operations(triage.without_a_rule(db)):
+            rows += ["", *_table(kind, selector, scope)]
     return "\n".join(rows) + "\n"
+
+
+def _table(kind: str, selector: str, *conditions: str) -> list[str]:
+    rows = ["[[op]]", f"kind = {quoted(kind)}"]
+    if selector:
+        rows.append(selector)
+    if when := " and ".join(filter(None, conditions)):
+        rows.append(f"when = {quoted(when)}")
+    return rows
 
 
 def quoted(text: str) -> str:

@@ -17,6 +17,7 @@ _TIMESTAMP = re.compile(
 )
 _PROGRESS = re.compile(r"Lines of find db completed:[0-9]*")
 _FIND_DB = re.compile(r'FDB:\s+"((?:[^"\\\n]|\\.){0,4096})"')
+_PERF_DB = re.compile(r"Loading\s+\S{1,999}\s+from\s[^\n]{0,4096}?\b(gfx\w{1,40}\.db\.txt)")
 _PARAMETER = re.compile(rf'\("({ARCH})", ([0-9]{{1,4}})\)')
 _FAILED_PARAMETER = re.compile(r"where GetParam\(\) = (.{0,30})")
 # The count is the device's own only for the parameter 0.
@@ -77,6 +78,20 @@ class Console:
 
     def failures(self) -> list[tuple[DbName | None, Failure]]:
         """Each with the DB named by the last `FDB:` line before it."""
+        return [(db, failure) for _, db, failure in self._placed_failures()]
+
+    def pasted_failures(self) -> list[tuple[DbName | None, Failure]]:
+        """A paste may have lost an `FDB:` line, so a message's own perf-db path comes first."""
+        placed = self._placed_failures()
+        ends = [*(start for start, _, _ in placed[1:]), len(self.text)]
+        found = []
+        for (start, db, failure), end in zip(placed, ends, strict=False):
+            path = _PERF_DB.search(self.text, start, end)
+            known = system_file(path[1]) if path else None
+            found.append((known[0] if known else db, failure))
+        return found
+
+    def _placed_failures(self) -> list[tuple[int, DbName | None, Failure]]:
         starts = []
         dbs: list[DbName | None] = [None]
         for header in _FIND_DB.finditer(self.text):
@@ -84,7 +99,7 @@ class Console:
             starts.append(header.start())
             dbs.append(known[0] if known else None)
         found = sorted(find_failures(self.text))
-        return [(dbs[bisect_right(starts, position)], failure) for position, failure in found]
+        return [(start, dbs[bisect_right(starts, start)], failure) for start, failure in found]
 
 
 def is_report(text: str) -> bool:

@@ -26,7 +26,7 @@ class _Direction(NamedTuple):
     launch: str
 
 
-_COMMANDS = {
+COMMANDS = {
     "FP32": "conv",
     "FP16": "convfp16",
     "BF16": "convbfp16",
@@ -34,7 +34,7 @@ _COMMANDS = {
     "FP8": "convfp8",
     "BF8": "convbfp8",
 }
-_DIRECTIONS = {
+DIRECTIONS = {
     "F": _Direction(1, "Forward Convolution", "RunForwardGPU"),
     "B": _Direction(2, "Backward Convolution Data", "RunBackwardGPU"),
     "W": _Direction(4, "Backward Convolution Weights", "RunBackwardGPU"),
@@ -82,9 +82,9 @@ def driver_arguments(key: str) -> list[str] | None:
         options["--in_layout"], options["--fil_layout"], options["--out_layout"] = layouts
     options["-m"] = "conv"
     options["-g"] = settings.groups
-    options["-F"] = _DIRECTIONS[settings.direction].mask
+    options["-F"] = DIRECTIONS[settings.direction].mask
     options["-t"] = 1
-    arguments = [_COMMANDS[settings.dtype]]
+    arguments = [COMMANDS[settings.dtype]]
     for flag, value in options.items():
         arguments += [flag, str(value)]
     return arguments
@@ -123,7 +123,7 @@ def _direction_of(log: str, key: str, solver: str | None) -> _Direction | None:
     problem = parse_key(key)
     if not problem or (solver and set(_SOLUTION.findall(log)) - {solver}):
         return None
-    return _DIRECTIONS[problem.settings.direction]
+    return DIRECTIONS[problem.settings.direction]
 
 
 def _printed_verdict(log: str, direction: _Direction) -> Outcome:
@@ -136,7 +136,7 @@ def _printed_verdict(log: str, direction: _Direction) -> Outcome:
 
 def _is_reproducible(key: str, problem: Problem) -> bool:
     settings = problem.settings
-    if settings.dtype not in _COMMANDS or settings.bias or 0 in settings.stride:
+    if settings.dtype not in COMMANDS or settings.bias or 0 in settings.stride:
         return False
     if key.partition("_")[2] not in ("", f"g{settings.groups}"):
         return False

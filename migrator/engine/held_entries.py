@@ -1,0 +1,64 @@
+"""Going through the find entries that a DB holds, as MIOpen reads them."""
+
+from collections.abc import Collection, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from migrator.dbfiles.line_index import outline_pattern
+from migrator.dbfiles.records import Entry, entries_of, entries_on
+from migrator.dbfiles.text import Text
+from migrator.engine.context import DbContext
+from migrator.rules.expressions.facts import DbFacts, Facts
+
+
+class Held(NamedTuple):
+    """A find entry and its place. It costs far less to make than its `Facts`."""
+
+    file: str
+    key: str
+    entry: Entry
+    number: int
+
+
+class HeldEntries:
+    """The entries of one DB's files, as they are stored."""
+
+    def __init__(self, db: DbContext) -> None:
+        self._db = db.database
+        self._texts = self._db.find_texts()
+        self._db_facts = DbFacts(db.name, db.settings.memory_bytes)
+
+    def of(self, solvers: Collection[str] | None) -> Iterator[Held]:
+        """In file order. None stands for every solver."""
+        for file, text in self._texts.items():
+            for number in _lines_that_may_hold(text, solvers):
+                key = text.keys[number]
+                is_hidden = key in text.repeated_keys and text.numbers_of(key)[:1] != (number,)
+                if key and not is_hidden:
+                    for entry in _first_entries(text.line(number), solvers):
+                        yield Held(file, key, entry, number)
+
+    def facts(self, held: Held) -> Facts:
+        line_solvers = tuple(entries_on(self._texts[held.file].line(held.number)))
+        config = partial(self._db.known_config, held.key, held.entry.solver)
+        return Facts(self._db_facts, held.key, held.entry, line_solvers, config)
+
+
+def _lines_that_may_hold(text: Text, solvers: Collection[str] | None) -> Collection[int]:
+    if solvers is None:
+        return range(len(text))
+    pattern = outline_pattern(solvers)
+    numbers: list[int] = []
+    for outline, own in text.outlines.items():
+        if pattern.search(outline):
+            numbers += own
+    return sorted(numbers)
+
+
+def _first_entries(line: str, solvers: Collection[str] | None) -> Collection[Entry]:
+    if solvers is None:
+        return entries_on(line).values()
+    first: dict[str, Entry] = {}
+    for entry in entries_of(solvers, line):
+        first.setdefault(entry.solver, entry)
+    return first.values()
