@@ -110,7 +110,11 @@ def test_the_other_gates_on_gfx942(project, real, gate, expected):
     ("gate", "when", "expected"),
     [
         (ELEMENT_GATE, "max_elements > INT_MAX", ELEMENT_DIGESTS),
-        (BYTE_GATE, "max_bytes > INT_MAX", ("64f854c701330460", "23036e35f1e9f00e")),
+        (
+            BYTE_GATE,
+            "max_bytes > INT_MAX and 'Large_Tensor' not in config",
+            ("64f854c701330460", "23036e35f1e9f00e"),
+        ),
         (ASM_GATE, "max_bytes > INT_MAX", ("43fcafd2424eff2c", "f78b191ffd4c2986")),
         (
             "solver == 'GemmFwdRest' and workspace > 2**32",
@@ -123,7 +127,6 @@ def test_the_other_gates_on_gfx942(project, real, gate, expected):
 def test_each_gate_is_found_from_nothing_but_a_log(project, real, gate, when, expected):
     log = write_log(project.add_files(real / "gfx942"), gate)
     result = project("new", "Found", "--from-log", log)
-    print(result.out)
     assert "drafted as 1 rule. " in result.text
     assert f"when {when}" in result.text
     assert tuple(map(digest, project.planned_texts())) == expected

@@ -9,7 +9,7 @@ from itertools import combinations, islice
 from math import lgamma, log, log2
 from typing import NamedTuple
 
-from migrator.engine.drafting.rule_finding.conditions import Condition, roundest, terms
+from migrator.engine.drafting.rule_finding.conditions import Condition, conjunction, roundest, terms
 from migrator.engine.drafting.rule_finding.table import Rows, Table, union
 from migrator.evidence.methods.dbsync.controls import SHORT_LIST
 
@@ -201,9 +201,10 @@ class Search:
         listed = self._left_by(guesses).bit_count()
         return sum(sorted(map(self._bits, guesses))) + listed * _ENTRY_BITS
 
-    def _preference(self, guess: Guess) -> tuple[float, list[int]]:
+    def _preference(self, guess: Guess) -> tuple[float, list[int], int]:
         order = list(terms())
-        return self._bits(guess), [order.index(condition.term) for condition in guess.conditions]
+        positions = [order.index(condition.term) for condition in guess.conditions]
+        return self._bits(guess), positions, len(conjunction(guess.conditions))
 
     def _bits(self, guess: Guess) -> float:
         columns = self._table.columns
