@@ -17,7 +17,7 @@ from migrator.rules.operations.registry import OPERATIONS
 from migrator.support.refusal import Refusal, RefusalKind
 
 FIND = find_line(key(1), A=1, B=2, C=3) + find_line(key(2), C=1, B=2)
-PERF = perf_line(key(1), B="x", C="y")
+PERF = perf_line(key(1), B="x", C="y") + perf_line(key(2), B="x", C="y")
 
 
 @frozen(eq=False)
@@ -80,7 +80,7 @@ def toy(project, monkeypatch):
 def test_a_new_operation_goes_through_every_verb(toy, machine):
     expected = (
         find_line(key(1), A=1, B=2) + find_line(key(2), C=1, B=2),
-        perf_line(key(1), B="x"),
+        perf_line(key(1), B="x") + perf_line(key(2), B="x", C="y"),
     )
     assert toy.planned_texts() == expected
     assert "no evidence" in toy.refusal()
