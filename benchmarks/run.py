@@ -165,7 +165,7 @@ def large_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     return [
         Case(
             IMPORTS,
-            ["env", sys.executable, "-c", "import click, attrs, tomllib, hashlib, json"],
+            ["env", sys.executable, "-c", "import click, attrs, hashlib, json"],
             repeats=10,
         ),
         Case("warm status, 16 DBs by 20 migrations", warm, IMPORTS, repeats=10),

@@ -2,12 +2,12 @@
 
 import json
 import textwrap
-import tomllib
 
 import pytest
 
 from kit import reference
 from kit.project import find_line, key, op, perf_line
+from migrator.support.toml_table import tomllib
 
 CONFIG = "Kernel<64, 32, Scheduler: Intrawave, 8>+2"
 HEADER = 'FDB: "/db/gfx942130.HIP.fdb.txt", PDB: "/db/gfx942130.db.txt"\n'

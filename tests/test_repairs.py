@@ -1,11 +1,11 @@
 """What MIOPEN_DBSYNC_CLEAN repairs, and more: as migrations, and as drafts."""
 
-import tomllib
 from typing import NamedTuple
 
 import pytest
 
 from kit.project import find_line, key, op, perf_line
+from migrator.support.toml_table import tomllib
 
 ONE, TWO, UNUSED = key(1), key(2), key(3)
 FIND = find_line(ONE, A=1, B=2) + find_line(TWO, A=1, C=3)

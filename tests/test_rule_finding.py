@@ -1,7 +1,6 @@
 """Drafts that find the gate themselves."""
 
 import os
-import tomllib
 from random import Random
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from kit import reference
 from kit.logs import write_log
 from kit.project import ALGORITHM, find_line, key, op, perf_line
+from migrator.support.toml_table import tomllib
 
 ROUNDS = int(os.environ.get("PLANTED_GATES", "40"))
 BWD = "ConvHipImplicitGemmGroupBwdXdlops"

@@ -34,8 +34,8 @@ def apply(workspace: Workspace, selection: Selection, ids: Sequence[str] = ()) -
     wanted = graph.with_prerequisites(ids) if ids else list(graph)
 
     def prepare(db: DbContext) -> Prepared[tuple[AppliedDb, NameUsage]]:
-        applied, writes = prepare_apply(db, wanted)
-        return Prepared((applied, name_usage(db)), writes)
+        prepared = prepare_apply(db, wanted)
+        return Prepared((prepared.result, name_usage(db)), prepared.writes)
 
     with exclusive(workspace):
         results = execute(workspace, selected, graph, prepare)

@@ -1,7 +1,6 @@
 """`git-setup`: install the diff and merge drivers."""
 
 import shlex
-import sys
 from pathlib import Path
 
 from attrs import frozen
@@ -11,6 +10,7 @@ from migrator.state.git import git, repository_root
 from migrator.state.journal import require_no_link
 from migrator.state.workspace import Workspace
 from migrator.support.limits import TOML_BYTES
+from migrator.support.python import module_command
 from migrator.support.reading import read_bytes
 
 DRIVER = "miopen-db"
@@ -30,7 +30,7 @@ def git_setup(workspace: Workspace) -> GitSetup:
     top = repository_root(workspace.dbs)
     attributes = workspace.dbs / ".gitattributes"
     require_no_link(workspace, attributes)
-    program = f"{shlex.quote(Path(sys.executable).as_posix())} -P -m migrator"
+    program = shlex.join(module_command("migrator"))
     config = {
         f"diff.{DRIVER}.textconv": f"{program} git-textconv",
         f"merge.{DRIVER}.name": "MIOpen DB, merged entry by entry",

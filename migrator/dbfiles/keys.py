@@ -32,8 +32,8 @@ _DASHED = rf"{_N}(?:-{_N}){{1,4}}"
 _CROSSED = rf"{_N}(?:x{_N}){{1,2}}"
 
 _LONGEST_KEY = 1000
-BATCH_AND_SETTINGS = re.compile(rf"({_POSITIVE})-([0-9]++x.*)")
-_HALVES = re.compile(rf"([^x]*+x[^-]*+-[^x]+)-{BATCH_AND_SETTINGS.pattern}")
+BATCH_AND_SETTINGS = re.compile(rf"({_POSITIVE})-([0-9]+x.*)")
+_HALVES = re.compile(rf"([^x]*x[^-]*-[^x]+)-{BATCH_AND_SETTINGS.pattern}")
 # Group 2 is the input's depth. The filter and the output have one only if the input has.
 SHAPE = re.compile("N-(?:N-)?N-N-(?(2)Nx)NxN-N-(?(2)N-)N-N".replace("N", f"({_N})"))
 _SETTINGS = re.compile(

@@ -1,9 +1,9 @@
 """Turning what has been decided into writes: a DB's new files, its events and its records."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from migrator.changes.changeset import ChangeSet
 from migrator.dbfiles.database import Database
@@ -20,7 +20,8 @@ from migrator.support.words import listed
 T = TypeVar("T")
 
 
-class Prepared(NamedTuple, Generic[T]):
+@frozen
+class Prepared(Generic[T]):
     """The writes for one DB, and what to report once they are made."""
 
     result: T

@@ -72,7 +72,7 @@ def find_disagreements(receipts: Iterable[CheckedReceipt], terms: Terms) -> Iter
     by_input: dict[tuple[str, ...], list[tuple[CheckedReceipt, Observation]]] = defaultdict(list)
     for checked in receipts:
         for observation in checked.verdict(terms).observations:
-            runs = by_input[observation.entry, *observation.staged.values()]
+            runs = by_input[(observation.entry, *observation.staged.values())]
             if (checked, observation) not in runs:
                 runs.append((checked, observation))
     for runs in by_input.values():

@@ -195,6 +195,3 @@ def _failure(check: Check, match: re.Match[str]) -> Failure:
 
 def _one_line(text: str) -> str:
     return " ".join(text.split())
-
-
-# What a build that lacks a part says of that part's entries.

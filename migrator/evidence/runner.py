@@ -1,7 +1,6 @@
 """Running an evidence method on a machine, and sealing what it saw into a receipt."""
 
 import socket
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -28,9 +27,10 @@ from migrator.evidence.verdict import Standard, wrong_device
 from migrator.state.events import now
 from migrator.state.policy import EvidenceClass, weakest
 from migrator.state.workspace import Workspace
+from migrator.support.python import module_command
 from migrator.support.reading import StrPath, sha256
 
-_SIMULATOR = (sys.executable, "-P", "-m", "migrator.sample.simulator")
+_SIMULATOR = module_command("migrator.sample.simulator")
 
 
 class Collected(NamedTuple):

@@ -20,11 +20,14 @@ def sha256(data: bytes) -> str:
 
 def file_sha256(path: StrPath) -> str | None:
     """None if it cannot be read."""
+    digest = hashlib.sha256()
     try:
         with open(path, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+            while piece := stream.read(MIB):
+                digest.update(piece)
     except OSError:
         return None
+    return digest.hexdigest()
 
 
 def too_large(file: StrPath, limit: int) -> InputError:

@@ -1,15 +1,20 @@
 """Typed access to a TOML file that people write, with errors that point at the line."""
 
 import re
-import tomllib
+import sys
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from migrator.errors import InputError, NewerFormatError
 from migrator.support.limits import TOML_BYTES
 from migrator.support.reading import read_text
 from migrator.support.words import suggestion
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 T = TypeVar("T")
 
@@ -37,7 +42,7 @@ class Table:
         self._within = within
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path) -> "Table":
         source = read_text(path, TOML_BYTES)
         try:
             return cls(tomllib.loads(source), path, source, ())

@@ -2,11 +2,11 @@
 
 import re
 import shlex
-import tomllib
 
 import tomli_w
 
 from kit import world
+from migrator.support.toml_table import tomllib
 
 _COMMAND = re.compile(r"`migrate ([^`]+)`")
 _PATIENCE = 14

@@ -2,7 +2,10 @@
 
 import sqlite3
 from collections import defaultdict
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from migrator.dbfiles.records import Record
 from migrator.dbfiles.text import to_bytes, to_text
@@ -24,12 +27,8 @@ _TABLES = (
 def sqlite_as_text(data: bytes, file: StrPath) -> bytes:
     """Sorted, so that the same rows always have the same digest."""
     items = defaultdict(list)
-    # SQLite cannot open a WAL-mode image in memory; bytes 18 and 19 hold the mode.
-    image = data[:18] + b"\x01\x01" + data[20:]
     try:
-        with closing(sqlite3.connect(":memory:")) as connection:
-            connection.text_factory = to_text
-            connection.deserialize(image)
+        with _opened(data) as connection:
             if connection.execute(_TABLES).fetchone() != (2,):
                 raise sqlite3.DatabaseError("the tables config and perf_db are missing")
             for solver, params, *key in connection.execute(_ROWS):
@@ -42,3 +41,13 @@ def sqlite_as_text(data: bytes, file: StrPath) -> bytes:
     for perf_key in sorted(items):
         lines.append(Record(perf_key, tuple(sorted(items[perf_key]))).line)
     return to_bytes("".join(lines))
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[sqlite3.Connection]:
+    with TemporaryDirectory(prefix="migrate-sqlite-") as scratch:
+        path = Path(scratch, "perf.db")
+        path.write_bytes(data)
+        with closing(sqlite3.connect(path)) as connection:
+            connection.text_factory = to_text
+            yield connection

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar, NamedTuple, Protocol, Self
+from typing import ClassVar, NamedTuple, Protocol
 
 from attrs import frozen
 
@@ -108,7 +108,7 @@ class Operation(ABC):
 
     @classmethod
     @abstractmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "Operation":
         """Raises InputError, through `table.error`."""
 
     @abstractmethod

@@ -1,7 +1,6 @@
 """`dedupe`: keep the first of each repeated solver on a line, which is the one MIOpen reads."""
 
 from functools import partial
-from typing import Self
 
 from attrs import frozen
 
@@ -22,7 +21,7 @@ class Dedupe(Operation):
     searches_db = False
 
     @classmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "Dedupe":
         return cls(table.selector(may_be_empty=True))
 
     def own_meaning(self) -> dict[str, object]:

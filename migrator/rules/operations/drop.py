@@ -1,7 +1,6 @@
 """`drop`: remove find entries, and the perf entries that only they used."""
 
 from functools import partial
-from typing import Self
 
 from attrs import frozen
 
@@ -23,7 +22,7 @@ class Drop(Operation):
     perf: str
 
     @classmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "Drop":
         return cls(table.selector(), table.toml.choice("perf", ("follow", "keep"), "follow"))
 
     def own_meaning(self) -> dict[str, object]:

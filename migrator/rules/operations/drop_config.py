@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Self
 
 from attrs import frozen
 
@@ -25,7 +24,7 @@ class DropConfig(Operation):
     searches_db = False
 
     @classmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "DropConfig":
         return cls(table.selector())
 
     def own_meaning(self) -> dict[str, object]:

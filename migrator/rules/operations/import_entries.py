@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Self
 
 from attrs import frozen
 
@@ -36,7 +35,7 @@ class Import(Operation):
     by_gpu: dict[DbName | None, Measurements]
 
     @classmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "Import":
         names = table.toml.strings("files")
         if not names:
             raise table.error("files", "files is missing", "List the files with the entries.")

@@ -1,7 +1,6 @@
 """`rename`: give entries to another solver, in both files."""
 
 from functools import partial
-from typing import Self
 
 from attrs import frozen
 
@@ -23,7 +22,7 @@ class Rename(Operation):
     to: str
 
     @classmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "Rename":
         selector = table.selector()
         to = table.solver("to")
         if to in (selector.solvers or ()) or to in ALGORITHMS:

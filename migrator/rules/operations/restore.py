@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -40,7 +40,7 @@ class Restore(Operation):
     gate: str
 
     @classmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "Restore":
         return cls(table.selector(may_be_empty=True), table.toml.require("from", str))
 
     def own_meaning(self) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from attrs import frozen
 
@@ -38,7 +38,7 @@ class SetWorkspace(Operation):
     listed: dict[tuple[str, str], int]
 
     @classmethod
-    def parse(cls, table: OperationTable) -> Self:
+    def parse(cls, table: OperationTable) -> "SetWorkspace":
         selector = table.selector(row_keys=("workspace",))
         rows = table.toml.tables("entries")
         if not rows or "workspace" in table.toml.values:
