@@ -78,9 +78,10 @@ def logs(data):
     _ = console.failures(), console.find_db_paths, console.device_counts, console.failed_cases
     for parse in (parse_kfd, parse_rocminfo, parse_hipinfo, parse_amd_smi):
         parse(text)
-    for read in (read_json_report, read_report):
-        with suppress(ValueError):
-            read(text)
+    with suppress(ValueError):
+        read_json_report([data])
+    with suppress(ValueError):
+        read_report(text)
 
 
 def pastes(data):

@@ -44,7 +44,7 @@ def delete_receipt(project):
 
 
 def empty_log(project):
-    project.state("receipts/*/after.log")[0].write_text("")
+    project.state("receipts/*/after.log.gz")[0].write_text("")
 
 
 def delete_record(project):
@@ -128,7 +128,7 @@ def test_a_refresh_that_happens_to_lack_gated_entries_only_warns(gated):
     ("tamper", "message"),
     [
         (delete_receipt, "lacks valid evidence: receipt"),
-        (empty_log, "after.log: it was edited"),
+        (empty_log, "after.log.gz: it was edited"),
         (with_event(evidence=[]), "cites no receipt"),
         (with_event(policy={"accept": ["emulator"]}), "accepts only emulator"),
         (with_event(entries=1), "count contradicts"),

@@ -35,7 +35,7 @@ def listing(batches, solver=FWD):
 
 def log_of(project, machine, rule, **settings):
     project.verify(machine.build({6: rule}, **settings))
-    (log,) = project.state("receipts/*/before.log")
+    (log,) = project.state("receipts/*/before.log.gz")
     return log
 
 
@@ -97,7 +97,7 @@ def test_the_loaders_warning_voids_the_run_and_its_log(gated, machine, warning):
     assert warning in gated.verify(machine.build(print=f"Warning [Load] {warning}"), code=1).text
     assert warning in gated.refusal()
     assert gated("status", "--json").json["dbs"][0]["test"] is None
-    (log,) = gated.state("receipts/*/before.log")
+    (log,) = gated.state("receipts/*/before.log.gz")
     assert warning in gated.rejects("new", "Stale", "--from-log", log, "--sweeping")
 
 

@@ -1,5 +1,6 @@
 """The rules by which a DBSync run confirms a migration, and every way in which it must not."""
 
+import gzip
 import json
 import shutil
 
@@ -38,7 +39,7 @@ AFTER = "stage.startswith('after')"
         ({"rules": {8: "'Group' in solver"}}, "implausible"),
         ({"rules": {8: ELEMENT_GATE, 0: "n == 70"}}, "unknown kind of failure"),
         (
-            {"rules": {8: ELEMENT_GATE, 6: f"{AFTER} and n == 70"}},
+            {"rules": {8: ELEMENT_GATE, 6: f"{AFTER} and n == 141 and 'Naive' in solver"}},
             "fails afterwards that passed before",
         ),
         (
@@ -155,10 +156,16 @@ def truncate(path):
 
 
 def edit(path):
-    path.write_bytes(path.read_bytes().replace(b"gfx942", b"gfx943", 1))
+    if path.suffix == ".gz":
+        text = gzip.decompress(path.read_bytes())
+        path.write_bytes(gzip.compress(text.replace(b"gfx942", b"gfx943", 1)))
+    else:
+        path.write_bytes(path.read_bytes().replace(b"gfx942", b"gfx943", 1))
 
 
-@pytest.mark.parametrize("name", ["receipt.json", "before.log", "before.json", "after.log"])
+@pytest.mark.parametrize(
+    "name", ["receipt.json", "before.log.gz", "before.json.gz", "after.log.gz", "entries.jsonl.gz"]
+)
 @pytest.mark.parametrize("damage", [delete, truncate, edit], ids=["missing", "truncated", "edited"])
 def test_a_damaged_receipt_never_counts(gated, machine, name, damage):
     gated.verify(machine)
@@ -182,8 +189,9 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, mac
     trial = receipt["trials"][0]
     staged = trial["run"]["staged"].values()
     assert tuple(digest[:16] for digest in staged) == gated.digests()
-    for entry in trial["claims"][0]["entries"]:
-        assert entry["config"].startswith("DeviceGrouped")
+    configs = [config for *_, config in gated.claimed()]
+    assert len(configs) == trial["claims"][0]["count"] == 4
+    assert all(config.startswith("DeviceGrouped") for config in configs)
     assert receipt["device"]["cu"] == 304
     assert receipt["toolchain"]["rocm"] == "10.1.0"
     assert receipt["unmatched"][WRW] > 100

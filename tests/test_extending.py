@@ -65,7 +65,7 @@ class Oracle(EvidenceMethod):
         return evolve(receipt, before=(run,), claims=tuple(map(Claim.of, work.plans())))
 
     def judge(self, receipt, logs, db, standard):
-        if logs["question.log"] == "yes":
+        if logs["question.log"].text == "yes":
             return Verdict(confirmed=receipt.claims)
         return Verdict(whole=Refusal(RefusalKind.NOT_NEEDED, "the oracle said no"))
 

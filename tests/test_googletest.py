@@ -53,7 +53,7 @@ def test_failures_from_16_threads_confirm_a_migration(
     (scratch := tmp_path / 'a "quoted", spaced é').mkdir()
     stale.migration("0001_a", op(solvers="Stale"))
     assert f"{STALE} entries" in stale("verify", "--gtest", binary, "--scratch", scratch).out
-    log = stale.state("receipts/*/before.log")[0].read_text()
+    log = stale.logs()[0]
     assert ("StaticFDBSync/gfx942_304" if names == "by GPU" else "StaticFDBSync/2") in log
     stale("apply", "--all")
     assert "Stale" not in stale.read()
@@ -63,7 +63,7 @@ def test_an_all_skipped_run_passes_and_is_no_evidence(stale, machine, binary, mo
     monkeypatch.setenv("STAND_IN_SKIPS", "1")
     stale.migration("0001_a", op(solvers="Stale"))
     stale("verify", "--gtest", binary, code=1)
-    assert "[  PASSED  ]" in stale.state("receipts/*/before.log")[0].read_text()
+    assert "[  PASSED  ]" in stale.logs()[0]
     assert "skipped every test" in stale.refusal()
 
 

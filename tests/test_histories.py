@@ -156,16 +156,12 @@ class History:
         """An entry that is new has passed; any other has failed. Either way a receipt has it."""
         (history,) = self.project("history", "--json").json["dbs"]
         standing = [run["id"] for run in history["receipts"] if not run["retracted"]]
-        folders = [self.project.state(f"receipts/{id}")[0] for id in standing]
-        logs = "".join((folder / "before.log").read_text() for folder in folders)
-        receipts = "".join((folder / "receipt.json").read_text() for folder in folders)
+        logs = "".join(log for id in standing for log in self.project.logs(receipt=id))
+        claimed = {change[:4] for id in standing for change in self.project.claimed(id)}
         file = self.project.path().name
         for key, solver in entries:
             has_failed = any(f"{key}{gap} Solver: {solver}" in logs for gap in ("", ","))
-            claims = [f'"{action}", "file": "{file}"' for action in ("added", "spared")]
-            has_passed = any(
-                f'{c}, "key": "{key}", "solver": "{solver}"' in receipts for c in claims
-            )
+            has_passed = any((a, file, key, solver) in claimed for a in ("added", "spared"))
             assert has_failed or has_passed, (key, solver)
 
 

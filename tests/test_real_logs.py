@@ -7,6 +7,7 @@ import pytest
 from kit.project import find_line, perf_line
 from migrator.dbfiles.names import parse_db_name
 from migrator.evidence.failures import Check
+from migrator.evidence.log import Log, Logs
 from migrator.evidence.methods.dbsync.gtest_log import Console, read_report
 from migrator.evidence.methods.dbsync.run_result import read_run
 from migrator.evidence.methods.numerics.driver import Outcome, read_outcome
@@ -82,13 +83,13 @@ def test_each_run_of_the_test_is_read_rightly(real, name):
     for path in logs_named(real, name):
         failure, error = expectation(path)
         expected = {failure} if failure else set()
-        logs = {"run.log": path.read_text()}
-        assert of_entries(f for _, f in Console(logs["run.log"]).failures()) == expected
+        logs = Logs({"run.log": Log.of(path.read_bytes())})
+        assert of_entries(f for _, f in Console(path.read_text()).failures()) == expected
 
         exit_code = -11
         if path.with_suffix(".json").exists():
-            logs["run.json"] = path.with_suffix(".json").read_text()
-            exit_code = int(any(case.failures for case in read_report(logs["run.json"])))
+            logs["run.json"] = Log.of(path.with_suffix(".json").read_bytes())
+            exit_code = int(any(case.failures for case in read_report(logs["run.json"].text)))
         run = Run(name="run", staged={}, folder="/db", exit_code=exit_code, left_unchanged=True)
         result = read_run(run, logs, parse_db_name("gfx942130"))
         if error:

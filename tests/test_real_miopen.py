@@ -80,7 +80,7 @@ def inapplicable_keys(log):
 
 
 def receipt_logs(project):
-    return [path.read_text() for path in project.state("receipts/*/*.log")]
+    return project.logs("*.log")
 
 
 def receipt_classes(project):

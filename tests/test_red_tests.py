@@ -182,4 +182,4 @@ def test_a_run_that_fails_to_start_shows_its_cause(gated, machine, script, cause
     gated.configure("max_unpacked_bytes = 2_000_000")
     assert cause in gated("verify", "--gtest", machine.script("broken", script), code=1).text
     assert cause in gated.refusal()
-    assert gated.state("receipts/*/before.log")[0].stat().st_size < 100_000
+    assert len(gated.logs()[0]) < 100_000

@@ -93,7 +93,7 @@ def test_a_repair_that_the_build_does_not_ask_for_is_refused(project, machine, f
 
 def test_a_log_drafts_the_repair(project, machine, repair):
     project.verify(machine, code=None)
-    (log,) = project.state("receipts/*/before.log")
+    (log,) = project.state("receipts/*/before.log.gz")
     project("new", "Mend", "--from-log", log)
     assert drafted_kinds(project) == [repair.kind]
     assert project.planned_texts() == repair.after

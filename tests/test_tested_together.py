@@ -167,8 +167,8 @@ def test_a_ledger_cannot_put_a_relaxation_in_force_by_itself(project, fields, ca
     project.write(find_line(key(1), K=2)).migration("0001_a", op(solvers="A"))
     project.migration("0002_b", op("restore", from_="0001_a"))
     project("apply", "--all")
-    (event,) = project.state("ledger/*0002_b*")
-    event.write_text(json.dumps(json.loads(event.read_text()) | fields))
+    (event,) = project.state("ledger/*clean*")
+    as_one_event(event, "0002_b", **fields)
     assert cause in project("check", code=1).text
 
 
@@ -177,8 +177,15 @@ def test_a_restore_that_format_1_recorded_stays_in_force_unless_a_pr_adds_it(pro
     project("apply", "--all")
     project.commit().migration("0002_b", op("restore", from_="0001_a"))
     project("apply", "--all")
-    (event,) = project.state("ledger/*0002_b*")
-    event.write_text(json.dumps(json.loads(event.read_text()) | {"format": 1}))
+    (event,) = [path for path in project.state("ledger/*") if "0002_b" in path.read_text()]
+    as_one_event(event, "0002_b", format=1)
     project.write(find_line(key(1), A=1, K=2))("adopt", "--all")
     project("check", "--strict")
     assert "0001_a has regressed" in project("check", "--base", "HEAD", code=1).text
+
+
+def as_one_event(path, id, **fields):
+    """Forge the event of one migration from the file of several clean ones."""
+    stored = json.loads(path.read_text())
+    checksum = stored.pop("migrations")[id]
+    path.write_text(json.dumps(stored | {"migration": id, "checksum": checksum} | fields))

@@ -123,7 +123,7 @@ def test_revert_names_the_later_migration_that_changed_its_entries(project, mach
 
 
 def test_large_records_and_logs_are_compressed_and_still_serve(project, machine, monkeypatch):
-    monkeypatch.setattr(attachments, "_LARGEST_PLAIN", 10)
+    monkeypatch.setattr(attachments, "LARGEST_PLAIN_FILE", 10)
     project.write(FIND, PERF)
     project.migration("0001_a", op(solvers="A"))
     project.land(machine.build({6: "solver == 'A'"}))

@@ -27,6 +27,7 @@ _REFUSED = 3
 )
 @click.option("--draft", metavar="TITLE", help="Draft a migration for what fails, and test it too.")
 @click.option("--sweeping", is_flag=True, help="Let that draft take much of a solver.")
+@click.option("--full", is_flag=True, help="Test the result on every line, not only those changed.")
 @click.option("--emulator", is_flag=True, help="The GPU is emulated.")
 @click.option(
     "--simulate", is_flag=True, help="Use the simulator. The receipt is never hardware evidence."

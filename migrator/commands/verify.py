@@ -61,12 +61,14 @@ def verify(
     strict: bool = False,
     draft: str | None = None,
     sweeping: bool = False,
+    full: bool = False,
 ) -> Verification:
     """Test the DB that this machine's GPU owns, and all that is pending for it.
 
     With `simulate` and no program, the simulator plays the GPU of each selected DB. `timeout` is
     for each process. `draft` is the title of a migration to write for the failures that none
-    explains, which is then tested too.
+    explains, which is then tested too. With `full`, a result is tested on every line, and not
+    only on those that the migrations bear on.
     """
     if not (gtest or driver or simulate):
         raise InputError(
@@ -96,6 +98,7 @@ def verify(
         key=sign,
         timeout=timeout or _DEFAULT_TIMEOUT_SECONDS,
         scratch=scratch,
+        full=full,
     )
     if programs:
         device = probe_device(machine)

@@ -60,10 +60,13 @@ class DbContext:
         self._right_values: set[RightValue] | None = None
 
     def prefetch(self, with_receipts: bool = False) -> None:
-        """Start decoding in the background, and judge receipts meanwhile. It only saves time."""
+        """Start decoding in the background, and judge the newest receipt meanwhile.
+
+        It only saves time.
+        """
         self._unpack()
         if with_receipts:
-            for checked in self.receipts.intact:
+            for checked in self.receipts.intact[:1]:
                 checked.verdict(self.terms)
 
     @property

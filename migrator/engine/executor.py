@@ -44,15 +44,22 @@ def execute(
 
 
 def writes_to_apply(db: DbContext, decisions: Sequence[Decision]) -> list[Write]:
-    """One event for each decision, in order. None of them may be a refusal."""
+    """An event for each decision, the clean ones last. None of them may be a refusal."""
     if not decisions:
         return []
     result = decisions[-1].plan.after
     writes = _file_writes(db, result)
     waiting = waiting_counts(db, result)
     for decision in decisions:
-        event = evolve(_event_for(db, decision), waiting=waiting)
-        writes += db.ledger.append(event, decision.plan.changes)
+        assert not decision.refusal
+        if decision.plan.has_work:
+            event = evolve(_apply_event(db, decision), waiting=waiting)
+            writes += db.ledger.append(event, decision.plan.changes)
+    if clean := [decision.migration for decision in decisions if not decision.plan.has_work]:
+        digests = result.digests()
+        event = new_event(db.name.base, "clean")
+        event = evolve(event, before=digests, after=digests, waiting=waiting)
+        writes += db.ledger.append(event, clean=clean)
     return writes
 
 
@@ -87,20 +94,14 @@ def waiting_counts(db: DbContext, result: Database) -> dict[str, int]:
     return {plan.migration.checksum: plan.changes.count for plan in plans if plan.changes}
 
 
-def _event_for(db: DbContext, decision: Decision) -> Event:
-    assert not decision.refusal
+def _apply_event(db: DbContext, decision: Decision) -> Event:
     plan = decision.plan
     migration = plan.migration
-    event = evolve(
-        new_event(db.name.base, "apply" if plan.has_work else "clean", migration.id),
+    return evolve(
+        new_event(db.name.base, "apply", migration.id),
         checksum=migration.checksum,
         before=plan.before.digests(),
         after=plan.after.digests(),
-    )
-    if not plan.has_work:
-        return event
-    return evolve(
-        event,
         method=migration.evidence,
         evidence=decision.citations,
         policy=db.settings.policy,

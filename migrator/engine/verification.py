@@ -54,6 +54,7 @@ class IssuedReceipt:
     `policy_fault` is why `apply` will not accept it, and `error` why its runs prove nothing.
     `failing` counts the entries that failed StaticFDBSync before and, if anything was confirmed,
     after. `leftovers` are the failures that remain. `kernel_db` is None for an empty one.
+    `retested_lines` counts the lines on which the result was tested, unless that was all of them.
     """
 
     id: str
@@ -66,6 +67,7 @@ class IssuedReceipt:
     kernel_db: str | None = None
     failing: tuple[int, ...] = ()
     error: str | None = None
+    retested_lines: int | None = None
 
 
 @frozen
@@ -133,10 +135,10 @@ class _Session:
 
     def collect(self, method: EvidenceMethod, work: Work) -> CheckedReceipt:
         workspace = self.db.workspace
-        files, raw_logs, kernel_db = self.runner.run(method, work, self.device, workspace)
+        files, packed, kernel_db = self.runner.run(method, work, self.device, workspace)
         folder = receipts_folder(workspace, self.db.name) / files.id
         with exclusive(workspace):
-            commit(workspace, receipt_writes(folder, files, raw_logs))
+            commit(workspace, receipt_writes(folder, files, packed))
         checked = self.db.receipts.add(files)
         self.issued[checked] = kernel_db
         return checked
@@ -304,6 +306,7 @@ def _issued(
         kernel_db=issued[checked] if verdict.runs else None,
         failing=verdict.failing,
         error=verdict.whole.text if verdict.whole else None,
+        retested_lines=checked.receipt.trials[-1].run.lines if verdict.result else None,
     )
 
 

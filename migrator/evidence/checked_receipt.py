@@ -1,11 +1,16 @@
 """One intact receipt, judged. Nothing that it says of its own verdict is trusted."""
 
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from migrator.dbfiles.names import DbName, parse_db_name
+from migrator.errors import InputError
+from migrator.evidence.entry_lists import ENTRIES_FILE, rejoined
 from migrator.evidence.host.environment import class_shown_by
 from migrator.evidence.host.toolchain import broken_pin
+from migrator.evidence.log import Logs
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.receipt import Receipt
 from migrator.evidence.receipt_files import ReceiptFiles
@@ -44,14 +49,14 @@ class Terms(NamedTuple):
 
 
 class CheckedReceipt:
-    """A receipt whose files are intact, with the verdict that its logs give."""
+    """A receipt whose files are intact. Its logs and entries are read when a verdict is needed."""
 
     def __init__(self, files: ReceiptFiles, db: DbName, upgrade: Upgrade) -> None:
         self.id = files.id
         self.files = files
         self.receipt = files.receipt
-        self.class_ = _class_of(files)
         self._db = db
+        self._file_name = cache(db.own_name_for)
         tested = parse_db_name(files.receipt.db)
         if tested and tested != db and tested.is_same_gpu(db):
             # Its logs and its signature know the DB by the name that it had then.
@@ -62,11 +67,21 @@ class CheckedReceipt:
         self._verdicts: dict[Standard, Verdict] = {}
         self._policy_refusals: dict[str, Refusal | None] = {}
 
+    @property
+    def class_(self) -> EvidenceClass:
+        try:
+            return class_of(self.files.receipt, self.files.logs)
+        except InputError:
+            return self.receipt.class_  # It has no verdict either.
+
     def verdict(self, terms: Terms) -> Verdict:
         is_format_1 = self.receipt.format == 1 and terms.as_of is not None
         standard = Standard(terms.policy.max_failing_percent, is_format_1)
         if standard not in self._verdicts:
-            self._verdicts[standard] = self._judge(standard)
+            try:
+                self._verdicts[standard] = self._judge(standard)
+            except InputError as error:
+                return _unusable(f"{Path(error.file or '').name}: {error.problem}")
         return self._verdicts[standard]
 
     def refusal(self, subject: Subject, terms: Terms) -> Refusal | None:
@@ -106,8 +121,11 @@ class CheckedReceipt:
         if refusal := wrong_device(receipt, self._db):
             return Verdict(whole=refusal)
         if receipt.method not in METHODS:
-            text = f"its method, {receipt.method}, is unknown to this release"
-            return Verdict(whole=Refusal(RefusalKind.UNUSABLE_RECEIPT, text))
+            return _unusable(f"its method, {receipt.method}, is unknown to this release")
+        try:
+            receipt = rejoined(receipt, self.files.logs[ENTRIES_FILE].pieces(), self._file_name)
+        except ValueError as error:
+            return _unusable(f"{ENTRIES_FILE}: {error}")
         if receipt.format == 1 and not standard.is_format_1:
             receipt = self._upgrade(receipt)
         return METHODS[receipt.method].judge(receipt, self.files.logs, self._db, standard)
@@ -127,9 +145,16 @@ class CheckedReceipt:
         )
 
 
-def _class_of(files: ReceiptFiles) -> EvidenceClass:
+def class_of(receipt: Receipt, logs: Logs) -> EvidenceClass:
     """The weakest that the receipt or any of its logs shows."""
-    classes = [files.receipt.class_, *map(class_shown_by, files.logs.values())]
-    if files.receipt.emulator_signs:
+    classes = [receipt.class_]
+    if receipt.emulator_signs:
         classes.append("emulator")
+    if receipt.class_ != "simulated":
+        consoles = (log for name, log in logs.items() if name.endswith(".log"))
+        classes += [class_shown_by(log.abridged) for log in consoles]
     return weakest(*classes)
+
+
+def _unusable(text: str) -> Verdict:
+    return Verdict(whole=Refusal(RefusalKind.UNUSABLE_RECEIPT, text))

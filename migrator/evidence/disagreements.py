@@ -1,13 +1,14 @@
 """Runs that had the same input, and did not find the same failures."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 
 from attrs import frozen
 
 from migrator.dbfiles.database import Digests
 from migrator.evidence.checked_receipt import CheckedReceipt, Terms
+from migrator.evidence.receipt import Run
 from migrator.evidence.verdict import Observation
 from migrator.support.words import counted, listed
 
@@ -73,14 +74,28 @@ def find_disagreements(receipts: Iterable[CheckedReceipt], terms: Terms) -> Iter
     for checked in receipts:
         for observation in checked.verdict(terms).observations:
             runs = by_input[(observation.entry, *observation.staged.values())]
-            if (checked, observation) not in runs:
+            if not any(c is checked and seen.failing == observation.failing for c, seen in runs):
                 runs.append((checked, observation))
     for runs in by_input.values():
         for (first, one), (second, other) in combinations(runs, 2):
             if one.failing != other.failing:
-                only_first = one.failing - other.failing
-                only_second = other.failing - one.failing
+                only_first = frozenset(map(str, one.failing - other.failing))
+                only_second = frozenset(map(str, other.failing - one.failing))
                 yield Disagreement(one.staged, first, second, only_first, only_second)
+
+
+def in_question(receipts: Sequence[CheckedReceipt]) -> list[CheckedReceipt]:
+    """Those that share an input with another run, and do not record the same findings."""
+    by_input: dict[tuple[str, ...], list[tuple[CheckedReceipt, Run]]] = defaultdict(list)
+    for checked in receipts:
+        for run in checked.receipt.all_runs:
+            by_input[tuple(run.staged.values())].append((checked, run))
+    questioned: set[CheckedReceipt] = set()
+    for runs in by_input.values():
+        findings = {run.findings for _, run in runs}
+        if len(runs) > 1 and (len(findings) > 1 or None in findings):
+            questioned.update(checked for checked, _ in runs)
+    return [checked for checked in receipts if checked in questioned]
 
 
 def _machine(checked: CheckedReceipt) -> dict[str, str]:

@@ -145,7 +145,9 @@ class Failure(NamedTuple):
         if self.check is Check.REPEATED_SOLVER:
             # It stays repeated when it is renamed.
             return Failure(self.check, text=self.text)
-        return Failure(self.check, self.key, self.solver, self.text)
+        if self.config or self.required:
+            return Failure(self.check, self.key, self.solver, self.text)
+        return self
 
     def __str__(self) -> str:
         subject = " on ".join(filter(None, (self.solver, self.key or self.text)))

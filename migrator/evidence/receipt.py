@@ -27,7 +27,11 @@ class Run:
 
     `exit_code` is None if it was stopped: at the time-out, or because it `flooded` its log.
     `without` lists solvers that were taken out of its input. `stand_ins` are find entries that were
-    added to it, so that the test looks at configs which no real one uses.
+    added to it, so that the test looks at configs which no real one uses. With `lines`, only that
+    many find lines of the `staged` text were tested: those that its migrations bear on.
+
+    `failing` counts what failed, for people to read, and `findings` is a hash of it. No verdict
+    rests on either: runs with the same hash merely need not be compared.
     """
 
     name: str
@@ -38,13 +42,17 @@ class Run:
     without: tuple[str, ...] = ()
     flooded: bool = False
     stand_ins: tuple[StandIn, ...] = ()
+    lines: int | None = None
+    failing: int | None = None
+    findings: str | None = None
 
 
 @frozen
 class Claim:
     """What one migration was planned to change or to spare.
 
-    `listed` counts, by solver, the entries that it takes by an explicit list.
+    `listed` counts, by solver, the entries that it takes by an explicit list. As stored, it has in
+    place of its `entries` their `count`, and the number of their `list` in a file of its own.
     """
 
     id: str
@@ -52,6 +60,8 @@ class Claim:
     entries: tuple[EntryChange, ...] = ()
     listed: dict[str, int] = Factory(dict)
     sweeping: bool = False
+    count: int = 0
+    list_: int = 0
 
     @classmethod
     def of(cls, plan: MigrationPlan) -> "Claim":
@@ -126,6 +136,13 @@ class Receipt:
             claims += trial.claims
         return claims
 
+    @property
+    def all_runs(self) -> list[Run]:
+        runs = [*self.before, *(trial.run for trial in self.trials)]
+        for probe in self.probes:
+            runs += [*probe.runs, probe.control]
+        return runs
+
     def to_bytes(self) -> bytes:
         subjects = [
             {"name": name, "digest": {"sha256": digest}} for name, digest in self.input.items()
@@ -134,6 +151,6 @@ class Receipt:
             "_type": _STATEMENT_TYPE,
             "subject": subjects,
             "predicateType": _PREDICATE_TYPE,
-            "predicate": serial.to_plain(self),
+            "predicate": serial.without_defaults(self) | {"format": self.format},
         }
         return serial.dumps(statement)

@@ -1,30 +1,42 @@
 """A receipt's folder. Its name ends with a hash of the receipt, which holds the logs' hashes."""
 
 import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError, NewerFormatError
+from migrator.evidence.log import Log, Logs
 from migrator.evidence.receipt import RECEIPT_FORMAT, Receipt
-from migrator.state.attachments import attachment, read_attachment
+from migrator.state.attachments import (
+    packed_writes,
+    read_attachment,
+    read_packed,
+    unpacked,
+    was_edited,
+)
 from migrator.state.events import stamp
 from migrator.state.journal import Write
 from migrator.state.workspace import Workspace
 from migrator.support import serial
-from migrator.support.reading import decode, read_bytes, sha256
+from migrator.support.reading import read_bytes, sha256
 
 RECEIPT_FILE = "receipt.json"
 SIGNATURE_FILE = "receipt.json.sig"
-_LOG_NAME = re.compile(r"\w[\w-]*\.(?:log|json)")
+_LOG_NAME = re.compile(r"\w[\w-]*\.(?:log|jsonl?)(?:\.gz)?")
+
+# By the name of a log or of the entry lists, its gzipped parts.
+Packed = Mapping[str, Sequence[bytes]]
 
 
 class ReceiptFiles(NamedTuple):
-    """A receipt with its logs, and with the bytes that its signature covers."""
+    """A receipt as stored, with its logs and entry lists, and the bytes that are signed."""
 
     id: str
     receipt: Receipt
-    logs: dict[str, str]
+    logs: Logs
     data: bytes
     signature: bytes | None
 
@@ -56,8 +68,15 @@ def receipt_path(workspace: Workspace, db: DbName, id: str) -> str:
     return workspace.relative(receipts_folder(workspace, db) / id)
 
 
-def receipt_writes(folder: Path, files: ReceiptFiles, raw_logs: dict[str, bytes]) -> list[Write]:
-    writes = [attachment(folder / name, data) for name, data in raw_logs.items()]
+def digests_of(packed: Packed) -> dict[str, str]:
+    """Of the bytes as stored, so that checking them takes no unpacking."""
+    return {f"{name}.gz": sha256(b"".join(parts)) for name, parts in packed.items()}
+
+
+def receipt_writes(folder: Path, files: ReceiptFiles, packed: Packed) -> list[Write]:
+    writes = []
+    for name, parts in packed.items():
+        writes += packed_writes(folder / name, parts)
     if files.signature:
         writes.append(Write(folder / SIGNATURE_FILE, files.signature))
     writes.append(Write(folder / RECEIPT_FILE, files.data))
@@ -83,10 +102,21 @@ def _read(folder: Path, limit: int) -> ReceiptFiles:
     receipt = serial.from_plain(Receipt, predicate)
     if receipt_id(receipt, data) != folder.name or not all(map(_LOG_NAME.fullmatch, receipt.logs)):
         raise ValueError("its content does not match its name")
-    logs = {}
+    logs = Logs()
     for name, digest in receipt.logs.items():
-        logs[name] = decode(read_attachment(folder / name, digest, limit), "replace")
+        pieces = partial(_pieces, folder / name, digest, limit)
+        pieces()  # Damage shows now, whether or not it is ever read.
+        logs[name.removesuffix(".gz")] = Log(pieces)
     signature = None
     if (folder / SIGNATURE_FILE).exists():
         signature = read_bytes(folder / SIGNATURE_FILE, limit)
     return ReceiptFiles(folder.name, receipt, logs, data, signature)
+
+
+def _pieces(path: Path, digest: str, limit: int) -> Iterable[bytes]:
+    if path.suffix != ".gz":  # Format 1 hashed the text.
+        return [read_attachment(path, digest, limit)]
+    packed = read_packed(path.with_suffix(""), limit)
+    if sha256(packed) != digest:
+        raise was_edited(path)
+    return unpacked(packed, limit, path)

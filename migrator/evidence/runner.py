@@ -5,25 +5,28 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from migrator.dbfiles.database import Database
+from migrator.evidence.checked_receipt import class_of
+from migrator.evidence.entry_lists import ENTRIES_FILE, split_off
 from migrator.evidence.host.build import find_kernel_db, find_toolchain
 from migrator.evidence.host.device import Device
 from migrator.evidence.host.environment import (
     SIMULATOR_GATES_VARIABLE,
-    class_shown_by,
     emulator_signs,
     spoofs,
 )
 from migrator.evidence.host.machine import Machine
+from migrator.evidence.log import Log, Logs
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.pending import Work
 from migrator.evidence.receipt import Claim, Receipt
-from migrator.evidence.receipt_files import ReceiptFiles, receipt_id
-from migrator.evidence.sandbox import Program, Sandbox
+from migrator.evidence.receipt_files import Packed, ReceiptFiles, digests_of, receipt_id
+from migrator.evidence.sandbox import Finished, Program, Sandbox
 from migrator.evidence.signing import sign
 from migrator.evidence.verdict import Standard, wrong_device
+from migrator.state.attachments import pack
 from migrator.state.events import now
 from migrator.state.policy import EvidenceClass, weakest
 from migrator.state.workspace import Workspace
@@ -34,10 +37,10 @@ _SIMULATOR = module_command("migrator.sample.simulator")
 
 
 class Collected(NamedTuple):
-    """A new receipt, the bytes of its logs, and the kernel db that was staged, if not empty."""
+    """A new receipt, what is stored beside it, and the kernel db that was staged, if not empty."""
 
     files: ReceiptFiles
-    raw_logs: dict[str, bytes]
+    packed: Packed
     kernel_db: str | None
 
 
@@ -45,7 +48,8 @@ class Collected(NamedTuple):
 class Runner:
     """The set-up for verifying: a machine, its programs, and the key that signs receipts.
 
-    `programs` goes by `EvidenceMethod.program`. With none, the simulator stands in for all.
+    `programs` goes by `EvidenceMethod.program`. With none, the simulator stands in for all. With
+    `full`, the test of a result covers the lines that did not change too.
     """
 
     machine: Machine
@@ -55,6 +59,8 @@ class Runner:
     key: StrPath | None
     timeout: float
     scratch: StrPath | None
+    full: bool = False
+    _finished: list[Finished] = Factory(list)
 
     def can_run(self, method: EvidenceMethod) -> bool:
         return not self.programs or method.program in self.programs
@@ -67,7 +73,7 @@ class Runner:
         if wrong_device(receipt, name):
             # Nothing is run. The receipt only says why these migrations still wait.
             claims = (Claim(plan.migration.id, plan.migration.checksum) for plan in work.plans())
-            return Collected(self._sealed(evolve(receipt, claims=tuple(claims)), {}, {}), {}, None)
+            return self._sealed(evolve(receipt, claims=tuple(claims)), {}, Logs(), None)
 
         def say(text: str) -> None:
             workspace.progress.step(f"{name.base}: {text}")
@@ -77,10 +83,9 @@ class Runner:
         with TemporaryDirectory(
             prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True
         ) as scratch:
-            sandbox = Sandbox(program, Path(scratch).resolve(), say)
+            sandbox = Sandbox(program, Path(scratch).resolve(), say, self._finished)
             receipt = method.collect(receipt, work, sandbox, standard)
-        files = self._sealed(receipt, sandbox.raw_logs, sandbox.logs)
-        return Collected(files, sandbox.raw_logs, program.kernel_db)
+        return self._sealed(receipt, sandbox.packed, sandbox.logs, program.kernel_db)
 
     def _program(self, method: EvidenceMethod, receipt: Receipt, log_limit: int) -> Program:
         device = receipt.device
@@ -98,6 +103,7 @@ class Runner:
             kernel_db=kernel_db,
             seconds=self.timeout,
             log_limit=log_limit,
+            tests_every_line=self.full,
         )
 
     def _blank_receipt(self, method: EvidenceMethod, db: Database, device: Device) -> Receipt:
@@ -134,13 +140,14 @@ class Runner:
         return {"test_binary": sha256(ascii(gates).encode())}
 
     def _sealed(
-        self, receipt: Receipt, raw_logs: dict[str, bytes], logs: dict[str, str]
-    ) -> ReceiptFiles:
-        receipt = evolve(
-            receipt,
-            class_=weakest(receipt.class_, *map(class_shown_by, logs.values())),
-            logs={name: sha256(log) for name, log in raw_logs.items()},
-        )
+        self, receipt: Receipt, packed: Packed, logs: Logs, kernel_db: str | None
+    ) -> Collected:
+        receipt, entries = split_off(receipt)
+        if entries:
+            packed = {**packed, ENTRIES_FILE: pack(entries)}
+            logs[ENTRIES_FILE] = Log.of(entries)
+        receipt = evolve(receipt, class_=class_of(receipt, logs), logs=digests_of(packed))
         data = receipt.to_bytes()
         signature = sign(data, self.key, receipt.db) if self.key else None
-        return ReceiptFiles(receipt_id(receipt, data), receipt, logs, data, signature)
+        files = ReceiptFiles(receipt_id(receipt, data), receipt, logs, data, signature)
+        return Collected(files, packed, kernel_db)

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from attrs import frozen
@@ -11,9 +13,11 @@ from migrator.dbfiles.database import Database
 from migrator.evidence.host.environment import run_variables, without_secrets
 from migrator.evidence.host.machine import Machine
 from migrator.evidence.kernel_db import stage_kernel_db
+from migrator.evidence.log import Log, Logs
 from migrator.evidence.receipt import Run
+from migrator.state.attachments import pack, unpacked
 from migrator.support.limits import KIB
-from migrator.support.reading import decode, file_sha256, read_bytes
+from migrator.support.reading import file_sha256, read_bytes
 
 # The test insists on a perf-db with an entry, and never looks at one that no find key maps to.
 _PLACEHOLDER_PERF_DB = b"placeholder=placeholder:0\n"
@@ -30,6 +34,7 @@ class Program:
     kernel_db: str | None
     seconds: float
     log_limit: int
+    tests_every_line: bool
 
 
 @frozen
@@ -40,19 +45,48 @@ class _Staged:
     hashes: dict[str, str | None]
 
 
-class Sandbox:
-    """Runs one program on staged DBs, and keeps each run's log and report by file name."""
+@frozen
+class Finished:
+    """A run that was made, with its log and report by file name."""
 
-    def __init__(self, program: Program, scratch: Path, say: Callable[[str], None]) -> None:
+    run: Run
+    packed: dict[str, list[bytes]]
+    logs: Logs
+
+
+class Sandbox:
+    """Runs one program on staged DBs, and keeps each run's log and report by file name.
+
+    `finished` holds the runs that other receipts of the same verification may share.
+    """
+
+    def __init__(
+        self, program: Program, scratch: Path, say: Callable[[str], None], finished: list[Finished]
+    ) -> None:
         self.say = say
-        self.raw_logs: dict[str, bytes] = {}
-        self.logs: dict[str, str] = {}
+        self.tests_every_line = program.tests_every_line
+        self.packed: dict[str, list[bytes]] = {}
+        self.logs = Logs()
+        self._finished = finished
         self._program = program
         self._scratch = scratch
         self._staged: dict[Database, _Staged] = {}
 
     def report_path(self, name: str) -> Path:
         return self._scratch / f"{name}.json"
+
+    def run_once(self, name: str, db: Database, make: Callable[[], Run]) -> Run:
+        """The run of this name that an earlier method made on the same text, or else a new one."""
+        for earlier in self._finished:
+            if earlier.run.name == name and earlier.run.staged == db.digests():
+                self.packed |= earlier.packed
+                self.logs.update(earlier.logs)
+                return earlier.run
+        known = set(self.logs)
+        run = make()
+        packed = {file: parts for file, parts in self.packed.items() if file not in known}
+        self._finished.append(Finished(run, packed, Logs({f: self.logs[f] for f in packed})))
+        return run
 
     def run(
         self, name: str, arguments: Sequence[str], db: Database, variables: Mapping[str, str]
@@ -100,8 +134,9 @@ class Sandbox:
     def _keep(self, path: Path, find_db: Path) -> None:
         environments = (os.environ, self._program.machine.environment)
         raw = read_bytes(path, self._program.log_limit)
-        self.raw_logs[path.name] = without_secrets(raw, environments, str(find_db))
-        self.logs[path.name] = decode(self.raw_logs[path.name], "replace")
+        parts = pack(without_secrets(raw, environments, str(find_db)))
+        self.packed[path.name] = parts
+        self.logs[path.name] = Log(partial(unpacked, b"".join(parts), sys.maxsize, path))
 
 
 def _hashes(folder: Path, names: Iterable[str]) -> dict[str, str | None]:

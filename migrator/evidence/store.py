@@ -1,6 +1,6 @@
 """All the receipts of one DB, and whether they support a change."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from attrs import Factory, evolve, frozen
 
@@ -8,7 +8,7 @@ from migrator.changes.changeset import EntryChange, RightValue
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms, Upgrade
-from migrator.evidence.disagreements import Disagreement, find_disagreements
+from migrator.evidence.disagreements import Disagreement, find_disagreements, in_question
 from migrator.evidence.receipt_files import (
     DamagedReceiptError,
     ReceiptFiles,
@@ -80,12 +80,13 @@ class ReceiptStore:
     def get(self, id: str) -> CheckedReceipt | None:
         return next((checked for checked in self.intact if checked.id == id), None)
 
-    def accepted(self, terms: Terms) -> list[CheckedReceipt]:
+    def accepted(self, terms: Terms) -> Iterator[CheckedReceipt]:
         """Those that are not retracted, and that the policy accepts. Newest first."""
-        return [checked for checked in self._standing() if not checked.policy_refusal(terms)]
+        return (checked for checked in self._standing() if not checked.policy_refusal(terms))
 
     def disagreements(self, terms: Terms) -> list[Disagreement]:
-        return list(find_disagreements(reversed(self.accepted(terms)), terms))
+        receipts = reversed(in_question(self._standing()))
+        return list(find_disagreements((c for c in receipts if not c.policy_refusal(terms)), terms))
 
     def right_values(self, terms: Terms) -> set[RightValue]:
         """Those that an accepted run found right, and none found in need of the change."""
@@ -136,22 +137,23 @@ class ReceiptStore:
     def _cover(self, request: Request, receipts: list[CheckedReceipt]) -> Support:
         subject = request.subject
         terms = request.terms
-        refusals = {
-            checked: checked.refusal(subject, terms) or checked.policy_refusal(terms)
-            for checked in receipts
-            if checked.concerns(subject)
-        }
+        concerned = [checked for checked in receipts if checked.concerns(subject)]
 
         def is_carried(checked: CheckedReceipt) -> bool:
             return checked.receipt.input != request.input
 
-        usable = [checked for checked, refusal in refusals.items() if not refusal]
-        usable.sort(key=lambda c: (EVIDENCE_CLASSES.index(c.class_), is_carried(c)))
+        def preference(checked: CheckedReceipt) -> tuple[int, bool]:
+            return EVIDENCE_CLASSES.index(checked.receipt.class_), is_carried(checked)
+
         missing = set(map(_as_tested, request.entries))
         citations = []
         partners: set[Partner] = set()
         absent_partners: dict[EntryChange, Partner] = {}
-        for checked in usable:
+        for checked in sorted(concerned, key=preference):
+            if not missing:
+                break
+            if _why_unusable(checked, request):
+                continue
             verdict = checked.verdict(terms)
             covered = set()
             for change in _confirmed_among(missing, verdict):
@@ -168,18 +170,15 @@ class ReceiptStore:
             return Support(tuple(citations), frozenset(partners))
         if lacking := {absent_partners[change] for change in missing & absent_partners.keys()}:
             return Support(partners=frozenset(lacking), refusal=_tested_only_with(lacking))
-        return Support(refusal=self._why_not_covered(subject, missing, refusals))
+        return Support(refusal=self._why_not_covered(request, missing, concerned))
 
     def _why_not_covered(
-        self,
-        subject: Subject,
-        missing: set[EntryChange],
-        refusals: dict[CheckedReceipt, Refusal | None],
+        self, request: Request, missing: set[EntryChange], concerned: list[CheckedReceipt]
     ) -> Refusal:
-        if not refusals:
-            return self._why_no_receipt(subject)
-        newest, refusal = next(iter(refusals.items()))
-        if refusal:
+        if not concerned:
+            return self._why_no_receipt(request.subject)
+        newest = concerned[0]
+        if refusal := _why_unusable(newest, request):
             return refusal.within(f"receipt {newest.id} does not count")
         text = f"no receipt confirms {counted(len(missing), 'entry')} that it now matches"
         if missing:
@@ -197,6 +196,10 @@ class ReceiptStore:
                 text = f"receipt {checked.id} was retracted: {self._retractions[checked.id]}"
                 return Refusal(RefusalKind.UNUSABLE_RECEIPT, text)
         return Refusal(RefusalKind.NO_EVIDENCE, f"no evidence from {self._db.machine}")
+
+
+def _why_unusable(checked: CheckedReceipt, request: Request) -> Refusal | None:
+    return checked.refusal(request.subject, request.terms) or checked.policy_refusal(request.terms)
 
 
 def _confirmed_among(wanted: set[EntryChange], verdict: Verdict) -> list[EntryChange]:

@@ -9,6 +9,7 @@ from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.failures import Failure
 from migrator.evidence.receipt import Claim, Receipt
+from migrator.support.reading import sha256
 from migrator.support.refusal import Refusal, RefusalKind
 
 
@@ -25,14 +26,19 @@ class Standard:
 
 
 class Observation(NamedTuple):
-    """What failed on one input. The same toolchain must always observe the same.
+    """What failed on one input, in the `run` of that name. One toolchain must always see the same.
 
     `entry` is set where only one entry was tried.
     """
 
+    run: str
     staged: Digests
-    failing: frozenset[str]
+    failing: frozenset[Failure | str]
     entry: str = ""
+
+    @property
+    def digest(self) -> str:
+        return sha256(ascii(sorted(map(str, self.failing))).encode())
 
 
 class Partner(NamedTuple):

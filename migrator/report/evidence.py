@@ -88,7 +88,10 @@ def _test(receipt: IssuedReceipt) -> Iterator[Line]:
     if not receipt.failing:
         return
     colour = "yellow" if receipt.leftovers else "green"
-    yield ["  StaticFDBSync: ", Painted(failure_counts(receipt.failing), colour)]
+    scope = ""
+    if receipt.retested_lines:
+        scope = f" ({counted(receipt.retested_lines, 'line')} tested again)"
+    yield ["  StaticFDBSync: ", Painted(failure_counts(receipt.failing), colour), scope]
     if not receipt.leftovers:
         return
     yield from (f"    {failure}" for failure in receipt.leftovers[:_LEFTOVERS_SHOWN])

@@ -21,6 +21,7 @@ _HUNK = re.compile(
     r"@@ -(?P<before>[0-9]{1,12}) \+(?P<after>[0-9]{1,12})(?: end=(?P<end>\S*))? @@ (?P<key>.+)"
 )
 _SPECIAL = re.compile(r"[\x00-\x1f\x7f\\]")
+_LAST_SPACE = "\\x20\n"
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})")
 
 
@@ -64,7 +65,9 @@ def format_record(changes: ChangeSet, summary: str) -> bytes:
             rows += map(_escaped, _hunk_rows(change))
             if is_find_file(file):
                 rows += map(_escaped, configs.pop(change.key, ()))
-    return to_bytes("\n".join(rows) + "\n")
+    text = "\n".join(rows) + "\n"
+    # The usual hooks strip white space from the end of a row.
+    return to_bytes(text.replace(" \n", _LAST_SPACE))
 
 
 def parse_record_file(data: bytes, file: StrPath) -> ChangeSet:
@@ -124,7 +127,8 @@ def _item_rows(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
             while after[position] != item:
                 yield f"+{after[position]}"
                 position += 1
-            yield f" {item}"
+            # As context, an empty item would be a row of white space.
+            yield from [f" {item}"] if item else ["-", "+"]
             position += 1
         else:
             yield f"-{item}"

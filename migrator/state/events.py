@@ -1,7 +1,8 @@
-"""One event in a DB's ledger, stored as one JSON file."""
+"""One event in a DB's ledger, and the JSON file that stores it."""
 
 import os
 import re
+from collections.abc import Mapping
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Literal
@@ -75,12 +76,22 @@ class Event:
     receipt: str | None = None
     reason: str | None = None
 
-    def to_bytes(self) -> bytes:
-        stored = {}
-        for key, value in serial.to_plain(self).items():
-            if value not in (None, [], {}):
-                stored[key] = value
+    def to_bytes(self, clean: Mapping[str, str]) -> bytes:
+        """With `clean`, the file stands for one such event for each of these migrations."""
+        stored = {"format": self.format} | serial.without_defaults(self)
+        if clean:
+            stored["migrations"] = dict(clean)
         return serial.dumps(stored)
+
+    def for_each(self, clean: Mapping[str, str]) -> list["Event"]:
+        """The events that its file stands for, each following the last. `clean` has checksums."""
+        events: list[Event] = []
+        for number, (migration, checksum) in enumerate(clean.items(), 1):
+            event = evolve(self, id=f"{self.id}.{number}", migration=migration, checksum=checksum)
+            if events:
+                event = evolve(event, parents=(events[-1].id,))
+            events.append(event)
+        return events or [self]
 
 
 def now() -> str:
@@ -101,12 +112,27 @@ def new_event(db: str, kind: EventKind, migration: str | None = None) -> Event:
     return Event(id=id, db=db, kind=kind, time=time, migration=migration)
 
 
-def read_event(path: Path, db: DbName) -> Event:
-    """Its digests go by the names that the DB's files have now."""
+def waiting_since(earlier: Mapping[str, int], waiting: Mapping[str, int]) -> dict[str, int]:
+    """What is stored: only the counts that differ from the parent's, or ledgers would balloon."""
+    gone = dict.fromkeys(sorted(earlier.keys() - waiting.keys()), 0)
+    return gone | {checksum: n for checksum, n in waiting.items() if earlier.get(checksum) != n}
+
+
+def waiting_after(earlier: dict[str, int], stored: dict[str, int]) -> dict[str, int]:
+    if not stored:
+        return earlier
+    return {checksum: count for checksum, count in (earlier | stored).items() if count}
+
+
+def read_events(path: Path, db: DbName) -> list[Event]:
+    """Those of one file. Their digests go by the names that the DB's files have now."""
     try:
         plain = serial.loads(read_text(path, TOML_BYTES))
         serial.require_format(plain, EVENT_FORMAT, path)
         event = serial.from_plain(Event, plain)
+        clean = serial.from_plain(dict[str, str], plain.get("migrations", {}))
+        if clean and event.kind != "clean":
+            raise ValueError("only a clean event is of several migrations")
     except ValueError as error:
         problem = f"the ledger event is damaged: {error}"
         raise InputError(problem, "Restore it from git.", file=path) from error
@@ -116,4 +142,4 @@ def read_event(path: Path, db: DbName) -> Event:
         raise InputError(problem, "Remove it: each DB has its own ledger.", file=path)
     before = serial.with_strings(event.before, db.own_name_for)
     after = serial.with_strings(event.after, db.own_name_for)
-    return evolve(event, id=path.stem, before=before, after=after)
+    return evolve(event, id=path.stem, before=before, after=after).for_each(clean)

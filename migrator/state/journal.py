@@ -10,12 +10,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from migrator.dbfiles.names import parse_db_name, system_file
 from migrator.errors import InputError, WriteError
 from migrator.state import disk
+from migrator.state.git_files import missing_git_files
 from migrator.state.lock import locked
 from migrator.state.workspace import Workspace
 from migrator.support import serial
@@ -26,12 +28,7 @@ JOURNAL_NAME = ".migrate-journal"
 JOURNAL_FORMAT = 1
 _STAGED = ".migrate-*.tmp"
 _TRY_AGAIN = "Mend that, then run the command again."
-_STATE_PATH = re.compile(r"\.gitattributes|\.gitignore|gfx\w+(?:/\w[\w.+-]*){2,3}")
-# Receipts bind their logs byte for byte, so git must neither convert nor ignore them.
-_GIT_FILES = {
-    ".gitattributes": b"* -text\n",
-    ".gitignore": b"!*.diff\n!*.gz\n!*.json\n!*.log\n!*.sig\n",
-}
+_STATE_PATH = re.compile(r"(?:gfx\w+/)?\.gitattributes|\.gitignore|gfx\w+(?:/\w[\w.+-]*){2,3}")
 
 
 class Write(NamedTuple):
@@ -94,11 +91,8 @@ def is_writing(workspace: Workspace) -> bool:
 
 def commit(workspace: Workspace, writes: Sequence[Write]) -> None:
     """The caller holds `exclusive`."""
-    writes = list(writes)
-    for name, data in _GIT_FILES.items():
-        path = workspace.state / name
-        if not os.path.lexists(path):
-            writes.append(Write(path, data))
+    git_files = missing_git_files(workspace.state, [write.path for write in writes])
+    writes = [*writes, *starmap(Write, git_files.items())]
     entries = [_journal_entry(workspace, write) for write in writes]
     moves = _moves(workspace, entries)
     journal = workspace.dbs / JOURNAL_NAME

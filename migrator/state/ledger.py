@@ -11,9 +11,9 @@ from migrator.dbfiles.database import Database, Digests
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError, NewerFormatError
 from migrator.rules.migration import Migration
-from migrator.state.attachments import attachment, read_attachment
+from migrator.state.attachments import read_attachment, readable_writes
 from migrator.state.change_record import format_record, parse_record_file
-from migrator.state.events import Event, read_event
+from migrator.state.events import Event, read_events, waiting_after, waiting_since
 from migrator.state.journal import Write
 from migrator.state.workspace import Workspace
 from migrator.support.ordering import topological
@@ -42,8 +42,13 @@ class Ledger:
         self._folder = workspace.state_of(db)
         self._limit = workspace.max_unpacked_bytes
         self._change_sets: dict[str, ChangeSet] = {}
-        self._paths = {path.stem: path for path in event_files(workspace, db)}
-        self.events = self._ordered([read_event(path, db) for path in self._paths.values()])
+        self._paths: dict[str, Path] = {}
+        stored = {}
+        for path in event_files(workspace, db):
+            for event in read_events(path, db):
+                self._paths[event.id] = path
+                stored[event.id] = event
+        self.events = _with_whole_counts(self._ordered(stored))
 
     @property
     def heads(self) -> list[Event]:
@@ -169,11 +174,16 @@ class Ledger:
     def record_path(self, event: Event) -> Path:
         return self.event_path(event).parent.with_name("changes") / f"{event.id}.diff"
 
-    def append(self, event: Event, changes: ChangeSet | None = None) -> list[Write]:
-        """Add an event in memory, and return the files that store it."""
+    def append(
+        self, event: Event, changes: ChangeSet | None = None, clean: Sequence[Migration] = ()
+    ) -> list[Write]:
+        """Add an event in memory, and return the files that store it.
+
+        With `clean`, it is added once for each of these migrations, and stored once for all.
+        """
         writes = []
-        if event.kind != "retract":
-            event = evolve(event, parents=tuple(head.id for head in self.heads))
+        parents = [] if event.kind == "retract" else self.heads
+        event = evolve(event, parents=tuple(parent.id for parent in parents))
         if changes:
             find = counted(changes.find_count, "find entry")
             perf = counted(changes.perf_count, "perf entry")
@@ -185,13 +195,15 @@ class Ledger:
                 entries=changes.find_count,
                 perf_entries=changes.perf_count,
             )
-            writes.append(attachment(self.record_path(event), record))
+            writes = readable_writes(self.record_path(event), record)
             self._change_sets[event.id] = changes
-        self.events.append(event)
-        return [*writes, Write(self.event_path(event), event.to_bytes())]
+        checksums = {migration.id: migration.checksum for migration in clean}
+        self.events += event.for_each(checksums)
+        if parents:
+            event = evolve(event, waiting=waiting_since(parents[0].waiting, event.waiting))
+        return [*writes, Write(self.event_path(event), event.to_bytes(checksums))]
 
-    def _ordered(self, events: list[Event]) -> list[Event]:
-        by_id = {event.id: event for event in events}
+    def _ordered(self, by_id: dict[str, Event]) -> list[Event]:
         parents = {}
         for id, event in by_id.items():
             parents[id] = [parent for parent in event.parents if parent in by_id]
@@ -204,6 +216,18 @@ class Ledger:
                 "Restore it from git.",
                 file=self._folder / "ledger",
             ) from error
+
+
+def _with_whole_counts(events: Sequence[Event]) -> list[Event]:
+    """Format 1 stored each event's `waiting` whole."""
+    by_id: dict[str, Event] = {}
+    for event in events:
+        if event.format > 1:
+            parent = by_id.get(event.parents[0]) if event.parents else None
+            waiting = waiting_after(parent.waiting if parent else {}, event.waiting)
+            event = evolve(event, waiting=waiting)
+        by_id[event.id] = event
+    return list(by_id.values())
 
 
 def _event_leading_to(digests: Digests, candidates: Sequence[Event]) -> Event | None:

@@ -26,6 +26,22 @@ def to_plain(value: Any) -> Any:
     return {key: to_plain(getattr(value, name)) for name, key in _json_names(value.__class__)}
 
 
+def without_defaults(value: Any) -> Any:
+    """As `to_plain`, less each field that reading would fill in."""
+    if isinstance(value, tuple | list):
+        return [without_defaults(item) for item in value]
+    if not attrs.has(value.__class__):
+        return to_plain(value)
+    plain = {}
+    for field in attrs.fields(value.__class__):
+        default = field.default
+        if hasattr(default, "factory"):
+            default = default.factory()
+        if getattr(value, field.name) != default:
+            plain[_json_name(field.name)] = without_defaults(getattr(value, field.name))
+    return plain
+
+
 def from_plain(kind: type[T], plain: Any) -> T:
     """Raises ValueError where `plain` does not have the shape of `kind`."""
     return cast(T, _reader(cast(Any, kind), False)(plain))

@@ -67,8 +67,8 @@ class ObedientUser:
     def _bad_receipt(self):
         (history,) = self._project("history", "--json").json["dbs"]
         for run in history["receipts"]:
-            (log,) = self._project.state(f"receipts/{run['id']}/before.log")
-            if world.BAD_BUILD in log.read_text() and not run["retracted"]:
+            (log,) = self._project.logs(receipt=run["id"])
+            if world.BAD_BUILD in log and not run["retracted"]:
                 return run["id"]
         raise AssertionError("\n".join(["No run was wrong:", *self.log]))
 

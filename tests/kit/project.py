@@ -1,6 +1,7 @@
 """A workspace in a temporary folder, driven through the command line."""
 
 import bz2
+import gzip
 import hashlib
 import io
 import json
@@ -212,6 +213,16 @@ class Project:
 
     def state(self, pattern):
         return sorted((self.dbs / "state").glob(f"*/{pattern}"))
+
+    def logs(self, name="before.log", receipt="*"):
+        """The text of the logs of this name, in the order of their receipts."""
+        paths = self.state(f"receipts/{receipt}/{name}.gz")
+        return [gzip.decompress(path.read_bytes()).decode() for path in paths]
+
+    def claimed(self, receipt="*"):
+        """The action, file, key, solver and config of each entry that the receipts claim."""
+        rows = map(json.loads, "".join(self.logs("entries.jsonl", receipt)).splitlines())
+        return [(c[0], file, key, *c[1:3]) for _, file, key, changes in rows for c in changes]
 
     def snapshot(self):
         """The bytes of every file outside `.git`, by its relative path."""

@@ -11,6 +11,7 @@ from migrator.evidence.failures import Check, Failure
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, is_report, read_report
 from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt_files import RECEIPT_FILE, DamagedReceiptError, read_receipt_files
+from migrator.state.attachments import read_packed, unpacked
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.reading import decode, read_bytes
 from migrator.support.words import counted, listed
@@ -65,13 +66,16 @@ def _read_failures(workspace: Workspace, path: Path) -> _Found:
 
 
 def _log_text(path: Path, limit: int) -> str:
+    if path.suffix == ".gz":
+        text = b"".join(unpacked(read_packed(path.with_suffix(""), limit), limit, path))
+        return decode(text, "replace").strip()
     if not (path / RECEIPT_FILE).is_file():
         return decode(read_bytes(path, limit), "replace").strip()
     try:
         files = read_receipt_files(path.resolve(), limit)
     except DamagedReceiptError as error:
         raise InputError(str(error), "Restore it from git.", file=path) from error
-    return "\n".join(files.logs.get(f"{run.name}.log", "") for run in files.receipt.before)
+    return "\n".join(files.logs[f"{run.name}.log"].text for run in files.receipt.before)
 
 
 def _in_report(text: str, dbs: list[DbName], path: Path) -> _Found:

@@ -1,12 +1,12 @@
 """The interface of an evidence method."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from migrator.changes.changeset import ChangeSet, EntryChange
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
+from migrator.evidence.log import Logs
 from migrator.evidence.receipt import Receipt
 from migrator.evidence.verdict import Standard, Verdict
 from migrator.rules.migration import Migration
@@ -70,7 +70,5 @@ class EvidenceMethod(ABC):
         """Make the runs, and add them to a receipt that so far describes only the machine."""
 
     @abstractmethod
-    def judge(
-        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
-    ) -> Verdict:
+    def judge(self, receipt: Receipt, logs: Logs, db: DbName, standard: Standard) -> Verdict:
         """Derive the verdict. It runs anywhere, and reads nothing but its arguments."""

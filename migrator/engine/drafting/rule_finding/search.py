@@ -95,7 +95,7 @@ class Search:
 
     def _doubtful(self, guesses: list[Guess]) -> Guess | None:
         """One that is not believable beside the others, and the list of what they all leave."""
-        for guess in reversed(guesses):
+        for guess in guesses[::-1]:
             others = [other for other in guesses if other != guess]
             if not self._is_believable(guess, self._left_by(others)):
                 return guess

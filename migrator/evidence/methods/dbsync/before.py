@@ -1,7 +1,10 @@
 """What the test found in the DB as it was, and which changes that calls for."""
 
+from functools import reduce
+from operator import or_
+
 from migrator.changes.changeset import EntryChange
-from migrator.evidence.failures import CALLS_FOR_REMOVAL, REJECTIONS, Check, Failure
+from migrator.evidence.failures import CALLS_FOR_REMOVAL, REJECTIONS, Check
 from migrator.evidence.methods.dbsync.run_result import RunResult
 
 KeyAndSolver = tuple[str, str]
@@ -14,7 +17,8 @@ class Before:
     """
 
     def __init__(self, results: list[RunResult]) -> None:
-        self.failures = frozenset[Failure]().union(*(result.failures for result in results))
+        self.failures = reduce(or_, [result.failures for result in results] or [frozenset()])
+        self.identities = reduce(or_, [result.identities for result in results] or [frozenset()])
         self.real_failures = [failure for result in results for failure in result.real_failures]
         self.unknown_solvers = frozenset(RunResult(self.failures).unknown_solvers)
         self.untunable_solvers = {f.solver for f in self.failures if f.check is Check.NOT_TUNABLE}

@@ -2,15 +2,17 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 from xml.etree import ElementTree
+
+import ijson
 
 from migrator.dbfiles.names import ARCH, DbName, system_file
 from migrator.evidence.failures import Failure, find_failures, read_failure
-from migrator.support import serial
 
 _TEST_NAME = "StaticFDBSync"
+_DEPTH_OF_A_TEST = 3
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TIMESTAMP = re.compile(
     r"^\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?\]? ?|^\[[0-9:.]{8,15}\] ?", re.MULTILINE
@@ -62,7 +64,7 @@ class Console:
     @property
     def failed_cases(self) -> list[Case]:
         """The console shows a parameter only on failure."""
-        return [_case(found, "completed", ()) for found in _FAILED_PARAMETER.findall(self.text)]
+        return [_case(found, "completed", []) for found in _FAILED_PARAMETER.findall(self.text)]
 
     @property
     def has_started(self) -> bool:
@@ -110,21 +112,44 @@ def read_report(text: str) -> list[Case]:
     """JSON or XML, whatever a paste has put around it. Raises ValueError if it is damaged."""
     if "<testsuites" in text:
         return _read_xml_report(text[text.index("<testsuites") : text.rfind(">") + 1])
-    return read_json_report(text[text.find("{") : text.rfind("}") + 1])
+    return read_json_report([text[text.find("{") : text.rfind("}") + 1].encode()])
 
 
-def read_json_report(text: str) -> list[Case]:
-    """Raises ValueError if it is no such report."""
-    cases = []
+def read_json_report(pieces: Iterable[bytes]) -> list[Case]:
+    """Raises ValueError if it is no such report. Only one message is in memory at a time."""
     try:
-        for suite in serial.loads(text)["testsuites"]:
-            for test in suite["testsuite"]:
-                if _TEST_NAME in test["name"]:
-                    messages = (failure["failure"] for failure in test.get("failures", ()))
-                    cases.append(_case(test.get("value_param", ""), test["result"], messages))
-    except (LookupError, TypeError, AttributeError) as error:
-        raise ValueError("not a googletest report") from error
-    return cases
+        return list(_json_cases(ijson.basic_parse(ijson.from_iter(pieces))))
+    except ijson.JSONError as error:
+        raise ValueError("it is not valid JSON") from error
+
+
+def _json_cases(events: Iterable[tuple[str, Any]]) -> Iterator[Case]:
+    """The report holds suites, those hold tests, and those hold failures."""
+    depth = 0
+    key = ""
+    has_suites = False
+    test: dict[str, str] = {}
+    failures: list[Failure] = []
+    for event, value in events:
+        if event == "map_key":
+            key = value
+        elif event == "string" and key == "failure":
+            failures.append(read_failure(value))
+        elif event == "string" and depth == _DEPTH_OF_A_TEST:
+            test[key] = value
+        elif event == "start_map":
+            depth += 1
+        elif event == "end_map":
+            if depth == _DEPTH_OF_A_TEST:
+                if _TEST_NAME in test.get("name", ""):
+                    yield _case(test.get("value_param", ""), test.get("result", ""), failures)
+                test = {}
+                failures = []
+            depth -= 1
+        elif event == "start_array" and key == "testsuites":
+            has_suites = True
+    if not has_suites:
+        raise ValueError("not a googletest report")
 
 
 def _read_xml_report(text: str) -> list[Case]:
@@ -137,13 +162,13 @@ def _read_xml_report(text: str) -> list[Case]:
     for test in root.iter("testcase"):
         if _TEST_NAME in test.get("name", ""):
             messages = (found.text or found.get("message", "") for found in test.iter("failure"))
-            cases.append(_case(test.get("value_param", ""), test.get("result", ""), messages))
+            failures = list(map(read_failure, messages))
+            cases.append(_case(test.get("value_param", ""), test.get("result", ""), failures))
     return cases
 
 
-def _case(parameter: str, result: str, messages: Iterable[str]) -> Case:
+def _case(parameter: str, result: str, failures: list[Failure]) -> Case:
     completed = result.upper() == "COMPLETED"
-    failures = list(map(read_failure, messages))
     match = _PARAMETER.search(parameter)
     if not match:
         return Case("", 0, completed, failures)

@@ -1,6 +1,5 @@
 """The `dbsync` method: StaticFDBSync on the DB as it is, then on what the migrations make of it."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
@@ -11,8 +10,11 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName, is_find_file
 from migrator.dbfiles.records import Entry
+from migrator.evidence.log import Logs
 from migrator.evidence.methods.base import EvidenceMethod
+from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.controls import count_unmatched
+from migrator.evidence.methods.dbsync.retest import Retest
 from migrator.evidence.methods.dbsync.run_result import read_run
 from migrator.evidence.methods.dbsync.stand_ins import with_stand_ins
 from migrator.evidence.methods.dbsync.trial import TrialJudge
@@ -66,12 +68,13 @@ class DbSync(EvidenceMethod):
         verdict = self.judge(receipt, sandbox.logs, db.name, standard)
         if verdict.whole:
             return evolve(receipt, claims=claims)
+        before = Before([read_run(run, sandbox.logs, db.name) for run in receipt.before])
         work.learn(verdict.runs[0].failures)
         plans = work.plans()
         receipt = evolve(receipt, unmatched=count_unmatched(db, _claims(plans)))
         refused: set[str] = set()
         while any(plan.to_confirm for plan in plans):
-            trial = _trial(sandbox, receipt, db, plans)
+            trial = _trial(sandbox, receipt, before, db, plans)
             receipt = evolve(receipt, trials=(*receipt.trials, trial))
             verdict = self.judge(receipt, sandbox.logs, db.name, standard)
             if verdict.confirmed:
@@ -81,11 +84,9 @@ class DbSync(EvidenceMethod):
             if _claims(plans) == trial.claims:
                 refused.update(c.checksum for c in trial.claims if c.checksum in verdict.refusals)
                 plans = work.plans(refused, verdict.right_values)
-        return receipt
+        return _with_findings(receipt, verdict)
 
-    def judge(
-        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
-    ) -> Verdict:
+    def judge(self, receipt: Receipt, logs: Logs, db: DbName, standard: Standard) -> Verdict:
         return judge_dbsync(receipt, logs, db, standard, self.trial_judge)
 
 
@@ -95,7 +96,8 @@ def _runs_before(sandbox: "Sandbox", db: Database, claims: tuple[Claim, ...]) ->
     runs: list[Run] = []
     removed: set[str] = set()
     while True:
-        run = _test(sandbox, _numbered("before", len(runs)), db)
+        name = _numbered("before", len(runs))
+        run = sandbox.run_once(name, db, partial(_test, sandbox, name, db))
         runs.append(evolve(run, without=tuple(sorted(removed)), stand_ins=stand_ins))
         result = read_run(run, sandbox.logs, db.name)
         unknown = result.unknown_solvers - removed
@@ -105,13 +107,35 @@ def _runs_before(sandbox: "Sandbox", db: Database, claims: tuple[Claim, ...]) ->
         removed |= unknown
 
 
-def _trial(sandbox: "Sandbox", receipt: Receipt, db: Database, plans: list[MigrationPlan]) -> Trial:
+def _trial(
+    sandbox: "Sandbox", receipt: Receipt, before: Before, db: Database, plans: list[MigrationPlan]
+) -> Trial:
     claims = _claims(plans)
     result, stand_ins = with_stand_ins(plans[-1].after, claims, "config-added")
     if result is db:  # A relaxation that only spares entries.
         return Trial(claims, receipt.before[0])
-    run = _test(sandbox, _numbered("after", len(receipt.trials)), result)
+    name = _numbered("after", len(receipt.trials))
+    retest = Retest(claims)
+    if sandbox.tests_every_line or not retest.is_enough(before):
+        run = _test(sandbox, name, result)
+    else:
+        excerpt = retest.excerpt(result)
+        lines = len(excerpt.files[db.name.hip_find_file].text)
+        run = evolve(_test(sandbox, name, excerpt), staged=result.digests(), lines=lines)
     return Trial(claims, evolve(run, stand_ins=stand_ins))
+
+
+def _with_findings(receipt: Receipt, verdict: Verdict) -> Receipt:
+    observed = {observation.run: observation for observation in verdict.observations}
+
+    def described(run: Run) -> Run:
+        if run.name not in observed:
+            return run
+        observation = observed[run.name]
+        return evolve(run, failing=len(observation.failing), findings=observation.digest)
+
+    trials = tuple(evolve(trial, run=described(trial.run)) for trial in receipt.trials)
+    return evolve(receipt, before=tuple(map(described, receipt.before)), trials=trials)
 
 
 def _claims(plans: list[MigrationPlan]) -> tuple[Claim, ...]:

@@ -1,16 +1,19 @@
 """Reading one run of StaticFDBSync: did this DB's test really run to its end, and what failed?"""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from functools import cached_property
+
+from attrs import frozen
 
 from migrator.dbfiles.names import DbName
 from migrator.evidence.causes import cause_in
 from migrator.evidence.failures import Check, Failure
+from migrator.evidence.log import Logs
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, read_json_report
 from migrator.evidence.receipt import Run
 
 
-class RunResult(NamedTuple):
+@frozen(slots=False)
+class RunResult:
     """What one run found, less its complaints about the kernel db.
 
     `error` completes "the run ...". With one, the only `failures` are unknown solvers that the
@@ -21,29 +24,31 @@ class RunResult(NamedTuple):
     error: str | None = None
     stand_ins: frozenset[tuple[str, str]] = frozenset()
 
-    @property
+    @cached_property
     def real_failures(self) -> list[Failure]:
+        if not self.stand_ins:
+            return list(self.failures)
         return [f for f in self.failures if f.entry not in self.stand_ins]
 
-    @property
+    @cached_property
     def unknown_solvers(self) -> set[str]:
         return {f.solver for f in self.failures if f.check is Check.UNKNOWN_SOLVER}
 
-    @property
+    @cached_property
     def identities(self) -> frozenset[Failure]:
         return frozenset(failure.identity for failure in self.failures)
 
 
-def read_run(run: Run, logs: Mapping[str, str], db: DbName) -> RunResult:
+def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:
     if run.flooded:
         return RunResult(error="was stopped, as its output passed max_unpacked_bytes")
     if run.exit_code is None:
         return RunResult(error="timed out")
-    console = Console(logs.get(f"{run.name}.log", ""))
+    console = Console(logs[f"{run.name}.log"].abridged)
     if console.shows_clean_mode or not run.left_unchanged:
         return RunResult(error="changed the staged files or was in clean mode")
     try:
-        cases = read_json_report(logs.get(f"{run.name}.json", ""))
+        cases = logs[f"{run.name}.json"].read(read_json_report)
     except ValueError:
         return _crash(run, console, db, " and left no report")
     if run.exit_code not in (0, 1):

@@ -42,7 +42,7 @@ class TrialJudge:
         self._failing_after = {failure.entry: failure for failure in sorted(after.identities)}
         if any(c.action == "config-added" for claim in trial.claims for c in claim.entries):
             self._failing_after |= {f.perf_entry: f for f in sorted(after.identities) if f.key}
-        self._new_failures = sorted(after.identities - RunResult(before.failures).identities)
+        self._new_failures = sorted(after.identities - before.identities)
         if not before.is_complete:
             # The crashed run vouches for nothing, but other solvers' entries were not touched.
             touched = {solver for _, solver in self._chains}

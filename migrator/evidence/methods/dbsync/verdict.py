@@ -1,24 +1,28 @@
 """Deriving what a DBSync receipt confirms, from its logs and its claims."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+
+from attrs import evolve
 
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.failures import Check, Failure, one_for_each_entry
+from migrator.evidence.log import Logs
 from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.controls import Controls, matched_entries
+from migrator.evidence.methods.dbsync.retest import Retest
 from migrator.evidence.methods.dbsync.run_result import RunResult, read_run
 from migrator.evidence.methods.dbsync.trial import TrialJudge
 from migrator.evidence.parts import unloaded_part
-from migrator.evidence.receipt import Receipt, Run
+from migrator.evidence.receipt import Receipt, Run, Trial
 from migrator.evidence.verdict import FailingRun, Observation, Standard, Verdict
 from migrator.support.refusal import Refusal, RefusalKind
 
 
 def judge_dbsync(
     receipt: Receipt,
-    logs: Mapping[str, str],
+    logs: Logs,
     db: DbName,
     standard: Standard,
     judge_of: type[TrialJudge],
@@ -28,21 +32,19 @@ def judge_dbsync(
         return Verdict(whole=unloaded)
     verdict = Verdict()
 
-    def read(run: Run) -> RunResult:
-        result = read_run(run, logs, db)
+    def observed(run: Run, result: RunResult) -> RunResult:
         if not result.error:
-            failing = frozenset(map(str, result.identities))
-            verdict.observations.append(Observation(run.staged, failing))
+            verdict.observations.append(Observation(run.name, run.staged, result.identities))
         return result
 
-    before = Before([read(run) for run in receipt.before])
+    before = Before([observed(run, read_run(run, logs, db)) for run in receipt.before])
     if before.error:
         text = f"the run before the change {before.error}"
         return Verdict(whole=Refusal(RefusalKind.BAD_RUN, text))
     controls = _controls(receipt, before, standard)
     verdict.runs.append(_failing_run(receipt.input, before.real_failures, controls))
     for trial in receipt.trials:
-        after = read(trial.run)
+        after = observed(trial.run, _result_of(trial, before, logs, db))
         judge = judge_of(trial, before, after, controls, standard)
         refusals = judge.refusals()
         if not standard.is_format_1 and (unloaded := _unloaded_part([trial.run], logs)):
@@ -61,8 +63,19 @@ def judge_dbsync(
     return verdict
 
 
-def _unloaded_part(runs: Iterable[Run], logs: Mapping[str, str]) -> Refusal | None:
-    warnings = (unloaded_part(logs.get(f"{run.name}.log", "")) for run in runs)
+def _result_of(trial: Trial, before: Before, logs: Logs, db: DbName) -> RunResult:
+    """What fails in the whole of a trial's result."""
+    result = read_run(trial.run, logs, db)
+    if result.error or trial.run.lines is None:
+        return result
+    retest = Retest(trial.claims)
+    if not retest.is_enough(before):
+        return RunResult(error="left out lines on which the run before it gave no clear answer")
+    return evolve(result, failures=result.failures.union(retest.failures_elsewhere(before)))
+
+
+def _unloaded_part(runs: Iterable[Run], logs: Logs) -> Refusal | None:
+    warnings = (unloaded_part(logs[f"{run.name}.log"].abridged) for run in runs)
     return next(filter(None, warnings), None)
 
 

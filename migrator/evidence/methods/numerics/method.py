@@ -1,6 +1,5 @@
 """The `numerics` method: MIOpenDriver on each shape that loses an entry."""
 
-from collections.abc import Mapping
 from heapq import nsmallest
 from typing import TYPE_CHECKING
 
@@ -10,6 +9,7 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry, winner
+from migrator.evidence.log import Logs
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.methods.numerics.driver import Outcome, driver_arguments
 from migrator.evidence.methods.numerics.verdict import REPEATS, judge_numerics, outcome_of
@@ -53,9 +53,7 @@ class Numerics(EvidenceMethod):
             probes.append(prober.probe(f"shape{number}", file, key, solver))
         return evolve(receipt, claims=claims, probes=tuple(probes))
 
-    def judge(
-        self, receipt: Receipt, logs: Mapping[str, str], db: DbName, standard: Standard
-    ) -> Verdict:
+    def judge(self, receipt: Receipt, logs: Logs, db: DbName, standard: Standard) -> Verdict:
         return judge_numerics(receipt, logs, standard)
 
 

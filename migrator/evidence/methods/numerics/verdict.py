@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from migrator.evidence.causes import cause_in
+from migrator.evidence.log import Logs
 from migrator.evidence.methods.numerics.driver import (
     Outcome,
     read_outcome,
@@ -16,7 +17,7 @@ from migrator.support.refusal import Refusal, RefusalKind
 REPEATS = 3
 
 
-def judge_numerics(receipt: Receipt, logs: Mapping[str, str], standard: Standard) -> Verdict:
+def judge_numerics(receipt: Receipt, logs: Logs, standard: Standard) -> Verdict:
     verdict = Verdict()
     by_entry = {}
     for probe in receipt.probes:
@@ -32,12 +33,12 @@ def judge_numerics(receipt: Receipt, logs: Mapping[str, str], standard: Standard
 
 
 def outcome_of(
-    run: Run, logs: Mapping[str, str], key: str, solver: str | None, is_format_1: bool = False
+    run: Run, logs: Logs, key: str, solver: str | None, is_format_1: bool = False
 ) -> Outcome:
     if run.exit_code is None or not run.left_unchanged:
         return Outcome.NO_VERDICT
     read = read_outcome_as_format_1 if is_format_1 else read_outcome
-    return read(logs.get(f"{run.name}.log", ""), key, solver)
+    return read(logs[f"{run.name}.log"].text, key, solver)
 
 
 def _first_refusal(
@@ -55,7 +56,7 @@ def _first_refusal(
 class _ProbeJudge:
     """Says whether the driver's runs for one entry call for its removal."""
 
-    def __init__(self, probe: Probe, logs: Mapping[str, str], standard: Standard) -> None:
+    def __init__(self, probe: Probe, logs: Logs, standard: Standard) -> None:
         self._probe = probe
         self._logs = logs
         self._standard = standard
@@ -67,10 +68,10 @@ class _ProbeJudge:
         observations = []
         for run, outcome in zip(self._probe.runs, self._outcomes, strict=True):
             if outcome is Outcome.VERIFIED:
-                observations.append(Observation(run.staged, frozenset(), self._entry))
+                observations.append(Observation(run.name, run.staged, frozenset(), self._entry))
             elif outcome in (Outcome.WRONG_RESULT, Outcome.GPU_FAULT):
                 failing = frozenset([f"{self._entry} (wrong result)"])
-                observations.append(Observation(run.staged, failing, self._entry))
+                observations.append(Observation(run.name, run.staged, failing, self._entry))
         return observations
 
     def refusal(self) -> Refusal | None:
@@ -106,7 +107,7 @@ class _ProbeJudge:
         if outcome not in self._outcomes:
             return ""
         run = self._probe.runs[self._outcomes.index(outcome)]
-        log = self._logs.get(f"{run.name}.log", "")
+        log = self._logs[f"{run.name}.log"].text
         cause = unloaded_part(log) or cause_in(log)
         return f" ({cause})" if cause else ""
 

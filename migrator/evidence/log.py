@@ -1,0 +1,89 @@
+"""What a program printed or reported. It may be hundreds of megabytes, so it is read in pieces."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, cast
+
+from migrator.support.limits import KIB
+from migrator.support.reading import decode
+
+T = TypeVar("T")
+
+_ENDS = 100 * KIB
+# In lower case, a word of each line that bears on a verdict wherever it stands.
+_TELLING = (
+    # The files and the device that were tested.
+    b"fdb:",
+    b"handle cu count",
+    # What the test crashes on, and a part that did not load.
+    b"invalid_solver_id",
+    b"ck grouped conv",
+    # Clean mode.
+    b"entry from fdb",
+    b"entry in fdb",
+    b"rewrite record",
+    b"updated workspace",
+    # No real GPU.
+    b"simulated",
+    b"rocjitsu",
+)
+
+
+class Log:
+    """One log or report. `pieces` reads it afresh each time."""
+
+    def __init__(self, pieces: Callable[[], Iterable[bytes]]) -> None:
+        self.pieces = pieces
+        self._readings: dict[object, Any] = {}
+
+    @classmethod
+    def of(cls, data: bytes) -> "Log":
+        return cls(lambda: [data])
+
+    def read(self, reader: Callable[[Iterable[bytes]], T]) -> T:
+        """What `reader` makes of it, which is worked out only once."""
+        if reader not in self._readings:
+            self._readings[reader] = reader(self.pieces())
+        return cast(T, self._readings[reader])
+
+    @property
+    def text(self) -> str:
+        return decode(b"".join(self.pieces()), "replace")
+
+    @property
+    def abridged(self) -> str:
+        """Its two ends, and the telling lines between them. The rest repeats the test's report."""
+        return self.read(_abridge)
+
+
+class Logs(dict[str, Log]):
+    """By file name. One that a run did not leave is empty."""
+
+    def __missing__(self, name: str) -> Log:
+        return Log.of(b"")
+
+
+def _abridge(pieces: Iterable[bytes]) -> str:
+    kept: list[bytes] = []
+    rest = b""
+    for piece in pieces:
+        rest += piece
+        if not kept:
+            head = rest.find(b"\n", _ENDS) + 1 or len(rest)
+            kept.append(rest[:head])
+            rest = rest[head:]
+        tail = rest.rfind(b"\n", 0, max(len(rest) - _ENDS, 0)) + 1
+        kept += _telling_lines(rest[:tail])
+        rest = rest[tail:]
+    return decode(b"".join([*kept, rest]), "replace")
+
+
+def _telling_lines(lines: bytes) -> Iterator[bytes]:
+    lowered = lines.lower()
+    spans = set()
+    for word in _TELLING:
+        end = 0
+        while (found := lowered.find(word, end)) >= 0:
+            end = lines.find(b"\n", found) + 1
+            spans.add((lines.rfind(b"\n", 0, found) + 1, end))
+    for start, end in sorted(spans):
+        yield lines[start:end]
