@@ -33,7 +33,15 @@ if TYPE_CHECKING:
     from migrator.engine.preview import DbPlan, PlannedMigration
     from migrator.engine.queries import DbAnswer, Group, MatchedEntry
     from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest, MigrationStatus
-    from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta, FileDelta, Renaming
+    from migrator.engine.summary import (
+        Cause,
+        CitedReceipt,
+        Counts,
+        DbDelta,
+        EntryDelta,
+        FileDelta,
+        Renaming,
+    )
     from migrator.engine.verification import Confirmation, IssuedReceipt, VerifiedDb
     from migrator.engine.winners import LostWinner, WonBack
     from migrator.errors import InputError, MigratorError, WriteError
@@ -53,6 +61,7 @@ __all__ = [
     "Cause",
     "Check",
     "Citation",
+    "CitedReceipt",
     "Confirmation",
     "Counts",
     "DbAnswer",
@@ -158,7 +167,15 @@ _HOMES = {
     "engine.preview": ["DbPlan", "PlannedMigration"],
     "engine.queries": ["DbAnswer", "Group", "MatchedEntry"],
     "engine.statuses": ["DbStatus", "DisagreeingRuns", "LastTest", "MigrationStatus"],
-    "engine.summary": ["Cause", "Counts", "DbDelta", "EntryDelta", "FileDelta", "Renaming"],
+    "engine.summary": [
+        "Cause",
+        "CitedReceipt",
+        "Counts",
+        "DbDelta",
+        "EntryDelta",
+        "FileDelta",
+        "Renaming",
+    ],
     "engine.verification": ["Confirmation", "IssuedReceipt", "VerifiedDb"],
     "engine.winners": ["LostWinner", "WonBack"],
     "errors": ["InputError", "MigratorError", "WriteError"],

@@ -126,7 +126,7 @@ def test_checksum_scheme_1_is_frozen(project, text):
     assert migration.checksum.startswith(f"v1:{GOLDEN[text]}")
 
 
-def test_the_workspace_of_format_1_opens_whole(tmp_path):
+def test_the_workspace_of_format_1_opens_whole_and_takes_new_events(tmp_path, machine):
     tool("ssh-keygen")
     project = Project(shutil.copytree(FROZEN / "format-1", tmp_path / "work"))
     (history,) = project("history", "--json").json["dbs"]
@@ -147,9 +147,23 @@ def test_the_workspace_of_format_1_opens_whole(tmp_path):
     states = [migration["state"] for migration in status["migrations"]]
     assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "verified"]
 
+    stored = {name: data for name, data in project.snapshot().items() if "/state/" in name}
+    project.commit().configure(
+        '[evidence]\naccept = ["simulated"]\n[db.gfx942130]\nmemory_bytes = 1000'
+    )
+    project.migration("0008_new", op(solvers="K", when="n == 3"))
+    project.migration("0009_new_and_clean", op(solvers="K", when="n == 9"))
+    project("apply", "--all", code=3)
+    # With no driver, it does not confirm 0006 anew.
+    project.verify(machine.build({6: "solver == 'K' and n == 3"}), "--simulate", code=1)
     project("apply", "--all")
     project("check", "--strict")
-    for id in ("0007", "0006", "0004", "0003", "0002", "0001"):
+    project("check", "--base", "HEAD")
+    assert stored.items() <= project.snapshot().items()
+    (log,) = project.state("receipts/*/before.log.gz")
+    assert project.git("check-attr", "linguist-generated", log).out.endswith(": set\n")
+
+    for id in ("0008", "0007", "0006", "0004", "0003", "0002", "0001"):
         project("revert", id, "--all")
     original = {name: digest[:16] for name, digest in history["events"][0]["after"].items()}
     assert project.digests() == tuple(original.values())

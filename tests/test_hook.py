@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from kit.project import ELEMENTS, REPOSITORY, Project, Result
+from kit.hooks import pre_commit
+from kit.project import ELEMENTS, REPOSITORY, Project
 
 
 @pytest.fixture(params=["checkout", "linked worktree"])
@@ -32,12 +32,6 @@ def hooked(request, tmp_path, monkeypatch):
         return Project(top.root / "miopen")
     top.git("worktree", "add", "-q", tmp_path / "linked")
     return Project(tmp_path / "linked/miopen")
-
-
-def pre_commit(folder, *arguments):
-    command = [sys.executable, "-m", "pre_commit", *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    return Result(done.returncode, done.stdout, done.stderr)
 
 
 def refused_commit(project, *flags):

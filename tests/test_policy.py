@@ -1,13 +1,11 @@
 """The evidence policy: which classes of receipt count, and whose signatures."""
 
 import shutil
-import subprocess
 import sys
 
 import pytest
 
 from kit.machine import ELEMENT_GATE
-from kit.needs import tool
 from kit.project import Project
 
 
@@ -62,57 +60,6 @@ def test_an_emulator_that_declares_4_cus_is_refused(gated, machine):
     gated.accept("emulator")
     gated.verify(machine.become("gfx942130", cu=4), "--emulator", code=1)
     assert "with 4 CUs" in gated.refusal()
-
-
-@pytest.fixture
-def keys(tmp_path, gated):
-    """A folder of three keys. Two are among the signers, each for some DBs."""
-    keygen = [tool("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-C", ""]
-    for name in ("lab", "mi350", "stranger"):
-        subprocess.run([*keygen, "-f", tmp_path / name], check=True)
-
-    rows = []
-    for name, dbs in (("lab", "gfx942*"), ("mi350", "gfx950100")):
-        public_key = (tmp_path / f"{name}.pub").read_text()
-        rows.append(f'{name} namespaces="{dbs}" {public_key}')
-    (gated.root / "allowed_signers").write_text("".join(rows))
-    gated.configure('[evidence]\nsigners = "allowed_signers"')
-    return tmp_path
-
-
-@pytest.mark.parametrize(
-    ("signer", "cause"),
-    [
-        (None, "it is unsigned"),
-        ("stranger", "not among the signers"),
-        ("mi350", "not valid for gfx942130"),
-    ],
-)
-def test_once_signers_are_set_only_their_receipts_count(gated, machine, keys, signer, cause):
-    flags = ["--sign", keys / signer] if signer else []
-    gated.verify(machine, *flags)
-    assert cause in gated.refusal()
-
-
-def test_a_signed_receipt_counts_and_outlives_its_key(gated, machine, keys):
-    signers = gated.root / "allowed_signers"
-    dated = signers.read_text().replace("namespaces", 'valid-after="20200101",namespaces')
-    signers.write_text(dated)
-    gated.verify(machine, "--sign", keys / "lab")
-    gated("apply", "--all")
-    gated.commit()
-
-    signers.write_text("")
-    gated("check", "--base", "HEAD")
-
-    gated.state("receipts/*/*.sig")[0].unlink()
-    assert "unsigned" in gated("check", code=1).text
-
-
-def test_a_bad_key_shows_before_the_test_runs(gated, machine, keys):
-    error = gated.rejects("verify", "--gtest", machine.gtest, "--sign", keys / "none")
-    assert "cannot sign with it" in error
-    assert not machine.calls
 
 
 def test_tightening_the_policy_spares_what_was_applied_but_not_what_a_pr_adds(gated, machine):

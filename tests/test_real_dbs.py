@@ -6,6 +6,7 @@ import re
 import pytest
 
 from kit import reference
+from kit.hooks import assert_upstream_takes_it
 from kit.logs import write_log
 from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
 from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, op
@@ -28,6 +29,10 @@ def add_example(project, name):
     )
 
 
+def state_files(project):
+    return [data for name, data in project.snapshot().items() if name.startswith("dbs/state/")]
+
+
 def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real):
     project.add_files(real / "gfx942").add_shipped(ELEMENTS, ASM).commit()
     project.refusal()
@@ -43,6 +48,10 @@ def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real
         project.read("db"),
         re.M,
     )
+
+    assert sum(map(len, state_files(project))) <= 300_000
+    assert sum(data.count(b"\n") for data in state_files(project) if b"\0" not in data) <= 2600
+    assert len(project("diff", "--format", "markdown").out) <= 8000
 
     (delta,) = project("diff", "--format", "json").json["dbs"]
     assert delta["files"][1]["lines"]["removed"] == 10
@@ -83,6 +92,7 @@ def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real)
     for id, gate in ((ELEMENTS, ELEMENT_GATE), (ASM, ASM_GATE)):
         project.git("checkout", "-q", "-b", id, "main")
         project.add_shipped(id).land(machine.build({8: gate}))
+        assert_upstream_takes_it(project)
         project.commit()
     assert project.digests() == ("43fcafd2424eff2c", "f78b191ffd4c2986")
     project.git("merge", ELEMENTS)
@@ -159,18 +169,6 @@ def test_upstreams_own_clean_ups(project, real, name, unordered, expected):
     add_example(project.add_files(real / "cleanups" / name), name)
     (find,) = [text for file, text in project.planned().items() if file.endswith(".fdb.txt")]
     assert digest(find, unordered) == expected
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [("drop-eleven-solvers", "7cf858a7a1d38bc6"), ("drop-by-config", "9cd3026d96813add")],
-)
-def test_upstreams_retirements_are_applied(project, machine, real, name, expected):
-    add_example(project.add_files(real / "cleanups" / name), name)
-    project.db = project("status", "--json").json["dbs"][0]["db"]
-    project.refusal()
-    project.land(machine.become(project.db).build({}))
-    assert digest(project.read(), unordered=True) == expected
 
 
 def test_dedupe_changes_only_the_lines_with_a_repeat(project, real):
@@ -269,6 +267,9 @@ def test_upstreams_retirements_are_applied_and_their_markdown_fits_a_pr(
     project.add_files(real / "cleanups" / name).commit()
     project.db = project("status", "--json").json["dbs"][0]["db"]
     add_example(project, name)
+    project.refusal()
     project.land(machine.become(project.db).build({}))
     assert digest(project.read(), unordered=True) == expected
-    assert len(project("diff", "--format", "markdown").out) < 65_536
+    assert len(project("diff", "--format", "markdown").out) < 12_000
+    assert sum(map(len, state_files(project))) < 6_000_000
+    assert_upstream_takes_it(project)

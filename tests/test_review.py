@@ -1,6 +1,7 @@
 """`diff`, `why` and `retune`, and that users' text stays text in all of them."""
 
 import bz2
+import re
 import shlex
 import subprocess
 
@@ -8,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kit import reference
-from kit.project import WRW, find_line, key, op, perf_line, siblings
+from kit.project import ELEMENTS, WRW, find_line, key, op, perf_line, siblings
 
 ONE = key(1)
 TWO = key(2)
@@ -62,12 +63,71 @@ def test_diff_reports_what_a_change_costs(reviewed):
     assert f"- {key(4)} A:2,100" in reviewed("diff", "--entries").out
 
 
-def test_markdown_leads_with_the_summary_and_folds_the_detail(reviewed):
-    markdown = reviewed("diff", "--format", "markdown").out
-    summary = "| `gfx942130` | 5 removed | 1 removed | 4 | 30.00x | hardware evidence | 0 |"
-    assert summary in markdown
-    assert markdown.index("Winners lost") < markdown.index("<details>")
-    assert markdown.count("<details>") == markdown.count("</details>") > 3
+def test_markdown_answers_a_reviewers_questions_in_order(gated, machine):
+    machine.install_rocm("10.1.0", "22.0.0git")
+    gated.add_sample("gfx950100").commit().land(machine)
+    markdown = gated("diff", "--format", "markdown").out
+    rule = (gated.root / f"migrations/{ELEMENTS}.toml").read_text().partition("[[op]]")[2]
+    answers = [
+        "| `gfx942130` | 4 removed | 3 removed |",
+        f"```toml\n[[op]]{rule}```",
+        "<https://github.com/ROCm/rocm-libraries/pull/10043>",
+        "a gfx942 with 304 CUs (Mock GPU) | `10.1.0` |",
+        "22.0.0git",
+        "4 failures, then 0",
+        " lost: median",
+        "### Worst shapes",
+        "under | kept |",
+        "over | matched |",
+        "### Still waiting",
+        "<details>",
+    ]
+    places = [markdown.index(answer) for answer in answers]
+    assert places == sorted(places)
+    assert markdown.count("<details>") == markdown.count("</details>")
+    assert "<summary>Entries" not in markdown
+    assert "<summary>Entries" in gated("diff", "--format", "markdown", "--entries").out
+
+
+def test_each_migration_has_its_own_slowdown(project, machine):
+    project.write(find_line(ONE, A=1, B=2, C=10)).migration("0001_a", op(solvers="A"))
+    project.migration("0002_b", op(solvers="B"))
+    project.commit().land(machine.build({6: "solver != 'C'"}))
+    found = delta(project)
+    assert [cause["worst_slowdown"] for cause in found["causes"]] == [2, 5]
+    assert found["worst_slowdown"] == 10
+
+
+def test_a_new_db_reads_as_new(project):
+    project.commit().write(find_line(ONE, A=1, B=2))
+    for form in ("text", "markdown"):
+        shown = project("diff", "--format", form).out
+        assert "new DB" in shown
+        assert "explain" not in shown.replace("| Unexplained |", "")
+
+
+def test_a_placeholder_reason_is_a_warning_until_it_is_replaced(project, machine):
+    project.write(find_line(ONE, A=1, B=2) + find_line(TWO, A=1)).commit()
+    project.verify(machine.build({6: "solver == 'A' and n == 1"}), "--draft", "Mend")
+    project("apply", "--all")
+    (finding,) = project("check", "--strict", "--json").json["findings"]
+    assert (finding["kind"], finding["severity"], finding["line"]) == ("placeholder", "warning", 2)
+    assert "still the draft's placeholder" in project("diff", "--format", "markdown").out
+    path = project.root / finding["file"]
+    path.write_text(re.sub("reason = .*", 'reason = "It overflows."', path.read_text()))
+    assert project("check", "--json").json["findings"] == []
+
+
+def test_a_rule_cannot_break_out_of_its_block_or_flood_it(project, machine):
+    project.write(find_line(ONE, A=1, B=2))
+    comment = "# ```\n# ````\n# <script>\n"
+    project.migration("0001_a", op(solvers="A") + comment + "# padding\n" * 1000)
+    project.commit().land(machine.build({6: "solver == 'A'"}))
+    markdown = project("diff", "--format", "markdown").out
+    (block,) = [token for token in MarkdownIt().parse(markdown) if token.type == "fence"]
+    assert comment in block.content
+    assert block.content.endswith("more lines\n")
+    assert len(markdown) < 8000
 
 
 def test_diff_covers_changes_made_by_hand(project):
@@ -118,7 +178,8 @@ def test_markdown_stays_under_githubs_limit(project):
     project.commit()
     for db in dbs:
         project.write("".join(find_line(key(n), B=2) for n in range(1, 1500)), db=db)
-    markdown = project("diff", "--format", "markdown").out
+    assert len(project("diff", "--format", "markdown").out) < 8000
+    markdown = project("diff", "--format", "markdown", "--entries").out
     assert 50_000 < len(markdown) < 65_536
     assert markdown.count("<summary>Entries") == 3
     assert "more not shown" in markdown
@@ -141,7 +202,7 @@ def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
     plan = project("plan", "--entries")
     project.land(machine.build({6: "solver != 'B'"}))
 
-    markdown = project("diff", "--format", "markdown").out
+    markdown = project("diff", "--format", "markdown", "--entries").out
     tokens = MarkdownIt("commonmark").enable("table").parse(markdown)
     inline = []
     for token in tokens:

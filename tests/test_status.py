@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import pytest
+from click import unstyle
 
 from kit.project import MIGRATE, REPOSITORY, WRW, Project, find_line, key, op
 from migrator.cli.console import Console
@@ -32,22 +33,67 @@ def test_sixteen_dbs_by_twenty_migrations_fit_100_columns_without_colour(project
         project.migration(f"{number:04}_a_rather_long_name_for_a_migration", op(solvers=solver))
     rows = project("status").out.splitlines()
     assert max(map(len, rows)) <= 100
-    assert rows[2].split()[1:] == ["U", "1"] * 2 + ["P", "1"] * 14
+    cells = [cell for row in rows if row.startswith("0000") for cell in row.split()[1:]]
+    assert cells == ["U", "1"] * 2 + ["P", "1"] * 14
     assert "\x1b" not in "".join(rows)
     assert rows[-1].startswith("Next: migrate verify --gtest")
 
 
-@pytest.mark.parametrize(
-    ("entries", "cell"), [(259, "P259"), (1801, "P2k"), (121_018, "P.1M"), (5_000_000, "P5M")]
-)
-def test_a_narrow_cell_rounds_its_count(entries, cell):
+@pytest.mark.parametrize("entries", [259, 1801, 121_018, 5_000_000])
+def test_every_count_is_whole_and_stands_under_its_dbs_whole_name(entries):
     migrations = (MigrationStatus(id="0001_" + "x" * 30, state="pending", entries=entries),)
     dbs = []
     for db in SIXTEEN.split():
         name = parse_db_name(f"gfx{db}")
         dbs.append(DbStatus(name.base, name.arch, name.cu, name.machine, False, migrations))
-    lines = list(status_lines(Status(tuple(dbs), (), "")))
-    assert cell in render(lines[2])
+    rows = [unstyle(render(line)) for line in status_lines(Status(tuple(dbs), (), ""))]
+    assert max(map(len, rows)) <= 100
+    for db in dbs:
+        heading = next(row for row in rows if db.db in row)
+        end = heading.index(db.db) + len(db.db)
+        assert rows[rows.index(heading) + 1][:end].endswith(f"  P {entries:,}")
+
+
+def test_a_pending_restore_does_not_look_like_a_pending_drop(project, machine):
+    project.write(find_line(key(1), A=1, B=2) + find_line(key(2), A=1, B=2))
+    project.migration("0001_a", op(solvers="A"))
+    project.land(machine.build({6: "solver == 'A'"}))
+    project.migration("0002_b", op("restore", from_="0001_a", when="n == 1"))
+    project.migration("0003_c", op(solvers="B", when="n == 2"))
+    assert "0001_a A 2 0002_b P +1 0003_c P 1" in project("status").text
+
+
+def test_correct_rules_that_match_nothing_raise_no_warning(project):
+    project.write(find_line(key(1), A=1), db="gfx950100")
+    (project.root / "migrate.toml").unlink()
+    project("init", "--dbs", "dbs", "--with-known-gates")
+    project.migration("0011_a", op(entries=[{"key": key(1), "solver": "GemmFwdRest"}]))
+    assert project("status").err == ""
+    assert Project(REPOSITORY)("status").err == ""
+
+
+def test_the_known_gates_come_with_each_known_memory_size(project):
+    line = find_line(key(1), GemmFwdRest=1)
+    for db in SIXTEEN.split():
+        project.write(line, db=f"gfx{db}")
+    (project.root / "migrate.toml").unlink()
+    for flags in (["--dbs", project.dbs], []):
+        if not flags:
+            project("init", "--dbs", "dbs", "--with-known-gates")
+        dbs = project("status", "--json", *flags).json["dbs"]
+        undecided = [db["db"] for db in dbs if db["migrations"][4]["state"] == "undecided"]
+        assert undecided == ["gfx1250100"]
+
+
+def test_a_retune_of_the_two_gfx950_entries_is_no_regression(project):
+    project.add_sample("gfx950100").add_shipped("0008").accept("simulated")
+    project.db = "gfx950100"
+    find, perf = project.texts()
+    project("verify", "--simulate", "--all")
+    assert "2 find and 2 perf entries" in project("apply", "--all").text
+    for configs, state in ((perf.replace("+-1", "+4"), "applied"), (perf, "regressed")):
+        project.write(find, configs)("adopt", "--all")
+        assert project.status()["state"] == state
 
 
 def test_an_empty_workspace_says_how_to_start(project):

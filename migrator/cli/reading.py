@@ -62,10 +62,12 @@ def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
     from migrator.report.diff_markdown import diff_markdown
     from migrator.report.diff_text import diff_lines
 
-    result = migrator.diff(run.workspace(), run.selection, base=base)
+    result = migrator.diff(
+        run.workspace(), run.selection, base=base, near_thresholds=form != "text"
+    )
     if form == "markdown":
         run.console.warn(result.warnings)
-        run.console.write(diff_markdown(result))
+        run.console.write(diff_markdown(result, all_entries))
     else:
         run.wants_json = form == "json"
         run.report(result, diff_lines(result, all_entries), result.warnings)

@@ -16,12 +16,13 @@ from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 @frozen
 class MigrationNote:
-    """What a migration's author says of it."""
+    """What a migration's author says of it. `rule` is its operations, as they were written."""
 
     id: str
     title: str
     reason: str
     links: tuple[str, ...]
+    rule: str = ""
 
 
 @frozen
@@ -61,17 +62,32 @@ class Diff:
     weakenings: tuple[str, ...] = ()
 
 
-def diff(workspace: Workspace, selection: Selection = NO_SELECTION, *, base: str = "HEAD") -> Diff:
-    """Compare the working files with a revision. It covers any change, made by this tool or not."""
+def diff(
+    workspace: Workspace,
+    selection: Selection = NO_SELECTION,
+    *,
+    base: str = "HEAD",
+    near_thresholds: bool = True,
+) -> Diff:
+    """Compare the working files with a revision. It covers any change, made by this tool or not.
+
+    Finding the entries `near_thresholds` takes one more pass over each changed DB.
+    """
     with open_base(workspace, base) as earlier:
-        return diff_workspaces(earlier, workspace, selection, base)
+        return diff_workspaces(earlier, workspace, selection, base, near_thresholds)
 
 
-def diff_workspaces(earlier: Base, workspace: Workspace, selection: Selection, label: str) -> Diff:
+def diff_workspaces(
+    earlier: Base,
+    workspace: Workspace,
+    selection: Selection,
+    label: str,
+    near_thresholds: bool = False,
+) -> Diff:
     selected = workspace.select(selection)
     graph = load_migrations(workspace)
     compared = earlier.with_deleted(selected, workspace, selection)
-    results = each_db(workspace, compared, graph, lambda db: _compare(db, earlier))
+    results = each_db(workspace, compared, graph, lambda db: _compare(db, earlier, near_thresholds))
     deltas = [result.delta for result in results if result.delta]
     by_name = {result.status.db: result.status for result in results if result.status}
     untouched = [files for files in selected if files.name.base not in by_name]
@@ -79,7 +95,11 @@ def diff_workspaces(earlier: Base, workspace: Workspace, selection: Selection, l
         by_name |= {survey.status.db: survey.status for survey in surveys_of(workspace, untouched)}
     statuses = [by_name[files.name.base] for files in selected]
     cited = {cause.migration for delta in deltas for cause in delta.causes}
-    notes = [MigrationNote(m.id, m.title, m.reason, m.links) for m in graph if m.id in cited]
+    notes = [
+        MigrationNote(m.id, m.title, m.reason, m.links, m.rule_as_written())
+        for m in graph
+        if m.id in cited
+    ]
     return Diff(
         base=label,
         dbs=tuple(deltas),
@@ -100,14 +120,14 @@ class _Compared:
     delta: DbDelta | None = None
 
 
-def _compare(db: DbContext, earlier: Base) -> _Compared:
+def _compare(db: DbContext, earlier: Base, near_thresholds: bool) -> _Compared:
     comparison = BaseComparison(db, earlier)
     # A reviewer needs the diff most when something is wrong, so these do not stop it.
     warnings = [error.problem for error in db.migration_errors()]
     if comparison.has_same_bytes and not warnings:
         return _Compared(warnings)
     comparison.base.prefetch()
-    return _Compared(warnings, db_status(db), comparison.delta())
+    return _Compared(warnings, db_status(db), comparison.delta(near_thresholds))
 
 
 def _waiting(db: DbStatus) -> WaitingDb:

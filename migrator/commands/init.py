@@ -5,7 +5,8 @@ from pathlib import Path
 import tomli_w
 from attrs import frozen
 
-from migrator.dbfiles.names import discover
+from migrator.dbfiles.gpus import gpu_of
+from migrator.dbfiles.names import DbName, discover
 from migrator.errors import InputError
 from migrator.rules.known import known_gates, known_relaxations
 from migrator.state import disk
@@ -17,10 +18,9 @@ _GUIDE = """
 accept = ["hardware"]
 # signers = "allowed_signers"
 # toolchain = { rocm = "10.1.*" }
-
-# A rule that uses memory_bytes needs it for each DB:
-# [db.EXAMPLE]
-# memory_bytes = 206_158_430_208
+"""
+_MEMORY = """
+# For rules that use memory_bytes. Each has to be that of the machine which verifies the DB.
 """
 
 
@@ -45,7 +45,7 @@ def init(
         raise InputError(
             "there is no such folder", "Give --dbs the folder that holds the DBs.", file=db_folder
         )
-    names = [files.name.base for files in discover(db_folder)]
+    names = [files.name for files in discover(db_folder)]
     sources = []
     if with_known_gates:
         # A current MIOpen build confirms only the net effect of the gates and their relaxations.
@@ -60,6 +60,16 @@ def init(
     if not any(migrations.iterdir()):
         disk.create(migrations / ".gitkeep", b"")  # Git keeps no empty folder.
     settings = tomli_w.dumps({"format": CONFIG_FORMAT, "dbs": relative_path(db_folder, folder)})
-    guide = _GUIDE.replace("EXAMPLE", names[0] if names else "gfx942130")
-    disk.replace_file(config, (settings + guide).encode())
-    return Initialised(str(config), tuple(names), tuple(source.stem for source in sources))
+    tables = [_memory_table(name, with_known_gates) for name in names]
+    memory = _MEMORY + "\n".join(tables) if tables else ""
+    disk.replace_file(config, (settings + _GUIDE + memory).encode())
+    bases = tuple(name.base for name in names)
+    return Initialised(str(config), bases, tuple(source.stem for source in sources))
+
+
+def _memory_table(db: DbName, is_needed: bool) -> str:
+    gpu = gpu_of(db)
+    if not gpu:
+        return f"# [db.{db.base}]\n# memory_bytes =\n"
+    mark = "" if is_needed else "# "
+    return f"{mark}[db.{db.base}]\n{mark}memory_bytes = {gpu.memory_bytes:_}  # {gpu.product}\n"

@@ -14,10 +14,10 @@ from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.text import Text
 from migrator.engine.authors import Authors
 from migrator.engine.base import Base
+from migrator.engine.causes import cause_of, cited_receipts
 from migrator.engine.context import DbContext
-from migrator.engine.summary import Cause, DbDelta, summarise
+from migrator.engine.summary import DbDelta, summarise
 from migrator.engine.winners import doomed_entries
-from migrator.state.events import Event, evidence_class, is_carried
 
 
 class OutsideChanges(NamedTuple):
@@ -68,7 +68,7 @@ class BaseComparison:
                     self._authors.add(event.migration or "", self.now.ledger.changes_of(event))
         return self._authors
 
-    def delta(self) -> DbDelta | None:
+    def delta(self, watch_thresholds: bool = False) -> DbDelta | None:
         """None if the text is the same."""
         before = self.base.database
         after = self.now.database
@@ -76,12 +76,19 @@ class BaseComparison:
         if before.digests() == after.digests():
             return None
         doomed = doomed_entries(self.now.planner.sequence())
-        causes = tuple(_cause(event) for event in self.new_events if event.changes)
+        events = [event for event in self.new_events if event.changes or event.relaxed]
+        on_base = None
+        if watch_thresholds and events:
+            base = self.base.with_rules(self.now.graph, self.now.settings)
+            on_base = base.previewing_planner(watch_thresholds=True)
+        causes = tuple(cause_of(self.now, event, on_base) for event in events)
+        receipts = tuple(cited_receipts(self.now, causes))
         outside = self.outside_changes()
         return evolve(
             summarise(before, after, self.lines, self.authors, doomed),
             causes=causes,
-            failing=self._failing(causes),
+            receipts=receipts,
+            failing={receipt.id: receipt.failing for receipt in receipts if receipt.failing},
             removed_outside=outside.gated,
             changed_by_hand=len(outside.others),
         )
@@ -115,27 +122,6 @@ class BaseComparison:
             for action, solver in line.differences:
                 if not self.authors.of(line, solver):
                     yield action, line, solver
-
-    def _failing(self, causes: tuple[Cause, ...]) -> dict[str, tuple[int, ...]]:
-        failing = {}
-        for cause in causes:
-            for checked in filter(None, map(self.now.receipts.get, cause.receipts)):
-                if counts := checked.verdict(self.now.terms).failing:
-                    failing[checked.id] = counts
-        return failing
-
-
-def _cause(event: Event) -> Cause:
-    return Cause(
-        migration=event.migration or "",
-        kind=event.kind,
-        evidence=evidence_class(event.evidence),
-        carried=is_carried(event.evidence),
-        receipts=tuple(citation.receipt for citation in event.evidence),
-        entries=event.entries,
-        perf_entries=event.perf_entries,
-        method=event.method,
-    )
 
 
 def _hand_edits(changes: list[tuple[Action, EntryName]]) -> list[EntryName]:

@@ -17,6 +17,8 @@ from migrator.rules.migration import Migration
 from migrator.state.events import evidence_class, is_carried
 from migrator.support.refusal import Refusal, RefusalKind
 
+_ADDITIONS = {"added", "config-added", "spared"}
+
 
 def db_status(db: DbContext) -> DbStatus:
     migrations = migration_statuses(db)
@@ -65,6 +67,7 @@ def _status(db: DbContext, planned: MigrationPlan, decision: Decision) -> Migrat
         undecided=0 if now.lacks_a_fact else len(now.undecided),
         unverifiable=len(now.unverifiable),
         spared=len(now.spared),
+        adds=all(op.actions <= _ADDITIONS for op in migration.operations),
     )
     if now.has_work or planned.has_work or decision.plan.has_work:
         return _waiting(db, status, now, planned, decision)

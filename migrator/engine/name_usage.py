@@ -1,10 +1,13 @@
 """Which of the names that migrations use occur in one DB."""
 
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 from migrator.dbfiles.edited_file import EditedFile
+from migrator.dbfiles.solvers import is_known
 from migrator.engine.context import DbContext
 from migrator.engine.name_warnings import Absent, NameUsage
+from migrator.rules.known import is_shipped
 from migrator.rules.migration import Migration
 from migrator.support.words import counted, listed
 
@@ -26,17 +29,20 @@ def name_usage(db: DbContext) -> NameUsage:
 
 
 def _absent(db: DbContext, migration: Migration, new_solvers: set[str]) -> tuple[Absent, ...]:
-    finds = db.database.finds.values()
+    """A name that MIOpen has, or a key that the DB has, was spelt correctly."""
+    if is_shipped(migration.path):
+        return ()
+    files = _files_searched(db, migration)
     solvers = set()
-    for solver in migration.named_solvers - new_solvers:
-        if not any(file.text.has_solver(solver) for file in _files_searched(db, migration)):
+    for solver in filterfalse(is_known, migration.named_solvers - new_solvers):
+        if not any(file.text.has_solver(solver) for file in files):
             solvers.add(solver)
     entries = set()
     for key, solver in migration.listed_entries:
-        if solver not in new_solvers and not any(solver in f.entries(key) for f in finds):
+        if solver not in new_solvers and not any(file.first_line(key) for file in files):
             entries.add((key, solver))
     if solvers or entries:
-        # What a migration has removed was spelt correctly.
+        # So was what a migration has removed.
         gone = {change.entry for changes in db.ledger.changes() for change in changes.entries}
         solvers -= {solver for _, solver in gone}
         entries -= gone

@@ -1,10 +1,12 @@
 """Warnings for names that match nothing: a typo must not pass for a clean DB."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from attrs import frozen
 
-from migrator.dbfiles.names import discover
+from migrator.dbfiles.gpus import KNOWN_ARCHS, gpu_of
+from migrator.dbfiles.names import DbName, discover, parse_db_name
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.words import listed, nearest
 
@@ -13,7 +15,7 @@ _MOST_NAMES = 12
 
 @frozen
 class Absent:
-    """A solver that a DB does not hold or, with a `key`, a listed entry that it does not."""
+    """An unknown solver that a DB does not hold or, with a `key`, a listed key that it does not."""
 
     solver: str
     key: str | None = None
@@ -60,15 +62,22 @@ def _describe(absent: Absent, solvers: set[str]) -> str:
 
 
 def _idle_patterns(workspace: Workspace, usage: NameUsage) -> Iterator[str]:
+    """A workspace need not have a DB for every GPU that a migration names."""
     dbs = [files.name for files in discover(workspace.dbs)]
-    archs = {db.arch for db in dbs}
+    archs = KNOWN_ARCHS | {db.arch for db in dbs}
     for id, patterns in usage.patterns.items():
-        idle = [pattern for pattern in patterns if not any(db.matches(pattern) for db in dbs)]
-        if idle:
+        if idle := [pattern for pattern in patterns if not _names_a_gpu(pattern, dbs)]:
             described = (_with_nearest(pattern, archs) for pattern in idle)
             yield f"{id}: no DB matches the arch {listed(described)}"
 
 
-def _with_nearest(name: str, choices: set[str]) -> str:
+def _names_a_gpu(pattern: str, dbs: Sequence[DbName]) -> bool:
+    named = parse_db_name(pattern)
+    if (named and gpu_of(named)) or any(fnmatchcase(arch, pattern) for arch in KNOWN_ARCHS):
+        return True
+    return any(db.matches(pattern) for db in dbs)
+
+
+def _with_nearest(name: str, choices: Iterable[str]) -> str:
     match = nearest(name, choices)
     return f"{name} (nearest: {match})" if match else name

@@ -24,7 +24,7 @@ class MigrationStatus:
 
     `reason` says why work is waiting, and `refusal` is its kind. `needs` is what has to happen
     next: apply, verify, retract, edit, prerequisite or other-test. `lapsed` is why the evidence of
-    what was applied does not count today.
+    what was applied does not count today. `adds` is true if its `entries` are all additions.
     """
 
     id: str
@@ -42,6 +42,7 @@ class MigrationStatus:
     refusal: str | None = None
     lapsed: str | None = None
     perf_entries: int = 0
+    adds: bool = False
 
     @property
     def is_waiting(self) -> bool:

@@ -19,6 +19,7 @@ from migrator.engine.consistency import (
     newly_repeated_solvers,
 )
 from migrator.engine.winners import LostWinner, WonBack, lost_winners, won_back
+from migrator.planning.thresholds import NearThreshold
 
 SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
 
@@ -80,7 +81,7 @@ class Renaming:
 
 @frozen
 class Cause:
-    """A ledger event that explains some of the changes."""
+    """A ledger event that explains some of the changes, and what it cost by itself."""
 
     migration: str
     kind: str
@@ -90,6 +91,23 @@ class Cause:
     entries: int = 0
     perf_entries: int = 0
     method: str | None = None
+    winners_lost: int = 0
+    median_slowdown: float | None = None
+    worst_slowdown: float | None = None
+    near_thresholds: tuple[NearThreshold, ...] = ()
+
+
+@frozen
+class CitedReceipt:
+    """Where a receipt behind the changes was made, and what failed there before and after."""
+
+    id: str
+    class_: str
+    device: str
+    product: str
+    toolchain: dict[str, str]
+    failing: tuple[int, ...]
+    retested_lines: int | None
 
 
 @frozen(kw_only=True)
@@ -99,7 +117,8 @@ class DbDelta:
     `failing` counts, for each receipt behind the `causes`, the entries that failed StaticFDBSync
     before and after. `removed_outside` counts, by migration, its entries that went with no record,
     and `changed_by_hand` the other such changes, if no new measurement came with them.
-    `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new.
+    `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new. A DB that `is_new` had no
+    file in the base.
     """
 
     db: str
@@ -120,6 +139,8 @@ class DbDelta:
     changed_by_hand: int = 0
     renamed: tuple[Renaming, ...] = ()
     won_back: tuple[WonBack, ...] = ()
+    receipts: tuple[CitedReceipt, ...] = ()
+    is_new: bool = False
     changes: tuple[EntryDelta, ...]
 
 
@@ -151,6 +172,7 @@ def summarise(
         lacks_perf_db=lacks_perf_db(after) and not lacks_perf_db(before),
         renamed=_renamings(find_lines),
         won_back=tuple(won_back(find_lines, authors)),
+        is_new=not before.files,
         changes=changes,
     )
 

@@ -68,7 +68,9 @@ def _abridge(pieces: Iterable[bytes]) -> str:
     for piece in pieces:
         rest += piece
         if not kept:
-            head = rest.find(b"\n", _ENDS) + 1 or len(rest)
+            head = rest.find(b"\n", _ENDS) + 1
+            if not head:
+                continue
             kept.append(rest[:head])
             rest = rest[head:]
         tail = rest.rfind(b"\n", 0, max(len(rest) - _ENDS, 0)) + 1

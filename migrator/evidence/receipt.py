@@ -151,6 +151,6 @@ class Receipt:
             "_type": _STATEMENT_TYPE,
             "subject": subjects,
             "predicateType": _PREDICATE_TYPE,
-            "predicate": serial.without_defaults(self) | {"format": self.format},
+            "predicate": {"format": self.format} | serial.without_defaults(self),
         }
         return serial.dumps(statement)

@@ -1,31 +1,30 @@
-"""`diff` as a PR description: the summary first, the detail folded."""
+"""`diff` as a PR description, which answers a reviewer's questions in the order that they come."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from heapq import nlargest
 
 from migrator.commands.diff import Diff, MigrationNote, WaitingDb
 from migrator.engine.statuses import DisagreeingRuns, LastTest
-from migrator.engine.summary import DbDelta, EntryDelta
-from migrator.engine.winners import LostWinner, WonBack
+from migrator.engine.summary import CitedReceipt, DbDelta
 from migrator.report.delta import (
-    SIGNS,
     alarms,
     backing,
-    counts_text,
-    entries_text,
     gains_summary,
-    histogram_rows,
     ratio,
-    shown_changes,
-    solver_rows,
     totals,
     winners_summary,
 )
-from migrator.report.markdown import Section, bullets, code, fit, link, prose, table
-from migrator.report.terminal import entry_counts, failure_counts, short
+from migrator.report.diff_details import LOSS_HEADINGS, detail_sections, loss_row
+from migrator.report.markdown import Section, bullets, code, fenced, fit, link, prose, table
+from migrator.report.terminal import failure_counts
+from migrator.rules.migration import PLACEHOLDER
 from migrator.support.words import counted, listed
 
 # GitHub takes 65,536 characters. This leaves the author room for a few words.
 _LIMIT = 60_000
+_WORST_SHAPES = 5
+_MOST_LINKS = 5
 _SUMMARY_HEADINGS = (
     "DB",
     "Find entries",
@@ -37,19 +36,137 @@ _SUMMARY_HEADINGS = (
 )
 
 
-def diff_markdown(diff: Diff) -> str:
+def diff_markdown(diff: Diff, all_entries: bool = False) -> str:
     changed = f"{counted(len(diff.dbs), 'DB')} changed since {code(diff.base)}."
+    waiting_headings = ("DB", "Needs", "Entries", "Migrations")
     sections = [
-        table("", _SUMMARY_HEADINGS, diff.dbs, _summary_row, folded=False),
+        table("", _SUMMARY_HEADINGS, diff.dbs, _summary_row),
         bullets("### Rules that this change weakens", list(map(code, diff.weakenings))),
-        bullets("### Test results that need attention", list(_troubles(diff))),
-        bullets("### Migrations", [_migration(note) for note in diff.migrations]),
+        bullets("### Needs attention", [*_alarms(diff.dbs), *_troubles(diff)]),
+        Section("### Rules\n", map(_rule, diff.migrations), len(diff.migrations)),
+        _evidence(diff.dbs),
+        _effects(diff.dbs),
+        _worst_shapes(diff.dbs),
+        _nearest_entries(diff.dbs),
+        table("### Still waiting", waiting_headings, diff.waiting, _waiting_row),
     ]
     for delta in diff.dbs:
-        sections += _db_sections(delta)
-    headings = ("DB", "Needs", "Entries", "Migrations")
-    sections.append(table("### Still waiting", headings, diff.waiting, _waiting_row, folded=False))
+        sections.append(bullets(f"### {code(delta.db)}", list(_facts(delta))))
+        sections += detail_sections(delta, all_entries)
     return fit(f"## MIOpen DB changes\n\n{changed}\n", sections, _LIMIT)
+
+
+def _summary_row(delta: DbDelta) -> tuple[str, ...]:
+    evidence = "; ".join(sorted({backing(cause) for cause in delta.causes})) or "none"
+    if delta.is_new:
+        return f"{code(delta.db)} (new)", *totals(delta), "", "", evidence, ""
+    return (
+        code(delta.db),
+        *totals(delta),
+        f"{len(delta.lost_winners):,}",
+        ratio(delta.worst_slowdown),
+        evidence,
+        f"**{delta.unexplained:,}**" if delta.unexplained else "0",
+    )
+
+
+def _alarms(deltas: Sequence[DbDelta]) -> Iterator[str]:
+    for delta in deltas:
+        db = code(delta.db)
+        for id, count in delta.removed_outside.items():
+            entries = counted(count, "entry")
+            yield f"{db}: **{entries} gated by {code(id)} removed outside the tool**"
+        if delta.unexplained and not delta.is_new:
+            yield f"{db}: **{counted(delta.unexplained, 'change')} that no migration explains**"
+        yield from (f"{db}: **{alarm}**" for alarm in alarms(delta))
+
+
+def _rule(note: MigrationNote) -> str:
+    paragraphs = [f"{code(note.id)}: {prose(note.title)}"]
+    if PLACEHOLDER in note.reason:
+        paragraphs.append("**Its reason is still the draft's placeholder.**")
+    elif note.reason:
+        paragraphs.append(prose(note.reason))
+    paragraphs.append(fenced(note.rule, "toml"))
+    if note.links:
+        paragraphs.append(f"See {', '.join(map(link, note.links[:_MOST_LINKS]))}")
+    return "\n" + "\n\n".join(paragraphs)
+
+
+def _evidence(deltas: Sequence[DbDelta]) -> Section:
+    rows = [_receipt_row(delta, receipt) for delta in deltas for receipt in delta.receipts]
+    headings = ("DB", "GPU", "ROCm", "Compiler", "StaticFDBSync", "Receipt")
+    return table("### Evidence", headings, rows, tuple)
+
+
+def _receipt_row(delta: DbDelta, receipt: CitedReceipt) -> tuple[str, ...]:
+    gpu = prose(receipt.device)
+    if receipt.product:
+        gpu += f" ({prose(receipt.product)})"
+    if receipt.class_ != "hardware":
+        gpu = f"**{receipt.class_}**: {gpu}"
+    versions = (receipt.toolchain.get(part) for part in ("rocm", "compiler"))
+    test = failure_counts(receipt.failing) if receipt.failing else "not run"
+    if receipt.retested_lines:
+        test += f" ({counted(receipt.retested_lines, 'line')} tested again)"
+    toolchain = [code(version) if version else "unknown" for version in versions]
+    return code(delta.db), gpu, *toolchain, test, code(receipt.id)
+
+
+def _effects(deltas: Sequence[DbDelta]) -> Section:
+    rows = []
+    for delta in deltas:
+        for cause in delta.causes:
+            counts = f"{cause.entries:,} find, {cause.perf_entries:,} perf"
+            slowdown = "none"
+            if cause.winners_lost:
+                slowdown = f"{counted(cause.winners_lost, 'winner')} lost"
+            if cause.median_slowdown:
+                slowdown += f": median {ratio(cause.median_slowdown)}"
+                slowdown += f", worst {ratio(cause.worst_slowdown)}"
+            rows.append((code(cause.migration), code(delta.db), counts, backing(cause), slowdown))
+    headings = ("Migration", "DB", "Entries", "Evidence", "Slowdown")
+    return table("### What each migration costs", headings, rows, tuple)
+
+
+def _worst_shapes(deltas: Sequence[DbDelta]) -> Section:
+    """Emptied lines have no slowdown to rank, so they come last."""
+    losses = [(delta.db, lost) for delta in deltas for lost in delta.lost_winners]
+    worst = nlargest(_WORST_SHAPES, losses, key=lambda loss: loss[1].slowdown or 0)
+    rows = [(code(db), *loss_row(lost)) for db, lost in worst]
+    return table("### Worst shapes", ("DB", *LOSS_HEADINGS), rows, tuple)
+
+
+def _nearest_entries(deltas: Sequence[DbDelta]) -> Section:
+    """DBs often hold the same shapes, so each side of a limit shows once: by its nearest entry."""
+    sides = defaultdict(list)
+    for cause in (cause for delta in deltas for cause in delta.causes):
+        for near in cause.near_thresholds:
+            sides[cause.migration, near.size, near.limit, near.value > near.limit].append(near)
+    rows = []
+    for (migration, size, limit, is_over), entries in sides.items():
+        near = min(entries, key=lambda near: abs(near.value - near.limit))
+        distance = f"{abs(near.value - limit):,} {'over' if is_over else 'under'}"
+        fate = "matched" if near.matched else "kept"
+        rows.append((code(migration), f"{code(size)} {limit:,}", distance, fate, code(near.key)))
+    headings = ("Migration", "Threshold", "Distance", "Fate", "Key")
+    return table("### Nearest to the threshold", headings, rows, tuple)
+
+
+def _facts(delta: DbDelta) -> Iterator[str]:
+    find, perf = totals(delta)
+    if delta.is_new:
+        yield "A new DB, so there is nothing to compare it with."
+    elif delta.changes:
+        yield f"Find entries: {find}. Perf entries: {perf}."
+    else:
+        yield "No entry changed, only order or layout."
+    for renaming in delta.renamed:
+        old = code(renaming.old)
+        text = f"{counted(renaming.entries, 'entry')} renamed from {old} to {code(renaming.new)}"
+        yield f"{text}; times inherited: they were measured on {old}"
+    yield from winners_summary(delta)
+    yield from gains_summary(delta)
 
 
 def _waiting_row(db: WaitingDb) -> tuple[str, ...]:
@@ -81,99 +198,3 @@ def _disagreement(runs: DisagreeingRuns) -> str:
     for part, values in runs.toolchains.items():
         parts.append(f"{part} ({' / '.join(map(code, values))})")
     return f"{text} Their toolchains differ in {', '.join(parts)}."
-
-
-def _summary_row(delta: DbDelta) -> tuple[str, ...]:
-    return (
-        code(delta.db),
-        *totals(delta),
-        f"{len(delta.lost_winners):,}",
-        ratio(delta.worst_slowdown),
-        "; ".join(sorted({backing(cause) for cause in delta.causes})) or "none",
-        f"**{delta.unexplained:,}**" if delta.unexplained else "0",
-    )
-
-
-def _migration(note: MigrationNote) -> str:
-    text = f"{code(note.id)}: {prose(note.title)}"
-    if note.reason:
-        text += f"<br>{prose(note.reason)}"
-    return " ".join([text, *map(link, note.links[:5])])
-
-
-def _db_sections(delta: DbDelta) -> Iterator[Section]:
-    facts = list(_facts(delta)) or ["No entry changed, only order or layout."]
-    yield bullets(f"### {code(delta.db)}", facts)
-    yield from _file_tables(delta)
-    yield table("Slowdown", ("Slowdown", "Lines", ""), list(histogram_rows(delta)), _bar_row)
-    headings = ("Slowdown", "Key", "Was", "Now", "Removed next by")
-    yield table("Winners lost, worst first", headings, delta.lost_winners, _lost_winner_row)
-    gain_headings = ("Speed-up", "Key", "Was", "Now")
-    yield table("Winners won back, best first", gain_headings, delta.won_back, _won_back_row)
-    yield table("Without a perf entry", ("Entry",), delta.missing_perf, lambda text: [code(text)])
-    unexplained_first = sorted(
-        shown_changes(delta), key=lambda change: change.migration is not None
-    )
-    headings = ("", "Key", "Solver", "Value", "Migration")
-    yield table("Entries", headings, unexplained_first, _entry_row)
-
-
-def _facts(delta: DbDelta) -> Iterator[str]:
-    for cause in delta.causes:
-        counts = entry_counts(cause.entries, cause.perf_entries)
-        evidence = " ".join([backing(cause), *map(code, cause.receipts)])
-        yield f"{code(cause.migration)}: {counts}, {evidence}"
-    for id, failing in delta.failing.items():
-        yield f"StaticFDBSync: {failure_counts(failing)}, by receipt {code(id)}"
-    for id, count in delta.removed_outside.items():
-        yield f"**{counted(count, 'entry')} gated by {code(id)} removed outside the tool**"
-    if delta.unexplained:
-        yield f"**{counted(delta.unexplained, 'change')} that no migration explains**"
-    for renaming in delta.renamed:
-        old = code(renaming.old)
-        text = f"{counted(renaming.entries, 'entry')} renamed from {old} to {code(renaming.new)}"
-        yield f"{text}; times inherited: they were measured on {old}"
-    yield from winners_summary(delta)
-    yield from gains_summary(delta)
-    yield from (f"**{alarm}**" for alarm in alarms(delta))
-
-
-def _file_tables(delta: DbDelta) -> Iterator[Section]:
-    by_file = []
-    by_solver = []
-    for file in delta.files:
-        if file.before == file.after:
-            continue
-        digests = code(short(file.before)), code(short(file.after))
-        entries = entries_text(change for change in delta.changes if change.file == file.file)
-        by_file.append((code(file.file), *digests, entries, counts_text(file.lines)))
-        for solver, counts in solver_rows(delta, file.file):
-            by_solver.append((code(solver), file.kind, counts))
-    headings = ("File", "Before", "After", "Entries", "Lines")
-    yield table("Files and digests", headings, by_file, tuple)
-    yield table("By solver", ("Solver", "DB", "Entries"), by_solver, tuple)
-
-
-def _bar_row(bin: tuple[str, str, str]) -> tuple[str, ...]:
-    label, count, bar = bin
-    return label, count, f"`{bar}`" if bar else ""
-
-
-def _lost_winner_row(lost: LostWinner) -> tuple[str, ...]:
-    successor = code(lost.successor) if lost.successor else "nothing"
-    doomed_by = code(lost.doomed_by) if lost.doomed_by else ""
-    return ratio(lost.slowdown), code(lost.key), code(lost.solver), successor, doomed_by
-
-
-def _entry_row(change: EntryDelta) -> tuple[str, ...]:
-    values = " to ".join(code(value) for value in (change.before, change.after) if value)
-    migration = code(change.migration) if change.migration else "**none**"
-    if change.renamed_to:
-        solvers = f"{code(change.solver)} to {code(change.renamed_to)}"
-        return "~", code(change.key), solvers, values, migration
-    return SIGNS[change.action], code(change.key), code(change.solver), values, migration
-
-
-def _won_back_row(won: WonBack) -> tuple[str, ...]:
-    previous = code(won.previous) if won.previous else "nothing"
-    return ratio(won.speedup), code(won.key), previous, code(won.solver)

@@ -73,6 +73,7 @@ def plan_lines(plan: Plan, all_entries: bool = False) -> Iterator[Line]:
 
 def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     yield _heading(delta)
+    is_compared = not delta.is_new
     rows = []
     for cause in delta.causes:
         counts = f"{cause.entries:,} find", f"{cause.perf_entries:,} perf"
@@ -80,7 +81,7 @@ def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     yield from table(rows, "<>><", "  ")
     for receipt, failing in delta.failing.items():
         yield f"  StaticFDBSync: {failure_counts(failing)}, by receipt {receipt}"
-    if delta.unexplained:
+    if delta.unexplained and is_compared:
         changes = counted(delta.unexplained, "change")
         yield [Painted(f"  {changes} that no migration explains", "yellow")]
     for id, count in delta.removed_outside.items():
@@ -89,7 +90,7 @@ def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     for alarm in alarms(delta):
         yield [Painted(f"  {alarm}", "red")]
     yield from _analysis(delta, all_entries)
-    if not all_entries:
+    if is_compared and not all_entries:
         unexplained = [
             change_text(change) for change in shown_changes(delta) if not change.migration
         ]
@@ -143,7 +144,8 @@ def _heading(delta: DbDelta) -> Line:
     if not delta.changes:
         return [Painted(delta.db, "cyan"), ": no entry changed, only order or layout"]
     find, perf = totals(delta)
-    return [Painted(delta.db, "cyan"), f": find entries {find}; perf entries {perf}"]
+    novelty = "a new DB; " if delta.is_new else ""
+    return [Painted(delta.db, "cyan"), f": {novelty}find entries {find}; perf entries {perf}"]
 
 
 def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeVar
 
-from migrator.report.terminal import printable
+from migrator.report.terminal import printable, render
+from migrator.support.words import counted
 
 T = TypeVar("T")
 
 _LONGEST_TEXT = 600
+_LONGEST_BLOCK = 3_000
 _PLAIN_CODE = re.compile(r"[\w.,+/-]+(?: [\w.,+/-]+)*")
 _PLAIN_PROSE = re.compile(
     r"[A-Za-z](?:[A-Za-z0-9,;'\"%+() -]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])|\.(?= |$))*"
@@ -35,6 +38,22 @@ def prose(text: str) -> str:
     return code(joined)
 
 
+def fenced(text: str, language: str) -> str:
+    """A block of code, cut short if it is long. Nothing in it can close the fence."""
+    rows = text.expandtabs(4).split("\n")
+    shown: list[str] = []
+    room = _LONGEST_BLOCK
+    for line in rows:
+        room -= len(line) + 1
+        if room < 0:
+            shown.append(f"# ... and {counted(len(rows) - len(shown), 'more line')}")
+            break
+        shown.append(render(line).rstrip())
+    body = "\n".join(shown)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
 def link(url: str) -> str:
     return f"<{url}>" if _LINK.fullmatch(url) else code(url)
 
@@ -51,13 +70,16 @@ class Section(NamedTuple):
     total: int
     closing: str = ""
 
+    def cut_to(self, most: int | None) -> "Section":
+        return self._replace(rows=islice(self.rows, most))
+
 
 def table(
     title: str,
     headings: Sequence[str],
     items: Sequence[T],
     cells_of: Callable[[T], Iterable[str]],
-    folded: bool = True,
+    folded: bool = False,
 ) -> Section:
     """A row is made only if it will be shown."""
     head = f"{row(headings)}\n{row('---' for _ in headings)}\n"

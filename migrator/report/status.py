@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import ceil
 
 from migrator.commands.status import Status
 from migrator.engine.hints import PIN_OR_RETRACT
@@ -20,19 +21,17 @@ _MARKS = {
     "unverifiable": ("U", "magenta"),
     "out-of-scope": ("-", "reset"),
 }
-_NARROWEST_LABEL = 20
-_NARROWEST_CELL = 5
-_WIDEST_LABEL = 32
-_WIDEST_CELL = 12
+_NARROWEST_LABEL = 16
+_WIDEST_LABEL = 40
+_GAP = 2
 
 
 def status_lines(status: Status) -> Iterator[Line]:
     if any(db.migrations for db in status.dbs):
-        per_band = (WIDTH - _NARROWEST_LABEL) // _NARROWEST_CELL
-        for start in range(0, len(status.dbs), per_band):
-            yield from _matrix(status.dbs[start : start + per_band])
+        for band in _bands(status.dbs):
+            yield from _matrix(band)
             yield ""
-        yield _legend(status.dbs)
+        yield from _legend(status.dbs)
         yield ""
     for db in status.dbs:
         yield from _db_lines(db)
@@ -40,56 +39,55 @@ def status_lines(status: Status) -> Iterator[Line]:
     yield f"Next: {status.next}"
 
 
-def _legend(dbs: Sequence[DbStatus]) -> str:
-    present = {migration.state for db in dbs for migration in db.migrations}
-    keys = [f"{mark} {state}" for state, (mark, _) in _MARKS.items() if state in present]
-    legend = "  ".join([*keys, "(with find entries)"])
-    return legend if len(legend) < WIDTH - 1 else "  ".join(keys)
+def _legend(dbs: Sequence[DbStatus]) -> Iterator[Line]:
+    migrations = [migration for db in dbs for migration in db.migrations]
+    present = {migration.state for migration in migrations}
+    yield "  ".join(f"{mark} {state}" for state, (mark, _) in _MARKS.items() if state in present)
+    if any(migration.adds and _count(migration) for migration in migrations):
+        yield "A number counts find entries. With +, they are added, or spared from a gate."
+    elif any(map(_count, migrations)):
+        yield "A number counts find entries."
+
+
+def _bands(dbs: Sequence[DbStatus]) -> list[Sequence[DbStatus]]:
+    """As few groups of columns as will each fit, of about the same size."""
+    for count in range(1, len(dbs)):
+        size = ceil(len(dbs) / count)
+        bands = [dbs[start : start + size] for start in range(0, len(dbs), size)]
+        if all(sum(map(_width, band)) <= WIDTH - _NARROWEST_LABEL for band in bands):
+            return bands
+    return [[db] for db in dbs]
 
 
 def _matrix(dbs: Sequence[DbStatus]) -> Iterator[Line]:
     ids = [migration.id for migration in dbs[0].migrations]
-    longest_id = max(map(len, ids))
-    room = (WIDTH - min(longest_id, _WIDEST_LABEL)) // len(dbs)
-    cell_width = max(min(room, _WIDEST_CELL), _NARROWEST_CELL)
-    label_width = max(min(longest_id, WIDTH - cell_width * len(dbs)), len("CUs"))
-    for title, names in _headings(dbs, cell_width):
-        yield title.rjust(label_width) + "".join(name.rjust(cell_width) for name in names)
+    widths = list(map(_width, dbs))
+    label_width = min(max(map(len, ids)), _WIDEST_LABEL, WIDTH - sum(widths))
+    yield " " * label_width + "".join(map(str.rjust, (db.db for db in dbs), widths))
     for row, id in enumerate(ids):
         label = id
         if len(id) > label_width:
             label = f"{id[: label_width - 1]}~"
-        cells = [_cell(db.migrations[row], cell_width) for db in dbs]
+        cells = map(_cell, (db.migrations[row] for db in dbs), widths)
         yield [label.ljust(label_width), *cells]
 
 
-def _headings(dbs: Sequence[DbStatus], width: int) -> list[tuple[str, list[str]]]:
-    """Whole names where they fit, or else the arch above the CU count."""
-    if all(len(db.db) < width for db in dbs):
-        return [("", [db.db for db in dbs])]
-    prefix = "" if all(len(db.arch) < width for db in dbs) else "gfx"
-    archs = [db.arch.removeprefix(prefix) for db in dbs]
-    return [(prefix, archs), ("CUs", [str(db.cu or "") for db in dbs])]
-
-
-def _cell(migration: MigrationStatus, width: int) -> Painted:
+def _cell(migration: MigrationStatus, width: int = 0) -> Painted:
     mark, colour = _MARKS[migration.state]
-    if migration.entries or migration.state in ("pending", "verified"):
-        for count in _spellings(migration.entries):
-            if len(mark + count) < width:
-                return Painted((mark + count).rjust(width), colour)
-    return Painted(mark.rjust(width), colour)
+    return Painted(f"{mark} {_count(migration)}".strip().rjust(width), colour)
 
 
-def _spellings(count: int) -> Iterator[str]:
-    """Each shorter than the last."""
-    yield f" {count:,}"
-    yield str(count)
-    if count < 99_500:
-        yield f"{count / 1000:.0f}k"
-    else:
-        yield f"{count / 1e6:.1f}M".lstrip("0")
-    yield f"{count // 10**6}M"
+def _count(migration: MigrationStatus) -> str:
+    entries = migration.entries
+    if migration.adds and migration.is_waiting:
+        entries += migration.spared
+    if not entries and migration.state not in ("pending", "verified"):
+        return ""
+    return f"{'+' if migration.adds else ''}{entries:,}"
+
+
+def _width(db: DbStatus) -> int:
+    return max(len(db.db), *(len(_cell(migration).text) for migration in db.migrations)) + _GAP
 
 
 def _db_lines(db: DbStatus) -> Iterator[Line]:

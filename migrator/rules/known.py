@@ -13,6 +13,12 @@ def known_relaxations() -> list[Path]:
     return _shipped("docs/examples/relaxations")
 
 
+def is_shipped(path: Path) -> bool:
+    """Whether a migration is an unchanged copy of a known gate."""
+    originals = (gate for gate in known_gates() if gate.name == path.name)
+    return any(original.read_bytes() == path.read_bytes() for original in originals)
+
+
 def _shipped(folder: str) -> list[Path]:
     # A wheel carries copies; an editable install reads the checkout.
     root = _PACKAGE / "known" if (_PACKAGE / "known").is_dir() else _PACKAGE.parent

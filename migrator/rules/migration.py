@@ -1,6 +1,7 @@
 """A migration, as data."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
@@ -12,10 +13,14 @@ from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError
 from migrator.rules.operations.base import Operation
-from migrator.support.reading import sha256
+from migrator.support.limits import TOML_BYTES
+from migrator.support.reading import read_text, sha256
 from migrator.support.toml_table import Table
 
 DEFAULT_METHOD = "dbsync"
+# Every drafted reason has these words, until its author replaces them.
+PLACEHOLDER = "Say here why"
+_FIRST_OPERATION = re.compile(r"^(?:#.*\n){0,9}[ \t]*(?:\[\[ *op *\]\]|op *=)", re.MULTILINE)
 
 
 @frozen(eq=False, slots=False)
@@ -41,6 +46,16 @@ class Migration:
         meanings = [op.meaning() for op in self.operations]
         canonical = json.dumps(meanings, sort_keys=True, separators=(",", ":"))
         return f"v1:{sha256(canonical.encode())}"
+
+    @property
+    def has_placeholder_reason(self) -> bool:
+        return PLACEHOLDER in self.reason
+
+    def rule_as_written(self) -> str:
+        """Its file from the first operation on."""
+        source = read_text(self.path, TOML_BYTES).replace("\r\n", "\n")
+        first = _FIRST_OPERATION.search(source)
+        return source[first.start() if first else 0 :].strip()
 
     @property
     def relaxed_gates(self) -> list[str]:

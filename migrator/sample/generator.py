@@ -64,8 +64,11 @@ def generate(db: DbName, lines: int = SAMPLE_LINES, seed: int = 1) -> dict[str, 
         ):
             solver = solution.solver
             items.append(f"{solver}:{time:.6g},{solution.workspace},{algorithm}{solution.family}")
-            if solution.config:
-                configs[problem.perf_key()][solver] = solution.config
+            config = solution.config
+            if key in GFX950_KEYS and "+" in config:
+                config = f"{config.partition('+')[0]}+-1"  # As upstream's two were.
+            if config:
+                configs[problem.perf_key()][solver] = config
         find_lines.append(Record(key, tuple(items)).line)
     perf_lines = []
     for key in sorted(configs):

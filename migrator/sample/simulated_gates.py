@@ -85,7 +85,8 @@ def _ocl_1x1(q: Query) -> bool:
 
 
 def _gfx950_compiler(q: Query) -> bool:
-    return q.db.arch == "gfx950" and q.key in GFX950_KEYS and q.is_int32_ck
+    is_subject = q.db.arch == "gfx950" and q.key in GFX950_KEYS
+    return is_subject and q.is_int32_ck and q.config.endswith("+-1")
 
 
 GATES = {

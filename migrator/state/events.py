@@ -78,9 +78,10 @@ class Event:
 
     def to_bytes(self, clean: Mapping[str, str]) -> bytes:
         """With `clean`, the file stands for one such event for each of these migrations."""
-        stored = {"format": self.format} | serial.without_defaults(self)
-        if clean:
-            stored["migrations"] = dict(clean)
+        stored = {}
+        for key, value in (serial.to_plain(self) | {"migrations": dict(clean)}).items():
+            if value not in (None, [], {}):
+                stored[key] = value
         return serial.dumps(stored)
 
     def for_each(self, clean: Mapping[str, str]) -> list["Event"]:

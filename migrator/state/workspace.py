@@ -7,6 +7,7 @@ from typing import cast
 
 from attrs import Factory, evolve, field, frozen
 
+from migrator.dbfiles.gpus import gpu_of
 from migrator.dbfiles.names import (
     TEXT_ENDINGS,
     DbFiles,
@@ -93,6 +94,8 @@ class Workspace:
     bundled: tuple[Path, ...] = ()
 
     def settings(self, db: DbName) -> DbSettings:
+        if self.bundled and (gpu := gpu_of(db)):
+            return DbSettings(memory_bytes=gpu.memory_bytes)
         bases = self.names_among(self.overrides, db)
         return self.overrides[bases[0]] if bases else self.defaults
 

@@ -4,6 +4,6 @@
 set -euo pipefail
 
 migrate fleet --json | jq -r '.include[].db' | while read -r db; do
-    sbatch --job-name "verify-$db" --constraint "$db" --gpus 1 --time 60 \
+    sbatch --job-name "verify-$db" --constraint "$db" --ntasks 1 --gpus 1 --time 60 \
         --wrap "$(printf '%q ' migrate verify --db "$db" --gtest "$1")"
 done

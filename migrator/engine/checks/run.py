@@ -11,6 +11,7 @@ from migrator.engine.checks.finding import Finding, unless_strict
 from migrator.engine.checks.workspace import (
     lost_state,
     passed_over_findings,
+    placeholder_reasons,
     unstaged_state,
     weakening_finding,
 )
@@ -68,6 +69,7 @@ def _check(workspace: Workspace, selection: Selection, base: Base | None, strict
     selected = workspace.select(selection)
     results = each_db(workspace, selected, graph, lambda db: _check_db(db, base, strict))
     findings = [finding for found, _ in results for finding in found]
+    findings += placeholder_reasons(workspace, graph)
     strays = passed_over_findings(workspace, strict)
     if base:
         strays = unless_pre_existing(strays, passed_over_findings(base.workspace, strict))

@@ -8,6 +8,7 @@ from migrator.dbfiles.names import DbName
 from migrator.engine.checks.finding import Finding, Severity, unless_strict
 from migrator.engine.passed_over import passed_over
 from migrator.engine.weakenings import Weakening
+from migrator.rules.graph import MigrationGraph
 from migrator.state.workspace import Workspace
 from migrator.support.words import counted
 
@@ -31,6 +32,23 @@ def passed_over_findings(workspace: Workspace, strict: bool) -> list[Finding]:
         )
         findings.append(finding)
     return findings
+
+
+def placeholder_reasons(workspace: Workspace, graph: MigrationGraph) -> Iterator[Finding]:
+    for migration in graph:
+        if migration.has_placeholder_reason:
+            next_step = "Say in `reason` why it is needed. That changes no checksum."
+            error = migration.error("reason", "its reason is still a draft's", next_step)
+            yield Finding(
+                kind="placeholder",
+                db="",
+                migration=migration.id,
+                severity="warning",
+                message=f"{migration.id}: its reason is still the draft's placeholder",
+                next_step=next_step,
+                file=workspace.relative(migration.path),
+                line=error.line,
+            )
 
 
 def weakening_finding(workspace: Workspace, weakening: Weakening, strict: bool) -> Finding:

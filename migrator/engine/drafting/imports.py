@@ -22,6 +22,7 @@ from migrator.engine.drafting.writer import next_id, quoted, quoted_list, write_
 from migrator.errors import InputError
 from migrator.rules.expressions.facts import DbFacts, Facts, MissingFact, Undecided
 from migrator.rules.graph import MigrationGraph
+from migrator.rules.migration import PLACEHOLDER
 from migrator.rules.operations.measurements import Lines, is_measured
 from migrator.rules.operations.perf_entries import match_config, users_of
 from migrator.rules.selector import Selector
@@ -116,7 +117,7 @@ def write_import(workspace: Workspace, title: str, draft: ImportDraft, source: s
             disk.replace_file(workspace.migrations / folder / file, data)
             names.append(f"{folder}/{file}")
     rows = [
-        f"reason = {quoted(f'Drafted from {source}. Say here why these entries are wanted.')}",
+        f"reason = {quoted(f'Drafted from {source}. {PLACEHOLDER} these entries are wanted.')}",
         f"archs = {quoted_list(draft.files)}",
         "",
         "[[op]]",

@@ -11,6 +11,7 @@ from migrator.dbfiles.names import DbName
 from migrator.engine.drafting.triage import Triage
 from migrator.errors import InputError
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
+from migrator.rules.migration import PLACEHOLDER
 from migrator.state import disk
 from migrator.state.workspace import Workspace
 from migrator.support.limits import TOML_BYTES
@@ -48,7 +49,7 @@ def draft_text(triage: Triage) -> str:
     """The body of a migration that mends the unexplained failures."""
     dbs = list(triage.unexplained)
     rows = [
-        'reason = "Drafted from a failing DBSync log. Say here why these entries fail."',
+        f'reason = "Drafted from a failing DBSync log. {PLACEHOLDER} these entries fail."',
         f"archs = {quoted_list(db.base for db in dbs)}",
     ]
     if triage.is_sweeping:
