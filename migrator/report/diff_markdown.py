@@ -82,7 +82,7 @@ def _alarms(deltas: Sequence[DbDelta]) -> Iterator[str]:
 
 
 def _rule(note: MigrationNote) -> str:
-    paragraphs = [f"{code(note.id)}: {prose(note.title)}"]
+    paragraphs = [f"#### {code(note.id)}: {prose(note.title)}"]
     if PLACEHOLDER in note.reason:
         paragraphs.append("**Its reason is still the draft's placeholder.**")
     elif note.reason:

@@ -1,5 +1,6 @@
 """What the simulated MIOpen build rejects. It reads no migration, so it can disagree with one."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,6 +12,9 @@ from migrator.sample.shapes import GFX950_KEYS
 
 _INT_MAX = 0x7FFFFFFF
 _CK_PREFIXES = ("ConvHipImplicitGemmGroup", "ConvHipImplicitGemm3DGroup")
+_RETIRED = re.compile(
+    r"ConvHipImplicitGemm(?:(?:Forward|Wrw)V4R[45]Xdlops.*|BwdDataV1R1|BwdDataV4R1Xdlops|V4R[14].*)"
+)
 _WITHOUT_INSTRUCTIONS = {
     f"ConvHipImplicitGemm{name}"
     for name in ("BwdDataV1R1", "BwdDataV4R1", "V4R1Fwd", "V4R1WrW", "V4R4Fwd", "V4R4WrW")
@@ -99,10 +103,11 @@ GATES = {
     "implicit-gemm": Gate(_implicit_gemm),
     "ocl-1x1": Gate(_ocl_1x1),
     "gfx950-compiler": Gate(_gfx950_compiler, is_about_config=True),
+    "eleven-solvers": Gate(lambda q: _RETIRED.fullmatch(q.entry.solver) is not None),
 }
 _BUILDS = {
-    "default": GATES.keys() - {"asm-gtc-relaxed"},
-    "relaxed": GATES.keys() - {"asm-gtc-bytes", "ck-bytes"},
+    "default": GATES.keys() - {"asm-gtc-relaxed", "eleven-solvers"},
+    "relaxed": GATES.keys() - {"asm-gtc-bytes", "ck-bytes", "eleven-solvers"},
 }
 
 
