@@ -41,8 +41,7 @@ class EntryName(NamedTuple):
         return f"{self.solver} on {self.key}"
 
 
-@frozen
-class EntryChange:
+class EntryChange(NamedTuple):
     """A change to one entry, as evidence has to confirm it.
 
     A rename is a removal and an addition. It holds what MIOpen's test looks at and no time, so a

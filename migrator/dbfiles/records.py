@@ -68,6 +68,7 @@ class Entry(NamedTuple):
         return fields[position].strip()
 
 
+@lru_cache(maxsize=256)  # A line and its edited copy share most of their entries.
 def parse_item(item: str) -> Entry | None:
     name, colon, value = item.partition(":")
     if not colon or not name:
@@ -105,11 +106,7 @@ class Record(NamedTuple):
     @property
     def entries(self) -> dict[str, Entry]:
         """What MIOpen reads, by solver: of a repeated solver, the first item."""
-        entries: dict[str, Entry] = {}
-        for entry in map(parse_item, self.items):
-            if entry and entry.solver not in entries:
-                entries[entry.solver] = entry
-        return entries
+        return _first_entries(self.items)
 
     def with_items(self, items: Iterable[str]) -> "Record":
         return Record(self.key, tuple(items), self.end)
@@ -117,31 +114,40 @@ class Record(NamedTuple):
 
 def parse_record(line: str) -> Record | None:
     """None for a line that holds no record."""
-    content = line.rstrip("\r\n")
-    key, _, body = content.partition("=")
-    if not key or not body:
+    items = items_on(line)
+    if not items:
         return None
-    if not key.isprintable() and _CONTROL.search(key):
-        return None
-    items = tuple(body.split(";"))
-    line_end = line[len(content) :]
-    return Record(key, items, line_end)
+    return Record(line.partition("=")[0], items, line[len(line.rstrip("\r\n")) :])
 
 
 def items_on(line: str) -> tuple[str, ...]:
-    record = parse_record(line)
-    if not record:
+    key, _, body = line.rstrip("\r\n").partition("=")
+    if not key or not body or (not key.isprintable() and _CONTROL.search(key)):
         return ()
-    return record.items
+    return tuple(body.split(";"))
+
+
+def solvers_on(line: str) -> list[str]:
+    """Repeats included. Only a legacy item has to be parsed for that."""
+    items = items_on(line)
+    names = [item.partition(":")[0] for item in items if item.find(":") > 0]
+    if ALGORITHMS.isdisjoint(names):
+        return names
+    return [entry.solver for entry in map(parse_item, items) if entry]
 
 
 @lru_cache(maxsize=1 << 14)
 def entries_on(line: str) -> dict[str, Entry]:
     """Planning returns to the same lines many times, so the result is shared: never change it."""
-    record = parse_record(line)
-    if not record:
-        return {}
-    return record.entries
+    return _first_entries(items_on(line))
+
+
+def _first_entries(items: Iterable[str]) -> dict[str, Entry]:
+    entries: dict[str, Entry] = {}
+    for entry in map(parse_item, items):
+        if entry and entry.solver not in entries:
+            entries[entry.solver] = entry
+    return entries
 
 
 def repeats_on(line: str) -> dict[str, list[Entry]]:
@@ -169,7 +175,6 @@ def entries_of(solvers: Collection[str], line: str) -> list[Entry]:
     return entries
 
 
-@lru_cache(maxsize=1 << 15)
 def speed_rank(entry: Entry) -> float:
     time = entry.time
     if time is None:

@@ -1,6 +1,7 @@
 """The unpacked text of one DB file, indexed and never changed."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
@@ -12,9 +13,12 @@ from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.key_search import KeySearch
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, may_repeat_a_solver, outline_pattern
-from migrator.dbfiles.records import entries_on, parse_item, parse_record, repeats_on
+from migrator.dbfiles.records import entries_on, parse_item, parse_record, solvers_on
 from migrator.dbfiles.size_bounds import size_bounds
 from migrator.support.parallel import in_background
+
+# Once one key in so many has been searched for, indexing all of them is cheaper.
+_SHARE_WORTH_AN_INDEX = 16
 
 
 def to_text(data: bytes) -> str:
@@ -82,6 +86,9 @@ class Text:
 
     def numbers_of(self, key: str) -> Sequence[int]:
         """The lines that hold a key, in file order."""
+        if len(self._numbers) > len(self) // _SHARE_WORTH_AN_INDEX:
+            first, later = self._index
+            return (first[key], *later.get(key, ())) if key in first else ()
         if key not in self._numbers:
             found = self._search.numbers_of(to_bytes(f"{key}="))
             self._numbers[key] = tuple(filterfalse(self._recordless.__contains__, found))
@@ -130,7 +137,9 @@ class Text:
         keys: set[str] = set()
         for outline, numbers in self.outlines.items():
             if may_repeat_a_solver(outline):
-                keys.update(self.key(number) for number in numbers if repeats_on(self.line(number)))
+                keys.update(
+                    self.key(number) for number in numbers if _repeats_a_solver(self.line(number))
+                )
         return keys
 
     def has_solver(self, solver: str) -> bool:
@@ -147,6 +156,16 @@ class Text:
         return b"\r" in self.data
 
     @cached_property
+    def _index(self) -> tuple[dict[str, int], dict[str, list[int]]]:
+        """By key, its first line and any later ones."""
+        first: dict[str, int] = {}
+        later = defaultdict(list)
+        for number, key in enumerate(self.keys):
+            if key and first.setdefault(key, number) != number:
+                later[key].append(number)
+        return first, later
+
+    @cached_property
     def _sorted_keys(self) -> list[str]:
         return sorted(self.keys)
 
@@ -156,3 +175,8 @@ def _is_ill_formed(line: str) -> bool:
     if record:
         return any(item.strip() and not parse_item(item) for item in record.items)
     return bool(line.strip())
+
+
+def _repeats_a_solver(line: str) -> bool:
+    solvers = solvers_on(line)
+    return len(set(solvers)) < len(solvers)

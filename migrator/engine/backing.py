@@ -42,6 +42,13 @@ class LastingChange(NamedTuple):
 
 def backing_of(db: DbContext, event: Event) -> Backing:
     """An event is judged by what was recorded with it; one that a PR adds, by today's rules."""
+    question = event.id, event.id in db.ledger.proposed, len(db.receipts.intact)
+    if question not in db.backings:
+        db.backings[question] = _judged(db, event)
+    return db.backings[question]
+
+
+def _judged(db: DbContext, event: Event) -> Backing:
     recorded = _recorded_terms(db, event)
     refusal = _why_unsupported(db, event, recorded) if recorded else _NO_RECEIPT
     today = refusal or _why_unsupported(db, event, db.terms)

@@ -53,7 +53,11 @@ class BaseComparison:
     @property
     def lines(self) -> list[RecordChange]:
         if self._lines is None:
-            self._lines = list(_differing_lines(self.base.database, self.now.database))
+            recorded = {}
+            for changes in map(self.now.ledger.changes_of, self.new_events):
+                for line in [*changes.find_lines, *changes.perf_lines]:
+                    recorded[line.file, line.line_before, line.line_after] = line
+            self._lines = list(_differing_lines(self.base.database, self.now.database, recorded))
         return self._lines
 
     @property
@@ -134,13 +138,16 @@ def _hand_edits(changes: list[tuple[Action, EntryName]]) -> list[EntryName]:
     return []
 
 
-def _differing_lines(before: Database, after: Database) -> Iterator[RecordChange]:
-    """The order of the entries on a line means nothing."""
+def _differing_lines(
+    before: Database, after: Database, recorded: dict[tuple[str, str, str], RecordChange]
+) -> Iterator[RecordChange]:
+    """The order of a line's entries means nothing. A `recorded` line is not parsed again."""
     nothing = EditedFile(Text(b""))
     for file in sorted({*before.files, *after.files}):
         old = before.files.get(file, nothing)
         new = after.files.get(file, nothing)
         for key in changed_keys(old.text, new.text):
-            line = RecordChange(file, key, old.first_line(key), new.first_line(key))
-            if line.changed_solvers():
+            texts = old.first_line(key), new.first_line(key)
+            line = recorded.get((file, *texts)) or RecordChange(file, key, *texts)
+            if line.differences or line.changed_repeats():
                 yield line

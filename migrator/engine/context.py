@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from attrs import evolve
 
@@ -25,6 +25,9 @@ from migrator.state.ledger import Ledger, event_files
 from migrator.state.workspace import DbSettings, Workspace
 from migrator.support.parallel import ordered_map
 from migrator.support.reading import read_bytes
+
+if TYPE_CHECKING:
+    from migrator.engine.backing import Backing
 
 T = TypeVar("T")
 
@@ -50,6 +53,7 @@ class DbContext:
         self.settings = workspace.settings(files.name)
         self.terms = Terms(self.settings.policy)
         self.ledger, self.raw = _snapshot(workspace, files)
+        self.backings: dict[object, Backing] = {}
         self._reuse_blocks_from = reuse_blocks_from
         # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
         self._unpacking: Unpacking | None = None
@@ -182,6 +186,7 @@ class DbContext:
         self._unpack()
         other = copy(self)
         other.graph = graph
+        other.backings = {}
         other._planner = other._relaxed_planner = other._testing_planner = None
         if settings:
             other.settings = settings

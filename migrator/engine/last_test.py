@@ -32,19 +32,17 @@ class StillFailing:
 
 def still_failing(db: DbContext) -> StillFailing | None:
     """By the last accepted receipt that tested the whole DB, if there is one."""
-    for checked in db.receipts.accepted(db.terms):
-        verdict = checked.verdict(db.terms)
-        if verdict.runs:
-            return _still_failing(db.database, checked, verdict)
-    return None
+    checked = _last_test(db)
+    return _still_failing(db.database, checked, checked.verdict(db.terms)) if checked else None
 
 
 def has_every_config(db: DbContext) -> bool:
     """Whether the test saw these very files and missed none. It knows best what is tunable."""
-    failing = still_failing(db)
-    if not failing or not failing.is_current:
-        return False
-    return all(failure.check is not Check.NO_PERF_ENTRY for failure in failing.failures)
+    checked = _last_test(db)
+    for run in checked.verdict(db.terms).runs if checked else ():
+        if run.staged == db.database.digests():
+            return all(failure.check is not Check.NO_PERF_ENTRY for failure in run.failures)
+    return False
 
 
 def disagreeing_runs(
@@ -62,6 +60,11 @@ def disagreeing_runs(
                 toolchains=found.differing_parts,
                 message=str(found),
             )
+
+
+def _last_test(db: DbContext) -> CheckedReceipt | None:
+    accepted = db.receipts.accepted(db.terms)
+    return next((checked for checked in accepted if checked.verdict(db.terms).runs), None)
 
 
 def _both_judged_a_migration(db: DbContext, found: Disagreement) -> bool:

@@ -79,8 +79,8 @@ def find_disagreements(receipts: Iterable[CheckedReceipt], terms: Terms) -> Iter
     for runs in by_input.values():
         for (first, one), (second, other) in combinations(runs, 2):
             if one.failing != other.failing:
-                only_first = frozenset(map(str, one.failing - other.failing))
-                only_second = frozenset(map(str, other.failing - one.failing))
+                only_first = one.failing - other.failing
+                only_second = other.failing - one.failing
                 yield Disagreement(one.staged, first, second, only_first, only_second)
 
 

@@ -3,6 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from functools import lru_cache
+from itertools import starmap
+from operator import attrgetter
+from sys import intern
 from typing import NamedTuple
 
 from migrator.changes.changeset import Action
@@ -37,6 +41,7 @@ REJECTIONS = frozenset(
     {Check.UNKNOWN_SOLVER, Check.NOT_APPLICABLE, Check.INVALID_CONFIG, Check.INVALID_SOLUTION}
 )
 CALLS_FOR_REMOVAL = REJECTIONS | {Check.NO_PERF_ENTRY}
+OF_THE_RUN = frozenset({Check.WHOLE_RUN, Check.UNKNOWN_KIND})
 
 # The failures that call for each kind of change. The others have only to pass.
 CALLED_FOR_BY: dict[Action, frozenset[Check]] = {
@@ -106,10 +111,22 @@ _MESSAGES = [
         r"Wrong workspace found fdb-key:{K}, solver:{S}(?:, find-db {_} required {R})?",
     ),
 ]
-_PATTERNS = [
-    (check, re.compile(message.replace(" ", r"\s+").format(**_FIELDS)))
-    for check, message in _MESSAGES
-]
+
+
+class _Pattern(NamedTuple):
+    """A message, and the first word of it, which is far quicker to look for."""
+
+    check: Check
+    word: str
+    regex: re.Pattern[str]
+
+    @classmethod
+    def of(cls, check: Check, message: str) -> "_Pattern":
+        word = re.split(r"[^\w-]", message)[0]
+        return cls(check, word, re.compile(message.replace(" ", r"\s+").format(**_FIELDS)))
+
+
+_PATTERNS = list(starmap(_Pattern.of, _MESSAGES))
 
 
 # googletest prints the two values that it compared just before the message.
@@ -156,29 +173,32 @@ class Failure(NamedTuple):
 
 def find_failures(text: str) -> Iterator[tuple[int, Failure]]:
     """Each message and its position. Threads interleave, so a message may start anywhere."""
-    for check, pattern in _PATTERNS:
-        for match in pattern.finditer(text):
+    for check, _, regex in _PATTERNS:
+        for match in regex.finditer(text):
             yield match.start(), _failure(check, match)
 
 
 def read_failure(message: str) -> Failure:
     """One failure from a JSON or XML report."""
-    for check, pattern in _PATTERNS:
-        if match := pattern.search(message):
+    for check, word, regex in _PATTERNS:
+        if word in message and (match := regex.search(message)):
             return _failure(check, match)
     return Failure(Check.UNKNOWN_KIND, text=_one_line(message)[:200])
 
 
 def one_for_each_entry(failures: Iterable[Failure]) -> list[Failure]:
     """An entry can fail several checks. Keep the failure that says most."""
-
-    def vagueness(failure: Failure) -> tuple[bool, bool, Check]:
-        return failure.check not in CALLS_FOR_REMOVAL, not failure.config, failure.check
-
     chosen: dict[tuple[str, str, str], Failure] = {}
-    for failure in sorted(failures, key=vagueness):
-        chosen.setdefault((failure.key, failure.solver, failure.text), failure)
-    return [chosen[entry] for entry in sorted(chosen)]
+    for failure in failures:
+        entry = failure.key, failure.solver, failure.text
+        other = chosen.setdefault(entry, failure)
+        if other is not failure and _vagueness(failure) < _vagueness(other):
+            chosen[entry] = failure
+    return sorted(chosen.values(), key=attrgetter("key", "solver", "text"))
+
+
+def _vagueness(failure: Failure) -> tuple[bool, bool, Check]:
+    return failure.check not in CALLS_FOR_REMOVAL, not failure.config, failure.check
 
 
 def is_same_config(logged: str, stored: str) -> bool:
@@ -187,13 +207,19 @@ def is_same_config(logged: str, stored: str) -> bool:
 
 
 def _failure(check: Check, match: re.Match[str]) -> Failure:
-    fields = {name: _one_line(text) for name, text in match.groupdict().items() if text}
+    fields = match.groupdict("")
+    required = fields.get("required", "")
     if check is Check.WRONG_WORKSPACE:
         start = max(match.start() - _LOOK_BACK, 0)
-        if required := _REQUIRED.search(match.string, start, match.start()):
-            fields["required"] = required[1]
-    return Failure(check, **fields)
+        if found := _REQUIRED.search(match.string, start, match.start()):
+            required = found[1]
+    # A broken build gives hundreds of thousands of failures, with few distinct parts.
+    key = intern(fields.get("key", ""))
+    solver = intern(fields.get("solver", ""))
+    text = _one_line(fields.get("text", ""))
+    return Failure(check, key, solver, text, _one_line(fields.get("config", "")), required)
 
 
+@lru_cache(maxsize=1 << 12)
 def _one_line(text: str) -> str:
     return " ".join(text.split())

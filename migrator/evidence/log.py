@@ -1,8 +1,11 @@
 """What a program printed or reported. It may be hundreds of megabytes, so it is read in pieces."""
 
-from collections.abc import Callable, Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from migrator.state.attachments import unpacked
 from migrator.support.limits import KIB
 from migrator.support.reading import decode
 
@@ -38,6 +41,11 @@ class Log:
     @classmethod
     def of(cls, data: bytes) -> "Log":
         return cls(lambda: [data])
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[bytes]) -> "Log":
+        """One that this process has packed itself."""
+        return cls(lambda: unpacked(b"".join(parts), sys.maxsize, Path()))
 
     def read(self, reader: Callable[[Iterable[bytes]], T]) -> T:
         """What `reader` makes of it, which is worked out only once."""

@@ -145,7 +145,7 @@ class Runner:
         receipt, entries = split_off(receipt)
         if entries:
             packed = {**packed, ENTRIES_FILE: pack(entries)}
-            logs[ENTRIES_FILE] = Log.of(entries)
+            logs[ENTRIES_FILE] = Log.of_parts(packed[ENTRIES_FILE])
         receipt = evolve(receipt, class_=class_of(receipt, logs), logs=digests_of(packed))
         data = receipt.to_bytes()
         signature = sign(data, self.key, receipt.db) if self.key else None

@@ -2,9 +2,7 @@
 
 import os
 import shutil
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from attrs import frozen
@@ -15,7 +13,7 @@ from migrator.evidence.host.machine import Machine
 from migrator.evidence.kernel_db import stage_kernel_db
 from migrator.evidence.log import Log, Logs
 from migrator.evidence.receipt import Run
-from migrator.state.attachments import pack, unpacked
+from migrator.state.attachments import pack
 from migrator.support.limits import KIB
 from migrator.support.reading import file_sha256, read_bytes
 
@@ -136,7 +134,7 @@ class Sandbox:
         raw = read_bytes(path, self._program.log_limit)
         parts = pack(without_secrets(raw, environments, str(find_db)))
         self.packed[path.name] = parts
-        self.logs[path.name] = Log(partial(unpacked, b"".join(parts), sys.maxsize, path))
+        self.logs[path.name] = Log.of_parts(parts)
 
 
 def _hashes(folder: Path, names: Iterable[str]) -> dict[str, str | None]:

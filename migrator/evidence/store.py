@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from attrs import Factory, evolve, frozen
+from attrs import Factory, frozen
 
 from migrator.changes.changeset import EntryChange, RightValue
 from migrator.dbfiles.database import Digests
@@ -210,7 +210,7 @@ def _confirmed_among(wanted: set[EntryChange], verdict: Verdict) -> list[EntryCh
 
 def _as_tested(change: EntryChange) -> EntryChange:
     """A spared entry and an added one are confirmed by the same thing: they pass."""
-    return evolve(change, action="added") if change.action == "spared" else change
+    return change._replace(action="added") if change.action == "spared" else change
 
 
 def _tested_only_with(partners: set[Partner]) -> Refusal:

@@ -1,5 +1,7 @@
 """What a receipt's logs establish, whichever test made them."""
 
+from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import NamedTuple
 
 from attrs import Factory, define, frozen
@@ -7,7 +9,7 @@ from attrs import Factory, define, frozen
 from migrator.changes.changeset import EntryChange, RightValue
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
-from migrator.evidence.failures import Failure
+from migrator.evidence.failures import Check, Failure, one_for_each_entry
 from migrator.evidence.receipt import Claim, Receipt
 from migrator.support.reading import sha256
 from migrator.support.refusal import Refusal, RefusalKind
@@ -25,7 +27,8 @@ class Standard:
     is_format_1: bool = False
 
 
-class Observation(NamedTuple):
+@frozen(slots=False)
+class Observation:
     """What failed on one input, in the `run` of that name. One toolchain must always see the same.
 
     `entry` is set where only one entry was tried.
@@ -33,12 +36,17 @@ class Observation(NamedTuple):
 
     run: str
     staged: Digests
-    failing: frozenset[Failure | str]
+    failures: Collection[Failure | str]
     entry: str = ""
+
+    @cached_property
+    def failing(self) -> frozenset[str]:
+        """In words that are the same in another run."""
+        return frozenset(f if isinstance(f, str) else str(f.identity) for f in self.failures)
 
     @property
     def digest(self) -> str:
-        return sha256(ascii(sorted(map(str, self.failing))).encode())
+        return sha256(ascii(sorted(self.failing)).encode())
 
 
 class Partner(NamedTuple):
@@ -48,15 +56,25 @@ class Partner(NamedTuple):
     change: EntryChange
 
 
-class FailingRun(NamedTuple):
-    """The entries that failed in one complete test of a whole DB. There may be none.
+@frozen(slots=False)
+class FailingRun:
+    """What failed in one complete test of a whole DB. There may be nothing.
 
     An unknown solver is one failure, which `entries` counts as all of that solver's.
     """
 
     staged: Digests
-    failures: list[Failure]
-    entries: int
+    _reported: Collection[Failure]
+    _entries_of: Callable[[str], int]
+
+    @cached_property
+    def failures(self) -> list[Failure]:
+        return one_for_each_entry(self._reported)
+
+    @cached_property
+    def entries(self) -> int:
+        unknown = [f.solver for f in self.failures if f.check is Check.UNKNOWN_SOLVER]
+        return len(self.failures) + sum(max(self._entries_of(s) - 1, 0) for s in unknown)
 
 
 @define

@@ -76,6 +76,8 @@ class Cache:
         known = self._seen.get(path) or self._known.get(path)
         if known and known[0] == stamp:
             return known[1]
+        if status.st_size > self._workspace.max_unpacked_bytes:
+            return _UNREADABLE  # Whatever reads it refuses it, at once.
         digest = file_sha256(path)
         if digest is None:
             return _UNREADABLE

@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
 
 from migrator.changes.changeset import ChangeSet
 from migrator.dbfiles.edited_file import LineChange
@@ -21,85 +21,81 @@ _HUNK = re.compile(
     r"@@ -(?P<before>[0-9]{1,12}) \+(?P<after>[0-9]{1,12})(?: end=(?P<end>\S*))? @@ (?P<key>.+)"
 )
 _SPECIAL = re.compile(r"[\x00-\x1f\x7f\\]")
-_LAST_SPACE = "\\x20\n"
 _ESCAPE = re.compile(r"\\x([0-9a-f]{2})")
-
-
-class _Hunk(NamedTuple):
-    """One changed line, as it is read: its `@@` row, and its items before and after."""
-
-    header: re.Match[str]
-    before: list[str]
-    after: list[str]
-
-    @property
-    def key(self) -> str:
-        return _unescaped(self.header["key"])
-
-    def add_row(self, row: str) -> None:
-        sign = row[0]
-        item = _unescaped(row[1:])
-        if sign != "+":
-            self.before.append(item)
-        if sign != "-":
-            self.after.append(item)
-
-    def line_change(self) -> LineChange:
-        key = self.key
-        end = "\n"
-        if self.header["end"] is not None:
-            end = _unescaped(self.header["end"])
-        before = Record(key, tuple(self.before), end).line
-        after = Record(key, tuple(self.after), end).line
-        return LineChange(key, int(self.header["before"]), int(self.header["after"]), before, after)
 
 
 def format_record(changes: ChangeSet, summary: str) -> bytes:
     configs = defaultdict(list)
     for (key, solver), config in changes.configs.items():
         configs[key].append(f"{_CONFIG}{solver}:{config}")
-    rows = [f"{_HEADING}{RECORD_FORMAT}", f"# {_escaped(summary)}"]
+    record = BytesIO()
+    record.write(_stored([f"{_HEADING}{RECORD_FORMAT}", f"# {summary}"]))
     for file, lines in changes.lines.items():
-        rows.append(_FILE + file)
+        record.write(_stored([_FILE + file]))
         for change in lines:
-            rows += map(_escaped, _hunk_rows(change))
+            rows = list(_hunk_rows(change))
             if is_find_file(file):
-                rows += map(_escaped, configs.pop(change.key, ()))
-    text = "\n".join(rows) + "\n"
-    # The usual hooks strip white space from the end of a row.
-    return to_bytes(text.replace(" \n", _LAST_SPACE))
+                rows += configs.pop(change.key, ())
+            record.write(_stored(rows))
+    return record.getvalue()
 
 
 def parse_record_file(data: bytes, file: StrPath) -> ChangeSet:
     """Raises ValueError for anything that `format_record` would not write."""
-    heading, *rows = to_text(data).removesuffix("\n").split("\n")
+    rows = (to_text(row.removesuffix(b"\n")) for row in BytesIO(data))
+    heading = next(rows, "")
     if not heading.startswith(_HEADING):
         raise ValueError("no format version")
     version = int(heading.removeprefix(_HEADING))
     if version > RECORD_FORMAT:
         raise NewerFormatError(version, file)
-    hunks_by_file: dict[str, list[_Hunk]] = {}
-    hunks: list[_Hunk] | None = None
-    configs = {}
+    changes = ChangeSet()
+    lines: list[LineChange] | None = None
+    for opening, *body in _sections(rows):
+        if opening.startswith(_FILE) and not body:
+            lines = changes.lines.setdefault(opening.removeprefix(_FILE), [])
+        elif (header := _HUNK.fullmatch(opening)) and lines is not None:
+            lines.append(_line_change(header, body, changes.configs))
+        else:
+            raise _unexpected(opening)
+    return changes
+
+
+def _sections(rows: Iterable[str]) -> Iterator[list[str]]:
+    """Each heading, of a file or of a changed line, with the rows below it. Comments go."""
+    section: list[str] = []
     for row in rows:
-        if row.startswith(_FILE):
-            hunks = hunks_by_file.setdefault(row.removeprefix(_FILE), [])
-        elif row.startswith("@") and hunks is not None:
-            header = _HUNK.fullmatch(row)
-            if header is None:
-                raise _unexpected(row)
-            hunks.append(_Hunk(header, [], []))
-        elif row.startswith((" ", "-", "+")) and hunks:
-            hunks[-1].add_row(row)
-        elif row.startswith(_CONFIG) and hunks:
+        if section and row.startswith(("@", _FILE)):
+            yield section
+            section = []
+        if not row.startswith("#") or row.startswith(_CONFIG):
+            section.append(row)
+    if section:
+        yield section
+
+
+def _line_change(
+    header: re.Match[str], rows: list[str], configs: dict[tuple[str, str], str]
+) -> LineChange:
+    key = _unescaped(header["key"])
+    before = []
+    after = []
+    for row in rows:
+        sign = row[:1]
+        if sign == "#":
             solver, _, config = _unescaped(row.removeprefix(_CONFIG)).partition(":")
-            configs[hunks[-1].key, solver] = config
-        elif not row.startswith("#"):
+            configs[key, solver] = config
+            continue
+        if sign not in (" ", "-", "+"):
             raise _unexpected(row)
-    lines = {}
-    for name, hunks in hunks_by_file.items():
-        lines[name] = [hunk.line_change() for hunk in hunks]
-    return ChangeSet(lines, configs)
+        item = _unescaped(row[1:])
+        if sign != "+":
+            before.append(item)
+        if sign != "-":
+            after.append(item)
+    end = "\n" if header["end"] is None else _unescaped(header["end"])
+    lines = (Record(key, tuple(items), end).line for items in (before, after))
+    return LineChange(key, int(header["before"]), int(header["after"]), *lines)
 
 
 def _unexpected(row: str) -> ValueError:
@@ -134,6 +130,15 @@ def _item_rows(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
             yield f"-{item}"
     for item in after[position:]:
         yield f"+{item}"
+
+
+def _stored(rows: list[str]) -> bytes:
+    everything = "".join(rows)
+    if "\\" in everything or not everything.isprintable():
+        rows = list(map(_escaped, rows))
+    text = "\n".join(rows) + "\n"
+    # The usual hooks strip white space from the end of a row.
+    return to_bytes(text.replace(" \n", "\\x20\n"))
 
 
 def _escaped(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from operator import attrgetter
 from types import NoneType, UnionType
-from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import attrs
 
@@ -19,6 +19,8 @@ Reader = Callable[[Any], Any]
 def to_plain(value: Any) -> Any:
     if isinstance(value, str | int | float | None):
         return value
+    if hasattr(value, "_asdict"):
+        return to_plain(value._asdict())
     if isinstance(value, tuple | list):
         return [to_plain(item) for item in value]
     if isinstance(value, dict):
@@ -136,7 +138,7 @@ def _reader(kind: Any, from_rows: bool) -> Reader:
         return _tuple_reader(_reader(arguments[0], from_rows))
     if origin is dict:
         return _table_reader(_reader(arguments[1], from_rows))
-    if attrs.has(kind):
+    if attrs.has(kind) or hasattr(kind, "_fields"):
         return _row_reader(kind) if from_rows else _class_reader(kind)
     if kind is object:
         return lambda plain: plain
@@ -166,8 +168,8 @@ def _table_reader(read_value: Reader) -> Reader:
 
 def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
     fields = []
-    for field in attrs.fields(kind):
-        fields.append((field.name, _json_name(field.name), _reader(field.type, False)))
+    for name, type_ in _field_types(kind).items():
+        fields.append((name, _json_name(name), _reader(type_, False)))
 
     def read(plain: Any) -> Any:
         _expect(plain, type(plain) is dict, "a table")
@@ -181,6 +183,13 @@ def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
             raise ValueError(f"a field of {kind.__name__} is missing") from None
 
     return read
+
+
+def _field_types(kind: type) -> dict[str, Any]:
+    """Of an attrs class or a named tuple."""
+    if attrs.has(kind):
+        return {field.name: field.type for field in attrs.fields(kind)}
+    return get_type_hints(kind)
 
 
 def _row_reader(kind: type[attrs.AttrsInstance]) -> Reader:

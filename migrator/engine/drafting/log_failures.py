@@ -7,7 +7,7 @@ from migrator.dbfiles.names import DbName, discover
 from migrator.engine.pasted import rejected_config, unquoted
 from migrator.errors import InputError
 from migrator.evidence.causes import cause_in, known_cause_in
-from migrator.evidence.failures import Check, Failure
+from migrator.evidence.failures import OF_THE_RUN, Check, Failure
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, is_report, read_report
 from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt_files import RECEIPT_FILE, DamagedReceiptError, read_receipt_files
@@ -16,7 +16,6 @@ from migrator.state.workspace import Selection, Workspace
 from migrator.support.reading import decode, read_bytes
 from migrator.support.words import counted, listed
 
-_OF_THE_RUN = (Check.WHOLE_RUN, Check.UNKNOWN_KIND)
 _Found = list[tuple[DbName | None, Failure]]
 
 
@@ -60,7 +59,7 @@ def _read_failures(workspace: Workspace, path: Path) -> _Found:
     found = _in_report(text, dbs, path) if is_report(text) else _in_console(console, dbs, path)
     # The kernel db is not ours.
     found = [(db, failure) for db, failure in found if failure.check is not Check.KERNEL_DB]
-    if all(failure.check in _OF_THE_RUN for _, failure in found):
+    if all(failure.check in OF_THE_RUN for _, failure in found):
         raise _no_entry_failed(console, [failure for _, failure in found], path)
     return found
 
@@ -92,7 +91,7 @@ def _in_console(console: Console, dbs: list[DbName], path: Path) -> _Found:
     found = console.pasted_failures()
     named = {_own_name(db, dbs) or db for db, _ in found if db}
     named.update(filter(None, (_db_of(case, dbs) for case in console.failed_cases)))
-    unplaced = [f for db, f in found if not db and f.check not in (*_OF_THE_RUN, Check.KERNEL_DB)]
+    unplaced = [f for db, f in found if not db and f.check not in (*OF_THE_RUN, Check.KERNEL_DB)]
     if unplaced and len(named) > 1:
         raise InputError(
             f"it holds runs on {listed(sorted(db.base for db in named))}, "

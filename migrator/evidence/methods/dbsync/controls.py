@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from attrs import frozen
 
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.records import parse_record
+from migrator.dbfiles.records import ALGORITHMS, items_on
 from migrator.evidence.parts import MLIR, Part, part_of
 from migrator.evidence.receipt import Claim
 from migrator.support.refusal import Refusal, RefusalKind
@@ -93,14 +93,21 @@ def count_entries(db: Database) -> Counter[str]:
     find_db = db.files.get(db.name.hip_find_file)
     if not find_db:
         return Counter()
-    counts: Counter[str] = Counter()
+    lines: Counter[frozenset[str]] = Counter()
     seen = set()
     for slot in find_db.order():
-        record = parse_record(find_db.line(slot))
-        if record and record.key not in seen:
-            seen.add(record.key)
-            counts.update(e.solver for e in record.entries.values() if not e.legacy_algorithm)
-    return Counter({solver: n for solver, n in counts.items() if part_of(solver) is not MLIR})
+        line = find_db.line(slot)
+        key = line.partition("=")[0]
+        if key not in seen and (items := items_on(line)):
+            seen.add(key)
+            # Far fewer sets of solvers occur than lines.
+            lines[frozenset([item.partition(":")[0] for item in items if ":" in item])] += 1
+    counts: Counter[str] = Counter()
+    for names, count in lines.items():
+        # A legacy item starts with its algorithm.
+        solvers = [name for name in names - ALGORITHMS if name and not MLIR.solvers.match(name)]
+        counts.update(dict.fromkeys(solvers, count))
+    return counts
 
 
 def matched_entries(claims: Iterable[Claim]) -> set[tuple[str, str]]:

@@ -1,12 +1,13 @@
 """Reading one run of StaticFDBSync: did this DB's test really run to its end, and what failed?"""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from attrs import frozen
 
 from migrator.dbfiles.names import DbName
 from migrator.evidence.causes import cause_in
-from migrator.evidence.failures import Check, Failure
+from migrator.evidence.failures import OF_THE_RUN, Check, Failure
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, read_json_report
 from migrator.evidence.receipt import Run
@@ -20,23 +21,19 @@ class RunResult:
     test named before it crashed.
     """
 
-    failures: frozenset[Failure] = frozenset()
+    failures: Sequence[Failure] = ()
     error: str | None = None
     stand_ins: frozenset[tuple[str, str]] = frozenset()
 
-    @cached_property
-    def real_failures(self) -> list[Failure]:
+    @property
+    def real_failures(self) -> Sequence[Failure]:
         if not self.stand_ins:
-            return list(self.failures)
+            return self.failures
         return [f for f in self.failures if f.entry not in self.stand_ins]
 
     @cached_property
     def unknown_solvers(self) -> set[str]:
         return {f.solver for f in self.failures if f.check is Check.UNKNOWN_SOLVER}
-
-    @cached_property
-    def identities(self) -> frozenset[Failure]:
-        return frozenset(failure.identity for failure in self.failures)
 
 
 def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:
@@ -64,13 +61,11 @@ def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:
     if bool(run.exit_code) != any(case.failures for case in cases):
         return RunResult(error=f"gave exit code {run.exit_code}, which contradicts its report")
     stand_ins = frozenset((entry.key, entry.solver) for entry in run.stand_ins)
-    kept = set()
-    for failure in failures:
-        # A stand-in's workspace is made up.
-        is_made_up = failure.check is Check.WRONG_WORKSPACE and failure.entry in stand_ins
-        if failure.check is not Check.KERNEL_DB and not is_made_up:
-            kept.add(failure)
-    return RunResult(frozenset(kept), stand_ins=stand_ins)
+    kept = [failure for failure in failures if failure.check is not Check.KERNEL_DB]
+    if stand_ins:
+        # Their workspaces are made up.
+        kept = [f for f in kept if f.check is not Check.WRONG_WORKSPACE or f.entry not in stand_ins]
+    return RunResult(kept, stand_ins=stand_ins)
 
 
 def _crash(run: Run, console: Console, db: DbName, aftermath: str) -> RunResult:
@@ -80,7 +75,7 @@ def _crash(run: Run, console: Console, db: DbName, aftermath: str) -> RunResult:
     ]
     if unknown and not _other_subject(run, console, db):
         error = f"crashed on the unknown solver {unknown[0].solver} {ending}"
-        return RunResult(frozenset(unknown), error)
+        return RunResult(unknown, error)
     verb = "crashed" if console.has_started else "did not start"
     cause = cause_in(console.text)
     return RunResult(error=f"{verb} {ending}: {cause}" if cause else f"{verb} {ending}")
@@ -98,12 +93,12 @@ def _other_tests(cases: list[Case], completed: list[Case], db: DbName) -> str:
 
 
 def _whole_run_failure(failures: list[Failure], console: Console) -> str | None:
-    for failure in failures:
-        if failure.check is Check.UNKNOWN_KIND and not console.find_db_paths:
-            return f"did not start: {cause_in(failure.text) or failure.text}"
-        if failure.check in (Check.UNKNOWN_KIND, Check.WHOLE_RUN):
-            return f"reported {failure}"
-    return None
+    failure = next((failure for failure in failures if failure.check in OF_THE_RUN), None)
+    if not failure:
+        return None
+    if failure.check is Check.UNKNOWN_KIND and not console.find_db_paths:
+        return f"did not start: {cause_in(failure.text) or failure.text}"
+    return f"reported {failure}"
 
 
 def _other_subject(run: Run, console: Console, db: DbName) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from migrator.changes.changeset import EntryChange, RightValue
 from migrator.evidence.failures import Check, Failure
@@ -39,10 +40,10 @@ class TrialJudge:
             for change in claim.entries:
                 if change.action not in _UNCHAINED:
                     self._chains[change.entry].append(Partner(claim.id, change))
-        self._failing_after = {failure.entry: failure for failure in sorted(after.identities)}
-        if any(c.action == "config-added" for claim in trial.claims for c in claim.entries):
-            self._failing_after |= {f.perf_entry: f for f in sorted(after.identities) if f.key}
-        self._new_failures = sorted(after.identities - before.identities)
+        new_failures = {f.identity for f in set(after.failures).difference(before.failures)}
+        if new_failures:
+            new_failures -= {failure.identity for failure in before.failures}
+        self._new_failures = sorted(new_failures)
         if not before.is_complete:
             # The crashed run vouches for nothing, but other solvers' entries were not touched.
             touched = {solver for _, solver in self._chains}
@@ -80,7 +81,8 @@ class TrialJudge:
 
         That has to be the same value or a failing one: a build may check no workspace at all.
         """
-        if not self._before.is_complete or self._after.error:
+        sets_any = any(c.action == "changed" for claim in self._claims for c in claim.entries)
+        if not sets_any or not self._before.is_complete or self._after.error:
             return
         checksums = {claim.id: claim.checksum for claim in self._claims}
         wrong = {f.entry for f in self._after.failures if f.check is Check.WRONG_WORKSPACE}
@@ -94,6 +96,14 @@ class TrialJudge:
                 for link in chain:
                     checksum = checksums[link.migration]
                     yield RightValue(checksum, first.name, first.config, first.old_workspace)
+
+    @cached_property
+    def _failing_after(self) -> dict[KeyAndSolver, Failure]:
+        failures = sorted({failure.identity for failure in self._after.failures})
+        failing = {failure.entry: failure for failure in failures}
+        if any(c.action == "config-added" for claim in self._claims for c in claim.entries):
+            failing |= {failure.perf_entry: failure for failure in failures if failure.key}
+        return failing
 
     def _not_needed(self, claim: Claim) -> Refusal | None:
         """A green result proves nothing: each change to the input must answer a failure."""

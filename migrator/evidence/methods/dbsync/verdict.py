@@ -5,9 +5,7 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
-from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
-from migrator.evidence.failures import Check, Failure, one_for_each_entry
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.controls import Controls, matched_entries
@@ -34,7 +32,7 @@ def judge_dbsync(
 
     def observed(run: Run, result: RunResult) -> RunResult:
         if not result.error:
-            verdict.observations.append(Observation(run.name, run.staged, result.identities))
+            verdict.observations.append(Observation(run.name, run.staged, result.failures))
         return result
 
     before = Before([observed(run, read_run(run, logs, db)) for run in receipt.before])
@@ -42,7 +40,7 @@ def judge_dbsync(
         text = f"the run before the change {before.error}"
         return Verdict(whole=Refusal(RefusalKind.BAD_RUN, text))
     controls = _controls(receipt, before, standard)
-    verdict.runs.append(_failing_run(receipt.input, before.real_failures, controls))
+    verdict.runs.append(FailingRun(receipt.input, before.real_failures, controls.entries_of))
     for trial in receipt.trials:
         after = observed(trial.run, _result_of(trial, before, logs, db))
         judge = judge_of(trial, before, after, controls, standard)
@@ -55,7 +53,9 @@ def judge_dbsync(
             verdict.refusals.pop(claim.checksum, None)
         verdict.refusals |= refusals
         if not after.error:
-            verdict.runs.append(_failing_run(trial.run.staged, after.real_failures, controls))
+            verdict.runs.append(
+                FailingRun(trial.run.staged, after.real_failures, controls.entries_of)
+            )
         if not refusals:
             verdict.confirmed = trial.claims
             verdict.partners = judge.partners()
@@ -71,7 +71,7 @@ def _result_of(trial: Trial, before: Before, logs: Logs, db: DbName) -> RunResul
     retest = Retest(trial.claims)
     if not retest.is_enough(before):
         return RunResult(error="left out lines on which the run before it gave no clear answer")
-    return evolve(result, failures=result.failures.union(retest.failures_elsewhere(before)))
+    return evolve(result, failures=[*retest.failures_elsewhere(before), *result.failures])
 
 
 def _unloaded_part(runs: Iterable[Run], logs: Logs) -> Refusal | None:
@@ -92,14 +92,3 @@ def _controls(receipt: Receipt, before: Before, standard: Standard) -> Controls:
         unknown_solvers=before.unknown_solvers,
         max_failing_percent=standard.max_failing_percent,
     )
-
-
-def _failing_run(staged: Digests, failures: Iterable[Failure], controls: Controls) -> FailingRun:
-    distinct = one_for_each_entry(failures)
-    entries = 0
-    for failure in distinct:
-        if failure.check is Check.UNKNOWN_SOLVER:
-            entries += max(controls.entries_of(failure.solver), 1)
-        else:
-            entries += 1
-    return FailingRun(staged, distinct, entries)
