@@ -1,6 +1,7 @@
 """The workspaces that the benchmark measures."""
 
 import bz2
+import gzip
 import json
 import os
 import re
@@ -17,6 +18,8 @@ from migrator.rules.known import known_gates
 from migrator.sample.generator import generate
 
 MIGRATE = [sys.executable, "-m", "migrator"]
+REPOSITORY = Path(__file__).resolve().parents[1]
+REAL_PAIR = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data") / "gfx942"
 DB = DbName("gfx942130", "gfx942", 304)
 SIXTEEN_DBS = (
     "gfx900_56",
@@ -50,10 +53,9 @@ _MORE_RULES = (
 
 
 def source_pair(scratch: Path, generated_lines: int) -> tuple[list[Path], str]:
-    """The real gfx942 pair if it is at hand, or else a synthetic one."""
-    real = Path(os.environ.get("MIGRATOR_REAL_DBS", "../shared/data"), "gfx942")
-    if real.is_dir():
-        return sorted(real.resolve().glob("*.bz2")), "the real gfx942 pair"
+    """The real gfx942 pair if it is at hand, or else a synthetic one. The find-db comes first."""
+    if REAL_PAIR.is_dir():
+        return sorted(REAL_PAIR.glob("*.bz2")), "the real gfx942 pair"
     for name, text in generate(DB, generated_lines).items():
         (scratch / f"{name}.bz2").write_bytes(bz2.compress(text))
     description = f"a synthetic pair of about {generated_lines:,} find lines"
@@ -108,20 +110,30 @@ def failing_log(root: Path, gates: str) -> Path:
         check=True,
         capture_output=True,
     )
-    (log,) = root.glob("dbs/state/*/receipts/*/before.log")
-    kept = log.rename(root / f"{gates}.log")
+    (receipt,) = root.glob("dbs/state/*/receipts/*")
+    kept = root / f"{gates}.log"
+    parts = [receipt / "before.log.gz", *sorted(receipt.glob("before.log.*.gz"))]
+    kept.write_bytes(b"".join(gzip.decompress(part.read_bytes()) for part in parts))
     shutil.rmtree(root / "dbs/state")
     return kept
 
 
+def copy(source: Path, root: Path) -> Path:
+    shutil.rmtree(root, ignore_errors=True)
+    return shutil.copytree(source, root)
+
+
 def applied(source: Path, root: Path) -> Path:
     """In a git repository whose HEAD is the state before the apply."""
-    shutil.copytree(source, root)
+    commit(copy(source, root))
+    migrate(root, "apply", "--all")
+    return root
+
+
+def commit(root: Path) -> None:
     identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
     for arguments in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Base"]):
         subprocess.run(["git", *arguments], cwd=root, check=True)
-    migrate(root, "apply", "--all")
-    return root
 
 
 def ten_times(pair: list[Path], folder: Path) -> list[Path]:

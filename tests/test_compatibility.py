@@ -167,3 +167,34 @@ def test_the_workspace_of_format_1_opens_whole_and_takes_new_events(tmp_path, ma
         project("revert", id, "--all")
     original = {name: digest[:16] for name, digest in history["events"][0]["after"].items()}
     assert project.digests() == tuple(original.values())
+
+
+def test_the_workspace_of_format_2_opens_whole_and_takes_new_events(tmp_path, machine):
+    tool("ssh-keygen")
+    project = Project(shutil.copytree(FROZEN / "format-2", tmp_path / "work"))
+    (history,) = project("history", "--json").json["dbs"]
+    kinds = {event["kind"] for event in history["events"]}
+    assert kinds == {"apply", "clean", "revert", "adopt", "retract"}
+    assert {(run["class"], run["method"], run["signed"]) for run in history["receipts"]} == {
+        ("simulated", method, True) for method in ("dbsync", "numerics", "retirement")
+    }
+    findings = {(f["kind"], f["migration"]) for f in project("check", "--json").json["findings"]}
+    assert findings == {("pending", "0011_list"), ("failing", None)}
+    (status,) = project("status", "--json").json["dbs"]
+    states = [migration["state"] for migration in status["migrations"]]
+    assert states == ["applied", "clean", "clean", *["applied"] * 7, "verified"]
+
+    stored = {name: data for name, data in project.snapshot().items() if "/state/" in name}
+    project.commit()("apply", "--all")
+    project.accept("simulated")
+    project.migration("0012_new", op(solvers="W", when="n == 9"))
+    project.verify(machine.build({6: "solver == 'W' and n == 9"}), "--simulate")
+    project("apply", "--all")
+    project("check", "--strict")
+    project("check", "--base", "HEAD")
+    assert stored.items() <= project.snapshot().items()
+
+    for number in (*range(12, 3, -1), 1):
+        project("revert", f"{number:04}", "--all")
+    original = {name: digest[:16] for name, digest in history["events"][0]["after"].items()}
+    assert project.digests() == tuple(original.values())

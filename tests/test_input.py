@@ -4,10 +4,12 @@ import bz2
 import os
 import resource
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from kit import reference
+from kit.needs import need
 from kit.project import ELEMENTS, MIGRATE, Project, edit_json, find_line, key, op, perf_line
 from kit.tables import text_id
 from migrator.support.limits import GIB, MIB
@@ -215,6 +217,22 @@ def test_a_ledger_that_makes_no_sense(small, fields, message):
 def test_a_bad_setting(small, text, message):
     (small.root / "migrate.toml").write_text(text)
     assert message in small.rejects("status")
+
+
+@pytest.mark.parametrize("verb", ["status", "plan", "check"])
+@pytest.mark.parametrize("name", ["gfx950100.HIP.fdb.txt", "gfx950100.HIP.fdb.txt.bz2"])
+def test_a_huge_file_is_refused_unread(gated, verb, name):
+    def bytes_read():
+        return int(counters.read_text().split()[1])
+
+    counters = Path("/proc/self/io")
+    need(counters.exists(), "Linux's count of the bytes read", is_required=False)
+    with (gated.dbs / name).open("wb") as sparse:
+        sparse.truncate(3 * 2**30)
+    before = bytes_read()
+    assert "more than the limit" in gated(verb, code=2).text
+    assert bytes_read() - before < 2**26
+    (gated.dbs / name).unlink()
 
 
 def test_a_bad_selection(gated):

@@ -163,6 +163,8 @@ def _run(run: PastRun) -> Iterator[Line]:
     if "rocm" in run.toolchain:
         machine += f", ROCm {run.toolchain['rocm']}"
     yield _DETAIL + machine
+    if "compiler" in run.toolchain:
+        yield _DETAIL + run.toolchain["compiler"]
     if run.failing:
         yield f"{_DETAIL}StaticFDBSync: {failure_counts(run.failing)}"
     if run.error and not run.verdicts:

@@ -1,0 +1,142 @@
+"""Each recipe runs as it is printed, in a MIOpen checkout, with a mock in the GPU's place."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from kit.logs import write_log
+from kit.machine import ASM_GATE, ELEMENT_GATE
+from kit.needs import tool
+from kit.project import ELEMENTS, REPOSITORY, Project, find_line, key
+
+_, *_SECTIONS = re.split(r"^## ", (REPOSITORY / "docs/cookbook.md").read_text(), flags=re.M)
+RECIPES = {section.partition("\n")[0]: section for section in _SECTIONS}
+
+
+@pytest.fixture
+def miopen(tmp_path, machine, monkeypatch):
+    """On `develop`, with migrator set up and no migration yet."""
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    miopen = Project(tmp_path / "miopen").add_sample("gfx942130", "gfx942e4")
+    (miopen.root / "src").mkdir()
+    (miopen.root / "migrate.toml").unlink()
+    miopen.dbs = miopen.dbs.rename(miopen.root / "src/kernels")
+    miopen("init", "--dbs", miopen.dbs)
+    miopen("adopt", "--all")
+    (machine.folder / "bin").symlink_to(".")
+    (miopen.root / "build").symlink_to(machine.folder)
+    miopen.git("init", "-q", "-b", "develop")
+    return miopen.commit()
+
+
+def blocks(title, language="sh"):
+    return re.findall(rf"^```{language}\n(.*?)^```", RECIPES[title], re.DOTALL | re.M)
+
+
+def run(folder, *scripts):
+    command = [tool("bash"), "-euc", "".join(scripts)]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def add_settings(miopen, text, below="\\Z"):
+    path = miopen.root / "migrate.toml"
+    path.write_text(re.sub(below, lambda found: found[0] + text, path.read_text(), count=1))
+
+
+def test_the_nightly_is_red(miopen):
+    write_log(miopen, ELEMENT_GATE).rename(miopen.root / "nightly.log")
+    run(miopen.root, *blocks("The nightly is red"))
+    assert (miopen.status()["state"], miopen.status()["entries"]) == ("applied", 4)
+    assert "Gate from the nightly" in (miopen.root / "pr.md").read_text()
+
+
+def test_the_gpu_node_has_only_a_test_artifact(miopen, machine, tmp_path):
+    pack, on_the_node, unpack = blocks("The GPU node has only a test artifact")
+    node = tmp_path / "node"
+    node.mkdir()
+    (node / "artifact").symlink_to(machine.folder)
+    run(miopen.add_shipped(ELEMENTS).root, pack)
+    shutil.copy(miopen.root / "to-node.tar", node)
+    run(node, on_the_node)
+    shutil.copy(node / "from-node.tar", miopen.root)
+    run(miopen.root, unpack)
+    assert (miopen.status()["state"], miopen.status()["carried"]) == ("applied", False)
+
+
+def test_the_compiler_changes(miopen, machine):
+    machine.install_rocm("10.1.0", "22.0.0")
+    miopen.add_shipped(ELEMENTS).land(machine)
+    machine.install_rocm("10.2.0", "23.0.0")
+    machine.build({8: ELEMENT_GATE, 6: ASM_GATE})
+    add_settings(miopen, *blocks("The compiler changes", "toml"), below=r"\[evidence\]\n")
+    run(miopen.root, *blocks("The compiler changes"))
+    assert [miopen.status(id)["state"] for id in ("0001", "0002")] == ["applied", "applied"]
+
+
+def test_some_shapes_need_a_new_tuning(miopen, machine):
+    miopen.add_shipped(ELEMENTS).land(machine)
+    tuned = find_line(key(141, "W"), GemmWrwUniversal=0.5)
+    user_db = '"$MIOPEN_USER_DB_PATH/gfx942130.HIP.3_6_0_abc.ufdb.txt"'
+    machine.script("MIOpenDriver", f"printf {json.dumps(tuned)} > {user_db}")
+    printed = run(miopen.commit().root, *blocks("Some shapes need a new tuning"))
+    assert "won back" in printed
+    assert tuned.strip() in miopen.read()
+
+
+def test_a_release_branch_needs_a_gate(miopen, machine):
+    miopen.git("branch", "release")
+    miopen.add_shipped(ELEMENTS).land(machine)
+    on_develop = miopen.commit().state("receipts/*")
+    run(miopen.root, *blocks("A release branch needs a gate"))
+    assert miopen.status()["state"] == "applied"
+    assert set(miopen.state("receipts/*")).isdisjoint(on_develop)
+
+
+def test_a_new_db_has_no_hardware(miopen):
+    tool("bzip2")
+    miopen.add_shipped(*(f"{number:04}" for number in range(1, 11))).commit()
+    miopen.add_sample("gfx950100")
+    add_settings(miopen, *blocks("A new DB has no hardware", "toml"))
+    assert "the new file" in miopen("check", "--base", "HEAD", code=1).text
+    run(miopen.root, *blocks("A new DB has no hardware"))
+    (status,) = miopen("status", "--json", "--db", "gfx950100").json["dbs"]
+    assert status["migrations"][0]["state"] == "clean"
+    assert {migration["evidence"] for migration in status["migrations"]} == {None}
+
+
+def test_a_committed_db_cannot_pass_for_a_new_one(miopen):
+    _, leave_out, _ = blocks("A new DB has no hardware")
+    miopen.add_shipped(ELEMENTS).add_sample("gfx950100").commit()
+    run(miopen.root, leave_out)
+    miopen("adopt", "--db", "gfx950100")
+    miopen("apply", "--db", "gfx950100")
+    assert "outside" in miopen("check", "--base", "HEAD", code=1).text
+
+
+def test_a_release_needs_an_audit(miopen, machine, tmp_path, monkeypatch):
+    machine.install_rocm("10.1.0", "22.0.0")
+    miopen.git("tag", "rocm-10.0.0")
+    miopen.add_shipped(ELEMENTS)
+    for db in ("gfx942130", "gfx942e4"):
+        miopen.verify(machine.become(db))
+    miopen("apply", "--all")
+    miopen.commit().git("tag", "rocm-10.1.0")
+    installed = tmp_path / "rocm/share/miopen/db"
+    shutil.copytree(miopen.dbs, installed, ignore=shutil.ignore_patterns("state"))
+    monkeypatch.setenv("ROCM_PATH", str(tmp_path / "rocm"))
+    printed = run(miopen.root, *blocks("A release needs an audit"))
+    for sign in ("Passed: 2 DBs", "228 CUs", "22.0.0", "find entries 4 removed", ". clean"):
+        assert sign in printed
+
+
+def test_every_recipe_has_its_test():
+    names = {f"test_{title.lower().replace(' ', '_')}" for title in RECIPES}
+    assert names <= globals().keys()
