@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import subprocess
+import sys
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from migrator.sample.generator import generate
 def cases(scratch: Path, pair: list[Path]) -> list[Case]:
     return [
         *_receipt_cases(scratch, pair),
-        *_clean_up_cases(scratch, pair),
+        *_clean_up_cases(scratch),
         _ledger_case(scratch, 100, None),
         _ledger_case(scratch, 200, "apply, 100 pending and 100 clean"),
         imports(),
@@ -53,8 +54,12 @@ def _repeat_the_receipt(root: Path, count: int) -> None:
     assert [receipt["class"] for receipt in history["receipts"]] == ["simulated"] * count
 
 
-def _clean_up_cases(scratch: Path, pair: list[Path]) -> list[Case]:
+def _clean_up_cases(scratch: Path) -> list[Case]:
     """Upstream's drop of eleven solvers, on a simulated build that rejects them."""
+    pair = sorted(ws.REAL_DBS.glob("cleanups/drop-eleven-solvers/*.bz2"))
+    if not pair:
+        print("The clean-up is left out: it needs the real DBs.", file=sys.stderr)
+        return []
     example = (ws.REPOSITORY / "docs/examples/cleanups/drop-eleven-solvers.toml").read_text()
     migration = f'title = "A clean-up"\n{example[example.index("[[op]]") :]}'
     pending = ws.build(scratch / "pending", pair, {"0001_eleven.toml": migration})

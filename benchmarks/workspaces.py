@@ -19,7 +19,8 @@ from migrator.sample.generator import generate
 
 MIGRATE = [sys.executable, "-m", "migrator"]
 REPOSITORY = Path(__file__).resolve().parents[1]
-REAL_PAIR = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data") / "gfx942"
+REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
+REAL_PAIR = REAL_DBS / "gfx942"
 DB = DbName("gfx942130", "gfx942", 304)
 SIXTEEN_DBS = (
     "gfx900_56",

@@ -154,7 +154,7 @@ def test_a_stream_hidden_behind_garbage_is_not_read_even_with_a_checksum_to_matc
     first, second = (next(split_blocks(bz2.compress(text))) for text in (b"a=b:1\n", b"c=d:2\n"))
     tail = join_blocks([first])[4:] + b"junk"
     with pytest.raises(InputError, match="corrupt"):
-        read(join_blocks([Block(int.from_bytes(tail), 8 * len(tail)), second]))
+        read(join_blocks([Block(int.from_bytes(tail, "big"), 8 * len(tail)), second]))
 
 
 @given(
