@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from migrator.changes.merge import changed_first_lines
 from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.records import parse_record
@@ -57,6 +58,24 @@ def test_a_key_is_found_on_each_of_its_lines_in_a_sorted_text_or_not(rows, copie
     text = Text("".join(lines).encode())
     for wanted in [*AKIN_KEYS, "", "A", "K=S:2", "z"]:
         assert list(text.numbers_of(wanted)) == numbers_of(wanted, lines)
+
+
+def first_lines(lines):
+    return {parse_record(line).key: line for line in reversed(lines) if parse_record(line)}
+
+
+@given(ROWS, ROWS, ROWS, st.booleans())
+def test_two_texts_differ_where_a_key_has_another_first_line(shared, lost, gained, is_sorted):
+    old = [key + rest for key, rest in shared + lost]
+    new = [key + rest for key, rest in shared + gained]
+    if is_sorted:
+        old.sort()
+        new.sort()
+    before = first_lines(old)
+    after = first_lines(new)
+    expected = [(key, before.get(key, ""), after.get(key, "")) for key in sorted(before | after)]
+    found = changed_first_lines(Text("".join(old).encode()), Text("".join(new).encode()))
+    assert list(found) == [row for row in expected if row[1] != row[2]]
 
 
 AKIN_NAMES = ["fft", "gemm", "GemmFwd1x1_0_1", "GemmFwd1x1_0_2", "GemmFwdRest", "G\xe9F", "F G"]

@@ -34,6 +34,20 @@ def changed_keys(old: Text, new: Text) -> list[str]:
     return sorted(key for key in suspects if _lines(old, key) != _lines(new, key))
 
 
+def changed_first_lines(old: Text, new: Text) -> Iterator[tuple[str, str, str]]:
+    """Each key for which MIOpen reads another line, with the old line and the new one."""
+    old_numbers: dict[str, int] = {}
+    new_numbers: dict[str, int] = {}
+    for text, number in _unaligned_lines(old, new):
+        numbers = old_numbers if text is old else new_numbers
+        numbers[text.key(number)] = number
+    for key in sorted(old_numbers.keys() | new_numbers.keys()):
+        old_line = old.first_line(key, old_numbers.get(key))
+        new_line = new.first_line(key, new_numbers.get(key))
+        if old_line != new_line:
+            yield key, old_line, new_line
+
+
 def merge_lines(base: str, ours: str, theirs: str) -> tuple[str, list[Conflict]]:
     """Carry what `theirs` did to `base` over to `ours`. Where they conflict, ours stands."""
     template = parse_record(ours) or parse_record(theirs)
@@ -146,6 +160,7 @@ def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, int]]:
             new_number += 1
         else:
             yield old, old_number
+            yield new, new_number
             old_number += 1
             new_number += 1
     for number in range(old_number, old_count):

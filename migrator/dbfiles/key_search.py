@@ -31,6 +31,10 @@ class KeySearch:
             end = equals + 1
         return self._data[start:end]
 
+    def is_surely_first(self, number: int) -> bool:
+        """Of the lines with its label."""
+        return self._is_sorted and (not number or self.label(number - 1) != self.label(number))
+
     def numbers_of(self, label: bytes) -> Sequence[int]:
         """In file order."""
         order = self._order

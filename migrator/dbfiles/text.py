@@ -94,6 +94,13 @@ class Text:
             self._numbers[key] = tuple(filterfalse(self._recordless.__contains__, found))
         return self._numbers[key]
 
+    def first_line(self, key: str, holder: int | None) -> str:
+        """The line that MIOpen reads. Knowing a `holder` of the key mostly saves the search."""
+        if key and holder is not None and self._search.is_surely_first(holder):
+            return self.line(holder)
+        numbers = self.numbers_of(key)
+        return self.line(numbers[0]) if numbers else ""
+
     def find_keys(self, perf_key: str) -> Sequence[str]:
         """The find keys that map to a perf key."""
         if perf_key not in self._find_keys:

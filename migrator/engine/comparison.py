@@ -7,7 +7,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from migrator.changes.changeset import Action, EntryName, RecordChange
-from migrator.changes.merge import changed_keys
+from migrator.changes.merge import changed_first_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import is_find_file
@@ -146,8 +146,8 @@ def _differing_lines(
     for file in sorted({*before.files, *after.files}):
         old = before.files.get(file, nothing)
         new = after.files.get(file, nothing)
-        for key in changed_keys(old.text, new.text):
-            texts = old.first_line(key), new.first_line(key)
-            line = recorded.get((file, *texts)) or RecordChange(file, key, *texts)
+        for key, old_line, new_line in changed_first_lines(old.text, new.text):
+            line = recorded.get((file, old_line, new_line))
+            line = line or RecordChange(file, key, old_line, new_line)
             if line.differences or line.changed_repeats():
                 yield line
