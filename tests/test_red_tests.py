@@ -95,6 +95,20 @@ def test_a_workspace_that_was_set_does_not_count_as_failing_after_a_refresh(proj
     assert last_test(project) == (0, False)
 
 
+@pytest.mark.parametrize("rule", ["False", "solver == 'A'"], ids=["mended", "still wrong"])
+def test_the_next_step_for_a_red_test_of_other_files_is_to_test_again(project, machine, rule):
+    project.write(find_line(key(1), A=1, K=2))
+    project.verify(machine.build({12: "solver == 'A'"}))
+    project.write(find_line(key(1), A=3, K=2))("adopt", "--all")
+    assert last_test(project) == (1, False)
+
+    for advice in (project("status"), project("check", "--strict", code=1)):
+        assert 'migrate verify --gtest PATH/TO/miopen_gtest --draft "TITLE"' in advice.text
+    project.verify(machine.build({6: rule}), "--draft", "TITLE")
+    project("apply", "--all")
+    project("check", "--strict")
+
+
 def test_only_the_last_accepted_run_counts(gated, machine):
     gated.verify(machine.build(WIDER))
     gated.verify(machine.build({}), "--emulator", code=1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from migrator.engine.hints import RETRACT_COMMAND, draft_command, on_dbs
+from migrator.engine.hints import DRAFT_AND_VERIFY, RETRACT_COMMAND, draft_command, on_dbs
 from migrator.engine.statuses import DbStatus, MigrationStatus
 from migrator.engine.survey import Survey
 
@@ -29,8 +29,11 @@ def next_command(surveys: Sequence[Survey]) -> str:
     if unrecorded := [db.db for db in dbs if any(m.needs == "apply" for m in db.migrations)]:
         return f"{on_dbs('apply', unrecorded)}  # records what is clean"
     for survey in surveys:
-        if survey.status.test and survey.status.test.failing:
+        test = survey.status.test
+        if test and test.failing and test.current:
             return draft_command(survey.test_path)
+        if test and test.failing:
+            return f"{DRAFT_AND_VERIFY}  # on {survey.status.machine}"
     if any(db.migrations for db in dbs):
         return "migrate check"
     return 'migrate new "TITLE"'

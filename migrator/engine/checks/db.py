@@ -9,8 +9,14 @@ from migrator.engine.checks.audit import audit_events, audit_files
 from migrator.engine.checks.finding import Finding, Severity, unless_strict
 from migrator.engine.context import DbContext
 from migrator.engine.db_status import migration_statuses
-from migrator.engine.hints import MEND_CLASH, PIN_OR_RETRACT, RETRACT_COMMAND, draft_command
-from migrator.engine.last_test import disagreeing_runs, still_failing
+from migrator.engine.hints import (
+    DRAFT_AND_VERIFY,
+    MEND_CLASH,
+    PIN_OR_RETRACT,
+    RETRACT_COMMAND,
+    draft_command,
+)
+from migrator.engine.last_test import StillFailing, disagreeing_runs, still_failing
 from migrator.engine.statuses import MigrationStatus
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.receipt_files import receipt_path
@@ -130,13 +136,12 @@ def _test_findings(
 ) -> Iterator[Finding]:
     failing = still_failing(db)
     if failing and failing.failures:
-        path = receipt_path(db.workspace, db.name, failing.receipt)
         yield Finding(
             kind="failing",
             db=db.name.base,
             severity=unfinished,
             message=failing.summary().describe(),
-            next_step=f"Apply what is pending. For the rest, run `{draft_command(path)}`.",
+            next_step=f"Apply what is pending. For the rest, {_mend_failures(db, failing)}.",
             file=main_file(db),
             items=tuple(map(str, failing.failures)),
         )
@@ -150,3 +155,10 @@ def _test_findings(
             file=receipt_path(db.workspace, db.name, found.receipts[-1]),
             items=found.entries,
         )
+
+
+def _mend_failures(db: DbContext, failing: StillFailing) -> str:
+    if failing.is_current:
+        return f"run `{draft_command(receipt_path(db.workspace, db.name, failing.receipt))}`"
+    # They may be mended already, which only a new test can show.
+    return f"test again on {db.name.machine}, with `{DRAFT_AND_VERIFY}`"
