@@ -104,6 +104,34 @@ def test_a_rule_on_the_entry_alone_sees_legacy_values_odd_keys_and_unreadable_wo
     assert f"? {TWO} A (unreadable workspace)" in project("plan", "--entries").out
 
 
+def test_a_rule_on_the_config_alone_reports_odd_keys_and_unreadable_configs(project):
+    odd = find_line("1-2-3", A=1) + find_line(f"{key(9)}_future", A=1)
+    kept = odd + find_line(ONE, A=1, BA=2) + find_line(TWO, A=1)
+    perf = perf_line(ONE, BA="x+4", A="x+1") + perf_line(TWO, A="x+much")
+    shared = perf_line(LEFT, A="x+4 ").replace("\n", "\r\n")
+    project.write(kept + find_line(LEFT, A=1) + find_line(RIGHT, A=1), perf + shared)
+    project.migration("0001_a", op(solvers="A", when="split_k > 1"))
+    assert project.planned_texts() == (kept, perf)
+    assert project.status()["undecided"] == 3
+
+
+def test_a_rule_on_the_config_alone_is_undecided_with_no_perf_db(project):
+    project.write(find_line(ONE, A=1) + find_line(TWO, B=1))
+    for path in project.dbs.glob("*.db.txt*"):
+        path.unlink()
+    project.migration("0001_a", op(solvers="A", when="config == 'x'"))
+    assert f"? {ONE} A (the DB has no perf-db)" in project("plan", "--entries").out
+
+
+def test_a_rule_on_the_config_alone_sees_one_that_an_entry_gains_from_its_sibling(project):
+    project.write(
+        find_line(LEFT, A=1, C=2) + find_line(RIGHT, B=1, C=2), perf_line(LEFT, A="x", C="y")
+    )
+    project.migration("0001_a", op("rename", solvers="A", to="B"))
+    project.migration("0002_b", op(solvers="B", when="config == 'x'"))
+    assert project.planned_texts()[0] == find_line(LEFT, C=2) + find_line(RIGHT, C=2)
+
+
 def test_a_rule_that_lacks_the_memory_size_is_undecided_until_it_is_set(project, machine):
     project.write(find_line(ONE, A=1))
     project.migration("0001_a", op(when="workspace > memory_bytes"))

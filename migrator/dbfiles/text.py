@@ -1,8 +1,9 @@
 """The unpacked text of one DB file, indexed and never changed."""
 
 import re
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
 from io import BytesIO
@@ -137,6 +138,12 @@ class Text:
             for number in numbers:
                 if item.search(self.line(number)):
                     yield self.key(number)
+
+    def keys_with_value(self, solver: str, is_wanted: Callable[[str], bool]) -> Iterator[str]:
+        """Those whose line gives the solver such a value, and a few others. No line is parsed."""
+        for item in re.finditer(rb"%b[:,]([^;\n]*)" % re.escape(to_bytes(solver)), self.data):
+            if is_wanted(to_text(item[1])):
+                yield self.key(bisect_right(self.offsets, item.start()) - 1)
 
     @cached_property
     def keys_with_repeats(self) -> set[str]:

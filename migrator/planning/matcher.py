@@ -28,8 +28,7 @@ class Matcher:
         self, migration: Migration, op: Operation, db: Database, keys: Iterable[str] | None = None
     ) -> list[Match]:
         if keys is None:
-            # The prefilter never saw what has been written since.
-            keys = self.candidates[op].keys | db.rewritten_keys()
+            keys = self.candidates[op].keys_in(db)
         keys = sorted(keys)
         matches: list[Match] = []
         for file in db.finds:

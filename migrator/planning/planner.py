@@ -12,7 +12,7 @@ from migrator.planning.gates import Gates
 from migrator.planning.matcher import Matcher
 from migrator.planning.options import PlanOptions
 from migrator.planning.plan import MigrationPlan
-from migrator.planning.prefilter import prefilter
+from migrator.planning.prefilter import prefilter, search_configs
 from migrator.planning.thresholds import NearThreshold
 from migrator.rules.expressions.facts import DbFacts
 from migrator.rules.migration import Migration
@@ -26,6 +26,7 @@ def open_planner(
     candidates = prefilter(db.find_texts(), gates, options.watch_thresholds)
     if isinstance(db, Unpacking):
         db = db.database()
+    search_configs(db, gates, candidates.values())
     return Planner(Matcher(db, gates, candidates), options)
 
 

@@ -8,9 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from attrs import Factory, define
 
+from migrator.dbfiles.database import Database
 from migrator.dbfiles.line_index import outline_pattern
 from migrator.dbfiles.records import entries_of, entries_on
 from migrator.dbfiles.text import Text
+from migrator.planning.config_search import goes_by_config, keys_by_config, users_of
 from migrator.planning.gates import Gates
 from migrator.planning.thresholds import Watch
 from migrator.rules.expressions.facts import DbFacts, EntryFacts, KeyFacts, may_hold
@@ -21,11 +23,22 @@ from migrator.rules.selector import Selector
 
 @define
 class Candidates:
-    """The keys that a selector may match, and the searches for its thresholds' neighbours."""
+    """The keys that a selector may match, and the searches for its thresholds' neighbours.
+
+    Those that `go_by_config` are left for `search_configs`.
+    """
 
     selector: Selector
     watches: Sequence[Watch] = ()
     keys: set[str] = Factory(set)
+    go_by_config: bool = False
+
+    def keys_in(self, db: Database) -> set[str]:
+        """The search never saw what has been written since."""
+        keys = self.keys | db.rewritten_keys()
+        if self.go_by_config and db.perf:
+            keys.update(users_of(db, db.perf.rewritten_keys()))
+        return keys
 
     @property
     def guard(self) -> Evaluate | None:
@@ -48,17 +61,25 @@ def prefilter(
     for migration in gates.migrations:
         for op in migration.operations:
             if op.searches_db:
-                by_op[op] = _start(op.selector, watch_thresholds)
-    unlisted = [candidates for candidates in by_op.values() if candidates.selector.entries is None]
-    if unlisted:
+                by_op[op] = _start(op.selector, gates.db_facts, watch_thresholds)
+    searches = [c for c in by_op.values() if c.selector.entries is None and not c.go_by_config]
+    if searches:
         for text in finds.values():
-            _search(text, gates.db_facts, unlisted)
+            _search(text, gates.db_facts, searches)
     return by_op
 
 
-def _start(selector: Selector, watch_thresholds: bool) -> Candidates:
+def search_configs(db: Database, gates: Gates, searches: Iterable[Candidates]) -> None:
+    """The part of the prefilter that has to wait for the perf-db."""
+    for candidates in searches:
+        if candidates.go_by_config:
+            candidates.keys.update(keys_by_config(db, gates.db_facts, candidates.selector))
+
+
+def _start(selector: Selector, db: DbFacts, watch_thresholds: bool) -> Candidates:
     """An explicit list needs no search."""
     candidates = Candidates(selector, keys={key for key, _ in selector.entries or ()})
+    candidates.go_by_config = selector.entries is None and goes_by_config(selector, db)
     if watch_thresholds and selector.when:
         candidates.watches = [Watch(selector, limit) for limit in sorted(selector.when.thresholds)]
     return candidates

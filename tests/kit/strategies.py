@@ -19,6 +19,8 @@ RULES = [
     "not direction == 'F' and workspace > 0",
     "workspace > 0 and solver != 'S2'",
     "config == '' and dtype == 'FP32'",
+    "config == 'a'",
+    "config != 'a'",
 ]
 # These depend on the rest of the line, so the order of migrations matters to them.
 NEIGHBOUR_RULES = ["'S1' in line_solvers and solver != 'S1'", "'T' not in line_solvers and n < 71"]

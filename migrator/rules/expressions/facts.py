@@ -64,6 +64,14 @@ class EntryFacts(NamedTuple):
     memo: dict[object, Any]
 
 
+class ConfigFacts(NamedTuple):
+    """What follows from the DB and a config alone."""
+
+    db: DbFacts
+    config: str
+    memo: dict[object, Any]
+
+
 class Facts(KeyFacts):
     """All that an expression can see of one entry."""
 
@@ -96,7 +104,7 @@ class Facts(KeyFacts):
         return Facts(self.db, self.key, entry, self.line_solvers, self.find_config)
 
 
-def may_hold(test: Callable[[Any], Any], facts: KeyFacts | EntryFacts) -> bool:
+def may_hold(test: Callable[[Any], Any], facts: KeyFacts | EntryFacts | ConfigFacts) -> bool:
     """False only if the test is decided, and fails."""
     try:
         return bool(test(facts))

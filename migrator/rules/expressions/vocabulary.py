@@ -161,6 +161,8 @@ NAMES: dict[str, Name] = {
 DB_NAMES = frozenset({"arch", "cu", "memory_bytes"})
 # The names that `EntryFacts` can answer.
 KEYLESS_NAMES = DB_NAMES | {"solver", "time", "workspace", "algorithm"}
+# And those that `ConfigFacts` can.
+CONFIG_NAMES = DB_NAMES | {"config", "split_k"}
 FUNCTIONS = {
     "min": Function(Kind.TUPLE, min),
     "max": Function(Kind.TUPLE, max),
