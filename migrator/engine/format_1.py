@@ -7,7 +7,7 @@ from attrs import evolve
 
 from migrator.dbfiles.database import Database, Digests
 from migrator.errors import InputError
-from migrator.evidence.methods.dbsync.controls import count_unmatched
+from migrator.evidence.methods.dbsync.controls import count_entries, count_unmatched
 from migrator.evidence.receipt import Claim, Receipt
 
 if TYPE_CHECKING:
@@ -21,7 +21,8 @@ def upgrade_receipt(db: "DbContext", receipt: Receipt) -> Receipt:
         trials.append(evolve(trial, claims=tuple(_with_lists(db, c) for c in trial.claims)))
     receipt = evolve(receipt, trials=tuple(trials))
     if _needs_other_solvers(receipt) and (tested := _text_with(db, receipt.input)):
-        return evolve(receipt, unmatched=count_unmatched(tested, receipt.all_claims))
+        unmatched = count_unmatched(count_entries(tested), receipt.all_claims)
+        return evolve(receipt, unmatched=unmatched)
     return receipt
 
 

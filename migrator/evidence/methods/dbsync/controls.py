@@ -120,8 +120,8 @@ def matched_entries(claims: Iterable[Claim]) -> set[tuple[str, str]]:
     return {entry for entry, is_in_input in in_input.items() if is_in_input}
 
 
-def count_unmatched(db: Database, claims: Iterable[Claim]) -> dict[str, int]:
-    counts = count_entries(db)
+def count_unmatched(entries: Counter[str], claims: Iterable[Claim]) -> dict[str, int]:
+    counts = entries.copy()
     counts.subtract(solver for _, solver in matched_entries(claims))
     return dict(sorted(counts.items()))
 

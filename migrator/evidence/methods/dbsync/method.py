@@ -13,7 +13,7 @@ from migrator.dbfiles.records import Entry
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.methods.dbsync.before import Before
-from migrator.evidence.methods.dbsync.controls import count_unmatched
+from migrator.evidence.methods.dbsync.controls import count_entries, count_unmatched
 from migrator.evidence.methods.dbsync.retest import Retest
 from migrator.evidence.methods.dbsync.run_result import read_run
 from migrator.evidence.methods.dbsync.stand_ins import with_stand_ins
@@ -23,6 +23,7 @@ from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim, Receipt, Run, Trial
 from migrator.evidence.verdict import Standard, Verdict
 from migrator.planning.plan import MigrationPlan
+from migrator.support.parallel import in_background
 
 if TYPE_CHECKING:
     from migrator.evidence.pending import Work
@@ -64,6 +65,7 @@ class DbSync(EvidenceMethod):
         """Test all migrations together, then without the refused ones, until a result holds."""
         db = work.db
         claims = _claims(work.plans())
+        entries = in_background(partial(count_entries, db))  # While the test runs.
         receipt = evolve(receipt, before=_runs_before(sandbox, db, claims))
         verdict = self.judge(receipt, sandbox.logs, db.name, standard)
         if verdict.whole:
@@ -71,7 +73,7 @@ class DbSync(EvidenceMethod):
         before = Before([read_run(run, sandbox.logs, db.name) for run in receipt.before])
         work.learn(verdict.runs[0].failures)
         plans = work.plans()
-        receipt = evolve(receipt, unmatched=count_unmatched(db, _claims(plans)))
+        receipt = evolve(receipt, unmatched=count_unmatched(entries.result(), _claims(plans)))
         refused: set[str] = set()
         while any(plan.to_confirm for plan in plans):
             trial = _trial(sandbox, receipt, before, db, plans)
