@@ -6,7 +6,7 @@ import pytest
 
 from kit.project import find_line, perf_line
 from migrator.dbfiles.names import parse_db_name
-from migrator.evidence.failures import Check
+from migrator.evidence.failures import Check, Failure, read_failure
 from migrator.evidence.log import Log, Logs
 from migrator.evidence.methods.dbsync.gtest_log import Console, read_report
 from migrator.evidence.methods.dbsync.run_result import read_run
@@ -72,6 +72,14 @@ def expectation(path):
 def of_entries(failures):
     ignored = (Check.WHOLE_RUN, Check.UNKNOWN_KIND)
     return {(f.check, f.key, f.solver) for f in failures if f.check not in ignored}
+
+
+def test_a_message_that_a_report_quotes_is_not_taken_for_the_failure():
+    quoted = "Failed to parse FDB key:1:Parsed Key: x"
+    message = f"Value of: res\n[1] Invalid perf config found fdb-key:k, Solver: A:{quoted} "
+    assert read_failure(f"{message}pdb-select-query:") == Failure(
+        Check.INVALID_CONFIG, "k", "A", config=quoted
+    )
 
 
 def test_every_log_has_an_expectation(real):

@@ -1,10 +1,11 @@
 """StaticFDBSync's checks, and the messages by which it reports a failure."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
-from itertools import starmap
+from itertools import chain
 from operator import attrgetter
 from sys import intern
 from typing import NamedTuple
@@ -99,8 +100,10 @@ _MESSAGES = [
     (Check.WRONG_WORKSPACE, r"Wrong workspace fdb-key:{K},? Solver:{S}"),
     (Check.KERNEL_DB, r"KDB entry not found for fdb-key:{K},? Solver:{S}"),
     (Check.WHOLE_RUN, r'(?P<text>Db file does not exist(?:"[^"\n]{{0,999}}")?)'),
-    (Check.WHOLE_RUN, r"(?P<text>(?:Find|Perf) DB does not have any entries)"),
-    (Check.WHOLE_RUN, r"(?P<text>Aborting test due to empty|Multi-threading error)"),
+    (Check.WHOLE_RUN, r"(?P<text>Find DB does not have any entries)"),
+    (Check.WHOLE_RUN, r"(?P<text>Perf DB does not have any entries)"),
+    (Check.WHOLE_RUN, r"(?P<text>Aborting test due to empty)"),
+    (Check.WHOLE_RUN, r"(?P<text>Multi-threading error)"),
     # What clean mode logs in place of a failure: today, in October 2024, and in ROCm 6.4.
     (Check.NOT_APPLICABLE, r"Inapplicable solver found fdb-key:{K}, pdb-key:{_} solver:{S}"),
     (Check.INVALID_CONFIG, r"Invalid perf config found fdb-key:{K}, pdb-key:{_} solver:{S}"),
@@ -113,21 +116,20 @@ _MESSAGES = [
 ]
 
 
-class _Pattern(NamedTuple):
-    """A message, and the first word of it, which is far quicker to look for."""
-
-    check: Check
-    word: str
-    regex: re.Pattern[str]
-
-    @classmethod
-    def of(cls, check: Check, message: str) -> "_Pattern":
-        word = re.split(r"[^\w-]", message)[0]
-        return cls(check, word, re.compile(message.replace(" ", r"\s+").format(**_FIELDS)))
+def _patterns_by_first_word() -> dict[str, list[tuple[Check, re.Pattern[str]]]]:
+    """Every pattern has all the groups, if only empty ones."""
+    patterns = defaultdict(list)
+    for check, message in _MESSAGES:
+        pattern = message.replace(" ", r"\s+").format(**_FIELDS)
+        pattern += "".join(f"(?P<{group}>)" for group in _GROUPS if f"<{group}>" not in pattern)
+        first_word = re.findall(r"[A-Z]\w+", message)[0]
+        patterns[first_word].append((check, re.compile(pattern)))
+    return patterns
 
 
-_PATTERNS = list(starmap(_Pattern.of, _MESSAGES))
-
+_GROUPS = ("key", "solver", "text", "config", "required")
+_PATTERNS = _patterns_by_first_word()
+_FIRST_WORD = re.compile("|".join(_PATTERNS))
 
 # googletest prints the two values that it compared just before the message.
 _REQUIRED = re.compile(r"Which\s+is:\s+([0-9]{1,20})\s+(?:\[[0-9]*\]\s+)?\Z")
@@ -173,16 +175,19 @@ class Failure(NamedTuple):
 
 def find_failures(text: str) -> Iterator[tuple[int, Failure]]:
     """Each message and its position. Threads interleave, so a message may start anywhere."""
-    for check, _, regex in _PATTERNS:
+    for check, regex in chain.from_iterable(_PATTERNS.values()):
         for match in regex.finditer(text):
             yield match.start(), _failure(check, match)
 
 
 def read_failure(message: str) -> Failure:
-    """One failure from a JSON or XML report."""
-    for check, word, regex in _PATTERNS:
-        if word in message and (match := regex.search(message)):
-            return _failure(check, match)
+    """One failure from a JSON or XML report. The first message counts: the rest may be a quote."""
+    start = 0
+    while word := _FIRST_WORD.search(message, start):
+        for check, regex in _PATTERNS[word[0]]:
+            if match := regex.match(message, word.start()):
+                return _failure(check, match)
+        start = word.end()
     return Failure(Check.UNKNOWN_KIND, text=_one_line(message)[:200])
 
 
@@ -207,17 +212,15 @@ def is_same_config(logged: str, stored: str) -> bool:
 
 
 def _failure(check: Check, match: re.Match[str]) -> Failure:
-    fields = match.groupdict("")
-    required = fields.get("required", "")
+    key, solver, text, config, required = match.group(*_GROUPS)
     if check is Check.WRONG_WORKSPACE:
         start = max(match.start() - _LOOK_BACK, 0)
         if found := _REQUIRED.search(match.string, start, match.start()):
             required = found[1]
     # A broken build gives hundreds of thousands of failures, with few distinct parts.
-    key = intern(fields.get("key", ""))
-    solver = intern(fields.get("solver", ""))
-    text = _one_line(fields.get("text", ""))
-    return Failure(check, key, solver, text, _one_line(fields.get("config", "")), required)
+    text = _one_line(text) if text else ""
+    config = _one_line(config) if config else ""
+    return Failure(check, intern(key), intern(solver), text, config, required or "")
 
 
 @lru_cache(maxsize=1 << 12)
