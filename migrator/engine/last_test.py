@@ -80,20 +80,23 @@ def _still_failing(db: Database, checked: CheckedReceipt, verdict: Verdict) -> S
     if verdict.result:
         failures += verdict.result.failures
     mended = _set_workspaces(db, verdict)
-    left = [f for f in _by_entry(db, failures) if _is_still_there(db, f, mended)]
+    failures = _by_entry(db, one_for_each_entry(failures))
+    left = [f for f in failures if _is_still_there(db, f, mended)]
     return StillFailing(checked.id, left, is_current=False)
 
 
 def _by_entry(db: Database, failures: list[Failure]) -> list[Failure]:
-    """The message that a solver is unknown names no key, and stands for all of its entries."""
+    """The message that a solver is unknown names no key, and stands for all of its entries.
+
+    `failures` hold no repeats, and nor does the result.
+    """
     find_db = db.files.get(db.name.hip_find_file)
-    expanded = []
-    for failure in failures:
-        if failure.check is Check.UNKNOWN_SOLVER and find_db:
-            keys = find_db.keys_with(failure.solver)
-            expanded += [failure._replace(key=key) for key in keys]
-        else:
-            expanded.append(failure)
+    unknown = [failure for failure in failures if failure.check is Check.UNKNOWN_SOLVER]
+    if not unknown or not find_db:
+        return failures
+    expanded = [failure for failure in failures if failure not in unknown]
+    for failure in unknown:
+        expanded += [failure._replace(key=key) for key in find_db.keys_with(failure.solver)]
     return one_for_each_entry(expanded)
 
 

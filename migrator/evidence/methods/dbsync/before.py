@@ -1,7 +1,7 @@
 """What the test found in the DB as it was, and which changes that calls for."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from operator import attrgetter
 
@@ -36,6 +36,13 @@ class Before:
     def rejected(self) -> set[KeyAndSolver]:
         """The DB's own entries that failed as they would on a broken build."""
         return self._rejections - self._stand_ins if self._stand_ins else self._rejections
+
+    def new_among(self, failures: Sequence[Failure]) -> list[Failure]:
+        """The identities of those that these runs did not see, in order."""
+        keys = {failure.key for failure in failures}
+        known = [failure for failure in self.failures if failure.key in keys]
+        new = {failure.identity for failure in set(failures).difference(known)}
+        return sorted(new.difference(failure.identity for failure in known)) if new else []
 
     def calls_for_removal(self, change: EntryChange) -> bool:
         if change.entry in self._rejections or change.solver in self.unknown_solvers:

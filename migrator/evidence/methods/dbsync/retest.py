@@ -48,19 +48,18 @@ class Retest:
 
     def failures_elsewhere(self, before: Before) -> list[Failure]:
         """Those of the input whose entry and config no claim is about."""
-        own = [failure for failure in before.real_failures if self._may_concern(failure)]
-        if not own:
-            return before.real_failures
+        own: list[Failure] = []
+        others: list[Failure] = []
+        for failure in before.real_failures:
+            may_be_own = failure.solver in self._solvers or failure.check is Check.REPEATED_SOLVER
+            (own if may_be_own else others).append(failure)
         entries = {change.entry for change in self._changes}
         own = [failure for failure in own if failure.entry not in entries]
         if own:
             perf_entries = {change.perf_entry for change in self._changes}
             perf_keys = {perf_key for perf_key, _ in perf_entries}
             own = [f for f in own if f.perf_entry not in perf_entries and f.text not in perf_keys]
-        return own + [f for f in before.real_failures if not self._may_concern(f)]
-
-    def _may_concern(self, failure: Failure) -> bool:
-        return failure.solver in self._solvers or failure.check is Check.REPEATED_SOLVER
+        return own + others
 
 
 def _any_key(find_db: EditedFile) -> set[str]:

@@ -24,7 +24,8 @@ _VERBS = {"spared": "spares", "promoted": "makes a line's winner"}
 class TrialJudge:
     """Holds each claim of a trial against the runs before and after it.
 
-    A *chain* is the changes that the trial's migrations make to one entry, in order.
+    `after` need cover only the lines that the claims bear on. A *chain* is the changes that the
+    trial's migrations make to one entry, in order.
     """
 
     def __init__(
@@ -40,10 +41,7 @@ class TrialJudge:
             for change in claim.entries:
                 if change.action not in _UNCHAINED:
                     self._chains[change.entry].append(Partner(claim.id, change))
-        new_failures = {f.identity for f in set(after.failures).difference(before.failures)}
-        if new_failures:
-            new_failures -= {failure.identity for failure in before.failures}
-        self._new_failures = sorted(new_failures)
+        self._new_failures = before.new_among(after.failures)
         if not before.is_complete:
             # The crashed run vouches for nothing, but other solvers' entries were not touched.
             touched = {solver for _, solver in self._chains}

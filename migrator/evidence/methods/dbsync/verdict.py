@@ -42,8 +42,9 @@ def judge_dbsync(
     controls = _controls(receipt, before, standard)
     verdict.runs.append(FailingRun(receipt.input, before.real_failures, controls.entries_of))
     for trial in receipt.trials:
-        after = observed(trial.run, _result_of(trial, before, logs, db))
-        judge = judge_of(trial, before, after, controls, standard)
+        tested, whole = _results_of(trial, before, logs, db)
+        after = observed(trial.run, whole)
+        judge = judge_of(trial, before, tested, controls, standard)
         refusals = judge.refusals()
         if not standard.is_format_1 and (unloaded := _unloaded_part([trial.run], logs)):
             refusals = {claim.checksum: unloaded for claim in trial.claims}
@@ -63,15 +64,18 @@ def judge_dbsync(
     return verdict
 
 
-def _result_of(trial: Trial, before: Before, logs: Logs, db: DbName) -> RunResult:
-    """What fails in the whole of a trial's result."""
+def _results_of(
+    trial: Trial, before: Before, logs: Logs, db: DbName
+) -> tuple[RunResult, RunResult]:
+    """What fails on the lines that a trial tested, and in the whole of its result."""
     result = read_run(trial.run, logs, db)
     if result.error or trial.run.lines is None:
-        return result
+        return result, result
     retest = Retest(trial.claims)
     if not retest.is_enough(before):
-        return RunResult(error="left out lines on which the run before it gave no clear answer")
-    return evolve(result, failures=[*retest.failures_elsewhere(before), *result.failures])
+        void = RunResult(error="left out lines on which the run before it gave no clear answer")
+        return void, void
+    return result, evolve(result, failures=[*retest.failures_elsewhere(before), *result.failures])
 
 
 def _unloaded_part(runs: Iterable[Run], logs: Logs) -> Refusal | None:
