@@ -11,14 +11,12 @@ from migrator.sample.devices import MEMORY_BYTES
 from migrator.sample.shapes import GFX950_KEYS
 
 _INT_MAX = 0x7FFFFFFF
-_CK_PREFIXES = ("ConvHipImplicitGemmGroup", "ConvHipImplicitGemm3DGroup")
-_RETIRED = re.compile(
+_CK = r"ConvHipImplicitGemm(?:3D)?Group.*"
+_ASM_GTC = r"ConvAsmImplicitGemmGTC.*XdlopsNHWC"
+_RETIRED = (
     r"ConvHipImplicitGemm(?:(?:Forward|Wrw)V4R[45]Xdlops.*|BwdDataV1R1|BwdDataV4R1Xdlops|V4R[14].*)"
 )
-_WITHOUT_INSTRUCTIONS = {
-    f"ConvHipImplicitGemm{name}"
-    for name in ("BwdDataV1R1", "BwdDataV4R1", "V4R1Fwd", "V4R1WrW", "V4R4Fwd", "V4R4WrW")
-}
+_WITHOUT_INSTRUCTIONS = r"ConvHipImplicitGemm(?:BwdDataV[14]R1|V4R[14](?:Fwd|WrW))"
 
 
 class Query(NamedTuple):
@@ -32,24 +30,26 @@ class Query(NamedTuple):
     config: str
 
     @property
-    def is_int32_ck(self) -> bool:
-        return self.entry.solver.startswith(_CK_PREFIXES) and "Large_Tensor" not in self.config
-
-    @property
-    def is_asm_gtc(self) -> bool:
-        solver = self.entry.solver
-        return solver.startswith("ConvAsmImplicitGemmGTC") and solver.endswith("XdlopsNHWC")
+    def is_int32(self) -> bool:
+        return "Large_Tensor" not in self.config
 
 
 class Gate(NamedTuple):
-    """One test that the build makes. It rejects an entry's config, or else the solver itself."""
+    """One test that the build makes of the `solvers` which match that pattern.
 
+    It rejects an entry's config, or else the solver itself.
+    """
+
+    solvers: str
     rejects: Callable[[Query], bool]
     is_about_config: bool = False
 
+    def covers(self, solver: str) -> bool:
+        return re.fullmatch(self.solvers, solver) is not None
+
 
 def _ck_elements(q: Query) -> bool:
-    if not q.is_int32_ck:
+    if not q.is_int32:
         return False
     if q.problem.settings.direction == "W":
         return q.sizes.max_elements > _INT_MAX
@@ -58,52 +58,39 @@ def _ck_elements(q: Query) -> bool:
 
 def _asm_gtc_relaxed(q: Query) -> bool:
     if q.problem.settings.direction == "W":
-        return q.is_asm_gtc and q.sizes.max_bytes > _INT_MAX
-    return q.is_asm_gtc and q.sizes.w_bytes // q.problem.settings.groups > 0xFFFFFFFF
+        return q.sizes.max_bytes > _INT_MAX
+    return q.sizes.w_bytes // q.problem.settings.groups > 0xFFFFFFFF
 
 
 def _split_k(q: Query) -> bool:
-    is_subject = q.db.arch == "gfx1201" and q.entry.solver == "ConvHipImplicitGemmGroupBwdXdlops"
-    return is_subject and "+" in q.config and not q.config.endswith(("+1", "+-1"))
+    return q.db.arch == "gfx1201" and "+" in q.config and not q.config.endswith(("+1", "+-1"))
 
 
 def _gemm_workspace(q: Query) -> bool:
     limit = MEMORY_BYTES.get(q.db.base, 1 << 36) * 17 // 20
-    return q.entry.solver == "GemmFwdRest" and (q.entry.workspace or 0) > limit
+    return (q.entry.workspace or 0) > limit
 
 
 def _ck_bytes(q: Query) -> bool:
-    return q.sizes.max_bytes > _INT_MAX and q.is_int32_ck
-
-
-def _asm_gtc_bytes(q: Query) -> bool:
-    return q.sizes.max_bytes > _INT_MAX and q.is_asm_gtc
-
-
-def _implicit_gemm(q: Query) -> bool:
-    return q.entry.solver in _WITHOUT_INSTRUCTIONS and q.db.arch in ("gfx942", "gfx950")
-
-
-def _ocl_1x1(q: Query) -> bool:
-    return q.entry.solver == "ConvOclDirectFwd1x1" and q.db.arch.startswith(("gfx10", "gfx11"))
+    return q.sizes.max_bytes > _INT_MAX and q.is_int32
 
 
 def _gfx950_compiler(q: Query) -> bool:
     is_subject = q.db.arch == "gfx950" and q.key in GFX950_KEYS
-    return is_subject and q.is_int32_ck and q.config.endswith("+-1")
+    return is_subject and q.is_int32 and q.config.endswith("+-1")
 
 
 GATES = {
-    "ck-elements": Gate(_ck_elements, is_about_config=True),
-    "ck-bytes": Gate(_ck_bytes, is_about_config=True),
-    "asm-gtc-bytes": Gate(_asm_gtc_bytes),
-    "asm-gtc-relaxed": Gate(_asm_gtc_relaxed),
-    "split-k": Gate(_split_k, is_about_config=True),
-    "gemm-workspace": Gate(_gemm_workspace),
-    "implicit-gemm": Gate(_implicit_gemm),
-    "ocl-1x1": Gate(_ocl_1x1),
-    "gfx950-compiler": Gate(_gfx950_compiler, is_about_config=True),
-    "eleven-solvers": Gate(lambda q: _RETIRED.fullmatch(q.entry.solver) is not None),
+    "ck-elements": Gate(_CK, _ck_elements, is_about_config=True),
+    "ck-bytes": Gate(_CK, _ck_bytes, is_about_config=True),
+    "asm-gtc-bytes": Gate(_ASM_GTC, lambda q: q.sizes.max_bytes > _INT_MAX),
+    "asm-gtc-relaxed": Gate(_ASM_GTC, _asm_gtc_relaxed),
+    "split-k": Gate("ConvHipImplicitGemmGroupBwdXdlops", _split_k, is_about_config=True),
+    "gemm-workspace": Gate("GemmFwdRest", _gemm_workspace),
+    "implicit-gemm": Gate(_WITHOUT_INSTRUCTIONS, lambda q: q.db.arch in ("gfx942", "gfx950")),
+    "ocl-1x1": Gate("ConvOclDirectFwd1x1", lambda q: q.db.arch.startswith(("gfx10", "gfx11"))),
+    "gfx950-compiler": Gate(_CK, _gfx950_compiler, is_about_config=True),
+    "eleven-solvers": Gate(_RETIRED, lambda q: True),
 }
 _BUILDS = {
     "default": GATES.keys() - {"asm-gtc-relaxed", "eleven-solvers"},

@@ -4,12 +4,13 @@ import json
 import os
 import sys
 from argparse import ArgumentParser
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName, discover
-from migrator.dbfiles.records import Record, entries_on, parse_record
+from migrator.dbfiles.records import entries_of, entries_on, solvers_on
 from migrator.evidence.host.environment import SIMULATOR_BANNER, SIMULATOR_GATES_VARIABLE
 from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.sample.simulated_gates import GATES, Gate, Query, gates_of
@@ -36,7 +37,7 @@ def main() -> int:
     folder = Path(os.environ["MIOPEN_SYSTEM_DB_PATH"])
     names = [files.name for files in discover(folder)]
     (db,) = [name for name in names if name.is_owned_by(options.arch, options.cu)]
-    rejections = list(_rejections(db, folder, gates))
+    rejections = _rejections(db, folder, gates)
     if options.gtest_output:
         report = Path(options.gtest_output.removeprefix("json:"))
         return _play_dbsync(db, folder, rejections, report)
@@ -50,33 +51,38 @@ def failing_log(db: DbName, folder: Path) -> str:
     return "\n".join(rows) + "\n"
 
 
-def _records(path: Path) -> Iterator[Record]:
-    seen = set()
+def _first_lines(path: Path) -> dict[str, str]:
+    first: dict[str, str] = {}
     with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as lines:
-        for record in filter(None, map(parse_record, lines)):
-            if record.key not in seen:
-                seen.add(record.key)
-                yield record
+        for line in lines:
+            key, _, items = line.partition("=")
+            if items.strip("\r\n"):
+                first.setdefault(key, line)
+    return first
 
 
 def _rejections(db: DbName, folder: Path, gates: list[Gate]) -> Iterator[tuple[Query, Gate]]:
-    perf_lines = {record.key: record.line for record in _records(folder / db.perf_file)}
-    for record in _records(folder / db.hip_find_file):
-        problem = parse_key(record.key)
-        if not problem or not (sizes := problem.sizes()):
+    @cache
+    def gates_on(solver: str) -> list[Gate]:
+        return [gate for gate in gates if gate.covers(solver)]
+
+    perf_lines = _first_lines(folder / db.perf_file)
+    for key, line in _first_lines(folder / db.hip_find_file).items():
+        gated = list(filter(gates_on, solvers_on(line)))
+        if not gated or not (problem := parse_key(key)) or not (sizes := problem.sizes()):
             continue
         configs = entries_on(perf_lines.get(problem.perf_key(), ""))
-        for solver, entry in record.entries.items():
+        for solver in dict.fromkeys(gated):
             config = configs[solver].value if solver in configs else ""
-            query = Query(db, record.key, problem, sizes, entry, config)
-            for gate in gates:
+            query = Query(db, key, problem, sizes, entries_of([solver], line)[0], config)
+            for gate in gates_on(solver):
                 if gate.rejects(query):
                     yield query, gate
                     break
 
 
 def _play_dbsync(
-    db: DbName, folder: Path, rejections: list[tuple[Query, Gate]], report: Path
+    db: DbName, folder: Path, rejections: Iterable[tuple[Query, Gate]], report: Path
 ) -> int:
     failures = [_message(query, gate) for query, gate in rejections]
     parameter = f'("{db.arch}", {db.hip_count or 0})'
@@ -95,7 +101,7 @@ def _play_dbsync(
         case["failures"] = [{"failure": failure} for failure in failures]
     else:
         print(f"[       OK ] {_TEST}")
-    report.write_text(json.dumps({"testsuites": [{"testsuite": [case]}]}, indent=1))
+    report.write_text(json.dumps({"testsuites": [{"testsuite": [case]}]}, separators=(",\n", ": ")))
     return 1 if failures else 0
 
 
@@ -113,7 +119,7 @@ def _quoted(path: Path) -> str:
     return json.dumps(str(path), ensure_ascii=False)
 
 
-def _play_driver(arguments: list[str], rejections: list[tuple[Query, Gate]]) -> int:
+def _play_driver(arguments: list[str], rejections: Iterable[tuple[Query, Gate]]) -> int:
     solver = os.environ.get("MIOPEN_DEBUG_FIND_ONLY_SOLVER")
     verdict = "Verifies OK (0 < 0.01)"
     for query, _ in rejections:
