@@ -84,8 +84,7 @@ def put_entries(db: Database, wanted: Mapping[EntryName, Sequence[Entry]]) -> No
 def drop_unused_config(db: Database, key: str, solver: str) -> None:
     """Sibling find keys and the other backend may still need the perf entry."""
     perf = db.perf
-    perf_key = perf_key_of(key)
-    if not perf or not perf_key:
+    if not perf or not (perf_key := perf_key_of(key)):
         return
     if solver in perf.entries(perf_key) and not db.uses(perf_key, solver):
         perf.edit(perf_key, lambda record: without(record, solver))

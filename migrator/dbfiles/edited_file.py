@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from concurrent.futures import Future
 from fractions import Fraction
 from functools import partial
@@ -92,6 +92,12 @@ class EditedFile:
         if not added:
             return keys
         return list(dict.fromkeys([*keys, *added]))
+
+    def keys_sharing(self, perf_keys: Set[str]) -> set[str]:
+        """The same for many perf keys."""
+        if self.text.is_worth_a_pass(len(perf_keys)):
+            return {key for key in (*self.text.keys, *self._added) if perf_key_of(key) in perf_keys}
+        return {key for perf_key in perf_keys for key in self.find_keys(perf_key)}
 
     def entries(self, key: str) -> dict[str, Entry]:
         """Those of the key's first line. They are shared: never change them."""

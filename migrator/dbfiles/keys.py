@@ -58,6 +58,7 @@ class Shape(NamedTuple):
     in_per_image: int
     out_per_image: int
     ungrouped_weights: int
+    perf_key_start: str
 
 
 class Settings(NamedTuple):
@@ -151,12 +152,7 @@ class Problem(NamedTuple):
         return Sizes(x, w, y, max(x, w, y), x_bytes, w_bytes, y_bytes, max_bytes)
 
     def perf_key(self) -> str:
-        shape = self.shape
-        in_size = _depth_last(shape.in_size, 1)
-        window = _depth_last(shape.filter, 1)
-        fields = (self.rank, shape.in_channels, *in_size, *window, shape.out_channels, self.n)
-        start = "x".join(map(str, fields))
-        return f"{start}x{self.settings.perf_key_end}"
+        return f"{self.shape.perf_key_start}x{self.n}x{self.settings.perf_key_end}"
 
     def _strided_spaces(self, tensor_strides: tuple[Lengths, ...]) -> list[int]:
         shape = self.shape
@@ -222,11 +218,8 @@ def find_keys_among(sorted_keys: Sequence[str], perf_key: str) -> tuple[str, ...
     type_and_direction = f"-{dtype}-{direction}"
     first = bisect_left(sorted_keys, start)
     end = bisect_left(sorted_keys, start + "\U0010ffff")
-    found = []
-    for key in sorted_keys[first:end]:
-        is_candidate = type_and_direction in key and batch_and_pad in key
-        if is_candidate and perf_key_of(key) == perf_key:
-            found.append(key)
+    alike = [key for key in sorted_keys[first:end] if batch_and_pad in key]
+    found = [key for key in alike if type_and_direction in key and perf_key_of(key) == perf_key]
     return tuple(dict.fromkeys(found))
 
 
@@ -243,10 +236,17 @@ def _parse_shape(text: str) -> Shape | None:
         in_size = (d, h, w)
         window = (z, y, x)
         out_size = (out_d, out_h, out_w)
-    in_per_image = c * d * h * w
-    out_per_image = k * out_d * out_h * out_w
-    ungrouped_weights = c * k * z * y * x
-    return Shape(c, in_size, window, k, out_size, in_per_image, out_per_image, ungrouped_weights)
+    return Shape(
+        in_channels=c,
+        in_size=in_size,
+        filter=window,
+        out_channels=k,
+        out_size=out_size,
+        in_per_image=c * d * h * w,
+        out_per_image=k * out_d * out_h * out_w,
+        ungrouped_weights=c * k * z * y * x,
+        perf_key_start=f"{len(window)}x{c}x{h}x{w}x{d}x{y}x{x}x{z}x{k}",
+    )
 
 
 @lru_cache(maxsize=1 << 13)

@@ -18,8 +18,8 @@ from migrator.dbfiles.records import entries_on, parse_item, parse_record, solve
 from migrator.dbfiles.size_bounds import size_bounds
 from migrator.support.parallel import in_background
 
-# Once one key in so many has been searched for, indexing all of them is cheaper.
-_SHARE_WORTH_AN_INDEX = 16
+# To search for one key in so many costs as much as to go through all of them.
+_SHARE_WORTH_A_PASS = 16
 
 
 def to_text(data: bytes) -> str:
@@ -85,9 +85,12 @@ class Text:
             self._digest = in_background(partial(digest_of, [self.data], self.has_returns))
         return self._digest
 
+    def is_worth_a_pass(self, searches: int) -> bool:
+        return searches * _SHARE_WORTH_A_PASS >= len(self.offsets)
+
     def numbers_of(self, key: str) -> Sequence[int]:
         """The lines that hold a key, in file order."""
-        if len(self._numbers) > len(self) // _SHARE_WORTH_AN_INDEX:
+        if self.is_worth_a_pass(len(self._numbers)):
             first, later = self._index
             return (first[key], *later.get(key, ())) if key in first else ()
         if key not in self._numbers:

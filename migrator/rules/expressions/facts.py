@@ -41,19 +41,38 @@ class DbFacts:
 
 
 class KeyFacts:
-    """What follows from the DB and the key alone. `memo` holds named sub-expressions' values."""
+    """What follows from the DB and the key alone. The key is parsed when that is needed.
 
-    __slots__ = ("db", "key", "memo", "problem", "sizes")
+    `memo` holds named sub-expressions' values.
+    """
+
+    __slots__ = ("_problem", "_sizes", "db", "key", "memo")
 
     def __init__(self, db: DbFacts, key: str) -> None:
         self.db = db
         self.key = key
         self.memo: dict[object, Any] = {}
-        self.problem: Problem | Unknown = _MALFORMED
-        self.sizes: Sizes | Unknown = _MALFORMED
-        if problem := parse_key(key):
-            self.problem = problem
-            self.sizes = problem.sizes() or _UNKNOWN_SUFFIX
+        self._problem: Problem | Unknown | None = None
+        self._sizes: Sizes | Unknown | None = None
+
+    @property
+    def problem(self) -> Problem | Unknown:
+        if self._problem is None:
+            self._problem = parse_key(self.key) or _MALFORMED
+        return self._problem
+
+    @property
+    def sizes(self) -> Sizes | Unknown:
+        if self._sizes is None:
+            problem = self.problem
+            if isinstance(problem, Unknown):
+                return problem
+            self._sizes = problem.sizes() or _UNKNOWN_SUFFIX
+        return self._sizes
+
+    @sizes.setter
+    def sizes(self, supposed: Sizes) -> None:
+        self._sizes = supposed
 
 
 class EntryFacts(NamedTuple):

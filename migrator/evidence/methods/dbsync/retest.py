@@ -38,12 +38,15 @@ class Retest:
         name = result.name
         find_db = result.files[name.hip_find_file]
         keys = {change.key for change in self._changes if is_find_file(change.file)}
-        for perf_key in {change.perf_entry[0] for change in self._changes}:
-            keys.update(find_db.find_keys(perf_key))
-        keys = set(filter(find_db.first_line, keys)) or _any_key(find_db)
-        files = {name.hip_find_file: _lines_of(find_db, keys)}
+        perf_keys = {perf_key_of(key) or key for key in {change.key for change in self._changes}}
+        keys |= find_db.keys_sharing(perf_keys)
+        lines = _lines_of(find_db, keys)
+        if not lines.text.has_records:
+            lines = _lines_of(find_db, _any_key(find_db))
+        files = {name.hip_find_file: lines}
         if result.perf:
-            files[name.perf_file] = _lines_of(result.perf, filter(None, map(perf_key_of, keys)))
+            used = filter(None, map(perf_key_of, lines.text.keys))
+            files[name.perf_file] = _lines_of(result.perf, used)
         return Database(name, files)
 
     def failures_elsewhere(self, before: Before) -> list[Failure]:
