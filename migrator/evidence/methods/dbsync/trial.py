@@ -18,6 +18,8 @@ from migrator.support.words import counted
 # These leave an entry as MIOpen reads it, so they depend on no other change to it.
 _UNCHAINED = ("deduplicated", "promoted")
 _ANSWERS_A_FAILURE = ("removed", "changed", "config-dropped")
+_ADDS = ("added", "config-added")
+_REMOVES = ("removed", "config-dropped")
 _VERBS = {"spared": "spares", "promoted": "makes a line's winner"}
 
 
@@ -119,17 +121,21 @@ class TrialJudge:
     def _was_needed(self, change: EntryChange) -> bool:
         if change.action not in _ANSWERS_A_FAILURE and change.action != "added":
             return True
-        if not self._is_in_input(change):
+        chain = self._chains[change.entry]
+        first = chain[0].change.action
+        if first in _ADDS:
             return True
         if change.action == "config-dropped":
             return self._before.calls_for_dropping_config(change)
-        if self._is_removed(change) or self._chains[change.entry][0].change.action == "removed":
+        if first == "removed" or chain[-1].change.action in _REMOVES:
             return self._before.calls_for_removal(change)
         return self._before.calls_for_new_workspace(change)
 
     def _unsound_build(self, claim: Claim, listed: Counter[str]) -> Refusal | None:
         solvers = set()
         for change in claim.entries:
+            if change.solver in solvers:
+                continue
             if change.action == "removed" and self._is_in_input(change):
                 solvers.add(change.solver)
             # No missing part makes a solver cease to be tunable.
@@ -189,11 +195,11 @@ class TrialJudge:
                 yield change
 
     def _is_in_input(self, change: EntryChange) -> bool:
-        return self._chains[change.entry][0].change.action not in ("added", "config-added")
+        return self._chains[change.entry][0].change.action not in _ADDS
 
     def _is_removed(self, change: EntryChange) -> bool:
         chain = self._chains.get(change.entry)
-        return chain is not None and chain[-1].change.action in ("removed", "config-dropped")
+        return chain is not None and chain[-1].change.action in _REMOVES
 
 
 def _regression(failure: Failure) -> Refusal:
