@@ -92,7 +92,17 @@ class RecordChange:
     `before` and `after` are what it reads there, and `differences` what became of each entry.
     """
 
-    __slots__ = ("after", "before", "differences", "file", "key", "line_after", "line_before")
+    __slots__ = (
+        "_may_repeat",
+        "_winners",
+        "after",
+        "before",
+        "differences",
+        "file",
+        "key",
+        "line_after",
+        "line_before",
+    )
 
     def __init__(self, file: str, key: str, line_before: str, line_after: str) -> None:
         self.file = file
@@ -101,6 +111,9 @@ class RecordChange:
         self.line_after = line_after
         self.before = entries_on(line_before)
         self.after = entries_on(line_after)
+        items = _count_items(line_before) + _count_items(line_after)
+        self._may_repeat = items > len(self.before) + len(self.after)
+        self._winners: tuple[Entry | None, Entry | None] | None = None
         self.differences: list[tuple[Action, str]] = []
         for solver, entry in self.before.items():
             if solver not in self.after:
@@ -127,18 +140,22 @@ class RecordChange:
 
     @property
     def repeats_before(self) -> dict[str, list[Entry]]:
-        return _repeats(self.line_before, self.before)
+        return repeats_on(self.line_before)
 
     @property
     def repeats_after(self) -> dict[str, list[Entry]]:
-        return _repeats(self.line_after, self.after)
+        return repeats_on(self.line_after)
 
     def newly_repeated(self) -> list[str]:
         """The solvers that the line now holds more than once."""
+        if not self._may_repeat:
+            return []
         return sorted(self.repeats_after.keys() - self.repeats_before.keys())
 
     def changed_repeats(self) -> list[str]:
         """The solvers of which only the entries that MIOpen ignores have changed."""
+        if not self._may_repeat:
+            return []
         before = self.repeats_before
         after = self.repeats_after
         solvers = []
@@ -159,17 +176,23 @@ class RecordChange:
             return self.after[solver].time != self.before[solver].time
         return solver not in self.renames.values()
 
+    @property
+    def winners(self) -> tuple[Entry | None, Entry | None]:
+        """The fastest entry before, and after."""
+        if self._winners is None:
+            self._winners = winner(self.before), winner(self.after)
+        return self._winners
+
     def lost_winner(self) -> Entry | None:
         """The fastest entry, if the line loses it."""
-        old = winner(self.before)
+        old, _ = self.winners
         if not old or old.solver in self.after or old.solver in self.renames:
             return None
         return old
 
 
-def _repeats(line: str, entries: dict[str, Entry]) -> dict[str, list[Entry]]:
-    # Most lines have as many entries as items.
-    return repeats_on(line) if line.count(";") >= len(entries) else {}
+def _count_items(line: str) -> int:
+    return line.count(";") + 1 if line else 0
 
 
 @frozen(slots=False, eq=False)

@@ -30,7 +30,7 @@ class Conflict(NamedTuple):
 
 def changed_keys(old: Text, new: Text) -> list[str]:
     """Keys whose lines differ. A line that only moved is not among them."""
-    suspects = {text.key(number) for text, number in _unaligned_lines(old, new)}
+    suspects = {key for _, key, _ in _unaligned_lines(old, new)}
     return sorted(key for key in suspects if _lines(old, key) != _lines(new, key))
 
 
@@ -38,9 +38,9 @@ def changed_first_lines(old: Text, new: Text) -> Iterator[tuple[str, str, str]]:
     """Each key for which MIOpen reads another line, with the old line and the new one."""
     old_numbers: dict[str, int] = {}
     new_numbers: dict[str, int] = {}
-    for text, number in _unaligned_lines(old, new):
+    for text, key, number in _unaligned_lines(old, new):
         numbers = old_numbers if text is old else new_numbers
-        numbers[text.key(number)] = number
+        numbers[key] = number
     for key in sorted(old_numbers.keys() | new_numbers.keys()):
         old_line = old.first_line(key, old_numbers.get(key))
         new_line = new.first_line(key, new_numbers.get(key))
@@ -126,8 +126,8 @@ def _ill_formed_lines(text: Text) -> set[str]:
     return {text.line(number) for number in text.ill_formed}
 
 
-def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, int]]:
-    """Every line that differs, and in an unsorted file some more.
+def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, str, int]]:
+    """The key and number of every line that differs, and in an unsorted file of some more.
 
     Equal stretches are skipped in doubling strides.
     """
@@ -152,21 +152,16 @@ def _unaligned_lines(old: Text, new: Text) -> Iterator[tuple[Text, int]]:
             continue
         old_key = old.key(old_number)
         new_key = new.key(new_number)
-        if old_key < new_key:
-            yield old, old_number
+        if old_key <= new_key:
+            yield old, old_key, old_number
             old_number += 1
-        elif new_key < old_key:
-            yield new, new_number
-            new_number += 1
-        else:
-            yield old, old_number
-            yield new, new_number
-            old_number += 1
+        if new_key <= old_key:
+            yield new, new_key, new_number
             new_number += 1
     for number in range(old_number, old_count):
-        yield old, number
+        yield old, old.key(number), number
     for number in range(new_number, new_count):
-        yield new, number
+        yield new, new.key(number), number
 
 
 def _by_solver(items: tuple[str, ...]) -> dict[str, list[str]]:

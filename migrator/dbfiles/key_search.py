@@ -31,9 +31,10 @@ class KeySearch:
             end = equals + 1
         return self._data[start:end]
 
-    def is_surely_first(self, number: int) -> bool:
+    def is_surely_first(self, number: int, label: bytes) -> bool:
         """Of the lines with its label."""
-        return self._is_sorted and (not number or self.label(number - 1) != self.label(number))
+        is_repeat = number and self._data.startswith(label, self._offsets[number - 1])
+        return self._is_sorted and not is_repeat
 
     def numbers_of(self, label: bytes) -> Sequence[int]:
         """In file order."""

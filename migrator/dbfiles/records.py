@@ -1,7 +1,7 @@
 """One line of a DB, `key=item;item`, and its entries. Parsing and printing change no byte."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from itertools import product
 from math import inf, isfinite
@@ -98,10 +98,7 @@ class Record(NamedTuple):
 
     @property
     def line(self) -> str:
-        """Empty once nothing is left: MIOpen takes a bare `key=` for an error."""
-        if not any(map(str.strip, self.items)):
-            return ""
-        return f"{self.key}={';'.join(self.items)}{self.end}"
+        return joined(*self)
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -110,6 +107,13 @@ class Record(NamedTuple):
 
     def with_items(self, items: Iterable[str]) -> "Record":
         return Record(self.key, tuple(items), self.end)
+
+
+def joined(key: str, items: Sequence[str], end: str) -> str:
+    """A line. Empty once nothing is left: MIOpen takes a bare `key=` for an error."""
+    if not any(map(str.strip, items)):
+        return ""
+    return f"{key}={';'.join(items)}{end}"
 
 
 def parse_record(line: str) -> Record | None:

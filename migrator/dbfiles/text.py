@@ -94,13 +94,13 @@ class Text:
             first, later = self._index
             return (first[key], *later.get(key, ())) if key in first else ()
         if key not in self._numbers:
-            found = self._search.numbers_of(to_bytes(f"{key}="))
+            found = self._search.numbers_of(_label(key))
             self._numbers[key] = tuple(filterfalse(self._recordless.__contains__, found))
         return self._numbers[key]
 
     def first_line(self, key: str, holder: int | None) -> str:
         """The line that MIOpen reads. Knowing a `holder` of the key mostly saves the search."""
-        if key and holder is not None and self._search.is_surely_first(holder):
+        if key and holder is not None and self._search.is_surely_first(holder, _label(key)):
             return self.line(holder)
         numbers = self.numbers_of(key)
         return self.line(numbers[0]) if numbers else ""
@@ -185,6 +185,10 @@ class Text:
     @cached_property
     def _sorted_keys(self) -> list[str]:
         return sorted(self.keys)
+
+
+def _label(key: str) -> bytes:
+    return to_bytes(f"{key}=")
 
 
 def _is_ill_formed(line: str) -> bool:

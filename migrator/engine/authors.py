@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
+from migrator.changes.changeset import ChangeSet, RecordChange
 from migrator.dbfiles.records import Entry
 from migrator.planning.plan import MigrationPlan
 
@@ -11,7 +11,8 @@ class Authors:
     """For each entry, the last migration to change it, and what that made of it."""
 
     def __init__(self) -> None:
-        self._results: dict[EntryName, tuple[str, Entry | None]] = {}
+        # By file, key and solver.
+        self._results: dict[tuple[str, str, str], tuple[str, Entry | None]] = {}
 
     @classmethod
     def of_plans(cls, plans: Iterable[MigrationPlan]) -> "Authors":
@@ -24,9 +25,9 @@ class Authors:
         """Oldest first."""
         for line in [*changes.find_lines, *changes.perf_lines]:
             for solver in line.changed_solvers():
-                self._results[line.name(solver)] = migration, line.after.get(solver)
+                self._results[line.file, line.key, solver] = migration, line.after.get(solver)
 
     def of(self, line: RecordChange, solver: str) -> str | None:
         """None if no migration explains how the entry ends up on this line."""
-        migration, result = self._results.get(line.name(solver), (None, None))
+        migration, result = self._results.get((line.file, line.key, solver), (None, None))
         return migration if result == line.after.get(solver) else None

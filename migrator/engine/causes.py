@@ -5,7 +5,7 @@ from statistics import median
 
 from migrator.engine.context import DbContext
 from migrator.engine.summary import Cause, CitedReceipt
-from migrator.engine.winners import lost_winners
+from migrator.engine.winners import slowdowns
 from migrator.planning.planner import Planner
 from migrator.planning.thresholds import NearThreshold
 from migrator.state.events import Event, evidence_class, is_carried
@@ -13,8 +13,8 @@ from migrator.state.events import Event, evidence_class, is_carried
 
 def cause_of(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
     """`on_base` has watched the thresholds in the DB as it was."""
-    lost = lost_winners(db.ledger.changes_of(event).find_lines, {})
-    slowdowns = [entry.slowdown for entry in lost if entry.slowdown is not None]
+    lost = slowdowns(db.ledger.changes_of(event).find_lines)
+    known = [slowdown for slowdown in lost if slowdown is not None]
     near: list[NearThreshold] = []
     if on_base and event.kind == "apply":
         for migration in on_base.migrations:
@@ -30,8 +30,8 @@ def cause_of(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
         perf_entries=event.perf_entries,
         method=event.method,
         winners_lost=len(lost),
-        median_slowdown=median(slowdowns) if slowdowns else None,
-        worst_slowdown=max(slowdowns, default=None),
+        median_slowdown=median(known) if known else None,
+        worst_slowdown=max(known, default=None),
         near_thresholds=tuple(near),
     )
 

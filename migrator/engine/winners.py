@@ -7,7 +7,7 @@ from attrs import frozen
 
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.records import Entry, renames, speed_rank, winner
+from migrator.dbfiles.records import Entry, renames, speed_rank
 from migrator.engine.authors import Authors
 from migrator.planning.plan import MigrationPlan
 from migrator.rules.migration import Migration
@@ -67,7 +67,7 @@ def successions(
     """Each line that loses its winner, with that entry and its successor."""
     for line in lines:
         if old := line.lost_winner():
-            yield line, old, winner(line.after)
+            yield line, old, line.winners[1]
 
 
 def lost_winners(
@@ -94,16 +94,20 @@ def lost_winners(
     return sorted(lost, key=lambda entry: (-entry.severity, entry.key))
 
 
+def slowdowns(lines: Iterable[RecordChange]) -> list[float | None]:
+    """Only that of each lost winner."""
+    return [new and _slowdown(old.time, new.time) for _, old, new in successions(lines)]
+
+
 def won_back(lines: Iterable[RecordChange], authors: Authors) -> list[WonBack]:
     """Best first."""
     won = []
     for line in lines:
         if not any(action != "removed" for action, _ in line.differences):
             continue
-        new = winner(line.after)
+        old, new = line.winners
         if not new or not line.is_new_measurement(new.solver) or not authors.of(line, new.solver):
             continue
-        old = winner(line.before)
         if old is None:
             won.append(WonBack(line.key, new.solver, new.time, None, None))
         elif speed_rank(new) < speed_rank(old):

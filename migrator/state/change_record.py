@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from io import BytesIO
+from io import BytesIO, TextIOWrapper
 
 from migrator.changes.changeset import ChangeSet
 from migrator.dbfiles.edited_file import LineChange
 from migrator.dbfiles.names import is_find_file
-from migrator.dbfiles.records import Record, parse_record
-from migrator.dbfiles.text import to_bytes, to_text
+from migrator.dbfiles.records import joined, parse_record
+from migrator.dbfiles.text import to_bytes
 from migrator.errors import NewerFormatError
 from migrator.support.reading import StrPath
 
@@ -42,7 +42,8 @@ def format_record(changes: ChangeSet, summary: str) -> bytes:
 
 def parse_record_file(data: bytes, file: StrPath) -> ChangeSet:
     """Raises ValueError for anything that `format_record` would not write."""
-    rows = (to_text(row.removesuffix(b"\n")) for row in BytesIO(data))
+    text = TextIOWrapper(BytesIO(data), "utf-8", "surrogateescape", newline="\n")
+    rows = (row.removesuffix("\n") for row in text)
     heading = next(rows, "")
     if not heading.startswith(_HEADING):
         raise ValueError("no format version")
@@ -82,19 +83,21 @@ def _line_change(
     after = []
     for row in rows:
         sign = row[:1]
-        if sign == "#":
+        item = _unescaped(row[1:])
+        if sign == " ":
+            before.append(item)
+            after.append(item)
+        elif sign == "-":
+            before.append(item)
+        elif sign == "+":
+            after.append(item)
+        elif sign == "#":
             solver, _, config = _unescaped(row.removeprefix(_CONFIG)).partition(":")
             configs[key, solver] = config
-            continue
-        if sign not in (" ", "-", "+"):
+        else:
             raise _unexpected(row)
-        item = _unescaped(row[1:])
-        if sign != "+":
-            before.append(item)
-        if sign != "-":
-            after.append(item)
     end = "\n" if header["end"] is None else _unescaped(header["end"])
-    lines = (Record(key, tuple(items), end).line for items in (before, after))
+    lines = joined(key, before, end), joined(key, after, end)
     return LineChange(key, int(header["before"]), int(header["after"]), *lines)
 
 
