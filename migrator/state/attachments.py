@@ -4,31 +4,31 @@ What is too large even when gzipped goes on in `NAME.2.gz`, `NAME.3.gz` and so o
 gzip file of its own, and so are the parts when joined.
 """
 
-import gzip
-import zlib
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 from itertools import count, takewhile
 from pathlib import Path
+
+from zlib_ng import gzip_ng, zlib_ng
 
 from migrator.errors import InputError
 from migrator.state.journal import Write
 from migrator.support.limits import KIB, LARGEST_PLAIN_FILE, MIB
 from migrator.support.reading import read_bytes, sha256, too_large
 
-_GZIP = 16 + zlib.MAX_WBITS
+_GZIP = 16 + zlib_ng.MAX_WBITS
 # A part overshoots by at most one step and what zlib holds back.
 _STEP = 16 * KIB
 
 
 def pack(data: bytes) -> list[bytes]:
     parts = [bytearray()]
-    packer = zlib.compressobj(wbits=_GZIP)
+    packer = zlib_ng.compressobj(wbits=_GZIP)
     for start in range(0, len(data), _STEP):
         if len(parts[-1]) > LARGEST_PLAIN_FILE:
             parts[-1] += packer.flush()
             parts.append(bytearray())
-            packer = zlib.compressobj(wbits=_GZIP)
+            packer = zlib_ng.compressobj(wbits=_GZIP)
         parts[-1] += packer.compress(data[start : start + _STEP])
     parts[-1] += packer.flush()
     return list(map(bytes, parts))
@@ -60,13 +60,13 @@ def unpacked(packed: bytes, limit: int, path: Path) -> Iterator[bytes]:
     """The text in pieces, each of which ends with a line, unless that is very long."""
     size = 0
     try:
-        with gzip.open(BytesIO(packed)) as stream:
+        with gzip_ng.open(BytesIO(packed)) as stream:
             while piece := stream.read(MIB) + stream.readline(MIB):
                 size += len(piece)
                 if size > limit:
                     raise too_large(path, limit)
                 yield piece
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib_ng.error) as error:
         raise was_edited(path) from error
 
 
