@@ -73,11 +73,13 @@ _DESCRIPTIONS = {
     Check.WHOLE_RUN: "the whole run failed",
 }
 
+# The same as `\s`, but `re` makes a table of it, which is quicker.
+_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _FIELDS = {
-    "K": r"\s*(?P<key>[^\s,:]{1,999})",
-    "S": r"\s*(?P<solver>[^\s,:;]{1,999})",
+    "K": rf"\s*(?P<key>[^{_SPACE},:]{{1,999}})",
+    "S": rf"\s*(?P<solver>[^{_SPACE},:;]{{1,999}})",
     # A pasted log may be wrapped inside a config. The next message ends the search.
-    "C": r"(?P<config>[^fp]{0,999}(?:(?:f(?!db-key:)|p(?!db-select-query:))[^fp]{0,999}){0,99})",
+    "C": r"(?P<config>[^-]{0,9999}(?:-(?!key:|select-query:)[^-]{0,9999}){0,99})",
     "T": r"\s*(?P<text>[^\r\n]{0,999})",
     "P": r"\s*(?P<text>\S{1,999})",
     "R": r"(?P<required>[0-9]{1,20})",

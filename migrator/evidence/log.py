@@ -12,7 +12,8 @@ from migrator.support.reading import decode
 T = TypeVar("T")
 
 _ENDS = 100 * KIB
-# In lower case, a word of each line that bears on a verdict wherever it stands.
+# In lower case, words of each line that bears on a verdict wherever it stands.
+# Longer ones are found faster.
 _TELLING = (
     # The files and the device that were tested.
     b"fdb:",
@@ -21,12 +22,12 @@ _TELLING = (
     b"invalid_solver_id",
     b"ck grouped conv",
     # Clean mode.
-    b"entry from fdb",
-    b"entry in fdb",
-    b"rewrite record",
-    b"updated workspace",
+    b"removing entry from fdb",
+    b"updating entry in fdb",
+    b"rewrite record at key",
+    b"updated workspace in",
     # No real GPU.
-    b"simulated",
+    b"simulated miopen build",
     b"rocjitsu",
 )
 

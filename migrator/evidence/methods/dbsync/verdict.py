@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from operator import itemgetter
 
 from attrs import evolve
 
 from migrator.dbfiles.names import DbName
 from migrator.evidence.log import Logs
-from migrator.evidence.methods.dbsync.before import Before
+from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
 from migrator.evidence.methods.dbsync.controls import Controls, matched_entries
 from migrator.evidence.methods.dbsync.retest import Retest
 from migrator.evidence.methods.dbsync.run_result import RunResult, read_run
@@ -90,9 +91,13 @@ def _controls(receipt: Receipt, before: Before, standard: Standard) -> Controls:
         # What the crashed run never reached did not pass.
         unmatched = {solver: unmatched.get(solver, 0) for solver in before.unknown_solvers}
     return Controls(
-        matched=Counter(solver for _, solver in matched),
+        matched=_by_solver(matched),
         unmatched=unmatched,
-        failing=Counter(solver for _, solver in before.rejected - matched),
+        failing=_by_solver(before.rejected) - _by_solver(before.rejected & matched),
         unknown_solvers=before.unknown_solvers,
         max_failing_percent=standard.max_failing_percent,
     )
+
+
+def _by_solver(entries: Iterable[KeyAndSolver]) -> Counter[str]:
+    return Counter(map(itemgetter(1), entries))
