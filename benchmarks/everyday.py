@@ -31,6 +31,7 @@ def cases(scratch: Path, pair: list[Path]) -> list[Case]:
         cold("check, element-count gate applied", one_applied, "check", UNPACK),
         cold("check, all shipped migrations applied", every_applied, "check", UNPACK),
         cold("check, all shipped migrations pending", every, "check", UNPACK),
+        cold("check, 2 migrations and no test yet", two, "check", UNPACK),
         cold("diff after the element-count gate", one_applied, "diff", UNPACK),
         cold("diff after all shipped migrations", every_applied, "diff", UNPACK),
         *_question_cases(ws.build(scratch / "bare", pair, {})),

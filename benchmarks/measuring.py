@@ -76,16 +76,18 @@ def _report(cases: list[Case], samples: dict[str, list[Sample]]) -> None:
     medians = {}
     for name, own in samples.items():
         medians[name] = Sample(*map(median, zip(*own, strict=True)))
-    print("| Work | Seconds | Range | Ratio | Against | CPU seconds | Peak MB |")
-    print("|---" * 7 + "|")
+    print("| Work | Seconds | Range | Ratio | Against | CPU seconds | CPU ratio | Peak MB |")
+    print("|---" * 8 + "|")
     for case in {case.name: case for case in cases}.values():
         middle = medians[case.name]
         times = sorted(sample.seconds for sample in samples[case.name])
         cells = [case.name, f"{middle.seconds:.2f}", f"{times[0]:.2f} to {times[-1]:.2f}"]
+        ratio = cpu_ratio = ""
         if case.baseline:
-            cells += [f"{middle.seconds / medians[case.baseline].seconds:.2f}", case.baseline]
-        else:
-            cells += ["", ""]
-        cells += [f"{middle.cpu_seconds:.2f}", f"{middle.megabytes:.0f}"]
+            baseline = medians[case.baseline]
+            ratio = f"{middle.seconds / baseline.seconds:.2f}"
+            cpu_ratio = f"{middle.cpu_seconds / baseline.cpu_seconds:.2f}"
+        cells += [ratio, case.baseline or "", f"{middle.cpu_seconds:.2f}", cpu_ratio]
+        cells.append(f"{middle.megabytes:.0f}")
         print(f"| {' | '.join(cells)} |")
     print()

@@ -81,7 +81,7 @@ def _repair_cases(scratch: Path, pair: list[Path]) -> list[Case]:
 
     test = _test_in(theirs)
     peer = f"bzip2 -df *.bz2; MIOPEN_DBSYNC_CLEAN=1 {test}; {test}; bzip2 -9 gfx*.txt"
-    draft = shlex.join([*migrate, "verify", *BUILD, "--draft", "Repair"])
+    verify = shlex.join([*migrate, "verify", *BUILD])
     apply = shlex.join([*migrate, "apply", "--all"])
     fresh = partial(ws.copy, texts, theirs)
     return [
@@ -95,8 +95,15 @@ def _repair_cases(scratch: Path, pair: list[Path]) -> list[Case]:
         ),
         Case(PEER, ["env", "-C", str(theirs), "sh", "-c", peer], None, fresh),
         Case(
+            "verify, then apply",
+            ["sh", "-c", f"{verify} && {apply}"],
+            PEER,
+            partial(ws.copy, gated, ours),
+            compare_the_results,
+        ),
+        Case(
             "verify --draft, then apply",
-            ["sh", "-c", f"{draft} && {apply}"],
+            ["sh", "-c", f"{verify} --draft Repair && {apply}"],
             PEER,
             partial(ws.copy, bare, ours),
             compare_the_results,
