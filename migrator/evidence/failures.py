@@ -219,9 +219,9 @@ def _failure(check: Check, match: re.Match[str]) -> Failure:
         start = max(match.start() - _LOOK_BACK, 0)
         if found := _REQUIRED.search(match.string, start, match.start()):
             required = found[1]
-    # A broken build gives hundreds of thousands of failures, with few distinct parts.
     text = _one_line(text) if text else ""
     config = _one_line(config) if config else ""
+    # A broken build gives hundreds of thousands of failures, with few distinct parts.
     return Failure(check, intern(key), intern(solver), text, config, required or "")
 
 

@@ -12,24 +12,24 @@ from migrator.support.reading import decode
 T = TypeVar("T")
 
 _ENDS = 100 * KIB
-# In lower case, words of each line that bears on a verdict wherever it stands.
-# Longer ones are found faster.
+# Words of each line that bears on a verdict wherever it stands. Longer ones are found faster.
 _TELLING = (
     # The files and the device that were tested.
-    b"fdb:",
-    b"handle cu count",
+    b"FDB:",
+    b"Handle CU count:",
     # What the test crashes on, and a part that did not load.
-    b"invalid_solver_id",
-    b"ck grouped conv",
+    b"INVALID_SOLVER_ID_0",
+    b"CK grouped conv",
     # Clean mode.
-    b"removing entry from fdb",
-    b"updating entry in fdb",
-    b"rewrite record at key",
-    b"updated workspace in",
+    b"Removing entry from fdb",
+    b"Updating entry in fdb",
+    b"Rewrite Record at key",
+    b"Updated workspace in",
     # No real GPU.
-    b"simulated miopen build",
-    b"rocjitsu",
+    b"SIMULATED MIOpen build",
 )
+# It is spelt in any case.
+_EMULATOR = b"rocjitsu"
 
 
 class Log:
@@ -89,12 +89,15 @@ def _abridge(pieces: Iterable[bytes]) -> str:
 
 
 def _telling_lines(lines: bytes) -> Iterator[bytes]:
-    lowered = lines.lower()
-    spans = set()
-    for word in _TELLING:
-        end = 0
-        while (found := lowered.find(word, end)) >= 0:
-            end = lines.find(b"\n", found) + 1
-            spans.add((lines.rfind(b"\n", 0, found) + 1, end))
+    spans = {span for word in _TELLING for span in _lines_with(word, lines)}
+    if b"j" in lines or b"J" in lines:  # The test's own messages have none.
+        spans.update(_lines_with(_EMULATOR, lines.lower()))
     for start, end in sorted(spans):
         yield lines[start:end]
+
+
+def _lines_with(word: bytes, lines: bytes) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (found := lines.find(word, end)) >= 0:
+        end = lines.find(b"\n", found) + 1
+        yield lines.rfind(b"\n", 0, found) + 1, end
