@@ -4,7 +4,10 @@ import json
 
 import pytest
 
+from kit import reference
 from kit.project import find_line, key, op, perf_line, siblings
+from migrator.dbfiles.edited_file import EditedFile
+from migrator.dbfiles.text import Text
 
 SMALL, LARGE = siblings()
 OTHERS = [key(n) for n in range(1, 61)]
@@ -85,3 +88,12 @@ def test_two_methods_share_the_run_on_the_input(stale, machine):
     runs = [call["environment"]["MIOPEN_SYSTEM_DB_PATH"].split("/")[-1] for call in machine.calls]
     assert runs == ["before", "after", "after"]
     stale("check", "--strict")
+
+
+@pytest.mark.parametrize("other_lines", [0, 100], ids=["by a pass", "by a search"])
+def test_the_lines_that_share_a_perf_key_are_found_added_ones_too(other_lines):
+    held, added = siblings()
+    keys = [held, *siblings(2), *map(key, range(1, other_lines + 1))]
+    find_db = EditedFile(Text("".join(find_line(each, A=1) for each in keys).encode()))
+    find_db.insert([(0, find_line(added, A=1))])
+    assert find_db.keys_sharing({reference.describe(held)["perf_key"]}) == {held, added}

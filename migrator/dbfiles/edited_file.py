@@ -94,7 +94,7 @@ class EditedFile:
         return list(dict.fromkeys([*keys, *added]))
 
     def keys_sharing(self, perf_keys: Set[str]) -> set[str]:
-        """The same for many perf keys."""
+        """The `find_keys` of all these perf keys."""
         if self.text.is_worth_a_pass(len(perf_keys)):
             return {key for key in (*self.text.keys, *self._added) if perf_key_of(key) in perf_keys}
         return {key for perf_key in perf_keys for key in self.find_keys(perf_key)}
