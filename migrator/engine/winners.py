@@ -95,7 +95,7 @@ def lost_winners(
 
 
 def slowdowns(lines: Iterable[RecordChange]) -> list[float | None]:
-    """Only that of each lost winner."""
+    """The `slowdown` of each lost winner, in any order."""
     return [new and _slowdown(old.time, new.time) for _, old, new in successions(lines)]
 
 

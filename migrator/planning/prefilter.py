@@ -12,7 +12,7 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.line_index import outline_pattern
 from migrator.dbfiles.records import entries_of, entries_on
 from migrator.dbfiles.text import Text
-from migrator.planning.config_search import goes_by_config, keys_by_config, users_of
+from migrator.planning.config_search import goes_by_config, keys_by_config, odd_keys, users_of
 from migrator.planning.gates import Gates
 from migrator.planning.thresholds import Watch
 from migrator.rules.expressions.facts import DbFacts, EntryFacts, KeyFacts, may_hold
@@ -63,9 +63,12 @@ def prefilter(
             if op.searches_db:
                 by_op[op] = _start(op.selector, gates.db_facts, watch_thresholds)
     searches = [c for c in by_op.values() if c.selector.entries is None and not c.go_by_config]
-    if searches:
-        for text in finds.values():
+    for text in finds.values():
+        if searches:
             _search(text, gates.db_facts, searches)
+        for candidates in by_op.values():
+            if candidates.go_by_config:
+                candidates.keys.update(odd_keys(text))
     return by_op
 
 
