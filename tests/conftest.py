@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from kit.machine import MockMachine
 from kit.needs import need
 from kit.project import ELEMENTS, REPOSITORY, Project
+from kit.real_miopen import RealLines, RealMiopen, need_real_miopen
 from migrator.evidence.host import device
 
 settings.register_profile(
@@ -73,3 +74,16 @@ def real():
     is_ci = bool(os.environ.get("CI"))
     need(REAL_DBS.is_dir(), "the real DBs; set MIGRATOR_REAL_DBS", is_required=is_ci)
     return REAL_DBS
+
+
+@pytest.fixture(scope="module")
+def lines(real):
+    """The real gfx942 lines, for Debian's MIOpen to test."""
+    need_real_miopen()
+    return RealLines(real / "gfx942")
+
+
+@pytest.fixture
+def miopen(monkeypatch):
+    """Debian's MIOpen, on a stub device."""
+    return RealMiopen(monkeypatch)

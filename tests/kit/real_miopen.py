@@ -13,6 +13,9 @@ from kit import reference
 from kit.needs import need
 from kit.project import REPOSITORY, Result
 
+GEMM = "GemmFwdRest"
+CK = "ConvHipImplicitGemmGroupFwdXdlops"
+WINOGRAD = "ConvBinWinogradRxSf3x2"
 FOLDER = REPOSITORY / os.environ.get("MIGRATOR_REAL_MIOPEN", "build/real-miopen")
 CK_PREFIX = "ConvHipImplicitGemm"
 KERNEL_TABLE = """CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name TEXT, kernel_args TEXT,
@@ -128,3 +131,12 @@ def _text(lines, with_ck):
         if items:
             text += f"{key_of(line)}={';'.join(items)}\n"
     return text
+
+
+def receipt_logs(project):
+    return project.logs("*.log")
+
+
+def receipt_classes(project):
+    (history,) = project("history", "--json", "--db", project.db).json["dbs"]
+    return {receipt["class"] for receipt in history["receipts"]}
