@@ -5,6 +5,7 @@ Set HISTORY_SEEDS to a range such as `100-2000` for a longer search.
 
 import os
 import shutil
+from copy import deepcopy
 from random import Random
 
 import pytest
@@ -26,6 +27,7 @@ WEIGHTS = {
     "verify_on_a_bad_build": 0.5,
     "refresh": 4,
     "bring_back_old_files": 1,
+    "draft_import": 3,
     "adopt": 1,
     "change_policy": 1,
     "switch_branch": 3,
@@ -43,9 +45,11 @@ class History:
         self.random = random
         self.model = model.Model(project)
         self.branch, self.other_branch = "main", "topic"
+        self.day = 0
+        self.imports = {}
         db = reference.Db("", "")
         for key in random.sample(world.KEYS, 6):
-            world.tune(db, key, random)
+            world.tune(db, key, random, self.day)
         world.write_db(project, db)
         self.first_texts = project.texts()
         (project.root / "signers").write_text(lab.signers)
@@ -73,7 +77,10 @@ class History:
         else:
             for outcome in result.json["dbs"][0]["outcomes"]:
                 if outcome["result"] == "applied":
-                    self._require_evidence(self.model.apply(expected, outcome["id"]))
+                    before = deepcopy(expected)
+                    changed = self.model.apply(expected, outcome["id"])
+                    self._require_evidence(changed)
+                    _require_no_older_time(before, expected, changed, outcome["id"] in self.imports)
         assert self.model.read().tables() == expected.tables()
 
     def land(self):
@@ -90,7 +97,8 @@ class History:
             self.model.revert(expected, id)
         found = self.model.read()
         assert found.tables()[0] == expected.tables()[0]
-        assert model.used_configs(found) == model.used_configs(expected)
+        if id not in self.imports:
+            assert model.used_configs(found) == model.used_configs(expected)
 
     def retract(self):
         if receipts := self.project.state("receipts/*"):
@@ -101,15 +109,46 @@ class History:
             shutil.rmtree(self.random.choice(receipts))
 
     def refresh(self):
+        self.day += 1
         db = self.model.read()
         for key in self.random.sample(world.KEYS, self.random.randint(1, 3)):
             if self.random.random() < 0.25 and len(db.tables()[0]) > 3:
                 db.finds[0].pop(key, None)
             else:
-                world.tune(db, key, self.random)
+                world.tune(db, key, self.random, self.day)
         world.write_db(self.project, db)
         if self.random.random() < 0.7:
             self.adopt()
+
+    def draft_import(self):
+        self.day += 1
+        tuned = reference.Db("", "")
+        for key in self.random.sample(world.KEYS, self.random.randint(1, 4)):
+            world.tune(tuned, key, self.random, self.day)
+        folder = self.project.root.with_name(f"tuning-{self.day}")
+        folder.mkdir()
+        for ending, text in zip(("ufdb", "udb"), world.texts_of(tuned), strict=True):
+            (folder / f"gfx942130.HIP.3_6_0.{ending}.txt").write_text(text)
+        self.project("new", f"Day {self.day}", "--from-user-db", folder)
+        (path,) = self.project.root.glob(f"migrations/*_day_{self.day}.toml")
+        self.imports[path.stem] = self.model.read().finds[0]
+
+    def require_applied_imports(self, project):
+        """What an applied import wrote is there, unless a gate or another tuning has taken it."""
+        (status,) = project("status", "--json").json["dbs"]
+        db = reference.Db(*project.texts())
+        for migration in status["migrations"]:
+            if migration["state"] == "applied" and migration["id"] in self.imports:
+                for note in self.model.notes(migration["id"]):
+                    for key, line in note["lines"].items():
+                        self._require_entry(db.finds[0].get(key, {}), key, line, migration["id"])
+
+    def _require_entry(self, now, key, line, id):
+        """No rule touches the naive solver, and it has no config."""
+        if line["new"].get("Naive") in (None, line["old"].get("Naive"), now.get("Naive")):
+            return
+        then = model.times_on(self.imports[id].get(key, {})) | model.times_on(line["new"])
+        assert model.times_on(now) - then, (id, key)
 
     def bring_back_old_files(self):
         self.project.write(*self.first_texts)
@@ -139,11 +178,13 @@ class History:
         if self.project.git(how, theirs, check=False).code == 0:
             assert self.model.read().tables() == model.merged(*sides)
             return
-        # As the driver's message says, all of the DB's files come from one side.
+        # As the driver's message says: all of the DB's files from one side, `adopt` and `apply`.
         files = [path.relative_to(self.project.root) for path in self.project.dbs.glob("gfx*")]
         self.project.git("checkout", theirs, "--", "migrate.toml", *files)
         self.project.git("add", "-A")
         self.project.git("-c", "core.editor=true", how, "--continue")
+        self.adopt()
+        self.apply()
 
     def _merge_base(self):
         return self.project.git("merge-base", "HEAD", self.other_branch).out.strip()
@@ -165,6 +206,19 @@ class History:
             assert has_failed or has_passed, (key, solver)
 
 
+def _require_no_older_time(before, after, changed, is_import):
+    """An import may join older times. Nothing may join newer ones."""
+    for key, solver in changed:
+        old_line = before.finds[0].get(key, {})
+        new_line = after.finds[0].get(key, {})
+        if solver not in new_line:
+            continue
+        (time,) = model.times_on({solver: new_line[solver]})
+        if time not in model.times_on(old_line) and (is_import or solver in old_line):
+            newest = max(map(world.day_of, model.times_on(old_line)), default=0)
+            assert world.day_of(time) >= newest, (key, solver)
+
+
 @pytest.mark.parametrize("seed", range(FIRST_SEED, LAST_SEED + 1))
 def test_a_random_history(project, machine, tmp_path, seed):
     # Plain files, so that git itself can show each side of a merge.
@@ -180,4 +234,6 @@ def test_a_random_history(project, machine, tmp_path, seed):
         copy = tmp_path / "copy"
         shutil.rmtree(copy, ignore_errors=True)
         shutil.copytree(project.root, copy, ignore=shutil.ignore_patterns(".git"))
+        history.require_applied_imports(project)
         ObedientUser(Project(copy), lab).reach_green()
+        history.require_applied_imports(Project(copy))

@@ -168,7 +168,8 @@ def test_relaxing_the_asm_gate_restores_only_forward_and_backward_on_its_own_evi
     assert project.status(ASM)["state"] == "applied"
     assert project.status("0009")["state"] == "pending"
     assert "no evidence" in project.refusal()
-    assert "an entry that it writes fails afterwards" in project.verify(machine, code=1).text
+    project.verify(machine, code=1)
+    assert project.status("0009")["refusal"] == "failing-additions"
 
     machine.build({6: RELAXED_ASM_GATE})
     machine.install_rocm("10.2.0", "23")

@@ -22,12 +22,17 @@ Action = Literal[
     # Of a find entry that stays as it is, and has to pass: past a gate, or as a line's new winner.
     "spared",
     "promoted",
+    # Of a find entry that stays as it is, while the config that it shares is written.
+    "sharing",
     # Of a perf entry alone.
     "config-dropped",
     "config-added",
     # Of an entry in either file.
     "deduplicated",
 ]
+
+# Whole lines, by file and key.
+SeenLines = dict[tuple[str, str], str]
 
 
 class EntryName(NamedTuple):
@@ -183,6 +188,15 @@ class RecordChange:
             self._winners = winner(self.before), winner(self.after)
         return self._winners
 
+    def brings_back_a_time(self, now: dict[str, Entry]) -> bool:
+        """Whether undoing it would put a measurement on the line that is not there `now`."""
+        for action, solver in self.differences:
+            is_gone = action == "removed" and solver not in self.renames
+            is_replaced = action == "changed" and self.is_new_measurement(solver)
+            if (is_gone or is_replaced) and now.get(solver) != self.before[solver]:
+                return True
+        return False
+
     def lost_winner(self) -> Entry | None:
         """The fastest entry, if the line loses it."""
         old, _ = self.winners
@@ -246,6 +260,18 @@ class ChangeSet:
             for solver in line.changed_repeats():
                 entries.append(EntryChange("deduplicated", *line.name(solver)))
         return tuple(entries)
+
+    @property
+    def config_writes(self) -> list[EntryChange]:
+        """The entries that it adds, and whose config it writes too."""
+        written = set()
+        for line in self.perf_lines:
+            for action, solver in line.differences:
+                if action != "removed":
+                    written.add((line.key, solver))
+        return (
+            [change for change in self.entries if change.perf_entry in written] if written else []
+        )
 
     @cached_property
     def find_count(self) -> int:

@@ -1,10 +1,10 @@
 """Editing one find entry, and keeping the perf-db in step with it."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
-from migrator.changes.changeset import EntryName
+from migrator.changes.changeset import EntryChange, EntryName
 from migrator.changes.merge import with_item
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import LineChange
@@ -108,6 +108,21 @@ def move_config(db: Database, key: str, solver: str, to: str) -> None:
         perf.edit(perf_key, lambda record: with_item(record, copy.item))
     else:
         perf.edit(perf_key, lambda record: renamed(record, solver, to))
+
+
+def sharing_entries(db: Database, changes: Collection[EntryChange]) -> list[EntryChange]:
+    """The find entries of `db` that use a config which these changes write, and are not added."""
+    added = {change.name for change in changes if change.action == "added"}
+    sharing = {}
+    for change in changes:
+        if change.action not in ("added", "config-added") or not change.config:
+            continue
+        perf_key, solver = change.perf_entry
+        for file, key in db.find_keys(perf_key):
+            name = EntryName(file, key, solver)
+            if name not in added and solver in db.files[file].entries(key):
+                sharing[name] = EntryChange("sharing", *name, change.config)
+    return list(sharing.values())
 
 
 class Returns:

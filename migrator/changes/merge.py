@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
 
+from migrator.changes.tunings import is_retuned
 from migrator.dbfiles.edited_file import EditedFile
+from migrator.dbfiles.keys import is_perf_key
 from migrator.dbfiles.records import (
     Record,
     entries_on,
@@ -94,7 +96,7 @@ def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[EditedFile, list[
         )
         for occurrence, (base_line, our_line, their_line) in enumerate(versions):
             merged, line_conflicts = merge_lines(base_line, our_line, their_line)
-            conflicts += line_conflicts
+            conflicts += line_conflicts or _two_tunings(key, base_line, our_line, their_line)
             if occurrence == 0 and not merged:
                 result.edit(key, lambda record: record.with_items(()))
                 break
@@ -116,6 +118,18 @@ def merge_texts(base: Text, ours: Text, theirs: Text) -> tuple[EditedFile, list[
 def with_item(record: Record, item: str, model: tuple[str, ...] = ()) -> Record:
     """Add an item: between the neighbours that it has in `model`, and there in the usual order."""
     return record.with_items(_inserted(list(record.items), item, model))
+
+
+def _two_tunings(key: str, base: str, ours: str, theirs: str) -> list[Conflict]:
+    """Where each side has times that the other lacks, a merge would rank one among the other."""
+    known = list(entries_on(base).values())
+    our_line = entries_on(ours)
+    their_line = entries_on(theirs)
+    if is_perf_key(key) or not is_retuned(our_line, [*known, *their_line.values()]):
+        return []
+    if not is_retuned(their_line, [*known, *our_line.values()]):
+        return []
+    return [Conflict(key, "the times", ";".join(items_on(ours)), ";".join(items_on(theirs)))]
 
 
 def _lines(text: Text, key: str) -> list[str]:

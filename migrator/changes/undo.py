@@ -6,8 +6,8 @@ from attrs import Factory, define
 
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.changes.edits import Returns
-from migrator.changes.line_history import LineHistory
 from migrator.changes.merge import merge_lines
+from migrator.changes.tunings import Removals
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile, LineChange
 from migrator.dbfiles.keys import perf_key_of
@@ -38,7 +38,7 @@ def rewind(db: Database, changes: ChangeSet) -> Database | None:
 
 
 def undo(
-    db: Database, changes: ChangeSet, already_undone: set[EntryName], history: LineHistory
+    db: Database, changes: ChangeSet, already_undone: set[EntryName], history: Removals
 ) -> Undone:
     """For a DB that has changed since."""
     undone = Undone(db.fork())
@@ -46,10 +46,10 @@ def undo(
     for line in changes.find_lines:
         if line.file not in db.files:
             left_alone.add((line.file, line.key))
-        elif history.was_pruned(db, line):
+        elif history.was_pruned(line.file, line.key, db.files[line.file].entries(line.key)):
             undone.pruned.append(line.key)
             left_alone.add((line.file, line.key))
-        elif blocked := _in_the_way(db, changes, line, already_undone):
+        elif blocked := _in_the_way(db, changes, line, already_undone, history):
             undone.blocked += blocked
             left_alone.add((line.file, line.key))
     for file in filter(is_find_file, changes.lines.keys() & db.files.keys()):
@@ -66,13 +66,21 @@ def undo(
 
 
 def _in_the_way(
-    db: Database, changes: ChangeSet, line: RecordChange, already_undone: set[EntryName]
+    db: Database,
+    changes: ChangeSet,
+    line: RecordChange,
+    already_undone: set[EntryName],
+    history: Removals,
 ) -> list[EntryName]:
-    """The entries of a find line that have other values now, or another config."""
+    """The entries of a find line that have other values now, another config, or newer rivals."""
     after = _without_entries(line.line_after, line.file, already_undone)
     before = _without_entries(line.line_before, line.file, already_undone)
     _, conflicts = merge_lines(after, db.files[line.file].first_line(line.key), before)
     solvers = [conflict.solver for conflict in conflicts]
+    now = db.files[line.file].entries(line.key)
+    to_undo = RecordChange(line.file, line.key, before, after)
+    if not solvers and to_undo.brings_back_a_time(now) and history.was_retuned(line, now):
+        solvers = to_undo.changed_solvers()
     for _, solver in line.differences:
         config = changes.configs.get((line.key, solver))
         if not config or line.name(solver) in already_undone:

@@ -47,6 +47,11 @@ class Entry(NamedTuple):
         return time
 
     @property
+    def is_timed(self) -> bool:
+        """Real DBs hold times of zero and less, which nobody measured."""
+        return (self.time or 0) > 0
+
+    @property
     def workspace(self) -> int | None:
         text = self._field(1)
         if text.isascii() and text.isdigit() and len(text) <= 20:

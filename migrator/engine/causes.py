@@ -5,7 +5,7 @@ from statistics import median
 
 from migrator.engine.context import DbContext
 from migrator.engine.summary import Cause, CitedReceipt
-from migrator.engine.winners import slowdowns
+from migrator.engine.winners import lost_winners, slowdowns, slower_lines
 from migrator.planning.planner import Planner
 from migrator.planning.thresholds import NearThreshold
 from migrator.state.events import Event, evidence_class, is_carried
@@ -13,8 +13,9 @@ from migrator.state.events import Event, evidence_class, is_carried
 
 def cause_of(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
     """`on_base` has watched the thresholds in the DB as it was."""
-    lost = slowdowns(db.ledger.changes_of(event).find_lines)
-    known = [slowdown for slowdown in lost if slowdown is not None]
+    lines = db.ledger.changes_of(event).find_lines
+    lost = lost_winners(lines, {})
+    known = slowdowns([*lost, *slower_lines(lines)])
     near: list[NearThreshold] = []
     if on_base and event.kind == "apply":
         for migration in on_base.migrations:

@@ -160,6 +160,7 @@ class DbContext:
             why_unverifiable=why_unverifiable,
             promoted=promoted,
             is_shown_right=self._is_shown_right,
+            first_seen=lambda migration: self.receipts.first_seen(migration.checksum, self.terms),
         )
 
     def _is_shown_right(self, value: RightValue) -> bool:

@@ -11,7 +11,7 @@ from migrator.engine.context import DbContext
 from migrator.engine.notes import plan_notes, require_no_clash
 from migrator.engine.plan_warnings import plan_warnings
 from migrator.engine.summary import DbDelta, summarise
-from migrator.engine.winners import doomed_entries, successions
+from migrator.engine.winners import doomed_entries, lost_winners
 from migrator.planning.plan import KeptEntry, MigrationPlan
 from migrator.planning.planner import Planner
 from migrator.planning.thresholds import NearThreshold
@@ -77,16 +77,14 @@ def preview(db: DbContext, ids: Sequence[str], out: Path | None) -> DbPlan:
 def _planned(
     planner: Planner, plan: MigrationPlan, later: Sequence[MigrationPlan]
 ) -> PlannedMigration:
-    lost = list(successions(plan.changes.find_lines))
-    doomed = doomed_entries(later) if lost else {}
-    successors = [line.name(successor.solver) for line, _, successor in lost if successor]
+    lost = lost_winners(plan.changes.find_lines, doomed_entries(later) if plan.changes else {})
     return PlannedMigration(
         id=plan.migration.id,
         title=plan.migration.title,
         entries=plan.changes.find_count,
         perf_entries=plan.changes.perf_count,
         winners_lost=len(lost),
-        successors_doomed=sum(successor in doomed for successor in successors),
+        successors_doomed=sum(loss.doomed_by is not None for loss in lost),
         hindrance=plan.refusal.text if plan.refusal else None,
         notes=(*plan_notes(plan), *plan_warnings(plan)),
         undecided=() if plan.lacks_a_fact else tuple(plan.undecided),

@@ -18,7 +18,15 @@ from migrator.engine.consistency import (
     newly_missing_configs,
     newly_repeated_solvers,
 )
-from migrator.engine.winners import LostWinner, WonBack, lost_winners, won_back
+from migrator.engine.winners import (
+    LostWinner,
+    WonBack,
+    lost_winners,
+    slowdowns,
+    slower_lines,
+    unmeasured_winners,
+    won_back,
+)
 from migrator.planning.thresholds import NearThreshold
 
 SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
@@ -117,8 +125,9 @@ class DbDelta:
     `failing` counts, for each receipt behind the `causes`, the entries that failed StaticFDBSync
     before and after. `removed_outside` counts, by migration, its entries that went with no record,
     and `changed_by_hand` the other such changes, if no new measurement came with them.
-    `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new. A DB that `is_new` had no
-    file in the base.
+    The slowdowns are those of the `lost_winners` and of the `slower_lines`, which keep theirs.
+    `unmeasured_winners`, `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new. A DB
+    that `is_new` had no file in the base.
     """
 
     db: str
@@ -132,6 +141,8 @@ class DbDelta:
     median_slowdown: float | None
     worst_slowdown: float | None
     slowdown_histogram: dict[str, int]
+    slower_lines: tuple[LostWinner, ...] = ()
+    unmeasured_winners: tuple[str, ...] = ()
     missing_perf: tuple[str, ...]
     repeated: tuple[str, ...] = ()
     lines_with_repeats: int = 0
@@ -142,6 +153,12 @@ class DbDelta:
     receipts: tuple[CitedReceipt, ...] = ()
     is_new: bool = False
     changes: tuple[EntryDelta, ...]
+
+    @property
+    def losses(self) -> list[LostWinner]:
+        """The lines that have lost their winner or got slower, by their slowdown."""
+        losses = [*self.lost_winners, *self.slower_lines]
+        return sorted(losses, key=lambda loss: -(loss.slowdown or 0))
 
 
 def summarise(
@@ -154,7 +171,8 @@ def summarise(
     changes = tuple(_entry_deltas(lines, authors))
     find_lines = [line for line in lines if is_find_file(line.file)]
     lost = lost_winners(find_lines, doomed)
-    slowdowns = [entry.slowdown for entry in lost if entry.slowdown is not None]
+    slower = slower_lines(find_lines)
+    ratios = slowdowns([*lost, *slower])
     repeats = newly_repeated_solvers(lines)
     files = sorted({*before.files, *after.files})
     return DbDelta(
@@ -163,9 +181,11 @@ def summarise(
         unexplained=sum(change.migration is None for change in changes),
         emptied_keys=tuple(line.key for line in find_lines if not line.after),
         lost_winners=tuple(lost),
-        median_slowdown=median(slowdowns) if slowdowns else None,
-        worst_slowdown=max(slowdowns, default=None),
-        slowdown_histogram=_histogram(slowdowns),
+        median_slowdown=median(ratios) if ratios else None,
+        worst_slowdown=max(ratios, default=None),
+        slowdown_histogram=_histogram(ratios),
+        slower_lines=tuple(slower),
+        unmeasured_winners=tuple(unmeasured_winners(find_lines, authors)),
         missing_perf=tuple(map(str, newly_missing_configs(before, after, lines))),
         repeated=tuple(map(str, repeats)),
         lines_with_repeats=line_count(repeats),

@@ -267,7 +267,8 @@ def _confirmation(db: DbContext, plan: MigrationPlan, checked: CheckedReceipt) -
     spared = sum(change.action == "spared" for change in changes)
     if changes != plan.to_confirm:  # It was tested without some of the others.
         entries = sum(
-            is_find_file(c.file) and c.action not in ("spared", "promoted") for c in changes
+            is_find_file(c.file) and c.action not in ("spared", "promoted", "sharing")
+            for c in changes
         )
     note = unverifiable_note(plan) if plan.unverifiable else None
     return Confirmation(

@@ -1,13 +1,14 @@
 """What a change costs at run time. MIOpen uses a line's fastest entry, its *winner*."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from math import inf
 
 from attrs import frozen
 
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
+from migrator.changes.tunings import is_retuned
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.records import Entry, renames, speed_rank
+from migrator.dbfiles.records import renames, speed_rank
 from migrator.engine.authors import Authors
 from migrator.planning.plan import MigrationPlan
 from migrator.rules.migration import Migration
@@ -17,7 +18,7 @@ from migrator.support.words import counted
 
 @frozen
 class LostWinner:
-    """A line whose fastest entry is removed, and what takes its place.
+    """A line whose fastest entry is removed or slower, and its fastest entry now.
 
     `slowdown` is None without a successor or a usable time. `doomed_by` is the pending migration
     that would remove the successor too.
@@ -61,42 +62,39 @@ def doomed_entries(plans: Iterable[MigrationPlan]) -> dict[EntryName, str]:
     return doomed
 
 
-def successions(
-    lines: Iterable[RecordChange],
-) -> Iterator[tuple[RecordChange, Entry, Entry | None]]:
-    """Each line that loses its winner, with that entry and its successor."""
-    for line in lines:
-        if old := line.lost_winner():
-            yield line, old, line.winners[1]
-
-
 def lost_winners(
     lines: Iterable[RecordChange], doomed: Mapping[EntryName, str]
 ) -> list[LostWinner]:
-    """Worst first."""
-    lost = []
-    for line, old, new in successions(lines):
-        if new is None:
-            lost.append(LostWinner(line.key, old.solver, old.time, None, None, None, naive=False))
+    """The lines whose fastest entry is removed, worst first."""
+    return _worst_first(_succession(line, doomed) for line in lines if line.lost_winner())
+
+
+def slower_lines(lines: Iterable[RecordChange]) -> list[LostWinner]:
+    """The lines that keep their winner's solver, and whose best time rises. Worst first."""
+    slower = []
+    for line in lines:
+        old, new = line.winners
+        if old and new and not line.lost_winner() and (_slowdown(old.time, new.time) or 0) > 1:
+            slower.append(_succession(line, {}))
+    return _worst_first(slower)
+
+
+def slowdowns(losses: Iterable[LostWinner]) -> list[float]:
+    """A refresh may put a faster entry in a lost winner's place, which is no slowdown."""
+    return [loss.slowdown for loss in losses if loss.slowdown and loss.slowdown >= 1]
+
+
+def unmeasured_winners(lines: Iterable[RecordChange], authors: Authors) -> list[str]:
+    """The entries that newly win their line with a time of zero or less, and by no migration."""
+    found = []
+    for line in lines:
+        new = line.winners[1]
+        if not new or new.is_timed or new.time is None or not line.is_new_measurement(new.solver):
             continue
-        lost.append(
-            LostWinner(
-                key=line.key,
-                solver=old.solver,
-                time=old.time,
-                successor=new.solver,
-                successor_time=new.time,
-                slowdown=_slowdown(old.time, new.time),
-                naive=new.solver.startswith("ConvDirectNaive"),
-                doomed_by=doomed.get(line.name(new.solver)),
-            )
-        )
-    return sorted(lost, key=lambda entry: (-entry.severity, entry.key))
-
-
-def slowdowns(lines: Iterable[RecordChange]) -> list[float | None]:
-    """The `slowdown` of each lost winner, in any order."""
-    return [new and _slowdown(old.time, new.time) for _, old, new in successions(lines)]
+        was_timed = new.solver not in line.before or line.before[new.solver].is_timed
+        if was_timed and not authors.of(line, new.solver):
+            found.append(f"{line.name(new.solver)} ({new.time:g} ms)")
+    return found
 
 
 def won_back(lines: Iterable[RecordChange], authors: Authors) -> list[WonBack]:
@@ -106,7 +104,9 @@ def won_back(lines: Iterable[RecordChange], authors: Authors) -> list[WonBack]:
         if not any(action != "removed" for action, _ in line.differences):
             continue
         old, new = line.winners
-        if not new or not line.is_new_measurement(new.solver) or not authors.of(line, new.solver):
+        if not new or not new.is_timed or not line.is_new_measurement(new.solver):
+            continue
+        if not authors.of(line, new.solver):
             continue
         if old is None:
             won.append(WonBack(line.key, new.solver, new.time, None, None))
@@ -121,7 +121,8 @@ def too_slow(migration: Migration, changes: ChangeSet) -> Refusal | None:
     limit = migration.max_slowdown
     if limit is None or limit == inf:
         return None
-    over = [lost for lost in lost_winners(changes.find_lines, {}) if lost.severity > limit]
+    losses = [*lost_winners(changes.find_lines, {}), *slower_lines(changes.find_lines)]
+    over = _worst_first(loss for loss in losses if loss.severity > limit)
     if not over:
         return None
     worst = over[0]
@@ -141,13 +142,13 @@ def winners_still_lost(records: Iterable[ChangeSet], db: Database) -> list[LostW
     for changes in records:
         for line in changes.find_lines:
             known = earliest.get((line.file, line.key))
-            if known is None or _is_retuned(known.ending_in(line.line_before)):
+            if known is None or is_retuned(line.before, known.before.values()):
                 earliest[line.file, line.key] = line
     lines = []
     for (file, key), line in earliest.items():
         if file in db.files:
             until_now = line.ending_in(db.files[file].first_line(key))
-            if not _is_retuned(until_now):
+            if not is_retuned(until_now.after, line.before.values()):
                 lines.append(until_now)
     by_key = {lost.key: lost for lost in lost_winners(lines, {})}
     return list(by_key.values())
@@ -160,6 +161,22 @@ def _slowdown(old: float | None, new: float | None) -> float | None:
     return new / old
 
 
-def _is_retuned(line: RecordChange) -> bool:
-    old_times = {entry.time for entry in line.before.values()}
-    return any(entry.time not in old_times for entry in line.after.values())
+def _succession(line: RecordChange, doomed: Mapping[EntryName, str]) -> LostWinner:
+    old, new = line.winners
+    assert old
+    if new is None:
+        return LostWinner(line.key, old.solver, old.time, None, None, None, naive=False)
+    return LostWinner(
+        key=line.key,
+        solver=old.solver,
+        time=old.time,
+        successor=new.solver,
+        successor_time=new.time,
+        slowdown=_slowdown(old.time, new.time),
+        naive=new.solver.startswith("ConvDirectNaive"),
+        doomed_by=doomed.get(line.name(new.solver)),
+    )
+
+
+def _worst_first(losses: Iterable[LostWinner]) -> list[LostWinner]:
+    return sorted(losses, key=lambda loss: (-loss.severity, loss.key))

@@ -128,7 +128,9 @@ class CheckedReceipt:
             return _unusable(f"{ENTRIES_FILE}: {error}")
         if receipt.format == 1 and not standard.is_format_1:
             receipt = self._upgrade(receipt)
-        return METHODS[receipt.method].judge(receipt, self.files.logs, self._db, standard)
+        verdict = METHODS[receipt.method].judge(receipt, self.files.logs, self._db, standard)
+        verdict.claims = receipt.all_claims
+        return verdict
 
     def _why_not_accepted(self, terms: Terms) -> str | None:
         policy = terms.policy

@@ -18,32 +18,37 @@ _ACTIONS = frozenset(get_args(Action))
 
 
 def split_off(receipt: Receipt) -> tuple[Receipt, bytes]:
-    """Claims with the same entries share a list. A row is a list's changes to one line."""
-    numbers: dict[tuple[EntryChange, ...], int] = {}
+    """Claims with the same entries share a list. A row is a line's changes, or its text."""
+    numbers: dict[tuple[tuple[EntryChange, ...], tuple[tuple[str, str, str], ...]], int] = {}
 
     def by_number(claim: Claim) -> Claim:
         if not claim.entries:
             return claim
-        number = numbers.setdefault(claim.entries, len(numbers) + 1)
-        return evolve(claim, entries=(), count=len(claim.entries), list_=number)
+        number = numbers.setdefault((claim.entries, claim.seen), len(numbers) + 1)
+        return evolve(claim, entries=(), seen=(), count=len(claim.entries), list_=number)
 
     summary = _with_claims(receipt, by_number)
-    rows = []
-    for entries, number in numbers.items():
+    rows: list[list[object]] = []
+    for (entries, seen), number in numbers.items():
         for (file, key), changes in groupby(entries, attrgetter("file", "key")):
             cells = [(c.action, c.solver, c.config, c.workspace) for c in changes]
-            rows.append(json.dumps([number, file, key, cells], separators=(",", ":")) + "\n")
-    return summary, "".join(rows).encode()
+            rows.append([number, file, key, cells])
+        rows += ([number, *line] for line in seen)
+    return summary, "".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows).encode()
 
 
 def rejoined(summary: Receipt, rows: Iterable[bytes], file_name: Callable[[str], str]) -> Receipt:
     """`file_name` gives what a file is called today. Raises ValueError for rows that do not fit."""
     lists: dict[int, list[EntryChange]] = {}
+    seen: dict[int, list[tuple[str, str, str]]] = {}
     try:
         for piece in rows:
             for number, file, key, cells in serial.loads(b"[%b]" % b",".join(piece.splitlines())):
                 entries = lists.setdefault(number, [])
                 line = intern(file_name(file)), intern(key)
+                if isinstance(cells, str):
+                    seen.setdefault(number, []).append((*line, cells))
+                    continue
                 for action, *rest in cells:
                     entries.append(EntryChange(_action(action), *line, *map(intern, rest)))
     except TypeError as error:
@@ -55,7 +60,7 @@ def rejoined(summary: Receipt, rows: Iterable[bytes], file_name: Callable[[str],
         entries = lists.get(claim.list_, ())
         if len(entries) != claim.count:
             raise ValueError(f"the entries of {claim.id} are not all there")
-        return evolve(claim, entries=tuple(entries))
+        return evolve(claim, entries=tuple(entries), seen=tuple(seen.get(claim.list_, ())))
 
     return _with_claims(summary, with_entries)
 

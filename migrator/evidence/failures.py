@@ -54,6 +54,7 @@ CALLED_FOR_BY: dict[Action, frozenset[Check]] = {
     "config-added": frozenset(),
     "spared": frozenset(),
     "promoted": frozenset(),
+    "sharing": frozenset(),
 }
 
 _DESCRIPTIONS = {

@@ -1,6 +1,6 @@
 """A receipt: what one verification on a GPU saw, as an in-toto Statement. It holds no verdict."""
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from migrator.changes.changeset import EntryChange
 from migrator.evidence.host.device import Device
@@ -51,8 +51,9 @@ class Run:
 class Claim:
     """What one migration was planned to change or to spare.
 
-    `listed` counts, by solver, the entries that it takes by an explicit list. As stored, it has in
-    place of its `entries` their `count`, and the number of their `list` in a file of its own.
+    `listed` counts, by solver, the entries that it takes by an explicit list. `seen` are the file,
+    key and text of lines that it asked to have kept. As stored, it has in place of those and its
+    `entries` their `count`, and the number of their `list` in a file of its own.
     """
 
     id: str
@@ -62,12 +63,15 @@ class Claim:
     sweeping: bool = False
     count: int = 0
     list_: int = 0
+    seen: tuple[tuple[str, str, str], ...] = ()
 
     @classmethod
     def of(cls, plan: MigrationPlan) -> "Claim":
         migration = plan.migration
         listed = migration.count_listed(plan.changes.entries)
-        return cls(migration.id, migration.checksum, plan.to_confirm, listed, migration.sweeping)
+        seen = tuple((*place, line) for place, line in plan.seen.items())
+        claim = cls(migration.id, migration.checksum, plan.to_confirm, listed, migration.sweeping)
+        return evolve(claim, seen=seen)
 
 
 @frozen

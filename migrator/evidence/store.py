@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 
 from attrs import Factory, frozen
 
-from migrator.changes.changeset import EntryChange, RightValue
+from migrator.changes.changeset import EntryChange, RightValue, SeenLines
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms, Upgrade
@@ -100,6 +100,16 @@ class ReceiptStore:
                     if c.action == "changed":
                         wrong.add(RightValue(claim.checksum, c.name, c.config, c.old_workspace))
         return right - wrong
+
+    def first_seen(self, checksum: str, terms: Terms) -> SeenLines:
+        """By the oldest receipts of a migration, whether they count or not."""
+        lines: SeenLines = {}
+        for checked in self.intact:
+            if any(claim.checksum == checksum for claim in checked.receipt.all_claims):
+                for claim in checked.verdict(terms).claims:
+                    if claim.checksum == checksum:
+                        lines |= {(file, key): line for file, key, line in claim.seen}
+        return lines
 
     def conflict(self, subject: Subject, terms: Terms) -> Refusal | None:
         """Two accepted runs disagree on one input and toolchain. The later one does not win."""

@@ -1,6 +1,6 @@
 """What a receipt's logs establish, whichever test made them."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -84,7 +84,8 @@ class Verdict:
     `refusals` goes by checksum. A refusal of the `whole` receipt means that nothing is confirmed.
     A method that tests the whole DB gives its `runs`: the input first, then each trial's result.
     `result` is the one among them that shows the confirmed migrations. `right_values` are
-    workspaces that were to be changed, and turned out to be right.
+    workspaces that were to be changed, and turned out to be right. `failing_additions` are entries
+    that a migration was only to add. `claims` are all that it tested, confirmed or not.
     """
 
     whole: Refusal | None = None
@@ -95,6 +96,8 @@ class Verdict:
     runs: list[FailingRun] = Factory(list)
     result: FailingRun | None = None
     right_values: set[RightValue] = Factory(set)
+    failing_additions: list[Failure] = Factory(list)
+    claims: Sequence[Claim] = ()
 
     @property
     def failing(self) -> tuple[int, ...]:

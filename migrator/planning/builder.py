@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 
-from migrator.changes.changeset import ChangeSet, EntryChange, EntryName, RightValue
-from migrator.changes.edits import Clash
+from migrator.changes.changeset import ChangeSet, EntryChange, EntryName, RightValue, SeenLines
+from migrator.changes.edits import Clash, sharing_entries
 from migrator.dbfiles.database import Database
 from migrator.planning.matcher import Matcher
 from migrator.planning.options import PlanOptions
@@ -54,6 +55,7 @@ class PlanBuilder:
             plan.after = self.db
             plan.changes = changes
             plan.promoted = self._options.promoted(self._migration, changes)
+            plan.sharing = sharing_entries(self.db, changes.config_writes)
             self._note_hidden_lines()
         return plan
 
@@ -93,8 +95,24 @@ class PlanBuilder:
     def operations(self) -> Sequence[Operation]:
         return [op for migration in self._matcher.gates.migrations for op in migration.operations]
 
-    def records(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
-        return self._history.changes(migration_id)
+    def records(
+        self, migration_id: str | None = None, with_undone: bool = False
+    ) -> Sequence[ChangeSet]:
+        return self._history.changes(migration_id, with_undone)
+
+    def line_as_first_seen(self, file: str, key: str) -> str:
+        line = self._first_seen.get((file, key), self.original.files[file].first_line(key))
+        self._plan.seen[file, key] = line
+        return line
+
+    @cached_property
+    def _first_seen(self) -> SeenLines:
+        """Its change records stand in for a receipt that is lost."""
+        recorded = {}
+        for changes in reversed(self.records(self._migration.id, with_undone=True)):
+            for line in changes.find_lines + changes.perf_lines:
+                recorded[line.file, line.key] = line.line_before
+        return recorded | self._options.first_seen(self._migration)
 
     def is_gated(self, facts: Facts) -> bool:
         gates = self._fully_relaxed

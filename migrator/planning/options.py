@@ -5,7 +5,7 @@ from typing import Protocol
 
 from attrs import frozen
 
-from migrator.changes.changeset import ChangeSet, EntryChange, RightValue
+from migrator.changes.changeset import ChangeSet, EntryChange, RightValue, SeenLines
 from migrator.dbfiles.records import Entry
 from migrator.rules.migration import Migration
 
@@ -22,7 +22,9 @@ class AppliedHistory(Protocol):
     def is_relaxed(self, migration: Migration, gate: str) -> bool:
         """Whether the migration's relaxation of that gate is in force."""
 
-    def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
+    def changes(
+        self, migration_id: str | None = None, with_undone: bool = False
+    ) -> Sequence[ChangeSet]:
         """Oldest first. Of every migration, unless one is named."""
 
 
@@ -40,6 +42,7 @@ class PlanOptions:
     why_unverifiable: WhyUnverifiable = lambda migration, file, key, entry: None
     promoted: Callable[[Migration, ChangeSet], list[EntryChange]] = lambda migration, changes: []
     is_shown_right: Callable[[RightValue], bool] = lambda value: False
+    first_seen: Callable[[Migration], SeenLines] = lambda migration: {}
     doubted_relaxations: Collection[str] = ()
     whole_effect: bool = False
     watch_thresholds: bool = False

@@ -4,7 +4,7 @@ from collections import Counter
 
 from attrs import Factory, define, frozen
 
-from migrator.changes.changeset import ChangeSet, EntryChange
+from migrator.changes.changeset import ChangeSet, EntryChange, SeenLines
 from migrator.dbfiles.database import Database
 from migrator.rules.migration import Migration
 from migrator.support.refusal import Refusal, RefusalKind
@@ -26,8 +26,9 @@ class MigrationPlan:
 
     `spared` are entries that stay only because it relaxes a gate. `relaxed` counts, by gate, those
     and the entries that it brings back. Where other migrations' relaxations let those in, `proves`
-    holds their checksums. `promoted` are new winners, if its evidence method tests them. With a
-    `refusal` it cannot run, and changes nothing.
+    holds their checksums. `promoted` are new winners, if its evidence method tests them.
+    `sharing` are entries that get a config which was written for another. `seen` are the lines
+    that its receipt is to keep. With a `refusal` it cannot run, and changes nothing.
     """
 
     migration: Migration
@@ -38,6 +39,8 @@ class MigrationPlan:
     relaxed: Counter[str] = Factory(Counter)
     proves: set[str] = Factory(set)
     promoted: list[EntryChange] = Factory(list)
+    sharing: list[EntryChange] = Factory(list)
+    seen: SeenLines = Factory(dict)
     undecided: list[KeptEntry] = Factory(list)
     unverifiable: list[KeptEntry] = Factory(list)
     notes: list[str] = Factory(list)
@@ -46,7 +49,7 @@ class MigrationPlan:
     @property
     def to_confirm(self) -> tuple[EntryChange, ...]:
         """All that needs evidence."""
-        return (*self.changes.entries, *self.spared, *self.promoted)
+        return (*self.changes.entries, *self.spared, *self.promoted, *self.sharing)
 
     @property
     def has_work(self) -> bool:

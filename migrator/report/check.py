@@ -19,6 +19,7 @@ _ENTRIES_LISTED = {
     "gated": 300,
     "failing": 5,
     "hand-edit": 5,
+    "unmeasured": 5,
     "no-config": 5,
     "lost-config": 5,
     "repeated": 5,

@@ -61,6 +61,8 @@ def alarms(delta: DbDelta) -> Iterator[str]:
     """What `check` would find in this change."""
     if delta.changed_by_hand:
         yield f"{counted(delta.changed_by_hand, 'entry')} removed or edited outside the tool"
+    if delta.unmeasured_winners:
+        yield f"{counted(len(delta.unmeasured_winners), 'line')} now won by a time of zero or less"
     if delta.lacks_perf_db:
         yield "the perf-db is missing"
     if delta.missing_perf:
@@ -72,9 +74,14 @@ def alarms(delta: DbDelta) -> Iterator[str]:
 
 def winners_summary(delta: DbDelta) -> Iterator[str]:
     lost = delta.lost_winners
-    if not lost:
+    counts = []
+    if lost:
+        counts.append(f"{counted(len(lost), 'winner')} lost")
+    if delta.slower_lines:
+        counts.append(f"{counted(len(delta.slower_lines), 'line')} slower by a new tuning")
+    if not counts:
         return
-    headline = f"{counted(len(lost), 'winner')} lost"
+    headline = ", ".join(counts)
     if delta.median_slowdown is not None:
         headline += f"; slowdown median {delta.median_slowdown:,.1f}x"
         headline += f", worst {ratio(delta.worst_slowdown)}"
@@ -111,6 +118,8 @@ def histogram_rows(delta: DbDelta) -> Iterator[tuple[str, str, str]]:
 
 
 def succession(lost: LostWinner) -> str:
+    if lost.successor == lost.solver:
+        return f"{lost.solver}, {lost.time:g} -> {lost.successor_time:g} ms"
     text = f"{lost.solver} -> {lost.successor or 'nothing'}"
     if lost.doomed_by:
         text += f", removed next by {lost.doomed_by}"

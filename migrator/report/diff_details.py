@@ -30,8 +30,11 @@ def detail_sections(delta: DbDelta, all_entries: bool) -> Iterator[Section]:
     yield won_back.cut_to(most)
     missing = [[code(entry)] for entry in delta.missing_perf]
     yield table("Without a perf entry", ("Entry",), missing, tuple, folded=True).cut_to(most)
+    unmeasured = [[code(entry)] for entry in delta.unmeasured_winners]
+    title = "Won by a time of zero or less"
+    yield table(title, ("Entry",), unmeasured, tuple, folded=True).cut_to(most)
     if all_entries:
-        yield table("Winners lost", LOSS_HEADINGS, delta.lost_winners, loss_row, folded=True)
+        yield table("Winners lost or slower", LOSS_HEADINGS, delta.losses, loss_row, folded=True)
         changes = sorted(shown_changes(delta), key=lambda change: change.migration is not None)
         columns = ("", "Key", "Solver", "Value", "Migration")
         yield table("Entries", columns, changes, _entry_row, folded=True)
@@ -39,6 +42,8 @@ def detail_sections(delta: DbDelta, all_entries: bool) -> Iterator[Section]:
 
 def loss_row(lost: LostWinner) -> tuple[str, ...]:
     successor = code(lost.successor) if lost.successor else "nothing"
+    if lost.successor == lost.solver:
+        successor = "a slower time"
     if lost.doomed_by:
         successor += f", removed next by {code(lost.doomed_by)}"
     slowdown = ratio(lost.slowdown) if lost.successor else "left empty"

@@ -118,7 +118,7 @@ def _effects(deltas: Sequence[DbDelta]) -> Section:
     for delta in deltas:
         for cause in delta.causes:
             counts = f"{cause.entries:,} find, {cause.perf_entries:,} perf"
-            slowdown = "none"
+            slowdown = "slower times" if cause.worst_slowdown else "none"
             if cause.winners_lost:
                 slowdown = f"{counted(cause.winners_lost, 'winner')} lost"
             if cause.median_slowdown:
@@ -131,7 +131,7 @@ def _effects(deltas: Sequence[DbDelta]) -> Section:
 
 def _worst_shapes(deltas: Sequence[DbDelta]) -> Section:
     """Emptied lines have no slowdown to rank, so they come last."""
-    losses = [(delta.db, lost) for delta in deltas for lost in delta.lost_winners]
+    losses = [(delta.db, lost) for delta in deltas for lost in delta.losses]
     worst = nlargest(_WORST_SHAPES, losses, key=lambda loss: loss[1].slowdown or 0)
     rows = [(code(db), *loss_row(lost)) for db, lost in worst]
     return table("### Worst shapes", ("DB", *LOSS_HEADINGS), rows, tuple)

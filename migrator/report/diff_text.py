@@ -167,14 +167,15 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
         for won in faster if all_entries else faster[:_EXAMPLES]:
             yield f"  {ratio(won.speedup):>9}  {won.key}"
             yield from wrapped(f"{won.previous} -> {won.solver}", " " * 13)
-    if delta.lost_winners:
+    if delta.losses:
         yield ""
         yield from (f"  {sentence}" for sentence in winners_summary(delta))
         yield from table(histogram_rows(delta), "<><", "    ")
-        ranked = [lost for lost in delta.lost_winners if lost.successor]
+        ranked = [lost for lost in delta.losses if lost.successor]
         for lost in ranked if all_entries else ranked[:_EXAMPLES]:
             yield f"  {ratio(lost.slowdown):>9}  {lost.key}"
             yield from wrapped(succession(lost), " " * 13)
+    yield from _examples("Won by a time of zero or less", delta.unmeasured_winners, all_entries)
     yield from _examples("Left empty", delta.emptied_keys, all_entries)
     yield from _examples("Tunable, and newly without a perf entry", delta.missing_perf, all_entries)
     yield from _examples("Newly repeated", delta.repeated, all_entries)

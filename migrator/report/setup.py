@@ -103,5 +103,5 @@ def conflict_lines(name: str, conflicts: Sequence[Conflict]) -> Iterator[Line]:
     yield from wrapped(
         "Next: take all of this DB's files from the side that re-tuned it, "
         "with `git checkout REV -- FILES`. Then run `migrate adopt` and `migrate apply`, "
-        "which removes the gated entries again."
+        "which makes the other side's migrations again."
     )

@@ -5,6 +5,7 @@ import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime, timezone
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
@@ -102,6 +103,13 @@ def changes_since_head(workspace: Workspace, tree: str) -> set[Path]:
         arguments = ("ls-tree", "-r", "-z", "--name-only", "--", tree)
     listing = git(top, *arguments, next_step="Check the repository.")
     return {top / os.fsdecode(name) for name in listing.split(b"\0") if name}
+
+
+def commit_time(workspace: Workspace, revision: str) -> datetime:
+    top = repository_root(workspace.root)
+    arguments = ("log", "-1", "--format=%ct", "--no-show-signature", _commit(top, revision))
+    seconds = git(top, *arguments, next_step="Name a branch, tag or commit.")
+    return datetime.fromtimestamp(int(seconds), timezone.utc)
 
 
 def has_revision(workspace: Workspace, revision: str) -> bool:

@@ -122,8 +122,14 @@ class Ledger:
                 return True
         return any(gate in e.relaxed and migration.checksum in e.proves for e in self.standing())
 
-    def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
-        return list(map(self.changes_of, self.applied(migration_id)))
+    def changes(
+        self, migration_id: str | None = None, with_undone: bool = False
+    ) -> Sequence[ChangeSet]:
+        records = []
+        for event in self.events if with_undone else self.standing():
+            if event.kind == "apply" and migration_id in (None, event.migration):
+                records.append(self.changes_of(event))
+        return records
 
     def changes_of(self, event: Event) -> ChangeSet:
         try:

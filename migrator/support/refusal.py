@@ -6,9 +6,9 @@ from attrs import frozen
 
 
 class RefusalKind(Enum):
-    # The migration cannot be planned.
     """What a refusal is about. Its value shows in JSON."""
 
+    # The migration cannot be planned.
     MISSING_FACT = "missing-fact"
     CLASH = "clash"
     READ_ONLY = "read-only"
@@ -23,6 +23,7 @@ class RefusalKind(Enum):
     WRONG_DEVICE = "wrong-device"
     NOT_NEEDED = "not-needed"
     FAILS_AFTERWARDS = "fails-afterwards"
+    FAILING_ADDITIONS = "failing-additions"
     UNSOUND_BUILD = "unsound-build"
     NOT_COVERED = "not-covered"
     UNUSABLE_RECEIPT = "unusable-receipt"

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Collection
+from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ _TYPE_NAMES = {
     str: "a quoted string",
     int: "a whole number",
     bool: "true or false",
+    datetime: "a date and time with no quotes, such as 2027-02-01T09:30:00Z",
     dict: "a table",
     list: "a list",
 }

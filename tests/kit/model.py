@@ -4,6 +4,7 @@ Its notes on what was applied are files in the repository, so they follow branch
 """
 
 import json
+import os
 import time
 from copy import deepcopy
 
@@ -31,8 +32,10 @@ class Model:
         """Change `db` as one migration does. Returns the find entries that changed."""
         before = deepcopy(db)
         migrations = world.migrations_in(self._project)
-        (operation,) = migrations[id]
-        if operation["kind"] == "restore":
+        (operation,) = migrations.get(id, [{"kind": "import"}])
+        if operation["kind"] == "import":
+            self._import(db, id)
+        elif operation["kind"] == "restore":
             self._restore(db, operation)
         elif id == "0006_relative":
             self._add_to_workspaces(db, id)
@@ -44,7 +47,9 @@ class Model:
             old = before.finds[0].get(key, {})
             new = db.finds[0].get(key, {})
             if old != new:
-                configs = _configs(db, key) | _configs(before, key)
+                configs = _configs(db, key)
+                if operation["kind"] != "import":
+                    configs |= _configs(before, key)
                 lines[key] = {"old": old, "new": dict(new), "configs": configs}
         self._note(id=id, lines=lines)
         return [(key, solver) for key, line in lines.items() for solver in _changed(line)]
@@ -55,10 +60,25 @@ class Model:
             for key, line in note["lines"].items():
                 solvers = [solver for solver in _changed(line) if (key, solver) not in done]
                 done.update((key, solver) for solver in solvers)
-                if not self._was_pruned(db, key) and _is_as_left(db, key, line, solvers):
-                    for solver in solvers:
-                        _put_back(db, key, line, solver)
+                if self._was_pruned(db, key) or not _is_as_left(db, key, line, solvers):
+                    continue
+                if _returns_a_time(db, key, line, solvers) and self._has_new_times(db, key, line):
+                    continue
+                for solver in solvers:
+                    _put_back(db, key, line, solver)
         self._note(id=id, undoes=[note["name"] for note in self.notes(id)])
+
+    def _import(self, db, id):
+        """It writes the rows of its change record. `History` says which those may be."""
+        *_, record = sorted(self._project.state(f"changes/*-apply-{id}-*"), key=os.path.getmtime)
+        for row in record.read_text().splitlines():
+            if row.startswith("=== "):
+                table = db.finds[0] if "fdb" in row else db.perf
+            elif row.startswith("@@"):
+                line = table.setdefault(row.rpartition(" ")[2], {})
+            elif row.startswith("+"):
+                solver, _, value = row[1:].partition(":")
+                line[solver] = value
 
     def _restore(self, db, operation):
         seen = set()
@@ -94,13 +114,15 @@ class Model:
         return not db.finds[0].get(key) and bool(left - removed)
 
     def _was_retuned(self, db, key, line):
-        old_times = {_time(value) for value in line["old"].values()}
+        has_other_config = _configs(db, key).get("A") not in (None, line["configs"].get("A"))
+        return has_other_config or self._has_new_times(db, key, line)
+
+    def _has_new_times(self, db, key, line):
+        old_times = times_on(line["old"]) | times_on(line["new"])
         for other in (note["lines"][key] for note in self.notes() if key in note["lines"]):
             for solver in other["old"].keys() - other["new"].keys() - line["old"].keys():
                 old_times.add(_time(other["old"][solver]))
-        if not {_time(value) for value in db.finds[0].get(key, {}).values()} <= old_times:
-            return True
-        return _configs(db, key).get("A") not in (None, line["configs"].get("A"))
+        return not times_on(db.finds[0].get(key, {})) <= old_times
 
     def _note(self, **note):
         name = str(time.time_ns())
@@ -124,6 +146,16 @@ def merged(base, ours, theirs):
 
 def used_configs(db):
     return {(entry["key"], entry["solver"]): entry["config"] for entry in db.entries()}
+
+
+def times_on(line):
+    return set(map(_time, line.values()))
+
+
+def _returns_a_time(db, key, line, solvers):
+    old = {solver: line["old"][solver] for solver in solvers if solver in line["old"]}
+    now = db.finds[0].get(key, {})
+    return bool(times_on(old) - times_on(line["new"]) - times_on(now))
 
 
 def _changed(line):

@@ -42,8 +42,8 @@ def migrations_in(project):
     return {id: [operation] for id, operation in MIGRATIONS.items() if id in ids}
 
 
-def tune(db, key, random):
-    """Give a key a line with new times. A config that is there mostly stays."""
+def tune(db, key, random, day):
+    """Give a key a line with new times, which end in the `day`. A config mostly stays."""
     solvers = [solver for solver in ("A", "B", "W", "V") if random.random() < 0.7]
     solvers += [random.choice(["Old", "New"]), "Naive"][random.randrange(2) :]
     configs = db.perf.setdefault(reference.describe(key)["perf_key"], {})
@@ -52,19 +52,28 @@ def tune(db, key, random):
         workspace = OLD_WORKSPACE
         if solver == "V" and random.random() < 0.4:
             workspace = NEW_WORKSPACE
-        db.finds[0][key][solver] = f"{random.randrange(1, 10**6)},{workspace},{ALGORITHM}"
+        time = f"{random.randrange(1, 10**6)}.{day:03}"
+        db.finds[0][key][solver] = f"{time},{workspace},{ALGORITHM}"
         if solver in TUNABLE and (solver not in configs or random.random() < 0.3):
             configs[solver] = random.choice(["good", "fine", "bad"])
 
 
+def day_of(time):
+    return int(time.partition(".")[2])
+
+
 def write_db(project, db):
+    project.write(*texts_of(db))
+
+
+def texts_of(db):
     texts = []
     for table in db.tables():
         lines = []
         for key, items in sorted(table.items()):
             lines.append(f"{key}={';'.join(map(':'.join, items.items()))}\n")
         texts.append("".join(lines))
-    project.write(*texts)
+    return texts
 
 
 class Lab:

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from migrator.changes.changeset import EntryName
 from migrator.dbfiles.keys import perf_key_of
+from migrator.dbfiles.names import is_find_file
 from migrator.engine import consistency
 from migrator.engine.checks.db import main_file
 from migrator.engine.checks.finding import Finding, unless_strict
@@ -14,6 +15,7 @@ from migrator.engine.comparison import BaseComparison
 from migrator.engine.context import DbContext
 from migrator.engine.hints import DRAFT_AND_VERIFY
 from migrator.engine.last_test import has_every_config
+from migrator.engine.winners import unmeasured_winners
 from migrator.support.words import counted
 
 
@@ -31,6 +33,7 @@ def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Fi
     db = comparison.now
     before = comparison.base.database
     yield from _repeats(db, consistency.newly_repeated_solvers(comparison.lines), strict)
+    yield from _unmeasured_winners(comparison, strict)
     if has_every_config(db):
         return
     if not consistency.lacks_perf_db(db.database):
@@ -40,6 +43,26 @@ def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Fi
         yield from _missing_configs(db, missing, strict)
     elif not consistency.lacks_perf_db(before):
         yield _no_perf_db(db, strict)
+
+
+def _unmeasured_winners(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
+    """Real DBs hold hundreds already, so only new ones count."""
+    db = comparison.now
+    lines = (line for line in comparison.lines if is_find_file(line.file))
+    if entries := unmeasured_winners(lines, comparison.authors):
+        yield Finding(
+            kind="unmeasured",
+            db=db.name.base,
+            severity=unless_strict(strict),
+            message=f"{counted(len(entries), 'line')} now won by a time of zero or less",
+            next_step=(
+                "Nobody measured that, and MIOpen picks it over every real time. "
+                "Tune those shapes again or put their old lines back, "
+                f"then run `migrate adopt --db {db.name.base}`."
+            ),
+            file=main_file(db),
+            items=tuple(entries),
+        )
 
 
 def _no_perf_db(db: DbContext, strict: bool) -> Finding:

@@ -38,7 +38,9 @@ class _UnknownHistory:
     def is_relaxed(self, migration: Migration, gate: str) -> bool:
         return True
 
-    def changes(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
+    def changes(
+        self, migration_id: str | None = None, with_undone: bool = False
+    ) -> Sequence[ChangeSet]:
         return ()
 
 

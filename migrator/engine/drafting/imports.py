@@ -2,13 +2,15 @@
 
 import bz2
 from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
 from attrs import Factory, define
 
 from migrator.changes.changeset import RecordChange
-from migrator.changes.line_history import LineHistory
+from migrator.changes.tunings import Removals, is_retuned
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
 from migrator.dbfiles.names import DbFiles, is_find_file
@@ -23,11 +25,12 @@ from migrator.errors import InputError
 from migrator.rules.expressions.facts import DbFacts, Facts, MissingFact, Undecided
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import PLACEHOLDER
-from migrator.rules.operations.measurements import Lines, is_measured
+from migrator.rules.operations.import_entries import NO_MEASUREMENT
+from migrator.rules.operations.measurements import BASELINE_MARK, Lines, is_well_formed
 from migrator.rules.operations.perf_entries import match_config, users_of
 from migrator.rules.selector import Selector
 from migrator.state import disk
-from migrator.state.git import workspace_at
+from migrator.state.git import commit_time, workspace_at
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.limits import LARGEST_PLAIN_FILE
 from migrator.support.words import listed
@@ -37,14 +40,22 @@ _NO_MIGRATIONS = MigrationGraph(())
 
 @define
 class ImportDraft:
-    """The lines to import, by DB and by file, and how many entries were left out, by reason."""
+    """The lines to import, by DB and by file, and how many entries were left out, by reason.
 
+    `baseline` holds, by file, what the DB has on those lines now.
+    """
+
+    measured: datetime
     files: dict[str, dict[str, Lines]] = Factory(dict)
+    baseline: dict[str, Lines] = Factory(dict)
     left_out: Counter[str] = Factory(Counter)
 
     def add(self, db: Database, file: str, key: str, entry: Entry) -> None:
         lines = self.files.setdefault(db.name.base, {}).setdefault(file, {})
         lines.setdefault(key, {})[entry.solver] = entry
+        self._keep_line(db, file, key)
+        if is_find_file(file):
+            self._keep_line(db, db.name.perf_file, perf_key_of(key) or "")
 
     def add_with_config(self, db: Database, file: str, facts: Facts) -> None:
         self.add(db, file, facts.key, facts.entry)
@@ -60,13 +71,17 @@ class ImportDraft:
                     count += sum(map(len, lines.values()))
         return count
 
+    def _keep_line(self, db: Database, file: str, key: str) -> None:
+        if file in db.files and (entries := db.files[file].entries(key)):
+            self.baseline.setdefault(file, {})[key] = entries
+
 
 def from_user_dbs(
     workspace: Workspace, place: Path, selection: Selection, selector: Selector
 ) -> ImportDraft:
     """Only a DB's own GPU can measure for it, so one that borrows a DB brings nothing."""
     pairs = find_user_dbs([place]).pairs
-    draft = ImportDraft()
+    draft = ImportDraft(datetime.now(timezone.utc))
     used = []
     for files in workspace.select(selection):
         own = [pair for pair in pairs if pair.name.is_same_gpu(files.name)]
@@ -91,31 +106,34 @@ def from_user_dbs(
 def from_revision(
     workspace: Workspace, revision: str, selection: Selection, selector: Selector
 ) -> ImportDraft:
-    draft = ImportDraft()
     with workspace_at(workspace, revision) as earlier:
+        draft = ImportDraft(commit_time(workspace, revision))
         base = Base.of(earlier)
         for files in workspace.select(selection):
             comparison = BaseComparison(DbContext(workspace, files, _NO_MIGRATIONS), base)
             if comparison.has_same_bytes:
                 continue
+            removals = Removals(comparison.now.ledger.changes())
             for line in comparison.lines:
                 if is_find_file(line.file) and line.file in comparison.now.raw:
-                    _add_lost_entries(draft, comparison, line, selector)
+                    _add_lost_entries(draft, comparison, removals, line, selector)
     return draft
 
 
 def write_import(workspace: Workspace, title: str, draft: ImportDraft, source: str) -> str:
     folder = next_id(workspace, title)
-    names = []
     disk.make_folder(workspace.migrations / folder)
-    for files in draft.files.values():
+
+    def written(files: dict[str, Lines], mark: str = "") -> Iterator[str]:
         for file, lines in sorted(files.items()):
+            name = f"{folder}/{file.removesuffix('.txt')}{mark}.txt"
             data = _text_of(lines)
             if len(data) > LARGEST_PLAIN_FILE:
-                file += ".bz2"
+                name += ".bz2"
                 data = bz2.compress(data)
-            disk.replace_file(workspace.migrations / folder / file, data)
-            names.append(f"{folder}/{file}")
+            disk.replace_file(workspace.migrations / name, data)
+            yield f"    {quoted(name)},"
+
     rows = [
         f"reason = {quoted(f'Drafted from {source}. {PLACEHOLDER} these entries are wanted.')}",
         f"archs = {quoted_list(draft.files)}",
@@ -123,8 +141,13 @@ def write_import(workspace: Workspace, title: str, draft: ImportDraft, source: s
         "[[op]]",
         'kind = "import"',
         "files = [",
-        *(f"    {quoted(name)}," for name in names),
+        *(row for files in draft.files.values() for row in written(files)),
         "]",
+        "# The DB's lines as they stood. One that has been tuned again since is left out.",
+        "baseline = [",
+        *written(draft.baseline, BASELINE_MARK),
+        "]",
+        f"measured = {draft.measured.isoformat()}",
     ]
     return write_migration(workspace, title, "\n".join(rows) + "\n")
 
@@ -172,19 +195,23 @@ def _is_new(db: Database, file: str, facts: Facts) -> bool:
 
 
 def _add_lost_entries(
-    draft: ImportDraft, comparison: BaseComparison, line: RecordChange, selector: Selector
+    draft: ImportDraft,
+    comparison: BaseComparison,
+    removals: Removals,
+    line: RecordChange,
+    selector: Selector,
 ) -> None:
     """As in a `restore`, an old time cannot be ranked against new ones."""
     db = comparison.now.database
     db_facts = DbFacts(db.name, comparison.now.settings.memory_bytes)
     selected = _selected(draft, db_facts, comparison.base.database, line.file, line.key, selector)
     lost = [facts for facts in selected if facts.entry.solver not in line.after]
-    if not line.after and len(lost) < len(line.before):
+    if removals.was_pruned(line.file, line.key, line.after, line.before):
         draft.left_out["pruned since"] += len(lost)
         return
-    is_retuned = LineHistory(()).was_retuned(db, line)
+    is_newer = is_retuned(line.after, removals.tuning_of(line.file, line.key, line.before))
     for facts in lost:
-        if is_retuned or db.config(line.key, facts.entry.solver) not in ("", facts.find_config()):
+        if is_newer or db.config(line.key, facts.entry.solver) not in ("", facts.find_config()):
             draft.left_out["re-tuned since"] += 1
         else:
             draft.add_with_config(db, line.file, facts)
@@ -203,10 +230,12 @@ def _selected(
         except Undecided as doubt:
             _count_doubt(draft, doubt)
             continue
-        if parse_key(key) and is_measured(entry):
-            selected.append(facts)
-        else:
+        if not parse_key(key) or not is_well_formed(entry):
             draft.left_out["with an unreadable key or value"] += 1
+        elif not entry.is_timed:
+            draft.left_out[f"since {NO_MEASUREMENT}"] += 1
+        else:
+            selected.append(facts)
     return selected
 
 

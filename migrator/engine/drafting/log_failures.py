@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from migrator.dbfiles.names import DbName, discover
+from migrator.dbfiles.names import DbName, discover, parse_db_name
 from migrator.engine.pasted import rejected_config, unquoted
 from migrator.errors import InputError
 from migrator.evidence.causes import cause_in, known_cause_in
+from migrator.evidence.checked_receipt import CheckedReceipt, Terms
 from migrator.evidence.failures import OF_THE_RUN, Check, Failure
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, is_report, read_report
 from migrator.evidence.parts import unloaded_part
@@ -50,13 +51,18 @@ def failures_by_db(
 
 
 def _read_failures(workspace: Workspace, path: Path) -> _Found:
-    text = unquoted(_log_text(path, workspace.max_unpacked_bytes))
+    additions: _Found = []
+    if (path / RECEIPT_FILE).is_file():
+        text, additions = _in_receipt(workspace, path)
+    else:
+        text = unquoted(_log_text(path, workspace.max_unpacked_bytes))
     console = Console(text)
     if refusal := unloaded_part(console.text):
         next_step = "Such a build rejects good entries. Mend it, and run the test again."
         raise InputError(f"nothing was drafted: {refusal}", next_step, file=path)
     dbs = [files.name for files in discover(workspace.dbs)]
     found = _in_report(text, dbs, path) if is_report(text) else _in_console(console, dbs, path)
+    found += additions
     # The kernel db is not ours.
     found = [(db, failure) for db, failure in found if failure.check is not Check.KERNEL_DB]
     if all(failure.check in OF_THE_RUN for _, failure in found):
@@ -68,13 +74,22 @@ def _log_text(path: Path, limit: int) -> str:
     if path.suffix == ".gz":
         text = b"".join(unpacked(read_packed(path.with_suffix(""), limit), limit, path))
         return decode(text, "replace").strip()
-    if not (path / RECEIPT_FILE).is_file():
-        return decode(read_bytes(path, limit), "replace").strip()
+    return decode(read_bytes(path, limit), "replace").strip()
+
+
+def _in_receipt(workspace: Workspace, path: Path) -> tuple[str, _Found]:
+    """Its log of the DB as it was, and what failed of the entries that were to be added."""
     try:
-        files = read_receipt_files(path.resolve(), limit)
+        files = read_receipt_files(path.resolve(), workspace.max_unpacked_bytes)
     except DamagedReceiptError as error:
         raise InputError(str(error), "Restore it from git.", file=path) from error
-    return "\n".join(files.logs[f"{run.name}.log"].text for run in files.receipt.before)
+    additions: _Found = []
+    db = parse_db_name(files.receipt.db)
+    if db and files.receipt.trials:
+        checked = CheckedReceipt(files, db, lambda receipt: receipt)
+        verdict = checked.verdict(Terms(workspace.settings(db).policy))
+        additions = [(db, failure) for failure in verdict.failing_additions]
+    return "\n".join(files.logs[f"{run.name}.log"].text for run in files.receipt.before), additions
 
 
 def _in_report(text: str, dbs: list[DbName], path: Path) -> _Found:

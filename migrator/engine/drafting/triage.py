@@ -182,7 +182,7 @@ def _answers(db: DbContext, migration: Migration, failure: Failure, facts: Facts
 
 def _sets_required_workspace(db: DbContext, failure: Failure) -> bool:
     """A `set` that matches an entry explains nothing if it leaves a wrong value there."""
-    if not failure.required or not holds(db, failure):
+    if not failure.required or db.name.hip_find_file not in db.raw:
         return True
     entries = db.planner.sequence()[-1].after.files[db.name.hip_find_file].entries(failure.key)
     return (

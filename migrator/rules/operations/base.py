@@ -67,8 +67,13 @@ class Editor(Protocol):
     def operations(self) -> Sequence["Operation"]:
         """Those of every migration that covers the DB, in order."""
 
-    def records(self, migration_id: str | None = None) -> Sequence[ChangeSet]:
+    def records(
+        self, migration_id: str | None = None, with_undone: bool = False
+    ) -> Sequence[ChangeSet]:
         """What one migration, or every one, has done to the DB, oldest first."""
+
+    def line_as_first_seen(self, file: str, key: str) -> str:
+        """A line as it stood when this migration was first tested. Its receipt will keep it."""
 
     def is_gated(self, facts: Facts) -> bool:
         """Whether any migration removes such an entry. May raise Undecided."""

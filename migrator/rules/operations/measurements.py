@@ -7,13 +7,16 @@ from pathlib import Path
 from attrs import Factory, define
 
 from migrator.dbfiles.keys import is_perf_key, parse_key
-from migrator.dbfiles.names import DbName, user_file
+from migrator.dbfiles.names import DbName, is_find_file, user_file
 from migrator.dbfiles.records import ALGORITHMS, Entry, entries_on
 from migrator.dbfiles.storage.container import unpack
+from migrator.dbfiles.text import Text
 from migrator.errors import InputError
 from migrator.support.limits import DEFAULT_UNPACKED_BYTES
 from migrator.support.reading import read_bytes, sha256
 
+# It stands before `.txt` in the name of a file that holds the lines as they were.
+BASELINE_MARK = ".baseline"
 # By key, then by solver.
 Lines = dict[str, dict[str, Entry]]
 
@@ -24,6 +27,17 @@ class Measurements:
 
     finds: dict[str, Lines] = Factory(lambda: defaultdict(dict))
     configs: Lines = Factory(dict)
+
+    @property
+    def solvers(self) -> set[str]:
+        solvers: set[str] = set()
+        for lines in (*self.finds.values(), self.configs):
+            solvers.update(*lines.values())
+        return solvers
+
+    def lines_of(self, file: str) -> Lines:
+        """Those for one of a DB's files."""
+        return self.finds.get(_backend(file), {}) if is_find_file(file) else self.configs
 
     def digest(self) -> str:
         """Of the entries, and not of their order or line ends."""
@@ -38,18 +52,42 @@ def read_measurements(paths: list[Path]) -> dict[DbName | None, Measurements]:
     """By the GPU that each file's name gives, if it gives one."""
     by_gpu: dict[DbName | None, Measurements] = defaultdict(Measurements)
     for path in paths:
-        known = user_file("".join(path.name.partition("gfx")[1:]))
-        _add_file(by_gpu[known[0] if known else None], path)
+        _add_file(by_gpu[_gpu(path)], path)
     return dict(by_gpu)
 
 
+def read_baseline(paths: list[Path]) -> dict[DbName | None, Measurements]:
+    """These lines come from a DB, so any value will do."""
+    by_gpu: dict[DbName | None, Measurements] = defaultdict(Measurements)
+    for path in paths:
+        baseline = by_gpu[_gpu(path)]
+        text = _text_of(path)
+        for number, key in enumerate(text.keys):
+            lines = baseline.configs if is_perf_key(key) else baseline.finds[_backend(path.name)]
+            lines.setdefault(key, entries_on(text.line(number)))
+    return dict(by_gpu)
+
+
+def _gpu(path: Path) -> DbName | None:
+    name = "".join(path.name.partition("gfx")[1:])
+    known = user_file(name.replace(BASELINE_MARK, ""))
+    return known[0] if known else None
+
+
+def _backend(file: str) -> str:
+    return "OpenCL" if ".OpenCL." in file else "HIP"
+
+
+def _text_of(path: Path) -> Text:
+    return unpack(read_bytes(path, DEFAULT_UNPACKED_BYTES), path, DEFAULT_UNPACKED_BYTES, 1).text
+
+
 def _add_file(measurements: Measurements, path: Path) -> None:
-    text = unpack(read_bytes(path, DEFAULT_UNPACKED_BYTES), path, DEFAULT_UNPACKED_BYTES, 1).text
+    text = _text_of(path)
     if text.ill_formed:
         raise _bad_line(path, text.ill_formed[0], "it is not `key=solver:value;...`")
     if not text.has_records:
         raise InputError("it holds no entry", "Put the measured lines there.", file=path)
-    backend = "OpenCL" if ".OpenCL." in path.name else "HIP"
     for number, key in enumerate(text.keys):
         if not key:
             continue
@@ -63,15 +101,15 @@ def _add_file(measurements: Measurements, path: Path) -> None:
             measurements.configs.setdefault(key, entries)
         elif not parse_key(key):
             raise _bad_line(path, number, f"{key[:200]!r} is neither a find key nor a perf key")
-        elif all(map(is_measured, entries.values())):
-            measurements.finds[backend].setdefault(key, entries)
+        elif all(map(is_well_formed, entries.values())):
+            measurements.finds[_backend(path.name)].setdefault(key, entries)
         else:
             raise _bad_line(
                 path, number, "a find value is not `time,workspace,algorithm`, with no spaces"
             )
 
 
-def is_measured(entry: Entry) -> bool:
+def is_well_formed(entry: Entry) -> bool:
     """Three fields and no space, as MIOpen writes them."""
     is_plain = entry.value.count(",") == 2 and len(entry.value.split()) == 1
     has_algorithm = entry.algorithm in ALGORITHMS

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from migrator.changes import edits
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
-from migrator.changes.line_history import LineHistory
+from migrator.changes.tunings import Removals
 from migrator.rules.expressions.facts import Facts, Undecided
 from migrator.rules.operations.base import Editor, Match, Operation
 from migrator.rules.operations.table import OperationTable
@@ -71,7 +71,7 @@ class Restore(Operation):
             )
 
     def _to_bring_back(self, editor: Editor) -> list[_Removal]:
-        history = LineHistory(editor.records())
+        history = Removals(editor.records())
         chosen = []
         left_out: Counter[str] = Counter()
         for removal in self._still_removed(editor):
@@ -114,13 +114,13 @@ class Restore(Operation):
         return None
 
 
-def _why_outdated(editor: Editor, history: LineHistory, removal: _Removal) -> str | None:
+def _why_outdated(editor: Editor, history: Removals, removal: _Removal) -> str | None:
     """An old time cannot be ranked against new ones, and belongs to the old config."""
     line = removal.line
     # A line that pending migrations have only now emptied was not pruned.
-    if history.was_pruned(editor.original, line):
+    if history.was_pruned(line.file, line.key, editor.original.files[line.file].entries(line.key)):
         return "pruned since"
     has_other_config = editor.db.config(line.key, removal.solver) not in ("", removal.config)
-    if has_other_config or history.was_retuned(editor.db, line):
+    if has_other_config or history.was_retuned(line, editor.db.files[line.file].entries(line.key)):
         return "re-tuned since"
     return None

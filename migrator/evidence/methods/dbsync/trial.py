@@ -5,21 +5,23 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from migrator.changes.changeset import EntryChange, RightValue
-from migrator.evidence.failures import Check, Failure
+from migrator.evidence.failures import Check, Failure, one_for_each_entry
 from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
 from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
 from migrator.evidence.methods.dbsync.run_result import RunResult
 from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim, Trial
 from migrator.evidence.verdict import Partner, Standard
+from migrator.support import words
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
 # These leave an entry as MIOpen reads it, so they depend on no other change to it.
-_UNCHAINED = ("deduplicated", "promoted")
+_UNCHAINED = ("deduplicated", "promoted", "sharing")
 _ANSWERS_A_FAILURE = ("removed", "changed", "config-dropped")
 _ADDS = ("added", "config-added")
 _REMOVES = ("removed", "config-dropped")
+_MOST_NAMED = 10
 _VERBS = {"spared": "spares", "promoted": "makes a line's winner"}
 
 
@@ -99,7 +101,7 @@ class TrialJudge:
 
     @cached_property
     def _failing_after(self) -> dict[KeyAndSolver, Failure]:
-        failures = sorted({failure.identity for failure in self._after.failures})
+        failures = one_for_each_entry(self._after.failures)
         failing = {failure.entry: failure for failure in failures}
         if any(c.action == "config-added" for claim in self._claims for c in claim.entries):
             failing |= {failure.perf_entry: failure for failure in failures if failure.key}
@@ -160,16 +162,24 @@ class TrialJudge:
             return controls.refusal_by_part(solver)
         return controls.refusal_by_part(solver) or list_too_long(solver, listed, allowed)
 
+    def failing_additions(self) -> Iterator[Failure]:
+        """What fails of the claims that only add, each with the config that it was tested with."""
+        for claim in self._claims:
+            if _only_adds(claim):
+                yield from self._failures_of(claim)
+
     def _fails_afterwards(self, claim: Claim) -> Refusal | None:
+        if failures := self._failures_of(claim):
+            count = counted(len(failures), "entry")
+            verb = "fails" if len(failures) == 1 else "fail"
+            text = f"{count} that it writes or keeps {verb} afterwards"
+            text += f": {words.listed(map(str, failures), _MOST_NAMED)}"
+            if _only_adds(claim):
+                return Refusal(RefusalKind.FAILING_ADDITIONS, text)
+            return Refusal(RefusalKind.FAILS_AFTERWARDS, text)
         for change in self._lasting(claim):
-            verb = _VERBS.get(change.action, "writes")
-            failure = self._failing_after.get(change.entry)
-            if change.solver in self._after.unknown_solvers:
-                failure = self._failing_after["", change.solver]
-            if failure:
-                text = f"an entry that it {verb} fails afterwards: {failure}"
-                return Refusal(RefusalKind.FAILS_AFTERWARDS, text)
             if MLIR.solvers.match(change.solver) and not self._standard.is_format_1:
+                verb = _VERBS.get(change.action, "writes")
                 text = f"it {verb} entries of {change.solver}, which the test never examines"
                 return Refusal(RefusalKind.NOT_COVERED, text)
         if not self._new_failures:
@@ -179,6 +189,20 @@ class TrialJudge:
             if failure.perf_entry in touched:
                 return _regression(failure)
         return None
+
+    def _failures_of(self, claim: Claim) -> list[Failure]:
+        """An entry that only shares a config is held against a claim if it passed before."""
+        failures = []
+        for change in self._lasting(claim):
+            if change.solver in self._after.unknown_solvers:
+                failures.append(self._failing_after["", change.solver])
+            elif failure := self._failing_after.get(change.entry):
+                failures.append(failure._replace(config=change.config))
+        sharing = {c.entry: c.config for c in claim.entries if c.action == "sharing"}
+        for failure in self._new_failures:
+            if failure.entry in sharing:
+                failures.append(failure._replace(config=sharing[failure.entry]))
+        return one_for_each_entry(failures)
 
     def _bad_result(self) -> Refusal | None:
         if self._after.error:
@@ -190,8 +214,8 @@ class TrialJudge:
     def _lasting(self, claim: Claim) -> Iterator[EntryChange]:
         """What a claim writes or spares that is still there when the trial's result is tested."""
         for change in claim.entries:
-            takes_away = change.action in ("removed", "config-dropped", "deduplicated")
-            if not takes_away and not self._is_removed(change):
+            has_to_pass = change.action not in (*_REMOVES, "deduplicated", "sharing")
+            if has_to_pass and not self._is_removed(change):
                 yield change
 
     def _is_in_input(self, change: EntryChange) -> bool:
@@ -200,6 +224,10 @@ class TrialJudge:
     def _is_removed(self, change: EntryChange) -> bool:
         chain = self._chains.get(change.entry)
         return chain is not None and chain[-1].change.action in _REMOVES
+
+
+def _only_adds(claim: Claim) -> bool:
+    return all(change.action in (*_ADDS, "sharing") for change in claim.entries)
 
 
 def _regression(failure: Failure) -> Refusal:

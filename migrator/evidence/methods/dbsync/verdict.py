@@ -54,6 +54,7 @@ def judge_dbsync(
         for claim in trial.claims:
             verdict.refusals.pop(claim.checksum, None)
         verdict.refusals |= refusals
+        verdict.failing_additions += judge.failing_additions() if refusals else ()
         if not after.error:
             verdict.runs.append(
                 FailingRun(trial.run.staged, after.real_failures, controls.entries_of)
