@@ -138,7 +138,11 @@ def test_the_workspace_of_format_1_opens_whole_and_takes_new_events(tmp_path, ma
     }
     findings = {(f["kind"], f["migration"]) for f in project("check", "--json").json["findings"]}
     # Its driver's log does not show that the solver ran, which format 1 did not ask for.
+    # Nor did it ask which part of the build the other three's solvers need.
     assert findings == {
+        ("outdated-evidence", "0001_drop"),
+        ("outdated-evidence", "0002_rename"),
+        ("outdated-evidence", "0003_set"),
         ("outdated-evidence", "0006_numerics"),
         ("pending", "0007_list"),
         ("failing", None),

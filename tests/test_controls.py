@@ -1,17 +1,19 @@
 """A broken build rejects entries wholesale, so it must confirm nothing and draft nothing."""
 
 import json
+import re
 
 import pytest
 
-from kit.project import find_line, key, op
-from migrator.evidence.parts import part_of
+from kit.project import edit_json, find_line, key, op
+from migrator.dbfiles.solvers import is_tunable, known_parts
 
 FWD = "ConvHipImplicitGemmGroupFwdXdlops"
 BWD = "ConvHipImplicitGemmGroupBwdXdlops"
 WINOGRAD = "ConvBinWinogradRxSf3x2"
 ASM = "ConvAsm1x1U"
 NAIVE = "ConvDirectNaiveConvFwd"
+NEW = "ConvNew<2-3>"
 LINES = 600
 NO_CK = "'Xdlops' in solver"
 NO_ASSEMBLER = f"solver in {(WINOGRAD, ASM)}"
@@ -39,23 +41,140 @@ def log_of(project, machine, rule, **settings):
     return log
 
 
+def finding_kinds(project, *arguments, code=0):
+    return {f["kind"] for f in project("check", "--json", *arguments, code=code).json["findings"]}
+
+
+def drop_whole(project, machine, solver, *others):
+    """A migration that takes all of a solver, and a build that rejects just those entries."""
+    project.write(find_line(key(1), **dict.fromkeys([solver, *others], 1)))
+    project.migration("0001_a", op(solvers=solver))
+    return machine.build({6: f"solver == '{solver}'"})
+
+
 @pytest.mark.parametrize(
-    ("solver", "part"),
+    ("solver", "parts", "tunable"),
     [
-        ("ConvHipImplicitGemm3DGroupWrwXdlops", "CK"),
-        ("ConvHipImplicitGemmFwdXdlops", "CK"),
-        ("ConvHipImplicitGemmForwardV4R4Xdlops", "general"),
-        ("ConvHipImplicitGemmWrwV4R4Xdlops", "general"),
-        ("ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC", "assembly"),
-        ("ConvWinoFuryRxS<2-3>", "assembly"),
-        ("ConvMPBidirectWinograd<3-3>", "assembly"),
-        ("GemmFwdRest", "GEMM"),
-        ("ConvMlirIgemmFwdXdlops", "MLIR"),
-        ("fft", "general"),
+        ("ConvHipImplicitGemm3DGroupWrwXdlops", ("CK",), True),
+        ("ConvHipImplicitGemmFwdXdlops", ("CK",), True),
+        ("ConvDepthwiseBwdData2D", ("CK",), True),
+        ("ConvHipImplicitGemmForwardV4R4Xdlops", ("none",), True),
+        ("ConvHipImplicitGemmWrwV4R4Xdlops", ("none",), True),
+        ("ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC", ("assembly",), True),
+        ("ConvAsmImplicitGemmGTCDynamicFwdXdlops", ("assembly",), False),
+        ("TransposedConvBinWinoRxS<3-2>", ("assembly",), True),
+        ("TransposedConvWinoFuryRxS<2-3>", ("assembly",), False),
+        ("ConvMPBidirectWinograd<3-3>", ("assembly", "GEMM"), False),
+        ("ConvWinograd3x3MultipassWrW<1-1-7-2>", ("assembly", "GEMM"), False),
+        ("GemmFwdRest", ("GEMM",), False),
+        ("ConvMlirIgemmFwdXdlops", ("MLIR",), True),
+        ("ConvHipConv", ("hipconv",), True),
+        ("fft", ("none",), False),
+        ("ConvAsmNew", (), None),
+        ("GemmFwdRestless", (), None),
     ],
 )
-def test_each_solver_belongs_to_one_part(solver, part):
-    assert part_of(solver).name == part
+def test_what_is_known_of_a_solver(solver, parts, tunable):
+    assert (known_parts(solver), is_tunable(solver)) == (parts, tunable)
+
+
+@pytest.mark.parametrize("solver", ["ConvHipConv", "ConvDepthwiseBwdData2D", NEW, "ConvAsmNew"])
+def test_a_solver_borrows_no_control_from_other_parts(project, machine, solver):
+    project.verify(drop_whole(project, machine, solver, NAIVE, ASM), code=1)
+    project.refusal()
+    assert project.status()["state"] == "pending"
+
+
+@pytest.mark.parametrize(
+    ("others", "code"), [([ASM], 1), (["GemmFwdRest"], 1), ([ASM, "GemmFwdRest"], 0)]
+)
+@pytest.mark.parametrize("solver", ["ConvWinograd3x3MultipassWrW<3-2>", NEW])
+def test_two_parts_need_two_controls(project, machine, solver, others, code):
+    project.configure(f'[solvers]\n"{NEW}" = ["GEMM", "assembly"]')
+    project.verify(drop_whole(project, machine, solver, NAIVE, *others), code=code)
+
+
+def test_a_solver_of_no_known_part_lends_no_control(project, machine):
+    project.verify(drop_whole(project, machine, "fft", NEW), code=1)
+
+
+def test_a_solver_of_no_known_part_is_its_own_control(project, machine):
+    project.write(find_line(key(1), New=1, K=2) + find_line(key(2), New=1))
+    project.migration("0001_a", op(solvers="New", when="n == 1"))
+    project.land(machine.build({6: "solver == 'New' and n == 1"}))
+    assert project.read() == find_line(key(1), K=2) + find_line(key(2), New=1)
+
+
+@pytest.mark.parametrize(("part", "code"), [("CK", 0), ("GEMM", 3)])
+def test_the_lines_that_the_refusal_shows_teach_the_solver(project, machine, part, code):
+    project.verify(drop_whole(project, machine, NEW, FWD), code=1)
+    lines = re.findall("`(.*?)`", project.status()["reason"])
+    project.configure("\n".join(lines).replace("PART", part))
+    project("apply", "--all", code=code)
+    assert (NEW in project.read()) == bool(code)
+
+
+def test_drafting_waits_for_a_solvers_part(project, machine):
+    project.write(find_line(key(1), **{NEW: 1, FWD: 2, NAIVE: 3}))
+    log = log_of(project, machine, f"solver == '{NEW}'")
+    lines = re.findall("`(.*?)`", project.rejects("new", "X", "--from-log", log))
+    project.configure("\n".join(lines).replace("PART", "CK"))
+    project("new", "X", "--from-log", log)
+    project.land(machine)
+    assert NEW not in project.read()
+
+
+@pytest.mark.parametrize("later", ["", f'"{NEW}" = "GEMM"'])
+def test_an_event_keeps_the_solvers_that_were_recorded_with_it(project, machine, later):
+    project.configure(f'[solvers]\n"{NEW}" = "CK"')
+    drop_whole(project, machine, NEW, FWD)
+    project.commit().land(machine)
+    project.configure(f"[solvers]\n{later}")
+    assert finding_kinds(project) == {"outdated-evidence"}
+    assert project.status()["state"] == "applied"
+    assert "evidence" in finding_kinds(project, "--base", "HEAD", code=1)
+
+
+@pytest.mark.parametrize(("before", "after"), [("", '"CK"'), ('"CK"', '"none"'), ('"CK"', "")])
+def test_any_change_to_the_solvers_is_a_weakening(mixed, before, after):
+    mixed.configure("[solvers]\n" + (before and f"ConvNew = {before}"))
+    mixed.commit().configure("[solvers]\n" + (after and f"ConvNew = {after}"))
+    assert "weakened" in finding_kinds(mixed, "--base", "HEAD", "--strict", code=1)
+    for form in ("text", "markdown", "json"):
+        assert "ConvNew" in mixed("diff", "--format", form).out
+
+
+def test_a_new_receipt_never_has_a_part_guessed(project, machine):
+    project.configure(f'[solvers]\n"{NEW}" = "none"')
+    project.land(drop_whole(project, machine, NEW, NAIVE))
+    project.configure()
+    (event,) = project.state("ledger/*apply*")
+    edit_json(event, format=2, policy={})
+    assert "evidence" in finding_kinds(project, code=1)
+
+
+def test_a_taught_solver_is_no_misspelling(mixed):
+    mixed.migration("0001_a", op(solvers="ConvNew"))
+    assert "ConvNew" in mixed("status").err
+    mixed.configure('[solvers]\nConvNew = "CK"')
+    assert "ConvNew" not in mixed("status").err
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'ConvNew = "ck"',
+        "ConvNew = 1",
+        "ConvNew = []",
+        'ConvNew = ["CK", "none"]',
+        'ConvNew = { part = "CK" }',
+        '"ConvNew*" = "CK"',
+        f'{FWD} = "none"',
+    ],
+)
+def test_a_bad_solver_line_is_pointed_at(project, line):
+    project.configure(f'[solvers]\n{BWD} = "CK"\n{line}')
+    assert "migrate.toml:4:" in project.rejects("status")
 
 
 @pytest.mark.parametrize(
@@ -81,6 +200,7 @@ def test_a_whole_solver_can_go_while_the_rest_of_its_part_passes(mixed, machine)
 
 
 def test_entries_that_the_test_skips_are_no_control(project, machine):
+    project.configure('[solvers]\nA = "MLIR"')
     project.write(find_line(key(1), A=1, ConvMlirIgemmFwd=2) + find_line(key(1), Hidden=1))
     project.migration("0001_a", op(solvers="A"))
     assert "A has no control" in project.verify(machine.build({6: "solver == 'A'"}), code=1).text

@@ -96,7 +96,7 @@ def how_to_renew(db: DbContext, event: Event) -> str:
 def _recorded_terms(db: DbContext, event: Event) -> Terms | None:
     if event.id in db.ledger.proposed:
         return db.terms
-    return Terms(event.policy, as_of=event.time) if event.policy else None
+    return Terms(event.policy, event.time, event.format) if event.policy else None
 
 
 def _why_unsupported(db: DbContext, event: Event, terms: Terms) -> Refusal | None:

@@ -8,8 +8,7 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import repeats_on
-from migrator.dbfiles.solvers import is_tunable
-from migrator.evidence.parts import MLIR
+from migrator.dbfiles.solvers import is_mlir, is_tunable
 
 
 def lacks_perf_db(db: Database) -> bool:
@@ -99,6 +98,6 @@ def _needs_config(dbs: Iterable[Database], once_tuned: Set[str]) -> Callable[[st
         known = is_tunable(solver)
         if known is None:
             return solver in once_tuned or any(text.has_solver(solver) for text in perf_texts)
-        return known and not MLIR.solvers.match(solver)
+        return known and not is_mlir(solver)
 
     return needs_config

@@ -34,7 +34,8 @@ def _absent(db: DbContext, migration: Migration, new_solvers: set[str]) -> tuple
         return ()
     files = _files_searched(db, migration)
     solvers = set()
-    for solver in filterfalse(is_known, migration.named_solvers - new_solvers):
+    named = migration.named_solvers.difference(new_solvers, db.settings.policy.solvers)
+    for solver in filterfalse(is_known, named):
         if not any(file.text.has_solver(solver) for file in files):
             solvers.add(solver)
     entries = set()

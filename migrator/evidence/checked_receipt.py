@@ -42,10 +42,12 @@ class Terms(NamedTuple):
     """The terms on which receipts are judged: today's, or those of an earlier time.
 
     With `as_of`, a signature had to hold at that time, and a receipt meets its own format's rules.
+    `format` is that of the event which cites it.
     """
 
     policy: Policy
     as_of: str | None = None
+    format: int = 1
 
 
 class CheckedReceipt:
@@ -76,7 +78,8 @@ class CheckedReceipt:
 
     def verdict(self, terms: Terms) -> Verdict:
         is_format_1 = self.receipt.format == 1 and terms.as_of is not None
-        standard = Standard(terms.policy.max_failing_percent, is_format_1)
+        guesses_parts = max(self.receipt.format, terms.format) < 3 and terms.as_of is not None
+        standard = Standard(terms.policy, is_format_1, guesses_parts)
         if standard not in self._verdicts:
             try:
                 self._verdicts[standard] = self._judge(standard)

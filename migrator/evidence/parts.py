@@ -1,30 +1,16 @@
 """The parts of a MIOpen build. One that is missing rejects every entry of its solvers."""
 
 import re
-from typing import NamedTuple
 
 from migrator.support.refusal import Refusal, RefusalKind
 
-
-class Part(NamedTuple):
-    """A family of solvers that stand or fall together, and what they need of the build."""
-
-    name: str
-    solvers: re.Pattern[str]
-    needs: str = ""
-
-
-CK = Part(
-    "CK",
-    re.compile(
-        r"ConvHipImplicitGemm(?:3D)?(?:Group|F16F8F16)?(?:Fwd|Bwd|Wrw)Xdlops$|ConvDepthwiseFwd2D"
-    ),
-    "its own CK library, libMIOpenCKGroupedConv",
-)
-ASSEMBLY = Part("assembly", re.compile(r"ConvAsm|.*Wino"), "an assembler")
-GEMM = Part("GEMM", re.compile(r"[Gg]emm"), "rocBLAS")
-MLIR = Part("MLIR", re.compile(r"ConvMlir"), "rocMLIR")
-REST = Part("general", re.compile(""))
+# Formats 1 and 2 went by how a name starts, and took any other solver to need no part.
+_GUESSES = {
+    "CK": r"ConvHipImplicitGemm(3D)?(Group|F16F8F16)?(Fwd|Bwd|Wrw)Xdlops$|ConvDepthwiseFwd2D",
+    "assembly": r"ConvAsm|.*Wino",
+    "GEMM": r"[Gg]emm",
+    "MLIR": r"ConvMlir",
+}
 
 _LOADER_WARNINGS = [
     re.compile(warning.replace(" ", r"\s+") + r"[^\r\n]{0,300}")
@@ -36,8 +22,11 @@ _LOADER_WARNINGS = [
 ]
 
 
-def part_of(solver: str) -> Part:
-    return next(part for part in (CK, ASSEMBLY, GEMM, MLIR, REST) if part.solvers.match(solver))
+def guessed_part(solver: str) -> str:
+    for part, pattern in _GUESSES.items():
+        if re.match(pattern, solver):
+            return part
+    return "none"
 
 
 def unloaded_part(log: str) -> Refusal | None:

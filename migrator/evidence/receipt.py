@@ -8,7 +8,7 @@ from migrator.planning.plan import MigrationPlan
 from migrator.state.policy import EvidenceClass
 from migrator.support import serial
 
-RECEIPT_FORMAT = 2
+RECEIPT_FORMAT = 3
 _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 _PREDICATE_TYPE = "urn:migrator:receipt"
 

@@ -79,7 +79,7 @@ class Runner:
             workspace.progress.step(f"{name.base}: {text}")
 
         program = self._program(method, receipt, workspace.max_unpacked_bytes)
-        standard = Standard(workspace.settings(name).policy.max_failing_percent)
+        standard = Standard(workspace.settings(name).policy)
         with TemporaryDirectory(
             prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True
         ) as scratch:

@@ -4,13 +4,16 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import NamedTuple
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, field, frozen
 
 from migrator.changes.changeset import EntryChange, RightValue
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
+from migrator.dbfiles.solvers import known_parts
 from migrator.evidence.failures import Check, Failure, one_for_each_entry
+from migrator.evidence.parts import guessed_part
 from migrator.evidence.receipt import Claim, Receipt
+from migrator.state.policy import Policy
 from migrator.support.reading import sha256
 from migrator.support.refusal import Refusal, RefusalKind
 
@@ -20,11 +23,19 @@ class Standard:
     """The rules that a receipt is held to.
 
     Those of format 1 asked for no control beyond a solver's own entries, ignored the loader's
-    warnings, and took a solver that never ran for one that failed.
+    warnings, and took a solver that never ran for one that failed. Up to format 2, a solver's part
+    was guessed from its name.
     """
 
-    max_failing_percent: float
+    policy: Policy = field(hash=False)
     is_format_1: bool = False
+    guesses_parts: bool = False
+
+    def parts_of(self, solver: str) -> tuple[str, ...]:
+        """Empty if they are not known."""
+        if self.guesses_parts:
+            return (guessed_part(solver),)
+        return self.policy.solvers.get(solver) or known_parts(solver)
 
 
 @frozen(slots=False)

@@ -16,7 +16,7 @@ from migrator.support import serial
 from migrator.support.limits import TOML_BYTES
 from migrator.support.reading import read_text
 
-EVENT_FORMAT = 2
+EVENT_FORMAT = 3
 EventKind = Literal["apply", "clean", "revert", "adopt", "retract"]
 
 

@@ -24,12 +24,14 @@ class Policy:
     """The rules that evidence has to meet.
 
     `signers` is the text of the allowed-signers file, so that an event holds all that judged it.
+    `solvers` gives the parts of the build that each solver needs, if the tool does not know.
     """
 
     accept: tuple[EvidenceClass, ...] = ("hardware",)
     signers: str | None = None
     toolchain: dict[str, str] = Factory(dict)
     max_failing_percent: float = 5
+    solvers: dict[str, tuple[str, ...]] = Factory(dict)
 
     def loosenings(self, earlier: "Policy") -> Iterator[str]:
         """Each way in which it accepts evidence that an earlier one did not."""
@@ -48,6 +50,13 @@ class Policy:
         if self.max_failing_percent > earlier.max_failing_percent:
             limits = f"{earlier.max_failing_percent:g} to {self.max_failing_percent:g}"
             yield f"max_failing_percent has risen from {limits}"
+        # Any change moves entries into or out of a control, and either can make that pass.
+        for solver in earlier.solvers | self.solvers:
+            parts = self.solvers.get(solver)
+            if not parts:
+                yield f"[solvers] no longer lists {solver}"
+            elif parts != earlier.solvers.get(solver):
+                yield f"[solvers] now says that {solver} needs {' and '.join(parts)}"
 
 
 def _rows(signers: str | None) -> set[str]:

@@ -1,6 +1,7 @@
 """The workspace: `migrate.toml` and the folders that it names."""
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
@@ -18,6 +19,7 @@ from migrator.dbfiles.names import (
     parse_db_name,
     plain_arch,
 )
+from migrator.dbfiles.solvers import PARTS, known_parts
 from migrator.errors import InputError
 from migrator.rules.known import known_gates, known_relaxations
 from migrator.state.policy import EVIDENCE_CLASSES, TOOLCHAIN_PARTS, EvidenceClass, Policy
@@ -30,6 +32,7 @@ CONFIG_NAME = "migrate.toml"
 CONFIG_FORMAT = 1
 _POLICY_KEYS = ("accept", "signers", "toolchain", "max_failing_percent")
 _MOST_DEFAULT_JOBS = 4
+_SOLVER_NAME = re.compile(r"[\w<>-]+")
 
 
 class Progress:
@@ -230,10 +233,12 @@ def _visiting(root: Path | None, dbs: Path) -> Workspace:
 def read_workspace(root: Path) -> Workspace:
     config = Table.load(root / CONFIG_NAME)
     config.require_format(CONFIG_FORMAT)
-    config.allow("format", "dbs", "migrations", "state", "max_unpacked_bytes", "evidence", "db")
+    config.allow(
+        "format", "dbs", "migrations", "state", "max_unpacked_bytes", "evidence", "db", "solvers"
+    )
     evidence = config.table("evidence")
     evidence.allow(*_POLICY_KEYS)
-    policy = _policy(evidence, Policy(), root)
+    policy = _policy(evidence, Policy(solvers=_solvers(config.table("solvers"))), root)
     dbs = _path(config, "dbs", root) or root / "dbs"
     return Workspace(
         root=root,
@@ -305,4 +310,24 @@ def _policy(table: Table, inherited: Policy, root: Path) -> Policy:
     toolchain = dict(inherited.toolchain)
     for part in pins.values:
         toolchain[part] = pins.require(part, str)
-    return Policy(accept=accept, signers=signers, toolchain=toolchain, max_failing_percent=percent)
+    return evolve(
+        inherited, accept=accept, signers=signers, toolchain=toolchain, max_failing_percent=percent
+    )
+
+
+def _solvers(table: Table) -> dict[str, tuple[str, ...]]:
+    solvers = {}
+    for solver in table.values:
+        if not _SOLVER_NAME.fullmatch(solver):
+            problem = f"{solver!r} is not a solver's name"
+            raise table.error(solver, problem, "Give one whole name, as the DBs spell it.")
+        parts = tuple(sorted(set(table.strings(solver, PARTS) or ())))
+        if not parts or ("none" in parts and len(parts) > 1):
+            problem = f'{solver} must have its parts, or "none" alone'
+            raise table.error(solver, problem, f"Choose from: {', '.join(PARTS)}.")
+        known = known_parts(solver)
+        if known and set(known) != set(parts):
+            problem = f"{solver} is known to need {' and '.join(known)}"
+            raise table.error(solver, problem, "Remove this line.")
+        solvers[solver] = parts
+    return solvers

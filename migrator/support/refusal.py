@@ -24,6 +24,7 @@ class RefusalKind(Enum):
     NOT_NEEDED = "not-needed"
     FAILS_AFTERWARDS = "fails-afterwards"
     UNSOUND_BUILD = "unsound-build"
+    UNKNOWN_PART = "unknown-part"
     NOT_COVERED = "not-covered"
     UNUSABLE_RECEIPT = "unusable-receipt"
     POLICY = "policy"

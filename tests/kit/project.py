@@ -22,6 +22,7 @@ ELEMENTS = "0001_ck_wrw_element_count"
 BYTES = "0002_ck_byte_span"
 ASM = "0003_asm_gtc_byte_span"
 WRW = "ConvHipImplicitGemmGroupWrwXdlops"
+MADE_UP_SOLVERS = "ABCDKW"
 ALGORITHM = "miopenConvolutionFwdAlgoDirect"
 
 
@@ -112,6 +113,9 @@ class Project:
         return subprocess.run(command, cwd=self.root, capture_output=True, text=True, **options)
 
     def configure(self, text=""):
+        """Unless `text` has its own `[solvers]`, the tests' made-up ones need no part."""
+        if "[solvers]" not in text:
+            text += "\n[solvers]\n" + "\n".join(f'{name} = "none"' for name in MADE_UP_SOLVERS)
         (self.root / "migrate.toml").write_text(f"format = 1\n{text}\n")
 
     def accept(self, *classes):

@@ -9,7 +9,9 @@ from migrator.errors import InputError
 from migrator.evidence.failures import REJECTIONS, Check, Failure
 from migrator.evidence.methods.dbsync.controls import Controls, count_entries, matched_entries
 from migrator.evidence.receipt import Claim
+from migrator.evidence.verdict import Standard
 from migrator.support.reading import StrPath
+from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted
 
 
@@ -42,6 +44,8 @@ def require_sound_build(
         refusal = controls.refusal_by_part(solver) if is_long else controls.refusal(solver)
         if refusal:
             next_step = "Such a build rejects good entries. Mend it, and run the test again."
+            if refusal.kind is RefusalKind.UNKNOWN_PART:
+                next_step = "Then run this command again."
             raise InputError(f"nothing was drafted: {refusal}", next_step, file=path)
     for solver, count in wholesale.most_common():
         if count > controls.longest_list(solver) and not sweeping:
@@ -69,5 +73,5 @@ def _controls(db: DbContext, failures: list[Failure], drafted: list[Failure]) ->
         unmatched=entries - matched_counts,
         failing=Counter(solver for _, solver in rejected - matched),
         unknown_solvers=unknown,
-        max_failing_percent=db.settings.policy.max_failing_percent,
+        standard=Standard(db.settings.policy),
     )

@@ -4,9 +4,9 @@ from collections import Counter
 
 from migrator.changes.changeset import ChangeSet, EntryChange
 from migrator.dbfiles.records import Entry, winner
+from migrator.dbfiles.solvers import is_mlir
 from migrator.evidence.methods.dbsync.method import DbSync
 from migrator.evidence.methods.dbsync.trial import TrialJudge
-from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
@@ -52,7 +52,7 @@ class Retirement(DbSync):
         return None
 
     def promoted(self, changes: ChangeSet) -> list[EntryChange]:
-        return [change for change in _new_winners(changes) if not MLIR.solvers.match(change.solver)]
+        return [change for change in _new_winners(changes) if not is_mlir(change.solver)]
 
     def notes(self, changes: ChangeSet) -> list[str]:
         notes = ["these entries are retired by choice: no test has to fail them"]

@@ -6,12 +6,14 @@ A solver that loses entries needs a *control*: entries that no pending rule matc
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+import tomli_w
 from attrs import frozen
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import ALGORITHMS, items_on
-from migrator.evidence.parts import MLIR, Part, part_of
+from migrator.dbfiles.solvers import PARTS, is_mlir
 from migrator.evidence.receipt import Claim
+from migrator.evidence.verdict import Standard
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
@@ -30,47 +32,61 @@ class Controls:
     unmatched: Mapping[str, int]
     failing: Mapping[str, int]
     unknown_solvers: frozenset[str]
-    max_failing_percent: float
+    standard: Standard
 
     def entries_of(self, solver: str) -> int:
         return self.matched.get(solver, 0) + self.unmatched.get(solver, 0)
 
     def longest_list(self, solver: str) -> int:
         """How many of a solver's entries explicit lists may take, unless they are `sweeping`."""
-        return max(SHORT_LIST, int(self.entries_of(solver) * self.max_failing_percent / 100))
+        share = self.entries_of(solver) * self.standard.policy.max_failing_percent / 100
+        return max(SHORT_LIST, int(share))
 
     def refusal(self, solver: str) -> Refusal | None:
-        """The control is the solver's other entries or, where it has none, its part's."""
+        """The control is the solver's other entries or, where it has none, its parts'."""
         if self.unmatched.get(solver):
             return self.refusal_by_own_entries(solver)
         return self.refusal_by_part(solver)
 
     def refusal_by_own_entries(self, solver: str) -> Refusal | None:
-        return self._judge([solver], solver, part_of(solver))
+        return self._judge([solver], solver, self.standard.parts_of(solver))
 
     def refusal_by_part(self, solver: str) -> Refusal | None:
-        part = part_of(solver)
-        others = [other for other in self.unmatched if other != solver and part_of(other) is part]
-        if any(self.unmatched[other] for other in others):
-            return self._judge(others, f"other {part.name} solvers'", part)
+        """Each part that it needs must have a control. One that is not known has none to lend."""
+        parts = self.standard.parts_of(solver)
+        if not parts and solver not in self.unknown_solvers:
+            return _unknown_part(solver)
+        for part in parts:
+            if refusal := self._refusal_by_others(solver, part):
+                return refusal
+        return None
+
+    def _refusal_by_others(self, solver: str, part: str) -> Refusal | None:
+        others = []
+        for other, entries in self.unmatched.items():
+            if entries and other != solver and part in self.standard.parts_of(other):
+                others.append(other)
+        name = "general" if part == "none" else part
+        if others:
+            return self._judge(others, f"other {name} solvers'", [part])
         if solver in self.unknown_solvers:
             return None
         return Refusal(
             RefusalKind.UNSOUND_BUILD,
-            f"{solver} has no control: no entry of the {part.name} solvers is left to pass, "
-            f"so a gate cannot be told from a broken build{_suspicion(part)}",
+            f"{solver} has no control: no entry of the {name} solvers is left to pass, "
+            f"so a gate cannot be told from a broken build{_suspicion([part])}",
         )
 
-    def _judge(self, solvers: list[str], whose: str, part: Part) -> Refusal | None:
+    def _judge(self, solvers: list[str], whose: str, parts: Iterable[str]) -> Refusal | None:
         entries = sum(self.unmatched.get(solver, 0) for solver in solvers)
         failing = sum(map(self._failing, solvers))
-        if failing * 100 <= self.max_failing_percent * entries:
+        percent = self.standard.policy.max_failing_percent
+        if failing * 100 <= percent * entries:
             return None
         return Refusal(
             RefusalKind.UNSOUND_BUILD,
             f"the build is implausible: it also rejects {failing:,} of the {entries:,} {whose} "
-            f"entries that no pending migration matches, more than {self.max_failing_percent:g}%"
-            f"{_suspicion(part)}",
+            f"entries that no pending migration matches, more than {percent:g}%{_suspicion(parts)}",
         )
 
     def _failing(self, solver: str) -> int:
@@ -105,7 +121,7 @@ def count_entries(db: Database) -> Counter[str]:
     counts: Counter[str] = Counter()
     for names, count in lines.items():
         # A legacy item starts with its algorithm.
-        solvers = [name for name in names - ALGORITHMS if name and not MLIR.solvers.match(name)]
+        solvers = [name for name in names - ALGORITHMS if name and not is_mlir(name)]
         counts.update(dict.fromkeys(solvers, count))
     return counts
 
@@ -126,7 +142,19 @@ def count_unmatched(entries: Counter[str], claims: Iterable[Claim]) -> dict[str,
     return dict(sorted(counts.items()))
 
 
-def _suspicion(part: Part) -> str:
-    if not part.needs:
-        return ""
-    return f"; the {part.name} solvers look broken, so check that the build has {part.needs}"
+def _unknown_part(solver: str) -> Refusal:
+    line = tomli_w.dumps({solver: "PART"}).strip()
+    return Refusal(
+        RefusalKind.UNKNOWN_PART,
+        f"{solver} has no control, as it is not known which part of the build it needs; "
+        f"add the lines `[solvers]` and `{line}` to migrate.toml, "
+        f"where PART is one of {', '.join(PARTS)}",
+    )
+
+
+def _suspicion(parts: Iterable[str]) -> str:
+    text = ""
+    for part in parts:
+        if needs := PARTS.get(part):
+            text += f"; the {part} solvers look broken, so check that the build has {needs}"
+    return text

@@ -10,6 +10,7 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName, is_find_file
 from migrator.dbfiles.records import Entry
+from migrator.dbfiles.solvers import is_mlir
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.methods.dbsync.before import Before
@@ -19,7 +20,6 @@ from migrator.evidence.methods.dbsync.run_result import read_run
 from migrator.evidence.methods.dbsync.stand_ins import with_stand_ins
 from migrator.evidence.methods.dbsync.trial import TrialJudge
 from migrator.evidence.methods.dbsync.verdict import judge_dbsync
-from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim, Receipt, Run, Trial
 from migrator.evidence.verdict import Standard, Verdict
 from migrator.planning.plan import MigrationPlan
@@ -43,7 +43,7 @@ class DbSync(EvidenceMethod):
     trial_judge: ClassVar[type[TrialJudge]] = TrialJudge
 
     def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:
-        if MLIR.solvers.match(entry.solver):
+        if is_mlir(entry.solver):
             return f"DBSync skips MLIR solvers; {_NUMERICS_ROUTE}"
         if ".OpenCL." in file:
             return f"DBSync does not read OpenCL files; {_NUMERICS_ROUTE}"

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from migrator.changes.changeset import EntryChange, RightValue
+from migrator.dbfiles.solvers import is_mlir
 from migrator.evidence.failures import Check, Failure
 from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
 from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
 from migrator.evidence.methods.dbsync.run_result import RunResult
-from migrator.evidence.parts import MLIR
 from migrator.evidence.receipt import Claim, Trial
 from migrator.evidence.verdict import Partner, Standard
 from migrator.support.refusal import Refusal, RefusalKind
@@ -169,7 +169,7 @@ class TrialJudge:
             if failure:
                 text = f"an entry that it {verb} fails afterwards: {failure}"
                 return Refusal(RefusalKind.FAILS_AFTERWARDS, text)
-            if MLIR.solvers.match(change.solver) and not self._standard.is_format_1:
+            if is_mlir(change.solver) and not self._standard.is_format_1:
                 text = f"it {verb} entries of {change.solver}, which the test never examines"
                 return Refusal(RefusalKind.NOT_COVERED, text)
         if not self._new_failures:

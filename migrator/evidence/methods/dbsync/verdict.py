@@ -95,7 +95,7 @@ def _controls(receipt: Receipt, before: Before, standard: Standard) -> Controls:
         unmatched=unmatched,
         failing=_by_solver(before.rejected) - _by_solver(before.rejected & matched),
         unknown_solvers=before.unknown_solvers,
-        max_failing_percent=standard.max_failing_percent,
+        standard=standard,
     )
 
 
