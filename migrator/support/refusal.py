@@ -25,6 +25,7 @@ class RefusalKind(Enum):
     FAILS_AFTERWARDS = "fails-afterwards"
     FAILING_ADDITIONS = "failing-additions"
     UNSOUND_BUILD = "unsound-build"
+    UNKNOWN_PART = "unknown-part"
     NOT_COVERED = "not-covered"
     UNUSABLE_RECEIPT = "unusable-receipt"
     POLICY = "policy"
