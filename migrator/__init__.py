@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from migrator.checks.finding import Finding
     from migrator.commands.adopt import AdoptedDb, Adoption, adopt
     from migrator.commands.apply import Application, apply
     from migrator.commands.check import Check, check
@@ -26,14 +27,14 @@ if TYPE_CHECKING:
     from migrator.commands.status import Status, status
     from migrator.commands.verify import Verification, verify
     from migrator.commands.why import Explanation, why
+    from migrator.drafting.scope import DraftedRule
     from migrator.engine.application import AppliedDb, Outcome
-    from migrator.engine.checks.finding import Finding
-    from migrator.engine.drafting.reach import DraftedRule
-    from migrator.engine.key_story import HeldEntry, KeyStory, PastChange
-    from migrator.engine.preview import DbPlan, PlannedMigration
-    from migrator.engine.queries import DbAnswer, Group, MatchedEntry
-    from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest, MigrationStatus
-    from migrator.engine.summary import (
+    from migrator.engine.status import DbStatus, DisagreeingRuns, LastTest, MigrationStatus
+    from migrator.engine.verify import Confirmation, IssuedReceipt, VerifiedDb
+    from migrator.errors import InputError, MigratorError, WriteError
+    from migrator.planning.plan import KeptEntry
+    from migrator.planning.thresholds import NearThreshold
+    from migrator.review.delta import (
         Cause,
         CitedReceipt,
         Counts,
@@ -42,11 +43,10 @@ if TYPE_CHECKING:
         FileDelta,
         Renaming,
     )
-    from migrator.engine.verification import Confirmation, IssuedReceipt, VerifiedDb
-    from migrator.engine.winners import LostWinner, WonBack
-    from migrator.errors import InputError, MigratorError, WriteError
-    from migrator.planning.plan import KeptEntry
-    from migrator.planning.thresholds import NearThreshold
+    from migrator.review.key_history import HeldEntry, KeyStory, PastChange
+    from migrator.review.preview import DbPlan, PlannedMigration
+    from migrator.review.query import DbAnswer, Group, MatchedEntry
+    from migrator.review.winners import LostWinner, WonBack
     from migrator.sample.demo import Demo, Scene, demo
     from migrator.state.events import Citation, Event
     from migrator.state.policy import Policy
@@ -161,13 +161,13 @@ _HOMES = {
     "commands.verify": ["Verification", "verify"],
     "commands.why": ["Explanation", "why"],
     "engine.application": ["AppliedDb", "Outcome"],
-    "engine.checks.finding": ["Finding"],
-    "engine.drafting.reach": ["DraftedRule"],
-    "engine.key_story": ["HeldEntry", "KeyStory", "PastChange"],
-    "engine.preview": ["DbPlan", "PlannedMigration"],
-    "engine.queries": ["DbAnswer", "Group", "MatchedEntry"],
-    "engine.statuses": ["DbStatus", "DisagreeingRuns", "LastTest", "MigrationStatus"],
-    "engine.summary": [
+    "checks.finding": ["Finding"],
+    "drafting.scope": ["DraftedRule"],
+    "review.key_history": ["HeldEntry", "KeyStory", "PastChange"],
+    "review.preview": ["DbPlan", "PlannedMigration"],
+    "review.query": ["DbAnswer", "Group", "MatchedEntry"],
+    "engine.status": ["DbStatus", "DisagreeingRuns", "LastTest", "MigrationStatus"],
+    "review.delta": [
         "Cause",
         "CitedReceipt",
         "Counts",
@@ -176,8 +176,8 @@ _HOMES = {
         "FileDelta",
         "Renaming",
     ],
-    "engine.verification": ["Confirmation", "IssuedReceipt", "VerifiedDb"],
-    "engine.winners": ["LostWinner", "WonBack"],
+    "engine.verify": ["Confirmation", "IssuedReceipt", "VerifiedDb"],
+    "review.winners": ["LostWinner", "WonBack"],
     "errors": ["InputError", "MigratorError", "WriteError"],
     "planning.plan": ["KeptEntry"],
     "planning.thresholds": ["NearThreshold"],

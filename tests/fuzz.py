@@ -22,11 +22,11 @@ from migrator.dbfiles.records import Entry, parse_record
 from migrator.dbfiles.size_bounds import size_bounds
 from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text, to_text
-from migrator.engine.pasted import subject_of, unquoted
 from migrator.errors import InputError
 from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_kfd, parse_rocminfo
 from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report, read_report
 from migrator.evidence.methods.numerics.driver import driver_arguments
+from migrator.review.why_input import subject_of, unquoted
 from migrator.rules.expressions.compiler import compile_expression
 from migrator.rules.expressions.expression import ExpressionError
 from migrator.rules.expressions.facts import DbFacts, Facts, Undecided

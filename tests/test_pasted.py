@@ -7,8 +7,8 @@ import pytest
 
 from kit import reference
 from kit.project import find_line, key, op, perf_line
-from migrator.engine.driver_commands import keys_of_command
 from migrator.evidence.methods.numerics.driver import driver_arguments
+from migrator.review.logged_commands import keys_of_command
 
 OPTIONS = "convfp16 -n 1 -c 1024 -H 162 -W 92 -k 1024 -y 3 -x 3 -p 1 -q 1 -j 1 -m conv -t 1"
 COMMAND = f"{OPTIONS} -F 1"

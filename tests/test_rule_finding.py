@@ -162,7 +162,7 @@ def test_verify_drafts_the_rule_and_confirms_it(project, machine, entries):
 
 
 def test_a_draft_above_the_size_limit_is_not_written(project, entries, monkeypatch):
-    monkeypatch.setattr("migrator.engine.drafting.writer.TOML_BYTES", 2000)
+    monkeypatch.setattr("migrator.drafting.writer.TOML_BYTES", 2000)
     log = write_log(project, "solver == 'A' and n > 128")
     assert "Write the rule" in project.rejects(
         "new", "A", "--from-log", log, "--list", "--sweeping"

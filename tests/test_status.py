@@ -13,7 +13,7 @@ from migrator.cli.console import Console
 from migrator.commands.status import Status
 from migrator.dbfiles.names import parse_db_name
 from migrator.engine import context
-from migrator.engine.statuses import DbStatus, MigrationStatus
+from migrator.engine.status import DbStatus, MigrationStatus
 from migrator.report.status import status_lines
 from migrator.report.terminal import render
 from migrator.sample.demo import write_sample_workspace

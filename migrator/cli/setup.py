@@ -72,7 +72,7 @@ def git_setup(run: Invocation) -> None:
 @click.argument("file")
 @click.pass_obj
 def git_textconv(run: Invocation, file: str) -> None:
-    from migrator.engine.git_drivers import entry_rows
+    from migrator.commands.git_drivers import entry_rows
 
     try:
         run.console.show(entry_rows(file))
@@ -88,7 +88,7 @@ def git_textconv(run: Invocation, file: str) -> None:
 @click.argument("name")
 @click.pass_obj
 def git_merge(run: Invocation, base: str, ours: str, theirs: str, name: str) -> int:
-    from migrator.engine.git_drivers import merge_files
+    from migrator.commands.git_drivers import merge_files
     from migrator.report.setup import conflict_lines
 
     if conflicts := merge_files(base, ours, theirs, name):

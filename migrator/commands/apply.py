@@ -6,10 +6,10 @@ from attrs import frozen
 
 from migrator.engine.application import AppliedDb, prepare_apply
 from migrator.engine.context import DbContext
-from migrator.engine.executor import Prepared, execute
 from migrator.engine.migrations import load_migrations
 from migrator.engine.name_usage import name_usage
-from migrator.engine.name_warnings import NameUsage, name_warnings
+from migrator.engine.writes import Prepared, execute
+from migrator.review.typos import NameUsage, name_warnings
 from migrator.state.journal import exclusive
 from migrator.state.workspace import Selection, Workspace
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from migrator.engine.checks.finding import Finding
-from migrator.engine.checks.run import check_commit, check_files
-from migrator.engine.checks.user_db import check_user_dbs
+from migrator.checks.finding import Finding
+from migrator.checks.run import check_commit, check_files
+from migrator.checks.user_db import check_user_dbs
 from migrator.engine.migrations import load_migrations
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import StrPath

@@ -2,15 +2,15 @@
 
 from attrs import frozen
 
-from migrator.engine.base import Base, open_base
-from migrator.engine.comparison import BaseComparison
 from migrator.engine.context import DbContext, each_db
 from migrator.engine.db_status import db_status
 from migrator.engine.migrations import load_migrations
-from migrator.engine.statuses import DbStatus, DisagreeingRuns, LastTest
-from migrator.engine.summary import DbDelta
+from migrator.engine.status import DbStatus, DisagreeingRuns, LastTest
 from migrator.engine.survey import surveys_of
-from migrator.engine.weakenings import weakenings
+from migrator.review.base import Base, open_base
+from migrator.review.comparison import BaseComparison
+from migrator.review.delta import DbDelta
+from migrator.review.weakenings import weakenings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 

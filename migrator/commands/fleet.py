@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from migrator.commands.status import status
-from migrator.engine.statuses import DbStatus
+from migrator.engine.status import DbStatus
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 _PRODUCTS = {

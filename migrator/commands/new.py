@@ -5,10 +5,10 @@ from pathlib import Path
 
 from attrs import Factory, frozen
 
-from migrator.engine.drafting import imports
-from migrator.engine.drafting.reach import DraftedRule, drafted_rules
-from migrator.engine.drafting.triage import Options, Triage, triage_log
-from migrator.engine.drafting.writer import SCAFFOLD, draft_text, require_title, write_migration
+from migrator.drafting import imports
+from migrator.drafting.scope import DraftedRule, drafted_rules
+from migrator.drafting.unexplained import Options, Triage, triage_log
+from migrator.drafting.writer import SCAFFOLD, draft_text, require_title, write_migration
 from migrator.engine.typed_rules import selector_of
 from migrator.errors import InputError
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace

@@ -11,9 +11,9 @@ from migrator.engine.cached import ask_each
 from migrator.engine.context import DbContext, each_db
 from migrator.engine.migrations import load_migrations
 from migrator.engine.name_usage import name_usage
-from migrator.engine.name_warnings import NameUsage, name_warnings
 from migrator.engine.out_folder import staging_for
-from migrator.engine.preview import DbPlan, preview
+from migrator.review.preview import DbPlan, preview
+from migrator.review.typos import NameUsage, name_warnings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import StrPath
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from migrator.drafting.log_failures import failures_by_db
 from migrator.engine.context import DbContext, each_db
-from migrator.engine.drafting.log_failures import failures_by_db
-from migrator.engine.queries import DbAnswer, Question, answer
 from migrator.engine.typed_rules import expression_of, selector_of
+from migrator.review.query import DbAnswer, Question, answer
 from migrator.rules.graph import MigrationGraph
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import StrPath

@@ -7,8 +7,8 @@ from attrs import frozen
 
 from migrator.engine.context import DbContext, each_db
 from migrator.engine.migrations import load_migrations
-from migrator.engine.winners import LostWinner, winners_still_lost
 from migrator.evidence.methods.numerics.driver import driver_arguments
+from migrator.review.winners import LostWinner, winners_still_lost
 from migrator.rules.graph import resolve_id
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 

@@ -5,11 +5,11 @@ from functools import partial
 from attrs import frozen
 
 from migrator.changes.changeset import ChangeSet
-from migrator.engine.backing import backing_of
+from migrator.engine.applied import backing_of
 from migrator.engine.context import DbContext
-from migrator.engine.executor import Prepared, execute, writes_to_revert
 from migrator.engine.migrations import load_migrations
-from migrator.engine.reverting import require_no_dependant, require_nothing_retuned, without_events
+from migrator.engine.revert import require_no_dependant, require_nothing_retuned, without_events
+from migrator.engine.writes import Prepared, execute, writes_to_revert
 from migrator.errors import InputError
 from migrator.rules.graph import resolve_id
 from migrator.state.journal import exclusive

@@ -4,11 +4,11 @@ import shlex
 
 from attrs import frozen
 
-from migrator.engine.name_warnings import name_warnings
 from migrator.engine.next_command import next_command
-from migrator.engine.passed_over import passed_over
-from migrator.engine.statuses import DbStatus
+from migrator.engine.status import DbStatus
 from migrator.engine.survey import surveys_of
+from migrator.review.typos import name_warnings
+from migrator.review.unread_files import passed_over
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 

@@ -5,11 +5,11 @@ import os
 from attrs import frozen
 
 from migrator.dbfiles.names import DbFiles
+from migrator.drafting.during_verify import DraftRequest
+from migrator.drafting.writer import require_title
 from migrator.engine.context import DbContext, each_db
-from migrator.engine.drafting.during_verify import DraftRequest
-from migrator.engine.drafting.writer import require_title
 from migrator.engine.migrations import load_migrations
-from migrator.engine.verification import VerifiedDb, require_verifiable, verify_db
+from migrator.engine.verify import VerifiedDb, require_verifiable, verify_db
 from migrator.errors import InputError
 from migrator.evidence import signing
 from migrator.evidence.host.build import require_kernel_db

@@ -6,10 +6,10 @@ from attrs import Factory, evolve, frozen
 
 from migrator.dbfiles.keys import perf_key_of, sizes_of
 from migrator.engine.context import DbContext, each_db
-from migrator.engine.key_story import KeyStory, key_story, keys_with_config
 from migrator.engine.migrations import load_migrations
-from migrator.engine.pasted import RejectedConfig, subject_of
 from migrator.errors import InputError
+from migrator.review.key_history import KeyStory, key_story, keys_with_config
+from migrator.review.why_input import RejectedConfig, subject_of
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 _MOST_KEYS = 3

@@ -5,11 +5,11 @@ from typing import Literal
 
 from attrs import frozen
 
-from migrator.engine.approval import Decision, decide
+from migrator.engine.assessment import Decision, decide
 from migrator.engine.context import DbContext
-from migrator.engine.executor import Prepared, writes_to_apply
-from migrator.engine.hints import RETRACT_COMMAND, need_of
+from migrator.engine.next_step import RETRACT_COMMAND, need_of
 from migrator.engine.notes import plan_notes, require_no_clash
+from migrator.engine.writes import Prepared, writes_to_apply
 from migrator.evidence.methods.registry import METHODS
 from migrator.rules.migration import Migration
 from migrator.state.events import evidence_class, is_carried

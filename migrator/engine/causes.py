@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 
 from migrator.engine.context import DbContext
-from migrator.engine.summary import Cause, CitedReceipt
-from migrator.engine.winners import lost_winners, slowdowns, slower_lines
 from migrator.planning.planner import Planner
 from migrator.planning.thresholds import NearThreshold
+from migrator.review.delta import Cause, CitedReceipt
+from migrator.review.winners import lost_winners, slowdowns, slower_lines
 from migrator.state.events import Event, evidence_class, is_carried
 
 

@@ -27,7 +27,7 @@ from migrator.support.parallel import ordered_map
 from migrator.support.reading import read_bytes
 
 if TYPE_CHECKING:
-    from migrator.engine.backing import Backing
+    from migrator.engine.applied import Backing
 
 T = TypeVar("T")
 

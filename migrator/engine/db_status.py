@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from migrator.engine.approval import Decision, decide, support_for
-from migrator.engine.backing import backing_of
-from migrator.engine.consistency import lacks_perf_db
+from migrator.changes.consistency import lacks_perf_db
+from migrator.engine.applied import backing_of
+from migrator.engine.assessment import Decision, decide, support_for
 from migrator.engine.context import DbContext
-from migrator.engine.hints import need_of
 from migrator.engine.last_test import disagreeing_runs, has_every_config, still_failing
+from migrator.engine.next_step import need_of
 from migrator.engine.notes import unverifiable_note
-from migrator.engine.statuses import DbStatus, MigrationStatus, State
+from migrator.engine.status import DbStatus, MigrationStatus, State
 from migrator.planning.plan import MigrationPlan
 from migrator.rules.migration import Migration
 from migrator.state.events import evidence_class, is_carried

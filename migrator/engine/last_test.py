@@ -7,7 +7,7 @@ from attrs import frozen
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import repeats_on
 from migrator.engine.context import DbContext
-from migrator.engine.statuses import DisagreeingRuns, LastTest, MigrationStatus
+from migrator.engine.status import DisagreeingRuns, LastTest, MigrationStatus
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.disagreements import Disagreement
 from migrator.evidence.failures import Check, Failure, is_same_config, one_for_each_entry

@@ -6,7 +6,7 @@ from itertools import filterfalse
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.solvers import is_known
 from migrator.engine.context import DbContext
-from migrator.engine.name_warnings import Absent, NameUsage
+from migrator.review.typos import Absent, NameUsage
 from migrator.rules.known import is_shipped
 from migrator.rules.migration import Migration
 from migrator.support.words import counted, listed

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from migrator.engine.hints import DRAFT_AND_VERIFY, RETRACT_COMMAND, draft_command, on_dbs
-from migrator.engine.statuses import DbStatus, MigrationStatus
+from migrator.engine.next_step import DRAFT_AND_VERIFY, RETRACT_COMMAND, draft_command, on_dbs
+from migrator.engine.status import DbStatus, MigrationStatus
 from migrator.engine.survey import Survey
 
 

@@ -1,6 +1,6 @@
 """What several commands say of a migration's plan."""
 
-from migrator.engine.hints import MEND_CLASH
+from migrator.engine.next_step import MEND_CLASH
 from migrator.errors import InputError
 from migrator.evidence.methods.registry import METHODS
 from migrator.planning.plan import MigrationPlan

@@ -8,7 +8,7 @@ from migrator.changes.edits import drop_unused_config, put_entries
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import Entry
-from migrator.engine.backing import LastingChange, backing_of, lasting_changes
+from migrator.engine.applied import LastingChange, backing_of, lasting_changes
 from migrator.engine.context import DbContext
 from migrator.evidence.methods.registry import promoted
 from migrator.evidence.pending import Work

@@ -7,8 +7,8 @@ from attrs import frozen
 
 from migrator.dbfiles.names import DbFiles
 from migrator.engine.cached import ask_each
-from migrator.engine.name_warnings import NameUsage
-from migrator.engine.statuses import DbStatus
+from migrator.engine.status import DbStatus
+from migrator.review.typos import NameUsage
 from migrator.state.workspace import Workspace
 
 if TYPE_CHECKING:

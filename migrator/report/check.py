@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from migrator.checks.finding import Finding
 from migrator.commands.check import Check
-from migrator.engine.checks.finding import Finding
 from migrator.report.terminal import Line, Painted, printable, wrapped
 from migrator.state.workspace import relative_path
 from migrator.support.words import counted

@@ -8,9 +8,9 @@ from statistics import median
 from attrs import asdict
 
 from migrator.dbfiles.names import is_find_file
-from migrator.engine.summary import Cause, Counts, DbDelta, EntryDelta
-from migrator.engine.winners import LostWinner
 from migrator.report.terminal import evidence_label
+from migrator.review.delta import Cause, Counts, DbDelta, EntryDelta
+from migrator.review.winners import LostWinner
 from migrator.support.words import counted
 
 SIGNS = {"removed": "-", "added": "+", "changed": "~"}

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-from migrator.engine.summary import DbDelta, EntryDelta
-from migrator.engine.winners import LostWinner, WonBack
 from migrator.report.delta import (
     SIGNS,
     counts_text,
@@ -15,6 +13,8 @@ from migrator.report.delta import (
 )
 from migrator.report.markdown import Section, code, table
 from migrator.report.terminal import short
+from migrator.review.delta import DbDelta, EntryDelta
+from migrator.review.winners import LostWinner, WonBack
 
 LOSS_HEADINGS = ("Slowdown", "Key", "Winner")
 _EXAMPLES = 5

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from heapq import nlargest
 
 from migrator.commands.diff import Diff, MigrationNote, WaitingDb
-from migrator.engine.statuses import DisagreeingRuns, LastTest
-from migrator.engine.summary import CitedReceipt, DbDelta
+from migrator.engine.status import DisagreeingRuns, LastTest
 from migrator.report.delta import (
     alarms,
     backing,
@@ -18,6 +17,7 @@ from migrator.report.delta import (
 from migrator.report.diff_details import LOSS_HEADINGS, detail_sections, loss_row
 from migrator.report.markdown import Section, bullets, code, fenced, fit, link, prose, table
 from migrator.report.terminal import failure_counts
+from migrator.review.delta import CitedReceipt, DbDelta
 from migrator.rules.migration import PLACEHOLDER
 from migrator.support.words import counted, listed
 

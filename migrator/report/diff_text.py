@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from migrator.commands.plan import Plan
-from migrator.engine.preview import DbPlan, PlannedMigration
-from migrator.engine.summary import DbDelta
 from migrator.planning.thresholds import NearThreshold
 from migrator.report.delta import (
     alarms,
@@ -30,6 +28,8 @@ from migrator.report.terminal import (
     table,
     wrapped,
 )
+from migrator.review.delta import DbDelta
+from migrator.review.preview import DbPlan, PlannedMigration
 from migrator.support.words import counted
 
 if TYPE_CHECKING:

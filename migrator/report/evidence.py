@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from migrator.commands.history import DbHistory, History, PastRun
 from migrator.commands.verify import Verification
-from migrator.engine.hints import PIN_OR_RETRACT, draft_command
-from migrator.engine.verification import Confirmation, IssuedReceipt, VerifiedDb
+from migrator.engine.next_step import PIN_OR_RETRACT, draft_command
+from migrator.engine.verify import Confirmation, IssuedReceipt, VerifiedDb
 from migrator.report.terminal import (
     Line,
     Painted,

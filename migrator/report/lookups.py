@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from migrator.commands.fleet import Fleet
 from migrator.commands.why import Explanation
-from migrator.engine.key_story import KeyStory, PastChange
 from migrator.report.terminal import Line, Painted, evidence_label, table
+from migrator.review.key_history import KeyStory, PastChange
 from migrator.support.words import counted
 
 

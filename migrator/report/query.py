@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from migrator.commands.query import Answer
-from migrator.engine.queries import DbAnswer, MatchedEntry
 from migrator.report.terminal import WIDTH, Line, Painted, table, wrapped
+from migrator.review.query import DbAnswer, MatchedEntry
 from migrator.support.words import counted
 
 _MOST_GROUPS = 20

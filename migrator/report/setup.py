@@ -6,7 +6,7 @@ from migrator.changes.merge import Conflict
 from migrator.commands.git_setup import GitSetup
 from migrator.commands.init import Initialised
 from migrator.commands.new import NewMigration
-from migrator.engine.drafting.reach import DraftedRule
+from migrator.drafting.scope import DraftedRule
 from migrator.report.terminal import Line, Painted, entry_counts, wrapped
 from migrator.support.words import counted, listed
 

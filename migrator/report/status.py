@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from math import ceil
 
 from migrator.commands.status import Status
-from migrator.engine.hints import PIN_OR_RETRACT
-from migrator.engine.statuses import DbStatus, MigrationStatus
+from migrator.engine.next_step import PIN_OR_RETRACT
+from migrator.engine.status import DbStatus, MigrationStatus
 from migrator.report.terminal import WIDTH, Line, Painted, evidence_label, wrapped
 from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted, listed

@@ -12,9 +12,9 @@ from migrator.commands.diff import Diff, diff_workspaces
 from migrator.commands.new import NewMigration, new
 from migrator.commands.status import Status, status
 from migrator.commands.verify import Verification, verify
-from migrator.engine.base import Base
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
+from migrator.review.base import Base
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.known import known_gates
 from migrator.sample.devices import MEMORY_BYTES

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 
 import tomli_w
 
-from migrator.changes.line_history import LineHistory
 from migrator.changes.merge import merge_texts
+from migrator.changes.tunings import Removals
 from migrator.changes.undo import rewind, undo
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
@@ -38,7 +38,7 @@ class AppliedHistory:
     def is_relaxed(self, migration, gate):
         return self.has_had(migration)
 
-    def changes(self, migration_id=None):
+    def changes(self, migration_id=None, with_undone=False):
         return [changes for id, changes in self._records if changes and migration_id in (None, id)]
 
 
@@ -82,7 +82,7 @@ def rewound(texts, plan):
 
 def undone(texts, plan):
     """The texts with any plan taken back, from its record, and the entries in the way."""
-    result = undo(_database(texts), stored(plan), set(), LineHistory([]))
+    result = undo(_database(texts), stored(plan), set(), Removals([]))
     return _texts(result.db), result.blocked
 
 

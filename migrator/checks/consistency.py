@@ -1,0 +1,142 @@
+"""`check`'s findings on a DB's content: those that take no GPU."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from attrs import evolve
+
+from migrator.changes import consistency
+from migrator.changes.changeset import EntryName
+from migrator.checks.db import main_file
+from migrator.checks.finding import Finding, unless_strict
+from migrator.dbfiles.keys import perf_key_of
+from migrator.dbfiles.names import is_find_file
+from migrator.engine.context import DbContext
+from migrator.engine.last_test import has_every_config
+from migrator.engine.next_step import DRAFT_AND_VERIFY
+from migrator.review.comparison import BaseComparison
+from migrator.review.winners import unmeasured_winners
+from migrator.support.words import counted
+
+
+def all_inconsistencies(db: DbContext, strict: bool) -> Iterator[Finding]:
+    database = db.database
+    if not has_every_config(db):
+        if consistency.lacks_perf_db(database):
+            yield _no_perf_db(db, strict)
+        missing = consistency.missing_configs(database, _once_tuned(db))
+        yield from _missing_configs(db, missing, strict)
+    yield from _repeats(db, consistency.repeated_solvers(database), strict)
+
+
+def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
+    db = comparison.now
+    before = comparison.base.database
+    yield from _repeats(db, consistency.newly_repeated_solvers(comparison.lines), strict)
+    yield from _unmeasured_winners(comparison, strict)
+    if has_every_config(db):
+        return
+    if not consistency.lacks_perf_db(db.database):
+        missing = consistency.newly_missing_configs(
+            before, db.database, comparison.lines, _once_tuned(db)
+        )
+        yield from _missing_configs(db, missing, strict)
+    elif not consistency.lacks_perf_db(before):
+        yield _no_perf_db(db, strict)
+
+
+def _unmeasured_winners(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
+    """Real DBs hold hundreds already, so only new ones count."""
+    db = comparison.now
+    lines = (line for line in comparison.lines if is_find_file(line.file))
+    if entries := unmeasured_winners(lines, comparison.authors):
+        yield Finding(
+            kind="unmeasured",
+            db=db.name.base,
+            severity=unless_strict(strict),
+            message=f"{counted(len(entries), 'line')} now won by a time of zero or less",
+            next_step=(
+                "Nobody measured that, and MIOpen picks it over every real time. "
+                "Tune those shapes again or put their old lines back, "
+                f"then run `migrate adopt --db {db.name.base}`."
+            ),
+            file=main_file(db),
+            items=tuple(entries),
+        )
+
+
+def _no_perf_db(db: DbContext, strict: bool) -> Finding:
+    return Finding(
+        kind="no-perf-db",
+        db=db.name.base,
+        severity=unless_strict(strict),
+        message="its perf-db is missing, and it has tunable solvers",
+        next_step=f"Add {db.name.perf_file}.bz2, then run `migrate adopt --db {db.name.base}`.",
+        file=main_file(db),
+    )
+
+
+def _missing_configs(
+    db: DbContext, entries: Sequence[EntryName], strict: bool
+) -> Iterator[Finding]:
+    if not entries:
+        return
+    taken_by = _configs_taken(db)
+    by_migration = defaultdict(list)
+    for name in entries:
+        by_migration[taken_by.get((perf_key_of(name.key) or "", name.solver))].append(name)
+    base = db.name.base
+    drop = f"`{DRAFT_AND_VERIFY}`, then `migrate apply --db {base}`"
+    for id, names in by_migration.items():
+        count = counted(len(names), "tunable entry")
+        finding = Finding(
+            kind="no-config",
+            db=base,
+            severity=unless_strict(strict),
+            message=f"{count} with no perf entry",
+            next_step=f"Add their perf entries, or drop them: on {db.name.machine}, run {drop}.",
+            file=main_file(db),
+            items=tuple(map(str, names)),
+        )
+        if id:
+            # One branch dropped an entry with its config, while another added a sibling key.
+            steps = f"`migrate revert {id} --db {base}`, then `migrate apply --db {base}`"
+            finding = evolve(
+                finding,
+                kind="lost-config",
+                migration=id,
+                severity="error",
+                message=f"{count} whose perf entry went with {id}",
+                next_step=f"To bring it back, run {steps}.",
+            )
+        yield finding
+
+
+def _once_tuned(db: DbContext) -> set[str]:
+    changes = (change for record in db.ledger.changes() for change in record.entries)
+    return {change.solver for change in changes if change.config}
+
+
+def _configs_taken(db: DbContext) -> dict[tuple[str, str], str | None]:
+    """By perf key and solver, the migration that removed a config along with another entry."""
+    taken: dict[tuple[str, str], str | None] = {}
+    for event in db.ledger.applied():
+        for change in db.ledger.changes_of(event).entries:
+            if change.action == "removed" and change.config:
+                taken[perf_key_of(change.key) or "", change.solver] = event.migration
+    return taken
+
+
+def _repeats(db: DbContext, entries: Sequence[EntryName], strict: bool) -> Iterator[Finding]:
+    if not entries:
+        return
+    lines = consistency.line_count(entries)
+    yield Finding(
+        kind="repeated",
+        db=db.name.base,
+        severity=unless_strict(strict),
+        message=f"{counted(lines, 'line')} {'repeats' if lines == 1 else 'repeat'} a solver",
+        next_step='Add a migration with one operation, kind = "dedupe". Then verify and apply it.',
+        file=main_file(db),
+        items=tuple(map(str, entries)),
+    )

@@ -1,0 +1,117 @@
+"""`check`'s findings on the workspace as a whole."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from migrator.checks.finding import Finding, Severity, unless_strict
+from migrator.dbfiles.names import DbName
+from migrator.review.unread_files import passed_over
+from migrator.review.weakenings import Weakening
+from migrator.rules.graph import MigrationGraph
+from migrator.state.workspace import Workspace
+from migrator.support.words import counted
+
+_RESTORE_STATE = (
+    "Restore it from git. `migrate retract` and `migrate revert` undo things on the record."
+)
+
+
+def passed_over_findings(workspace: Workspace, strict: bool) -> list[Finding]:
+    findings = []
+    for path, problem, next_step in passed_over(workspace):
+        file = workspace.relative(path)
+        finding = Finding(
+            kind="passed-over",
+            db="",
+            severity=unless_strict(strict),
+            message=problem,
+            next_step=next_step,
+            file=file,
+            items=(file,),
+        )
+        findings.append(finding)
+    return findings
+
+
+def placeholder_reasons(workspace: Workspace, graph: MigrationGraph) -> Iterator[Finding]:
+    for migration in graph:
+        if migration.has_placeholder_reason:
+            next_step = "Say in `reason` why it is needed. That changes no checksum."
+            error = migration.error("reason", "its reason is still a draft's", next_step)
+            yield Finding(
+                kind="placeholder",
+                db="",
+                migration=migration.id,
+                severity="warning",
+                message=f"{migration.id}: its reason is still the draft's placeholder",
+                next_step=next_step,
+                file=workspace.relative(migration.path),
+                line=error.line,
+            )
+
+
+def weakening_finding(workspace: Workspace, weakening: Weakening, strict: bool) -> Finding:
+    return Finding(
+        kind="weakened",
+        db="",
+        severity=unless_strict(strict),
+        message=str(weakening),
+        next_step="Put it back. If it is meant, have it reviewed as a change of its own.",
+        file=workspace.relative(weakening.file),
+        items=weakening.dbs,
+    )
+
+
+def lost_state(
+    workspace: Workspace, earlier: Workspace, dbs: Sequence[DbName]
+) -> Iterator[Finding]:
+    """State only ever grows: a receipt that disagrees must not be made to disappear."""
+    for db in dbs:
+        present = _state_files(workspace, db)
+        for name, path in _state_files(earlier, db).items():
+            if name not in present:
+                fate = "has disappeared"
+            elif _with_lf(present[name]) != _with_lf(path):
+                fate = "was edited"
+            else:
+                continue
+            yield Finding(
+                kind="lost-state",
+                db=db.base,
+                message=f"the committed file {name} {fate}",
+                next_step=_RESTORE_STATE,
+                file=workspace.relative(workspace.state / path.relative_to(earlier.state)),
+            )
+
+
+def unstaged_state(
+    workspace: Workspace, staged: Workspace, db: DbName, severity: Severity
+) -> Iterator[Finding]:
+    """`git commit -a` takes a DB's new files, and none of the new ones that account for them."""
+    left_out = _state_files(workspace, db).keys() - _state_files(staged, db).keys()
+    if left_out:
+        folder = workspace.relative(workspace.state)
+        yield Finding(
+            kind="unstaged",
+            db=db.base,
+            severity=severity,
+            message=f"the commit leaves out {counted(len(left_out), 'file')} of its state",
+            next_step=f"Run `git add {shlex.quote(folder)}`.",
+            file=folder,
+            items=tuple(sorted(left_out)),
+        )
+
+
+def _state_files(workspace: Workspace, db: DbName) -> dict[str, Path]:
+    """By their place in the DB's state folder, under whichever name."""
+    files = {}
+    for folder in workspace.state_folders(db):
+        for path in sorted(folder.glob("*/**/[!.]*")):
+            if path.is_file():
+                files[path.relative_to(folder).as_posix()] = path
+    return files
+
+
+def _with_lf(path: Path) -> bytes:
+    return path.read_bytes().replace(b"\r\n", b"\n")

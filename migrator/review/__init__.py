@@ -1,0 +1,1 @@
+"""What a DB holds, what has changed in it, and what that costs."""

@@ -1,0 +1,153 @@
+"""One DB now and at a base revision. `diff` and `check --base` share it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from attrs import evolve
+
+from migrator.changes.changeset import Action, EntryName, RecordChange
+from migrator.changes.merge import changed_first_lines
+from migrator.dbfiles.database import Database
+from migrator.dbfiles.edited_file import EditedFile
+from migrator.dbfiles.names import is_find_file
+from migrator.dbfiles.text import Text
+from migrator.engine.authors import Authors
+from migrator.engine.causes import cause_of, cited_receipts
+from migrator.engine.context import DbContext
+from migrator.review.base import Base
+from migrator.review.delta import DbDelta, summarise
+from migrator.review.winners import doomed_entries
+
+
+class OutsideChanges(NamedTuple):
+    """What was done to a DB with no record.
+
+    `gated` counts, by migration, the changes that it would have made, and `others` are the rest. A
+    refresh may lack entries, but a change that brings no new measurement is no refresh.
+    """
+
+    gated: dict[str, int]
+    others: list[EntryName]
+    is_refresh: bool
+
+
+class BaseComparison:
+    """A DB beside its base, which is read with its own migrations and settings."""
+
+    def __init__(self, now: DbContext, base: Base) -> None:
+        self.now = now
+        files = base.files_of(now.name, now.workspace)
+        self.base = DbContext(base.workspace, files, base.graph, reuse_blocks_from=now)
+        # A record that is lost must hide nothing else.
+        now.ledger.skips_lost_records = self.base.ledger.skips_lost_records = True
+        known = {event.id for event in self.base.ledger.events}
+        self.new_events = [event for event in now.ledger.events if event.id not in known]
+        self._lines: list[RecordChange] | None = None
+        self._authors: Authors | None = None
+
+    @property
+    def has_same_bytes(self) -> bool:
+        return self.base.raw == self.now.raw
+
+    @property
+    def lines(self) -> list[RecordChange]:
+        if self._lines is None:
+            recorded = {}
+            for changes in map(self.now.ledger.changes_of, self.new_events):
+                for line in [*changes.find_lines, *changes.perf_lines]:
+                    recorded[line.file, line.line_before, line.line_after] = line
+            self._lines = list(_differing_lines(self.base.database, self.now.database, recorded))
+        return self._lines
+
+    @property
+    def authors(self) -> Authors:
+        """An event that the same change undoes explains nothing, as it needs no evidence."""
+        if self._authors is None:
+            self._authors = Authors()
+            new = {event.id for event in self.new_events}
+            applied = self.now.ledger.applied()
+            for event in self.new_events:
+                if event in applied or not new.issuperset(event.undoes):
+                    self._authors.add(event.migration or "", self.now.ledger.changes_of(event))
+        return self._authors
+
+    def delta(self, watch_thresholds: bool = False) -> DbDelta | None:
+        """None if the text is the same."""
+        before = self.base.database
+        after = self.now.database
+        self.now.say("comparing")
+        if before.digests() == after.digests():
+            return None
+        doomed = doomed_entries(self.now.planner.sequence())
+        events = [event for event in self.new_events if event.changes or event.relaxed]
+        on_base = None
+        if watch_thresholds and events:
+            base = self.base.with_rules(self.now.graph, self.now.settings)
+            on_base = base.previewing_planner(watch_thresholds=True)
+        causes = tuple(cause_of(self.now, event, on_base) for event in events)
+        receipts = tuple(cited_receipts(self.now, causes))
+        outside = self.outside_changes()
+        return evolve(
+            summarise(before, after, self.lines, self.authors, doomed),
+            causes=causes,
+            receipts=receipts,
+            failing={receipt.id: receipt.failing for receipt in receipts if receipt.failing},
+            removed_outside=outside.gated,
+            changed_by_hand=len(outside.others),
+        )
+
+    def outside_changes(self) -> OutsideChanges:
+        unexplained = list(self._unexplained())
+        if not unexplained or not self.base.raw:
+            return OutsideChanges({}, [], is_refresh=bool(unexplained))
+        gates = self._pending_in_base()
+        gated: Counter[str] = Counter()
+        others = []
+        is_refresh = False
+        for action, line, solver in unexplained:
+            migration = next(filter(None, (pending.of(line, solver) for pending in gates)), None)
+            if not migration:
+                is_refresh |= is_find_file(line.file) and line.is_new_measurement(solver)
+                others.append((action, line.name(solver)))
+            elif is_find_file(line.file) and action != "added":
+                gated[migration] += 1
+        return OutsideChanges(dict(gated), [] if is_refresh else _hand_edits(others), is_refresh)
+
+    def _pending_in_base(self) -> list[Authors]:
+        """What today's migrations would have done to the base, and what its own would."""
+        contexts = [self.base.with_rules(self.now.graph, self.now.settings), self.base]
+        return [Authors.of_plans(db.previewing_planner().sequence()) for db in contexts]
+
+    def _unexplained(self) -> Iterator[tuple[Action, RecordChange, str]]:
+        for line in self.lines:
+            if line.file not in self.now.raw:
+                continue
+            for action, solver in line.differences:
+                if not self.authors.of(line, solver):
+                    yield action, line, solver
+
+
+def _hand_edits(changes: list[tuple[Action, EntryName]]) -> list[EntryName]:
+    """Of find entries or, with none, of perf entries. A new config counts as a measurement."""
+    losses = [name for action, name in changes if action != "added"]
+    if find_entries := [name for name in losses if is_find_file(name.file)]:
+        return find_entries
+    if all(action == "removed" for action, _ in changes):
+        return losses
+    return []
+
+
+def _differing_lines(
+    before: Database, after: Database, recorded: dict[tuple[str, str, str], RecordChange]
+) -> Iterator[RecordChange]:
+    """The order of a line's entries means nothing. A `recorded` line is not parsed again."""
+    nothing = EditedFile(Text(b""))
+    for file in sorted({*before.files, *after.files}):
+        old = before.files.get(file, nothing)
+        new = after.files.get(file, nothing)
+        for key, old_line, new_line in changed_first_lines(old.text, new.text):
+            line = recorded.get((file, old_line, new_line))
+            line = line or RecordChange(file, key, old_line, new_line)
+            if line.differences or line.changed_repeats():
+                yield line

@@ -1,0 +1,102 @@
+"""What the pending migrations would do to one DB."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from migrator.changes.changeset import RecordChange
+from migrator.engine.authors import Authors
+from migrator.engine.context import DbContext
+from migrator.engine.notes import plan_notes, require_no_clash
+from migrator.planning.plan import KeptEntry, MigrationPlan
+from migrator.planning.planner import Planner
+from migrator.planning.thresholds import NearThreshold
+from migrator.review.delta import DbDelta, summarise
+from migrator.review.plan_warnings import plan_warnings
+from migrator.review.winners import doomed_entries, lost_winners
+
+
+@frozen(kw_only=True)
+class PlannedMigration:
+    """What one migration would do.
+
+    `successors_doomed` counts the lost winners whose successor a later migration removes.
+    `hindrance` is why it cannot run.
+    """
+
+    id: str
+    title: str
+    entries: int
+    perf_entries: int
+    winners_lost: int
+    successors_doomed: int
+    hindrance: str | None
+    notes: tuple[str, ...]
+    undecided: tuple[KeptEntry, ...]
+    unverifiable: int
+    near_thresholds: tuple[NearThreshold, ...]
+
+
+@frozen
+class DbPlan:
+    """The result of `plan` for one DB: each migration's effect, and the net `delta`."""
+
+    db: str
+    drift: bool
+    migrations: tuple[PlannedMigration, ...]
+    delta: DbDelta
+
+
+def preview(db: DbContext, ids: Sequence[str], out: Path | None) -> DbPlan:
+    """`out` receives the resulting files, unpacked."""
+    db.require_faithful_migrations()
+    wanted = db.graph.with_prerequisites(ids) if ids else list(db.graph)
+    planner = db.previewing_planner(watch_thresholds=True)
+    db.say("planning")
+    chosen = [migration for migration in planner.migrations if migration in wanted]
+    # The others are planned too, to show which successors they would remove.
+    others = [migration for migration in planner.migrations if migration not in wanted]
+    all_plans = planner.sequence([*chosen, *others])
+    plans = all_plans[: len(chosen)]
+    for plan in plans:
+        require_no_clash(plan)
+    result = plans[-1].after if plans else db.database
+    result.start_hashing()
+    if out:
+        result.write_unpacked(out)
+    migrations = []
+    for position, plan in enumerate(plans):
+        if plan.has_work or plan.undecided or plan.notes or not db.ledger.has_had(plan.migration):
+            migrations.append(_planned(planner, plan, all_plans[position + 1 :]))
+    doomed = doomed_entries(all_plans[len(chosen) :])
+    delta = summarise(db.database, result, _net_lines(plans), Authors.of_plans(plans), doomed)
+    return DbPlan(db.name.base, db.has_drifted, tuple(migrations), delta)
+
+
+def _planned(
+    planner: Planner, plan: MigrationPlan, later: Sequence[MigrationPlan]
+) -> PlannedMigration:
+    lost = lost_winners(plan.changes.find_lines, doomed_entries(later) if plan.changes else {})
+    return PlannedMigration(
+        id=plan.migration.id,
+        title=plan.migration.title,
+        entries=plan.changes.find_count,
+        perf_entries=plan.changes.perf_count,
+        winners_lost=len(lost),
+        successors_doomed=sum(loss.doomed_by is not None for loss in lost),
+        hindrance=plan.refusal.text if plan.refusal else None,
+        notes=(*plan_notes(plan), *plan_warnings(plan)),
+        undecided=() if plan.lacks_a_fact else tuple(plan.undecided),
+        unverifiable=len(plan.unverifiable),
+        near_thresholds=tuple(planner.near_thresholds(plan.migration)),
+    )
+
+
+def _net_lines(plans: Sequence[MigrationPlan]) -> list[RecordChange]:
+    lines: dict[tuple[str, str], RecordChange] = {}
+    for plan in plans:
+        for line in [*plan.changes.find_lines, *plan.changes.perf_lines]:
+            earlier = lines.get((line.file, line.key))
+            lines[line.file, line.key] = earlier.ending_in(line.line_after) if earlier else line
+    return [lines[place] for place in sorted(lines) if lines[place].changed_solvers()]
