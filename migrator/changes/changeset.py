@@ -31,9 +31,6 @@ Action = Literal[
     "deduplicated",
 ]
 
-# Whole lines, by file and key.
-SeenLines = dict[tuple[str, str], str]
-
 
 class EntryName(NamedTuple):
     """Which entry of a DB is meant: a solver's, on a key's line, in one of the files."""
@@ -80,15 +77,6 @@ class EntryChange(NamedTuple):
     @property
     def old_workspace(self) -> str:
         return self.workspace.partition(" ")[0]
-
-
-class RightValue(NamedTuple):
-    """A workspace that a test has shown to be right already, though a migration would change it."""
-
-    checksum: str
-    name: EntryName
-    config: str
-    workspace: str
 
 
 class RecordChange:

@@ -6,13 +6,13 @@ from attrs import evolve
 
 from migrator.changes.changeset import ChangeSet
 from migrator.changes.undo import touched_entries
-from migrator.checks.finding import Finding
+from migrator.checks.finding import Finding, finding_on
 from migrator.dbfiles.database import Database
-from migrator.engine.applied import backing_of, how_to_renew, subject_of
+from migrator.engine.applied import evidence_of
 from migrator.engine.context import DbContext
-from migrator.engine.next_step import RETRACT_COMMAND
+from migrator.engine.next_step import mend_lapse
 from migrator.errors import InputError, NewerFormatError
-from migrator.review.winners import too_slow
+from migrator.evidence.methods.registry import METHODS
 from migrator.state.events import Event
 from migrator.support.parallel import cores, ordered_map
 
@@ -55,14 +55,10 @@ def audit_files(db: DbContext) -> Iterator[Finding]:
 
 
 def _record_finding(db: DbContext, event: Event, problem: str) -> Finding:
-    return Finding(
-        kind="record",
-        db=db.name.base,
-        migration=event.migration,
-        message=f"event {event.id}: {problem}",
-        next_step="Restore the DB and its state from git.",
-        file=db.workspace.relative(db.ledger.event_path(event)),
-    )
+    message = f"event {event.id}: {problem}"
+    file = db.workspace.relative(db.ledger.event_path(event))
+    next_step = "Restore the DB and its state from git."
+    return finding_on(db, "record", message, next_step, migration=event.migration, file=file)
 
 
 def _record_error(
@@ -99,21 +95,16 @@ def _undoes_too_much(db: DbContext, revert: Event, changes: ChangeSet) -> bool:
 
 
 def _evidence_findings(db: DbContext, event: Event) -> Iterator[Finding]:
-    backing = backing_of(db, event)
-    next_step = how_to_renew(db, event)
-    refusal = backing.refusal
-    if event.id in db.ledger.proposed:
-        migration = db.graph.get(event.migration or "")
-        if conflict := db.receipts.conflict(subject_of(event), db.terms):
-            refusal = conflict
-            next_step = f"Set the wrong run aside with `{RETRACT_COMMAND}`."
-        elif migration and (slow := too_slow(migration, db.ledger.changes_of(event))):
-            refusal = slow
-            next_step = f"Or undo it with `migrate revert {migration.id} --db {db.name.base}`."
-    if backing.is_outdated:
-        problem = f"it stays valid, but today's rules would refuse its evidence: {refusal}"
+    support = evidence_of(db, event)
+    if not support.refusal:
+        return
+    migration = db.graph.get(event.migration or "")
+    command = METHODS[migration.evidence].command if migration else None
+    next_step = mend_lapse(support.refusal, db.name, event.migration or "", command).text
+    if support.is_outdated:
+        problem = f"it stays valid, but today's rules would refuse its evidence: {support.refusal}"
         finding = _record_finding(db, event, problem)
         yield evolve(finding, kind="outdated-evidence", severity="warning", next_step=next_step)
-    elif refusal:
-        finding = _record_finding(db, event, f"it lacks valid evidence: {refusal}")
+    else:
+        finding = _record_finding(db, event, f"it lacks valid evidence: {support.refusal}")
         yield evolve(finding, kind="evidence", next_step=next_step)

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from migrator.checks.consistency import new_inconsistencies
-from migrator.checks.db import db_findings, main_file
-from migrator.checks.finding import Finding, unless_strict
+from migrator.checks.db import db_findings
+from migrator.checks.finding import Finding, finding_on, unless_strict
+from migrator.engine import next_step
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
+from migrator.evidence.methods.registry import METHODS
 from migrator.review.comparison import BaseComparison
 from migrator.review.weakenings import how_weakened
 from migrator.support.words import counted
@@ -64,30 +66,19 @@ def _base_findings(base: DbContext, strict: bool) -> list[Finding]:
 def _changed_outside(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
     db = comparison.now
     outside = comparison.outside_changes()
-    about = Finding(
-        kind="outside",
-        db=db.name.base,
-        message="",
-        next_step="Restore the DB from git, then run `migrate verify` and `migrate apply`.",
-        file=main_file(db),
-    )
     for id, count in outside.gated.items():
         message = f"{id}: {counted(count, 'gated entry')} removed outside the tool"
-        finding = evolve(about, migration=id, message=message)
         if outside.is_refresh:
-            next_step = "They went with a refresh, so no evidence backs that."
-            finding = evolve(finding, severity="warning", next_step=next_step)
-        yield finding
-    if outside.others:
-        count_text = counted(len(outside.others), "entry")
-        yield evolve(
-            about,
-            kind="hand-edit",
-            severity=unless_strict(strict),
-            message=f"{count_text} removed or edited outside the tool, with no new measurement",
-            next_step="Restore the DB from git, and say that in a migration: `migrate new`.",
-            items=tuple(map(str, outside.others)),
-        )
+            step = "They went with a refresh, so no evidence backs that."
+            yield finding_on(db, "outside", message, step, "warning", migration=id)
+        else:
+            step = "Restore the DB from git, then run `migrate verify` and `migrate apply`."
+            yield finding_on(db, "outside", message, step, migration=id)
+    if entries := outside.others:
+        count_text = counted(len(entries), "entry")
+        message = f"{count_text} removed or edited outside the tool, with no new measurement"
+        step = "Restore the DB from git, and say that in a migration: `migrate new`."
+        yield finding_on(db, "hand-edit", message, step, unless_strict(strict), items=entries)
 
 
 def _broken_gates(
@@ -109,17 +100,11 @@ def _broken_gates(
         matches -= {str(change.name) for change in base.planner.plan(gate).changes.entries}
         if not matches:
             continue
-        count = counted(len(matches), "new entry")
-        yield Finding(
-            kind="regressed",
-            db=db.name.base,
-            migration=gate.id,
-            severity=unless_strict(strict or base.ledger.has_had(gate)),
-            message=f"{gate.id}, as the base has it, matches {count}",
-            next_step="Put it and its settings back. To lift a gate, write a `restore` migration.",
-            file=main_file(db),
-            items=tuple(sorted(matches)),
-        )
+        message = f"{gate.id}, as the base has it, matches {counted(len(matches), 'new entry')}"
+        step = "Put it and its settings back. To lift a gate, write a `restore` migration."
+        severity = unless_strict(strict or base.ledger.has_had(gate))
+        items = sorted(matches)
+        yield finding_on(db, "regressed", message, step, severity, migration=gate.id, items=items)
 
 
 def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
@@ -130,13 +115,8 @@ def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
             gated = [c.name for c in changes if c.file == file and c.action in _FORBIDDEN]
             if not gated:
                 continue
-            count = counted(len(gated), "entry")
-            yield Finding(
-                kind="new-file",
-                db=db.name.base,
-                migration=migration.id,
-                message=f"the new file {file} brings {count} gated by {migration.id}",
-                next_step=f"On {db.name.machine}, run `migrate verify`, then `migrate apply`.",
-                file=db.workspace.relative(db.files.paths[file]),
-                items=tuple(map(str, gated)),
-            )
+            id = migration.id
+            message = f"the new file {file} brings {counted(len(gated), 'entry')} gated by {id}"
+            step = next_step.verify(db.name, METHODS[migration.evidence].command).text
+            path = db.workspace.relative(db.files.paths[file])
+            yield finding_on(db, "new-file", message, step, migration=id, items=gated, file=path)

@@ -3,17 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from attrs import evolve
-
 from migrator.changes import consistency
 from migrator.changes.changeset import EntryName
-from migrator.checks.db import main_file
-from migrator.checks.finding import Finding, unless_strict
+from migrator.checks.finding import Finding, finding_on, unless_strict
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.engine.context import DbContext
 from migrator.engine.last_test import has_every_config
-from migrator.engine.next_step import DRAFT_AND_VERIFY
+from migrator.engine.next_step import DRAFT_AND_VERIFY, adopt
 from migrator.review.comparison import BaseComparison
 from migrator.review.winners import unmeasured_winners
 from migrator.support.words import counted
@@ -49,31 +46,20 @@ def _unmeasured_winners(comparison: BaseComparison, strict: bool) -> Iterator[Fi
     """Real DBs hold hundreds already, so only new ones count."""
     db = comparison.now
     lines = (line for line in comparison.lines if is_find_file(line.file))
-    if entries := unmeasured_winners(lines, comparison.authors):
-        yield Finding(
-            kind="unmeasured",
-            db=db.name.base,
-            severity=unless_strict(strict),
-            message=f"{counted(len(entries), 'line')} now won by a time of zero or less",
-            next_step=(
-                "Nobody measured that, and MIOpen picks it over every real time. "
-                "Tune those shapes again or put their old lines back, "
-                f"then run `migrate adopt --db {db.name.base}`."
-            ),
-            file=main_file(db),
-            items=tuple(entries),
+    if entries := unmeasured_winners(lines, comparison.attribution):
+        message = f"{counted(len(entries), 'line')} now won by a time of zero or less"
+        step = (
+            "Nobody measured that, and MIOpen picks it over every real time. "
+            "Tune those shapes again or put their old lines back, "
+            f"then run `{adopt(db.name.base).command}`."
         )
+        yield finding_on(db, "unmeasured", message, step, unless_strict(strict), items=entries)
 
 
 def _no_perf_db(db: DbContext, strict: bool) -> Finding:
-    return Finding(
-        kind="no-perf-db",
-        db=db.name.base,
-        severity=unless_strict(strict),
-        message="its perf-db is missing, and it has tunable solvers",
-        next_step=f"Add {db.name.perf_file}.bz2, then run `migrate adopt --db {db.name.base}`.",
-        file=main_file(db),
-    )
+    message = "its perf-db is missing, and it has tunable solvers"
+    step = f"Add {db.name.perf_file}.bz2, then run `{adopt(db.name.base).command}`."
+    return finding_on(db, "no-perf-db", message, step, unless_strict(strict))
 
 
 def _missing_configs(
@@ -89,27 +75,16 @@ def _missing_configs(
     drop = f"`{DRAFT_AND_VERIFY}`, then `migrate apply --db {base}`"
     for id, names in by_migration.items():
         count = counted(len(names), "tunable entry")
-        finding = Finding(
-            kind="no-config",
-            db=base,
-            severity=unless_strict(strict),
-            message=f"{count} with no perf entry",
-            next_step=f"Add their perf entries, or drop them: on {db.name.machine}, run {drop}.",
-            file=main_file(db),
-            items=tuple(map(str, names)),
-        )
         if id:
             # One branch dropped an entry with its config, while another added a sibling key.
+            message = f"{count} whose perf entry went with {id}"
             steps = f"`migrate revert {id} --db {base}`, then `migrate apply --db {base}`"
-            finding = evolve(
-                finding,
-                kind="lost-config",
-                migration=id,
-                severity="error",
-                message=f"{count} whose perf entry went with {id}",
-                next_step=f"To bring it back, run {steps}.",
-            )
-        yield finding
+            step = f"To bring it back, run {steps}."
+            yield finding_on(db, "lost-config", message, step, migration=id, items=names)
+        else:
+            message = f"{count} with no perf entry"
+            step = f"Add their perf entries, or drop them: on {db.name.machine}, run {drop}."
+            yield finding_on(db, "no-config", message, step, unless_strict(strict), items=names)
 
 
 def _once_tuned(db: DbContext) -> set[str]:
@@ -131,12 +106,6 @@ def _repeats(db: DbContext, entries: Sequence[EntryName], strict: bool) -> Itera
     if not entries:
         return
     lines = consistency.line_count(entries)
-    yield Finding(
-        kind="repeated",
-        db=db.name.base,
-        severity=unless_strict(strict),
-        message=f"{counted(lines, 'line')} {'repeats' if lines == 1 else 'repeat'} a solver",
-        next_step='Add a migration with one operation, kind = "dedupe". Then verify and apply it.',
-        file=main_file(db),
-        items=tuple(map(str, entries)),
-    )
+    message = f"{counted(lines, 'line')} {'repeats' if lines == 1 else 'repeat'} a solver"
+    step = 'Add a migration with one operation, kind = "dedupe". Then verify and apply it.'
+    yield finding_on(db, "repeated", message, step, unless_strict(strict), items=entries)

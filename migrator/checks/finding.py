@@ -1,8 +1,11 @@
 """One thing that `check` found."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from attrs import frozen
+
+from migrator.engine.context import DbContext
 
 Severity = Literal["error", "warning", "pre-existing"]
 
@@ -29,6 +32,30 @@ class Finding:
         if (self.kind, self.db, self.migration) != (other.kind, other.db, other.migration):
             return False
         return set(self.items or [self.message]) <= set(other.items or [other.message])
+
+
+def finding_on(
+    db: DbContext,
+    kind: str,
+    message: str,
+    next_step: str,
+    severity: Severity = "error",
+    *,
+    migration: str | None = None,
+    items: Iterable[object] = (),
+    file: str | None = None,
+) -> Finding:
+    """By default it points at the DB's first file."""
+    return Finding(
+        kind=kind,
+        db=db.name.base,
+        message=message,
+        next_step=next_step,
+        file=file or db.workspace.relative(next(iter(db.files.paths.values()))),
+        migration=migration,
+        severity=severity,
+        items=tuple(map(str, items)),
+    )
 
 
 def unless_strict(strict: bool) -> Severity:

@@ -9,17 +9,15 @@ from migrator.checks.db import db_findings
 from migrator.checks.finding import Finding, unless_strict
 from migrator.checks.workspace import (
     lost_state,
-    passed_over_findings,
     placeholder_reasons,
+    unread_files_findings,
     unstaged_state,
     weakening_finding,
 )
-from migrator.engine.context import DbContext, each_db
-from migrator.engine.migrations import load_migrations
-from migrator.engine.name_usage import name_usage
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.review.base import Base, open_base
 from migrator.review.comparison import BaseComparison
-from migrator.review.typos import NameUsage, name_warnings
+from migrator.review.typos import NameUsage, name_usage, name_warnings
 from migrator.review.weakenings import weakenings
 from migrator.state import git
 from migrator.state.workspace import Selection, Workspace
@@ -70,9 +68,9 @@ def _check(workspace: Workspace, selection: Selection, base: Base | None, strict
     results = each_db(workspace, selected, graph, lambda db: _check_db(db, base, strict))
     findings = [finding for found, _ in results for finding in found]
     findings += placeholder_reasons(workspace, graph)
-    strays = passed_over_findings(workspace, strict)
+    strays = unread_files_findings(workspace, strict)
     if base:
-        strays = unless_pre_existing(strays, passed_over_findings(base.workspace, strict))
+        strays = unless_pre_existing(strays, unread_files_findings(base.workspace, strict))
         findings += lost_state(workspace, base.workspace, [files.name for files in selected])
         compared = base.with_deleted(selected, workspace, selection)
         for weakening in weakenings(base, workspace, graph, compared):
@@ -85,7 +83,6 @@ def _check_db(db: DbContext, base: Base | None, strict: bool) -> tuple[list[Find
     db.prefetch()
     if base:
         comparison = BaseComparison(db, base)
-        db.ledger.proposed = {event.id for event in comparison.new_events}
         findings = against_base(comparison, db_findings(db, strict), strict)
     else:
         findings = [*db_findings(db, strict), *all_inconsistencies(db, strict)]

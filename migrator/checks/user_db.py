@@ -17,13 +17,14 @@ from migrator.dbfiles.names import DbFiles, DbName, discover, looks_like_a_db, n
 from migrator.dbfiles.records import Entry
 from migrator.dbfiles.text import Text
 from migrator.dbfiles.user_dbs import find_user_dbs, read_user_db
-from migrator.engine.context import DbContext, files_of
+from migrator.engine.context import DbContext, files_of, load_migrations
+from migrator.errors import InputError
 from migrator.planning.options import PlanOptions
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import open_planner
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import Migration
-from migrator.state.workspace import Workspace
+from migrator.state.workspace import Selection, Workspace
 from migrator.support.words import counted, listed
 
 _REMEDY = "Delete those lines, or the file; MIOpen then reads the system DB or tunes again."
@@ -45,15 +46,32 @@ class _UnknownHistory:
 
 
 def check_user_dbs(
-    workspace: Workspace, graph: MigrationGraph, places: Sequence[Path], strict: bool
+    workspace: Workspace, selection: Selection, places: Sequence[Path], strict: bool
 ) -> tuple[int, list[Finding]]:
     """The number of pairs, and the findings."""
+    graph = load_migrations(workspace)
     found = find_user_dbs(places)
+    pairs = [pair for pair in found.pairs if _is_selected(workspace, selection, pair.name)]
+    if found.pairs and not pairs:
+        names = listed(dict.fromkeys(pair.name.base for pair in found.pairs))
+        raise InputError(f"the user DBs are for other GPUs: {names}", "Leave out --arch and --db.")
     findings: list[Finding] = []
-    for pair in found.pairs:
+    for pair in pairs:
         findings += _check_pair(workspace, graph, pair)
     findings += [_skipped(path, strict) for path in found.skipped]
-    return len(found.pairs), findings
+    return len(pairs), findings
+
+
+def _is_selected(workspace: Workspace, selection: Selection, gpu: DbName) -> bool:
+    """By the GPU's own name, or by that of the DB which it borrows."""
+    if not selection.is_narrow:
+        return True
+    names = (gpu, _system_db(workspace, gpu))
+    return any(name.matches(wanted) for name in names for wanted in selection.archs + selection.dbs)
+
+
+def _system_db(workspace: Workspace, gpu: DbName) -> DbName:
+    return nearest_db(gpu, (files.name for files in discover(workspace.dbs))) or gpu
 
 
 def _skipped(path: Path, strict: bool) -> Finding:
@@ -72,12 +90,11 @@ def _check_pair(workspace: Workspace, graph: MigrationGraph, pair: DbFiles) -> I
     user = read_user_db(pair, workspace.max_unpacked_bytes)
     for file, path in pair.paths.items():
         yield from _line_findings(gpu, path, user.files[file].text)
-    name = nearest_db(gpu, (files.name for files in discover(workspace.dbs))) or gpu
+    name = _system_db(workspace, gpu)
     system = DbContext(workspace, files_of(workspace, name), graph).database
     options = PlanOptions(
         history=_UnknownHistory(),
         memory_bytes=workspace.settings(gpu).memory_bytes,
-        is_shown_right=lambda value: True,
     )
     # A GPU that borrows a DB is held to that DB's migrations.
     migrations = [evolve(m, archs=None, except_archs=()) for m in graph if m.covers(name)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from migrator.checks.finding import Finding, Severity, unless_strict
 from migrator.dbfiles.names import DbName
-from migrator.review.unread_files import passed_over
+from migrator.review.unread_files import unread_files
 from migrator.review.weakenings import Weakening
 from migrator.rules.graph import MigrationGraph
 from migrator.state.workspace import Workspace
@@ -17,9 +17,9 @@ _RESTORE_STATE = (
 )
 
 
-def passed_over_findings(workspace: Workspace, strict: bool) -> list[Finding]:
+def unread_files_findings(workspace: Workspace, strict: bool) -> list[Finding]:
     findings = []
-    for path, problem, next_step in passed_over(workspace):
+    for path, problem, next_step in unread_files(workspace):
         file = workspace.relative(path)
         finding = Finding(
             kind="passed-over",

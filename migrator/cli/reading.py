@@ -53,23 +53,25 @@ def plan(run: Invocation, ids: tuple[str, ...], out: str | None, all_entries: bo
     "--format",
     "form",
     type=click.Choice(["text", "markdown", "json"]),
-    default="text",
-    show_default=True,
+    help="Default: text.",
 )
 @entries_option
-def diff(run: Invocation, base: str, form: str, all_entries: bool) -> None:
+@json_option
+def diff(run: Invocation, base: str, form: str | None, all_entries: bool) -> None:
     """Show what changed in the DBs, and which migration did it."""
     from migrator.report.diff_markdown import diff_markdown
     from migrator.report.diff_text import diff_lines
 
-    result = migrator.diff(
-        run.workspace(), run.selection, base=base, near_thresholds=form != "text"
-    )
+    if run.wants_json and form not in (None, "json"):
+        raise click.UsageError(f"--json contradicts --format {form}. Give one of them.")
+    run.wants_json |= form == "json"
+    shows_thresholds = run.wants_json or form == "markdown"
+    workspace = run.workspace()
+    result = migrator.diff(workspace, run.selection, base=base, near_thresholds=shows_thresholds)
     if form == "markdown":
         run.console.warn(result.warnings)
         run.console.write(diff_markdown(result, all_entries))
     else:
-        run.wants_json = form == "json"
         run.report(result, diff_lines(result, all_entries), result.warnings)
 
 
@@ -91,7 +93,7 @@ def check(run: Invocation, base: str | None, staged: bool, **options: Any) -> in
     from migrator.report.check import annotations, check_lines
 
     workspace = run.workspace()
-    if staged:
+    if staged and not options["user_dbs"]:
         # pre-commit names the base of a push, or of `run --from-ref`.
         base = base or os.environ.get("PRE_COMMIT_FROM_REF")
     result = migrator.check(workspace, run.selection, base=base, staged=staged, **options)

@@ -3,8 +3,7 @@
 from attrs import frozen
 
 from migrator.dbfiles.names import system_file
-from migrator.engine.context import DbContext
-from migrator.engine.migrations import load_migrations
+from migrator.engine.context import DbContext, load_migrations
 from migrator.engine.writes import Prepared, execute, waiting_counts, writes_to_adopt
 from migrator.state.git import unmerged_files
 from migrator.state.journal import exclusive

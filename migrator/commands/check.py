@@ -8,8 +8,9 @@ from attrs import frozen
 from migrator.checks.finding import Finding
 from migrator.checks.run import check_commit, check_files
 from migrator.checks.user_db import check_user_dbs
-from migrator.engine.migrations import load_migrations
+from migrator.errors import InputError
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+from migrator.support.arguments import several
 from migrator.support.reading import StrPath
 
 
@@ -41,8 +42,12 @@ def check(
     `staged`, it checks what a commit would hold.
     """
     if user_dbs:
-        places = [Path(path) for path in user_dbs]
-        count, findings = check_user_dbs(workspace, load_migrations(workspace), places, strict)
+        if base or staged:
+            flag = "--base" if base else "--staged"
+            problem = f"--user-db and {flag} exclude each other: a user DB is not in git"
+            raise InputError(problem, "Run one check for each.")
+        places = list(map(Path, several(user_dbs)))
+        count, findings = check_user_dbs(workspace, selection, places, strict)
         return Check(count, tuple(findings), ())
     run = check_commit if staged else check_files
     count, findings, warnings = run(workspace, selection, base, strict)

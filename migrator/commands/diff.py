@@ -2,14 +2,13 @@
 
 from attrs import frozen
 
-from migrator.engine.context import DbContext, each_db
-from migrator.engine.db_status import db_status
-from migrator.engine.migrations import load_migrations
+from migrator.commands.status import status
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.status import DbStatus, DisagreeingRuns, LastTest
-from migrator.engine.survey import surveys_of
 from migrator.review.base import Base, open_base
 from migrator.review.comparison import BaseComparison
 from migrator.review.delta import DbDelta
+from migrator.review.overview import overview
 from migrator.review.weakenings import weakenings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
@@ -90,9 +89,8 @@ def diff_workspaces(
     results = each_db(workspace, compared, graph, lambda db: _compare(db, earlier, near_thresholds))
     deltas = [result.delta for result in results if result.delta]
     by_name = {result.status.db: result.status for result in results if result.status}
-    untouched = [files for files in selected if files.name.base not in by_name]
-    if untouched:
-        by_name |= {survey.status.db: survey.status for survey in surveys_of(workspace, untouched)}
+    if untouched := [files.name.base for files in selected if files.name.base not in by_name]:
+        by_name |= {db.db: db for db in status(workspace, Selection(dbs=untouched)).dbs}
     statuses = [by_name[files.name.base] for files in selected]
     cited = {cause.migration for delta in deltas for cause in delta.causes}
     notes = [
@@ -104,7 +102,7 @@ def diff_workspaces(
         base=label,
         dbs=tuple(deltas),
         migrations=tuple(notes),
-        waiting=tuple(_waiting(status) for status in statuses if status.waiting),
+        waiting=tuple(_waiting(db) for db in statuses if db.waiting),
         troubled=tuple(filter(None, map(_troubled, statuses))),
         warnings=tuple(warning for result in results for warning in result.warnings),
         weakenings=tuple(map(str, weakenings(earlier, workspace, graph, compared))),
@@ -127,7 +125,7 @@ def _compare(db: DbContext, earlier: Base, near_thresholds: bool) -> _Compared:
     if comparison.has_same_bytes and not warnings:
         return _Compared(warnings)
     comparison.base.prefetch()
-    return _Compared(warnings, db_status(db), comparison.delta(near_thresholds))
+    return _Compared(warnings, overview(db), comparison.delta(near_thresholds))
 
 
 def _waiting(db: DbStatus) -> WaitingDb:

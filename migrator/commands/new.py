@@ -7,10 +7,10 @@ from attrs import Factory, frozen
 
 from migrator.drafting import imports
 from migrator.drafting.scope import DraftedRule, drafted_rules
-from migrator.drafting.unexplained import Options, Triage, triage_log
-from migrator.drafting.writer import SCAFFOLD, draft_text, require_title, write_migration
-from migrator.engine.typed_rules import selector_of
+from migrator.drafting.unexplained import Options, SortedFailures, sort_log
+from migrator.drafting.writer import draft_text, require_title, scaffold, write_migration
 from migrator.errors import InputError
+from migrator.review.query import selector_of
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import StrPath
 
@@ -52,7 +52,8 @@ def new(
 ) -> NewMigration:
     """A log only drafts a migration, and is never evidence.
 
-    `selection` names the DB if the log does not. `sweeping` allows a draft to take much of a
+    `selection` names the DB if the log does not, and is a scaffold's scope.
+    `sweeping` allows a draft to take much of a
     solver, and with `lists_only` it has no rule. `from_user_db` and `from_rev` draft an import,
     which `solvers` and `when` narrow.
     """
@@ -75,24 +76,26 @@ def new(
         problem = "--solver and --when narrow an import"
         raise InputError(problem, "Add --from-user-db or --from-rev, or leave them out.")
     if from_log is not None:
-        triage = triage_log(workspace, Path(from_log), selection, Options(sweeping, lists_only))
-        return _repair(workspace, title, triage)
-    return NewMigration(write_migration(workspace, title, SCAFFOLD))
+        found = sort_log(workspace, Path(from_log), selection, Options(sweeping, lists_only))
+        return _repair(workspace, title, found)
+    workspace.select(selection)  # A misspelt name is an error.
+    text = scaffold([*selection.archs, *selection.dbs])
+    return NewMigration(write_migration(workspace, title, text))
 
 
-def _repair(workspace: Workspace, title: str, triage: Triage) -> NewMigration:
-    rules = drafted_rules(workspace, triage.rules)
+def _repair(workspace: Workspace, title: str, found: SortedFailures) -> NewMigration:
+    rules = drafted_rules(workspace, found.rules)
     path = None
-    if triage.unexplained:
-        path = write_migration(workspace, title, draft_text(triage))
+    if found.unexplained:
+        path = write_migration(workspace, title, draft_text(found))
     return NewMigration(
         path=path,
-        explained=dict(sorted(triage.explained.items())),
-        drafted=sum(map(len, triage.unexplained.values())),
-        not_droppable=tuple(triage.not_droppable),
-        passing=dict(triage.passing),
+        explained=dict(sorted(found.explained.items())),
+        drafted=sum(map(len, found.unexplained.values())),
+        not_droppable=tuple(found.not_droppable),
+        passing=dict(found.passing),
         rules=rules,
-        listed=sum(len(triage.without_a_rule(db)) for db in triage.unexplained),
+        listed=sum(len(found.without_a_rule(db)) for db in found.unexplained),
     )
 
 

@@ -1,20 +1,20 @@
 """`plan`: what the pending migrations would do, with no GPU."""
 
 import os
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from attrs import frozen
 
-from migrator.engine.cached import ask_each
-from migrator.engine.context import DbContext, each_db
-from migrator.engine.migrations import load_migrations
-from migrator.engine.name_usage import name_usage
-from migrator.engine.out_folder import staging_for
+from migrator.dbfiles.names import discover
+from migrator.engine.context import DbContext, each_db, load_migrations
+from migrator.errors import InputError
 from migrator.review.preview import DbPlan, preview
-from migrator.review.typos import NameUsage, name_warnings
+from migrator.review.typos import NameUsage, name_usage, name_warnings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+from migrator.support.arguments import several
 from migrator.support.reading import StrPath
 
 
@@ -25,14 +25,6 @@ class Plan:
     dbs: tuple[DbPlan, ...]
     warnings: tuple[str, ...]
     out: str | None
-
-
-@frozen
-class _Preview:
-    """One DB's share of the result, as it is cached."""
-
-    plan: DbPlan
-    usage: NameUsage
 
 
 def plan(
@@ -47,18 +39,51 @@ def plan(
     `out` receives each selected DB's resulting files, unpacked, under their run-time names.
     """
 
-    def answer(db: DbContext, folder: Path | None = None) -> _Preview:
-        return _Preview(preview(db, ids, folder), name_usage(db))
-
     selected = workspace.select(selection)
-    if out is None:
-        previews = ask_each(workspace, selected, _Preview, answer, tuple(ids))
-    else:
-        graph = load_migrations(workspace)
-        with staging_for(workspace, Path(out)) as staging:
-            previews = each_db(workspace, selected, graph, partial(answer, folder=staging))
+    graph = load_migrations(workspace)
+    with nullcontext() if out is None else _staging_for(workspace, Path(out)) as staging:
+
+        def answer(db: DbContext) -> tuple[DbPlan, NameUsage]:
+            return preview(db, several(ids), staging), name_usage(db)
+
+        results = each_db(workspace, selected, graph, answer)
     return Plan(
-        dbs=tuple(each.plan for each in previews),
-        warnings=name_warnings(workspace, selection, [each.usage for each in previews]),
+        dbs=tuple(planned for planned, _ in results),
+        warnings=name_warnings(workspace, selection, [usage for _, usage in results]),
         out=None if out is None else os.fspath(out),
     )
+
+
+@contextmanager
+def _staging_for(workspace: Workspace, out: Path) -> Iterator[Path]:
+    """A scratch folder, whose files reach `out` only if all goes well."""
+    target = out.resolve()
+    if _holds_dbs(workspace, target):
+        raise InputError(
+            "--out cannot be the DB folder or lie in it",
+            "Only `migrate apply` writes there.",
+            file=out,
+        )
+    is_new = not target.exists()
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        problem = f"cannot make it a folder: {error.strerror}"
+        raise InputError(problem, "Choose another --out.", file=out) from error
+    try:
+        with TemporaryDirectory(prefix=".migrate-", dir=target) as staging:
+            yield Path(staging)
+            for path in Path(staging).iterdir():
+                path.replace(target / path.name)
+    finally:
+        if is_new:
+            with suppress(OSError):
+                target.rmdir()
+
+
+def _holds_dbs(workspace: Workspace, folder: Path) -> bool:
+    if any(folder.is_relative_to(own.resolve()) for own in (workspace.dbs, workspace.state)):
+        return True
+    # A DB file may be a link to somewhere else.
+    paths = [path for files in discover(workspace.dbs) for path in files.paths.values()]
+    return any(path.resolve().parent == folder for path in paths)

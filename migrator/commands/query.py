@@ -7,10 +7,10 @@ from attrs import evolve, frozen
 
 from migrator.drafting.log_failures import failures_by_db
 from migrator.engine.context import DbContext, each_db
-from migrator.engine.typed_rules import expression_of, selector_of
-from migrator.review.query import DbAnswer, Question, answer
+from migrator.review.query import DbAnswer, Question, answer, expression_of, selector_of
 from migrator.rules.graph import MigrationGraph
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+from migrator.support.arguments import several
 from migrator.support.reading import StrPath
 from migrator.support.words import suggestion
 
@@ -39,8 +39,7 @@ def query(
     bounds how many entries are listed for each DB; all are counted.
     """
     selector = selector_of(solvers, when)
-    sources = [by] if isinstance(by, str) else by
-    terms = {source: expression_of("--by", source) for source in sources}
+    terms = {source: expression_of("--by", source) for source in several(by)}
     selected = workspace.select(selection)
     failures = None
     if log is not None:
@@ -51,9 +50,8 @@ def query(
         own = None if failures is None else failures[db.name]
         failed = frozenset(failure.solver for failure in own or ())
         narrowed = evolve(selector, solvers=selector.solvers or failed or None)
-        return answer(db, Question(narrowed, terms, limit), own), _solvers(
-            db, selector.named_solvers
-        )
+        found = answer(db, Question(narrowed, terms, limit), own)
+        return found, _solvers(db, selector.named_solvers)
 
     answers = each_db(workspace, selected, MigrationGraph(()), ask)
     known = set().union(*(names for _, names in answers))

@@ -4,22 +4,28 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
-from migrator.dbfiles.names import DbName
+from migrator.dbfiles.names import DbFiles
+from migrator.engine.assessment import assess
+from migrator.engine.context import DbContext, load_migrations
 from migrator.errors import InputError
 from migrator.evidence.receipt_files import RECEIPT_FILE, receipt_folders
 from migrator.state.events import new_event
-from migrator.state.journal import commit, exclusive
-from migrator.state.ledger import Ledger
+from migrator.state.journal import commit_each, exclusive
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 
 @frozen
 class Retraction:
-    """The result of `retract`. It `undermines` the applied migrations that rest on the receipt."""
+    """The result of `retract`.
+
+    It `undermines` the migrations for which `check` fails without the receipt. `next_steps` has
+    what mends each.
+    """
 
     db: str
     receipt: str
     undermines: tuple[str, ...]
+    next_steps: dict[str, str]
 
 
 def retract(
@@ -30,27 +36,34 @@ def retract(
         raise InputError(
             "a retraction needs a reason", "Say with --reason what was wrong with the run."
         )
+    graph = load_migrations(workspace)
     with exclusive(workspace):
-        db, id = _find_receipt(workspace, selection, receipt)
-        ledger = Ledger(workspace, db)
-        if id not in ledger.retractions:
-            event = evolve(new_event(db.base, "retract"), receipt=id, reason=reason)
-            commit(workspace, ledger.append(event))
-    undermined = []
-    for event in ledger.applied():
-        if any(citation.receipt == id for citation in event.evidence):
-            undermined.append(event.migration or "")
-    return Retraction(db.base, id, tuple(dict.fromkeys(undermined)))
+        files, id = _find_receipt(workspace, selection, receipt)
+        db = DbContext(workspace, files, graph)
+        db.ledger.skips_lost_records = True  # `check` reports those.
+        failed_before = {each.migration for each in assess(db) if each.fails_check}
+        writes = []
+        if id not in db.ledger.retractions:
+            event = evolve(new_event(db.name.base, "retract"), receipt=id, reason=reason)
+            writes = db.ledger.append(event)
+        next_steps = {}
+        for each in assess(db.with_rules(settings=db.settings)):
+            is_cited = any(c.receipt == id for event in each.applied for c in event.evidence)
+            step = each.renewal or each.next_step
+            if step and each.fails_check and (is_cited or each.migration not in failed_before):
+                next_steps[each.migration.id] = step.text
+        commit_each(workspace, [writes])
+    return Retraction(db.name.base, id, tuple(next_steps), next_steps)
 
 
-def _find_receipt(workspace: Workspace, selection: Selection, text: str) -> tuple[DbName, str]:
+def _find_receipt(workspace: Workspace, selection: Selection, text: str) -> tuple[DbFiles, str]:
     path = Path(text)
     wanted = path.parent.name if path.name == RECEIPT_FILE else path.name
     matches = []
     for files in workspace.select(selection):
         for folder in receipt_folders(workspace, files.name):
             if wanted and wanted in folder.name:
-                matches.append((files.name, folder.name))
+                matches.append((files, folder.name))
     next_step = "`migrate history` lists their ids."
     if not matches:
         raise InputError(f"there is no receipt {text!r}", next_step)

@@ -5,12 +5,13 @@ from functools import partial
 
 from attrs import frozen
 
-from migrator.engine.context import DbContext, each_db
-from migrator.engine.migrations import load_migrations
+from migrator.changes.slowdowns import LostWinner
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.evidence.methods.numerics.driver import driver_arguments
-from migrator.review.winners import LostWinner, winners_still_lost
+from migrator.review.winners import winners_still_lost
 from migrator.rules.graph import resolve_id
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+from migrator.support.arguments import several
 
 
 @frozen
@@ -47,7 +48,7 @@ def retune(
     selected = workspace.select(selection)
     graph = load_migrations(workspace)
     known = [migration.id for migration in graph]
-    wanted = {resolve_id(id, known) for id in ([ids] if isinstance(ids, str) else ids)}
+    wanted = {resolve_id(id, known) for id in several(ids)}
     dbs = each_db(workspace, selected, graph, partial(_shapes, ids=wanted))
     return Retuning(tuple(db for db in dbs if db.shapes))
 

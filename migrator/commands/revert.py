@@ -5,9 +5,8 @@ from functools import partial
 from attrs import frozen
 
 from migrator.changes.changeset import ChangeSet
-from migrator.engine.applied import backing_of
-from migrator.engine.context import DbContext
-from migrator.engine.migrations import load_migrations
+from migrator.engine.applied import evidence_of
+from migrator.engine.context import DbContext, load_migrations
 from migrator.engine.revert import require_no_dependant, require_nothing_retuned, without_events
 from migrator.engine.writes import Prepared, execute, writes_to_revert
 from migrator.errors import InputError
@@ -70,7 +69,7 @@ def _prepare(db: DbContext, id: str, keep_retuned: bool) -> Prepared[RevertedDb]
         raise InputError(problem, f"Run `migrate adopt --db {base}` first.")
     events = db.ledger.standing(id)
     undone = without_events(db, events)
-    has_lapsed = any(backing_of(db, event).refusal for event in db.ledger.applied(id))
+    has_lapsed = any(evidence_of(db, event).refusal for event in db.ledger.applied(id))
     if not keep_retuned and not has_lapsed:
         require_nothing_retuned(db, id, undone.blocked)
     changes = ChangeSet.between(db.database, undone.db)

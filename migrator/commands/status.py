@@ -1,14 +1,16 @@
 """`status`: where each migration stands on each DB."""
 
 import shlex
+from collections.abc import Sequence
 
 from attrs import frozen
 
-from migrator.engine.next_command import next_command
+from migrator.dbfiles.names import DbFiles
+from migrator.engine.next_step import most_useful
 from migrator.engine.status import DbStatus
-from migrator.engine.survey import surveys_of
-from migrator.review.typos import name_warnings
-from migrator.review.unread_files import passed_over
+from migrator.review.typos import NameUsage, name_usage, name_warnings
+from migrator.review.unread_files import unread_files
+from migrator.state.cache import cached
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
 
@@ -21,18 +23,33 @@ class Status:
     next: str
 
 
+@frozen
+class _Answer:
+    """One DB's share of the result, as it is cached."""
+
+    status: DbStatus
+    usage: NameUsage
+
+
 def status(workspace: Workspace, selection: Selection = NO_SELECTION) -> Status:
     """The state of every migration on the selected DBs, judged by what their files hold."""
-    surveys = surveys_of(workspace, workspace.select(selection))
-    warnings = name_warnings(workspace, selection, [survey.usage for survey in surveys])
-    for path, problem, _ in passed_over(workspace):
+
+    def work_out(dbs: Sequence[DbFiles]) -> list[_Answer]:
+        # Importing these takes longer than a warm `status` does.
+        from migrator.engine.context import DbContext, each_db, load_migrations
+        from migrator.review.overview import overview
+
+        def answer(db: DbContext) -> _Answer:
+            db.require_faithful_migrations()
+            return _Answer(overview(db), name_usage(db))
+
+        return each_db(workspace, dbs, load_migrations(workspace), answer)
+
+    answers = cached(workspace, workspace.select(selection), _Answer, work_out)
+    statuses = tuple(answer.status for answer in answers)
+    warnings = name_warnings(workspace, selection, [answer.usage for answer in answers])
+    for path, problem, _ in unread_files(workspace):
         warnings += (f"{workspace.relative(path)}: {problem}",)
-    return Status(
-        dbs=tuple(survey.status for survey in surveys),
-        warnings=warnings,
-        next=_next_on_a_visit(workspace) if workspace.is_visiting else next_command(surveys),
-    )
-
-
-def _next_on_a_visit(workspace: Workspace) -> str:
-    return f"migrate query --dbs {shlex.quote(str(workspace.dbs))}"
+    if workspace.is_visiting:
+        return Status(statuses, warnings, f"migrate query --dbs {shlex.quote(str(workspace.dbs))}")
+    return Status(statuses, warnings, most_useful(statuses))

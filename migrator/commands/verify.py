@@ -2,13 +2,12 @@
 
 import os
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from migrator.dbfiles.names import DbFiles
-from migrator.drafting.during_verify import DraftRequest
+from migrator.drafting.during_verify import Drafter
 from migrator.drafting.writer import require_title
-from migrator.engine.context import DbContext, each_db
-from migrator.engine.migrations import load_migrations
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.verify import VerifiedDb, require_verifiable, verify_db
 from migrator.errors import InputError
 from migrator.evidence import signing
@@ -77,7 +76,17 @@ def verify(
     if (strict or draft) and driver and not gtest:
         flag = "--strict" if strict else "--draft"
         raise InputError(f"{flag} needs StaticFDBSync", "Add --gtest PATH.")
-    request = _draft_request(draft, sweeping)
+    if draft is not None:
+        require_title(draft)
+    elif sweeping:
+        raise InputError("--sweeping goes with --draft", "Add that, or leave --sweeping out.")
+    if simulate and not (gtest or driver) and (launcher or emulator):
+        flag = "--launcher" if launcher else "--emulator"
+        raise InputError(f"the simulator has no use for {flag}", "Leave it out, or add --gtest.")
+    if (kdb or full) and driver and not gtest:
+        raise InputError(
+            f"{'--kdb' if kdb else '--full'} is for StaticFDBSync", "Add --gtest PATH."
+        )
     if scratch and not os.path.isdir(scratch):
         raise InputError(
             "there is no such folder", "Create it, or leave --scratch out.", file=scratch
@@ -110,17 +119,12 @@ def verify(
         each_db(workspace, [files for files, _ in targets], graph, require_verifiable)
     dbs = []
     for files, device in targets:
-        dbs.append(verify_db(DbContext(workspace, files, graph), runner, device, request))
+        drafter = Drafter(draft, sweeping) if draft else None
+        db = verify_db(DbContext(workspace, files, graph), runner, device, drafter)
+        if drafter:
+            db = evolve(db, drafted=drafter.path, not_drafted=drafter.refusal)
+        dbs.append(db)
     return Verification(tuple(dbs), strict)
-
-
-def _draft_request(title: str | None, sweeping: bool) -> DraftRequest | None:
-    if title is None:
-        if sweeping:
-            raise InputError("--sweeping goes with --draft", "Add that, or leave --sweeping out.")
-        return None
-    require_title(title)
-    return DraftRequest(title, sweeping)
 
 
 def _declared_class(simulate: bool, emulator: bool) -> EvidenceClass:

@@ -5,10 +5,9 @@ import shlex
 from attrs import Factory, evolve, frozen
 
 from migrator.dbfiles.keys import perf_key_of, sizes_of
-from migrator.engine.context import DbContext, each_db
-from migrator.engine.migrations import load_migrations
+from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.errors import InputError
-from migrator.review.key_history import KeyStory, key_story, keys_with_config
+from migrator.review.key_history import KeyHistory, key_history, keys_with_config
 from migrator.review.why_input import RejectedConfig, subject_of
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
@@ -25,7 +24,7 @@ class Explanation:
 
     key: str
     perf_key: str
-    dbs: tuple[KeyStory, ...]
+    dbs: tuple[KeyHistory, ...]
     sizes: dict[str, int] = Factory(dict)
     more: tuple["Explanation", ...] = ()
     omitted: int = 0
@@ -36,9 +35,9 @@ def why(workspace: Workspace, text: str, selection: Selection = NO_SELECTION) ->
     """`text` holds a find key, a perf key, a MIOpenDriver command or a run-time warning."""
     subject = subject_of(text)
 
-    def stories_in(db: DbContext) -> dict[str, KeyStory | None]:
+    def stories_in(db: DbContext) -> dict[str, KeyHistory | None]:
         keys = keys_with_config(db, subject) if isinstance(subject, RejectedConfig) else subject
-        return dict.fromkeys(keys) | {key: key_story(db, key) for key in keys[:_MOST_KEYS]}
+        return dict.fromkeys(keys) | {key: key_history(db, key) for key in keys[:_MOST_KEYS]}
 
     by_db = each_db(workspace, workspace.select(selection), load_migrations(workspace), stories_in)
     if not isinstance(subject, RejectedConfig):
@@ -55,7 +54,7 @@ def why(workspace: Workspace, text: str, selection: Selection = NO_SELECTION) ->
     return evolve(_explanation(keys, by_db), query=command)
 
 
-def _explanation(keys: list[str], by_db: list[dict[str, KeyStory | None]]) -> Explanation:
+def _explanation(keys: list[str], by_db: list[dict[str, KeyHistory | None]]) -> Explanation:
     explained = []
     for key in keys[:_MOST_KEYS]:
         stories = tuple(filter(None, (stories.get(key) for stories in by_db)))

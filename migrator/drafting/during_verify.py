@@ -1,55 +1,37 @@
 """`verify --draft`: drafting between the test of a DB and the test of its result."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from migrator.drafting.unexplained import Options, Triage, sort_failures
+from attrs import define
+
+from migrator.drafting.unexplained import Options, SortedFailures, sort_failures
 from migrator.drafting.writer import draft_text, write_migration
-from migrator.engine.context import DbContext
-from migrator.engine.migrations import load_migrations
+from migrator.engine.context import DbContext, load_migrations
 from migrator.errors import InputError
 from migrator.evidence.failures import Failure
-from migrator.evidence.pending import PendingWork
-from migrator.rules.migration import Migration
 
 
-class DraftRequest(NamedTuple):
-    """The title of the migration to draft, and whether its lists may be long."""
+@define
+class Drafter:
+    """Writes a migration for the failures that none explains.
+
+    Afterwards `path` is its file, or `refusal` is why none was written although one was needed.
+    """
 
     title: str
     sweeping: bool
+    path: str | None = None
+    refusal: str | None = None
 
-
-class DraftingWork(PendingWork):
-    """Pending work that gains a migration for the failures which it does not explain.
-
-    Afterwards `context` knows that migration, and `path` is its file. `refusal` is why none was
-    written although one was needed.
-    """
-
-    def __init__(
-        self, db: DbContext, migrations: Sequence[Migration], request: DraftRequest
-    ) -> None:
-        super().__init__(db.testing_planner(), migrations)
-        self.context = db
-        self.path: str | None = None
-        self.refusal: str | None = None
-        self._request = request
-
-    def learn(self, failures: list[Failure]) -> None:
-        workspace = self.context.workspace
-        triage = Triage()
+    def __call__(self, db: DbContext, failures: list[Failure]) -> DbContext:
+        found = SortedFailures()
         try:
-            sort_failures(triage, self.context, failures, Options(self._request.sweeping), None)
-            if not triage.unexplained:
-                return
-            path = Path(write_migration(workspace, self._request.title, draft_text(triage)))
+            sort_failures(found, db, failures, Options(self.sweeping), None)
+            if not found.unexplained:
+                return db
+            path = write_migration(db.workspace, self.title, draft_text(found))
         except InputError as error:
             self.refusal = str(error)
-            return
-        self.path = workspace.relative(path)
-        self.context = self.context.with_rules(load_migrations(workspace))
-        ids = {path.stem, *(migration.id for migration in self._migrations)}
-        self._planner = self.context.testing_planner()
-        self._migrations = [m for m in self._planner.migrations if m.id in ids]
+            return db
+        self.path = db.workspace.relative(Path(path))
+        return db.with_rules(load_migrations(db.workspace))

@@ -86,7 +86,7 @@ def _in_receipt(workspace: Workspace, path: Path) -> tuple[str, _Found]:
     additions: _Found = []
     db = parse_db_name(files.receipt.db)
     if db and files.receipt.trials:
-        checked = CheckedReceipt(files, db, lambda receipt: receipt)
+        checked = CheckedReceipt(files, db)
         verdict = checked.verdict(Terms(workspace.settings(db).policy))
         additions = [(db, failure) for failure in verdict.failing_additions]
     return "\n".join(files.logs[f"{run.name}.log"].text for run in files.receipt.before), additions

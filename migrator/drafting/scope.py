@@ -7,8 +7,7 @@ from attrs import frozen
 from migrator.dbfiles.names import DbName, discover
 from migrator.drafting.rule_finding.finder import FoundRule
 from migrator.engine.context import DbContext, each_db
-from migrator.engine.typed_rules import selector_of
-from migrator.review.query import Question, answer
+from migrator.review.query import Question, answer, selector_of
 from migrator.rules.graph import MigrationGraph
 from migrator.state.workspace import Workspace
 

@@ -15,8 +15,7 @@ from migrator.dbfiles.records import Entry
 from migrator.drafting.log_failures import failures_by_db
 from migrator.drafting.rule_finding.finder import FoundRule, find_rules
 from migrator.drafting.soundness import holds, line_of, require_sound_build
-from migrator.engine.context import DbContext, files_of
-from migrator.engine.migrations import load_migrations
+from migrator.engine.context import DbContext, files_of, load_migrations
 from migrator.evidence.failures import (
     CALLED_FOR_BY,
     CALLS_FOR_REMOVAL,
@@ -25,7 +24,7 @@ from migrator.evidence.failures import (
     is_same_config,
     one_for_each_entry,
 )
-from migrator.review.find_entries import HeldEntries
+from migrator.review.find_entries import FindEntries
 from migrator.rules.expressions.facts import Facts, KeyFacts, Undecided, may_hold
 from migrator.rules.expressions.vocabulary import DB_NAMES, SOLVER_NAME
 from migrator.rules.migration import Migration
@@ -44,7 +43,7 @@ class Options(NamedTuple):
 
 
 @define
-class Triage:
+class SortedFailures:
     """A log's failures, sorted. One that several migrations explain counts for each.
 
     `passing` counts what those migrations remove that did not fail. `rules` match some of the
@@ -64,17 +63,23 @@ class Triage:
         return [failure for failure in self.unexplained[db] if failure.entry not in ruled]
 
 
-def triage_log(workspace: Workspace, path: Path, selection: Selection, options: Options) -> Triage:
+def sort_log(
+    workspace: Workspace, path: Path, selection: Selection, options: Options
+) -> SortedFailures:
     graph = load_migrations(workspace)
-    triage = Triage()
+    found = SortedFailures()
     for name, failures in failures_by_db(workspace, path, selection).items():
         db = DbContext(workspace, files_of(workspace, name), graph)
-        sort_failures(triage, db, failures, options, path)
-    return triage
+        sort_failures(found, db, failures, options, path)
+    return found
 
 
 def sort_failures(
-    triage: Triage, db: DbContext, failures: list[Failure], options: Options, log: StrPath | None
+    found: SortedFailures,
+    db: DbContext,
+    failures: list[Failure],
+    options: Options,
+    log: StrPath | None,
 ) -> None:
     """Add one DB's failures. Raises InputError if they look like a broken build's."""
     explained: Counter[str] = Counter()
@@ -83,19 +88,19 @@ def sort_failures(
         if ids := _explained_by(db, failure):
             explained.update(ids)
         elif not _can_be_mended(failure):
-            triage.not_droppable.append(f"{db.name.base}: {failure}")
+            found.not_droppable.append(f"{db.name.base}: {failure}")
         elif failure.check in _ABOUT_THE_CONFIG:
             unexplained.append(failure._replace(config=_config(db, failure)))
         else:
             unexplained.append(failure._replace(config=""))
-    triage.explained += explained
-    triage.passing += _removed_but_passing(db, explained, failures)
+    found.explained += explained
+    found.passing += _removed_but_passing(db, explained, failures)
     if unexplained:
         drops = [failure for failure in unexplained if failure.check in CALLS_FOR_REMOVAL]
         rules = [] if options.lists_only else _rules_for(db, drops, failures)
-        triage.is_sweeping |= require_sound_build(db, failures, drops, rules, options.sweeping, log)
-        triage.unexplained[db.name] = unexplained
-        triage.rules[db.name] = rules
+        found.is_sweeping |= require_sound_build(db, failures, drops, rules, options.sweeping, log)
+        found.unexplained[db.name] = unexplained
+        found.rules[db.name] = rules
 
 
 def _removed_but_passing(
@@ -126,7 +131,7 @@ def _rules_for(db: DbContext, drops: list[Failure], failures: list[Failure]) -> 
         return []
     free = {f.entry for f in failures if f.check in CALLS_FOR_REMOVAL} - {f.entry for f in drops}
     db.say("looking for the rule")
-    entries = HeldEntries(db)
+    entries = FindEntries(db)
     failing: list[Facts] = []
     passing: list[Facts] = []
     for held in entries.of({solver for _, solver in wanted}):
@@ -164,7 +169,7 @@ def _explained_by(db: DbContext, failure: Failure) -> list[str]:
     entries = line_of(db, failure)
     entry = entries.get(failure.solver, Entry(failure.solver, ""))
     config = partial(_config, db, failure)
-    facts = Facts(db.planner.gates.db_facts, failure.key, entry, tuple(entries), config)
+    facts = Facts(db.planner.matcher.db_facts, failure.key, entry, tuple(entries), config)
     return [m.id for m in db.planner.migrations if _answers(db, m, failure, facts)]
 
 
@@ -175,7 +180,7 @@ def _answers(db: DbContext, migration: Migration, failure: Failure, facts: Facts
             actions -= {"config-dropped"}  # The entry would then fail for the lack of a config.
         if any(failure.check in CALLED_FOR_BY[action] for action in actions):
             with suppress(Undecided):
-                if db.planner.gates.matches(migration, op, facts):
+                if db.planner.matcher.gates.matches(migration, op, facts):
                     return _sets_required_workspace(db, failure)
     return False
 
@@ -206,7 +211,7 @@ def _reaches_all(db: DbContext, op: Operation, solver: str) -> bool:
     when = op.selector.when
     if not op.selector.covers(solver) or (when and not when.names <= DB_NAMES):
         return False
-    return not when or may_hold(when.evaluate, KeyFacts(db.planner.gates.db_facts, ""))
+    return not when or may_hold(when.evaluate, KeyFacts(db.planner.matcher.db_facts, ""))
 
 
 def _removing_all_of(db: DbContext, solver: str) -> list[str]:

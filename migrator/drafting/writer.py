@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 import tomli_w
 
 from migrator.dbfiles.names import DbName
-from migrator.drafting.unexplained import Triage
+from migrator.drafting.unexplained import SortedFailures
 from migrator.errors import InputError
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
 from migrator.rules.migration import PLACEHOLDER
@@ -16,11 +16,11 @@ from migrator.state import disk
 from migrator.state.workspace import Workspace
 from migrator.support.limits import TOML_BYTES
 
-SCAFFOLD = """\
+_SCAFFOLD = """\
 reason = ""
 links = []
 # depends_on = ["0001_earlier"]
-# archs = ["gfx9*"]
+{archs}
 
 [[op]]
 kind = "drop"
@@ -45,21 +45,26 @@ def write_migration(workspace: Workspace, title: str, body: str) -> str:
     return str(path)
 
 
-def draft_text(triage: Triage) -> str:
+def scaffold(archs: list[str]) -> str:
+    scope = f"archs = {quoted_list(archs)}" if archs else '# archs = ["gfx9*"]'
+    return _SCAFFOLD.format(archs=scope)
+
+
+def draft_text(found: SortedFailures) -> str:
     """The body of a migration that mends the unexplained failures."""
-    dbs = list(triage.unexplained)
+    dbs = list(found.unexplained)
     rows = [
         f'reason = "Drafted from a failing DBSync log. {PLACEHOLDER} these entries fail."',
         f"archs = {quoted_list(db.base for db in dbs)}",
     ]
-    if triage.is_sweeping:
+    if found.is_sweeping:
         rows.append("sweeping = true")
     for db in dbs:
         scope = _only_on(db) if len(dbs) > 1 else ""
-        for rule in triage.rules[db]:
+        for rule in found.rules[db]:
             rows += ["", *(f"# {note}" for note in rule.notes)]
             rows += _table("drop", f"solvers = {quoted_list(rule.solvers)}", scope, rule.when)
-        for kind, selector in _operations(triage.without_a_rule(db)):
+        for kind, selector in _operations(found.without_a_rule(db)):
             rows += ["", *_table(kind, selector, scope)]
     return "\n".join(rows) + "\n"
 

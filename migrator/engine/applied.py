@@ -3,33 +3,22 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from migrator.changes.changeset import EntryChange
 from migrator.changes.edits import held_entries
+from migrator.changes.slowdowns import too_slow
 from migrator.changes.undo import touched_entries
 from migrator.dbfiles.records import Entry, entries_of
 from migrator.engine.context import DbContext
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.store import Request, Support
-from migrator.state.events import Citation, Event, evidence_class
+from migrator.state.events import Event, evidence_class
+from migrator.state.upgrade import Rule, predated_by
 from migrator.support.refusal import Refusal, RefusalKind
 
 _NO_RECEIPT = Refusal(RefusalKind.NO_EVIDENCE, "it cites no receipt")
-
-
-@frozen
-class Backing:
-    """The receipts that an event rests on now.
-
-    With a `refusal` it has none that counts. One that `is_outdated` stays valid by the rules that
-    were recorded with it, and only today's refuse it.
-    """
-
-    citations: tuple[Citation, ...] = ()
-    refusal: Refusal | None = None
-    is_outdated: bool = False
 
 
 class LastingChange(NamedTuple):
@@ -40,28 +29,42 @@ class LastingChange(NamedTuple):
     new: list[Entry]
 
 
-def backing_of(db: DbContext, event: Event) -> Backing:
-    """An event is judged by what was recorded with it; one that a PR adds, by today's rules."""
-    question = event.id, event.id in db.ledger.proposed, len(db.receipts.intact)
-    if question not in db.backings:
-        db.backings[question] = _judged(db, event)
-    return db.backings[question]
+def evidence_of(db: DbContext, event: Event) -> Support:
+    """The receipts that an event rests on now, or why it has none that counts.
+
+    It is judged by what was recorded with it; one that a PR adds, by today's rules.
+    """
+    if event.id not in db.evidence:
+        db.evidence[event.id] = _judged(db, event)
+    return db.evidence[event.id]
 
 
-def _judged(db: DbContext, event: Event) -> Backing:
+def _judged(db: DbContext, event: Event) -> Support:
+    if event.id in db.ledger.proposed and (refusal := _why_not_allowed(db, event)):
+        return Support(refusal=refusal)
     recorded = _recorded_terms(db, event)
     refusal = _why_unsupported(db, event, recorded) if recorded else _NO_RECEIPT
     today = refusal or _why_unsupported(db, event, db.terms)
     if not today:
-        return Backing(event.evidence)
+        return Support(event.evidence)
+    if event not in db.ledger.applied():  # Nothing confirms again what was undone.
+        return Support(() if refusal else event.evidence, refusal=today, is_outdated=not refusal)
     renewal = _renewal(db, event, db.terms)
     if not renewal.refusal:
-        return Backing(renewal.citations)
+        return renewal
     if not refusal:
-        return Backing(event.evidence, today, is_outdated=True)
+        return Support(event.evidence, refusal=today, is_outdated=True)
     if recorded and not (earlier := _renewal(db, event, recorded)).refusal:
-        return Backing(earlier.citations, renewal.refusal, is_outdated=True)
-    return Backing((), refusal)
+        return Support(earlier.citations, refusal=renewal.refusal, is_outdated=True)
+    return Support(refusal=refusal)
+
+
+def _why_not_allowed(db: DbContext, event: Event) -> Refusal | None:
+    """What `apply` refuses whatever the receipts confirm."""
+    migration = db.graph.get(event.migration or "")
+    limit = migration.max_slowdown if migration else None
+    conflict = db.receipts.conflict(_subject_of(event), db.terms)
+    return conflict or too_slow(db.ledger.changes_of(event), limit)
 
 
 def lasting_changes(db: DbContext, event: Event) -> Iterator[LastingChange]:
@@ -80,17 +83,8 @@ def lasting_changes(db: DbContext, event: Event) -> Iterator[LastingChange]:
             yield LastingChange(change, entries_of([change.solver], line.before), new)
 
 
-def subject_of(event: Event) -> Subject:
+def _subject_of(event: Event) -> Subject:
     return Subject(event.migration or "", event.checksum or "", event.method or "")
-
-
-def how_to_renew(db: DbContext, event: Event) -> str:
-    revert = f"`migrate revert {event.migration} --db {db.name.base}`"
-    migration = db.graph.get(event.migration or "")
-    if not migration:
-        return f"Undo it with {revert}."
-    verify = f"`{METHODS[migration.evidence].command}`"
-    return f"To confirm it again, run {verify} on {db.name.machine}. Or undo it with {revert}."
 
 
 def _recorded_terms(db: DbContext, event: Event) -> Terms | None:
@@ -104,20 +98,17 @@ def _why_unsupported(db: DbContext, event: Event, terms: Terms) -> Refusal | Non
     cited = [citation.receipt for citation in event.evidence]
     if not cited:
         return _NO_RECEIPT
-    for id in db.ledger.retractions.keys() & cited:
-        return Refusal(RefusalKind.UNUSABLE_RECEIPT, f"receipt {id} was retracted")
     entries = _made_by(db, event)
-    request = Request(subject=subject_of(event), entries=entries, terms=terms)
+    request = Request(subject=_subject_of(event), entries=entries, terms=terms)
     support = db.receipts.support_from(cited, request)
-    # Format 1 asked only that the partners' migrations land too, not that they make those changes.
-    if support.partners and not (event.format == 1 and terms.as_of):
+    predates_rule = terms.as_of and Rule.MADE_TOGETHER in predated_by(event.format)
+    if support.partners and not predates_rule:
         absent = _absent_partners(db, support, db.ledger.applied_with(event))
         support = db.receipts.support_from(cited, evolve(request, absent=absent))
     if support.refusal:
         return support.refusal
-    if max(event.relaxed.values(), default=0) > sum(
-        c.action in ("added", "spared") for c in entries
-    ):
+    let_in = sum(change.action in ("added", "spared") for change in entries)
+    if max(event.relaxed.values(), default=0) > let_in:
         return Refusal(RefusalKind.NOT_COVERED, "it relaxes a gate for entries that no test passed")
     shown = evidence_class(support.citations)
     claimed = evidence_class(event.evidence)
@@ -132,10 +123,10 @@ def _renewal(db: DbContext, event: Event, terms: Terms) -> Support:
     entries = [lasting.change for lasting in lasting_changes(db, event)]
     if not entries and not event.relaxed:
         return Support()
-    later = [c for c in db.receipts.made_since(event.time) if not c.policy_refusal(terms)]
+    later = db.receipts.accepted(terms, db.receipts.made_since(event.time))
     entries += _let_in(db, event, later)
     migration = db.graph.get(event.migration or "")
-    subject = subject_of(event)
+    subject = _subject_of(event)
     if migration:
         subject = subject._replace(method=migration.evidence)
     request = Request(subject=subject, entries=entries, terms=terms)

@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
-from attrs import evolve
-
-from migrator.changes.changeset import RightValue
-from migrator.dbfiles.database import Database
+from migrator.dbfiles.database import Database, Digests
 from migrator.dbfiles.names import DbFiles, DbName, discover
 from migrator.dbfiles.storage.container import StoredFile
 from migrator.dbfiles.storage.unpacking import Unpacking
-from migrator.engine.format_1 import upgrade_receipt
 from migrator.errors import InputError
 from migrator.evidence.checked_receipt import Subject, Terms
-from migrator.evidence.methods.registry import promoted, why_unverifiable
-from migrator.evidence.store import ReceiptStore, Request
+from migrator.evidence.methods.registry import METHODS, promoted, why_unverifiable
+from migrator.evidence.receipt_files import receipt_path
+from migrator.evidence.recount import recounted
+from migrator.evidence.store import ReceiptStore, Request, Support
 from migrator.planning.options import PlanOptions
+from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import Planner, open_planner
 from migrator.rules.graph import MigrationGraph
 from migrator.state.journal import is_writing, recover
@@ -25,9 +24,7 @@ from migrator.state.ledger import Ledger, event_files
 from migrator.state.workspace import DbSettings, Workspace
 from migrator.support.parallel import ordered_map
 from migrator.support.reading import read_bytes
-
-if TYPE_CHECKING:
-    from migrator.engine.applied import Backing
+from migrator.support.words import suggestion
 
 T = TypeVar("T")
 
@@ -53,15 +50,14 @@ class DbContext:
         self.settings = workspace.settings(files.name)
         self.terms = Terms(self.settings.policy)
         self.ledger, self.raw = _snapshot(workspace, files)
-        self.backings: dict[object, Backing] = {}
+        # By event, what `evidence_of` has found.
+        self.evidence: dict[str, Support] = {}
         self._reuse_blocks_from = reuse_blocks_from
         # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
         self._unpacking: Unpacking | None = None
         self._receipts: ReceiptStore | None = None
         self._planner: Planner | None = None
-        self._relaxed_planner: Planner | None = None
-        self._testing_planner: Planner | None = None
-        self._right_values: set[RightValue] | None = None
+        self._search: Planner | None = None
 
     def prefetch(self, with_receipts: bool = False) -> None:
         """Start decoding in the background, and judge the newest receipt meanwhile.
@@ -88,36 +84,51 @@ class DbContext:
     @property
     def receipts(self) -> ReceiptStore:
         if self._receipts is None:
-            retractions = self.ledger.retractions
-            upgrade = partial(upgrade_receipt, self)
-            self._receipts = ReceiptStore(self.workspace, self.name, retractions, upgrade)
+            recount = partial(recounted, self.graph, self._text_with)
+            self._receipts = ReceiptStore(
+                self.workspace, self.name, self.ledger.retractions, recount
+            )
         return self._receipts
 
     @property
     def planner(self) -> Planner:
-        """It holds the DB to each gate that it has had, until evidence backs a relaxation."""
+        """It goes by what the receipts show: a gate stands until its relaxation has evidence."""
         if self._planner is None:
-            self._planner = self.relaxed_planner.suspending(set(self._unproven_relaxations()))
+            if self._search is None:
+                self._search = open_planner(self._unpack(), self.graph, self._plan_options())
+            findings = {}
+            for migration in self._search.migrations:
+                if any(op.reads_findings for op in migration.operations):
+                    findings[migration.checksum] = self.receipts.findings(
+                        migration.checksum, self.terms
+                    )
+            planner = self._search.assuming(findings=findings)
+            unproven = [plan.migration.id for plan in planner.on_trial() if self._is_unproven(plan)]
+            self._planner = planner.assuming(unproven=frozenset(unproven))
         return self._planner
 
-    @property
-    def relaxed_planner(self) -> Planner:
-        """It takes every relaxation for granted, as `verify` must in order to test them."""
-        if self._relaxed_planner is None:
-            self._relaxed_planner = open_planner(self._unpack(), self.graph, self._plan_options())
-        return self._relaxed_planner
+    def with_rules(
+        self,
+        graph: MigrationGraph | None = None,
+        settings: DbSettings | None = None,
+        terms: Terms | None = None,
+    ) -> "DbContext":
+        """The same files, unpacked once, judged afresh and under other rules."""
+        self._unpack()
+        other = copy(self)
+        other.graph = graph or self.graph
+        other.settings = settings or self.settings
+        other.terms = terms or Terms(other.settings.policy)
+        other.evidence = {}
+        other._planner = None
+        if graph or settings:
+            other._search = None
+        if settings:
+            other._receipts = None
+        return other
 
-    def testing_planner(self) -> Planner:
-        """For `verify`. A workspace that an earlier build found right, this one may not."""
-        if self._testing_planner is None:
-            planner = self.relaxed_planner.with_options(is_shown_right=lambda value: False)
-            self._testing_planner = planner
-        return self._testing_planner
-
-    def previewing_planner(self, watch_thresholds: bool = False) -> Planner:
-        """It changes unverifiable entries too, so its plans are never for writing."""
-        options = evolve(self._plan_options(), whole_effect=True, watch_thresholds=watch_thresholds)
-        return open_planner(self._unpack(), self.graph, options)
+    def receipt_path(self, id: str) -> str:
+        return receipt_path(self.workspace, self.name, id)
 
     def say(self, activity: str) -> None:
         self.workspace.progress.step(f"{self.name.base}: {activity}")
@@ -159,41 +170,29 @@ class DbContext:
             memory_bytes=self.settings.memory_bytes,
             why_unverifiable=why_unverifiable,
             promoted=promoted,
-            is_shown_right=self._is_shown_right,
-            first_seen=lambda migration: self.receipts.first_seen(migration.checksum, self.terms),
         )
 
-    def _is_shown_right(self, value: RightValue) -> bool:
-        if self._right_values is None:
-            self._right_values = self.receipts.right_values(self.terms)
-        return value in self._right_values
+    def _is_unproven(self, plan: MigrationPlan) -> bool:
+        if not plan.loosens_a_gate:
+            return False
+        request = Request(subject=Subject.of(plan.migration), entries=plan.spared, terms=self.terms)
+        lacks_evidence = plan.spared and self.receipts.support(request).refusal
+        return bool(lacks_evidence or plan.undecided or plan.refusal)
 
-    def _unproven_relaxations(self) -> Iterator[str]:
-        planner = self.relaxed_planner
-        for migration, _, gate_id in planner.gates.relaxations:
-            gate = planner.gates.get(gate_id)
-            if not gate or not self.ledger.has_had(gate):
-                continue  # The two land together.
-            if self.ledger.is_relaxed(migration, gate_id):
-                continue
-            plan = planner.plan(migration)
-            request = Request(subject=Subject.of(migration), entries=plan.spared, terms=self.terms)
-            lacks_evidence = plan.spared and self.receipts.support(request).refusal
-            if lacks_evidence or plan.undecided or plan.refusal:
-                yield migration.id
+    def _text_with(self, digests: Digests) -> Database | None:
+        return self.ledger.text_with(self.database, digests)
 
-    def with_rules(self, graph: MigrationGraph, settings: DbSettings | None = None) -> "DbContext":
-        """The same files, unpacked once, under other migrations and settings."""
-        self._unpack()
-        other = copy(self)
-        other.graph = graph
-        other.backings = {}
-        other._planner = other._relaxed_planner = other._testing_planner = None
-        if settings:
-            other.settings = settings
-            other.terms = Terms(settings.policy)
-            other._receipts = other._right_values = None
-        return other
+
+def load_migrations(workspace: Workspace) -> MigrationGraph:
+    """Each is checked against the evidence method that it asks for."""
+    graph = MigrationGraph.load(workspace.migration_files())
+    for migration in graph:
+        name = migration.evidence
+        if name not in METHODS:
+            problem = f"evidence cannot be {name!r}"
+            raise migration.error("evidence", problem, suggestion(name, METHODS))
+        METHODS[name].require_fit(migration)
+    return graph
 
 
 def each_db(

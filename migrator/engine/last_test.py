@@ -6,50 +6,50 @@ from attrs import frozen
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import repeats_on
+from migrator.engine.assessment import Assessment
 from migrator.engine.context import DbContext
-from migrator.engine.status import DisagreeingRuns, LastTest, MigrationStatus
+from migrator.engine.next_step import Step, mend_failures
+from migrator.engine.status import DisagreeingRuns, LastTest
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.disagreements import Disagreement
 from migrator.evidence.failures import Check, Failure, is_same_config, one_for_each_entry
-from migrator.evidence.verdict import Verdict
+from migrator.evidence.verdict import FailingRun, Verdict
 from migrator.support.refusal import RefusalKind
 
 
 @frozen
 class StillFailing:
-    """The entries that failed in a receipt's runs and are still in the DB.
+    """The entries that failed in a receipt's runs and are still in the DB."""
 
-    `is_current` is true if one of those runs saw the very files that the DB has now.
-    """
-
-    receipt: str
     failures: list[Failure]
-    is_current: bool
-
-    def summary(self) -> LastTest:
-        return LastTest(len(self.failures), self.is_current, self.receipt)
+    summary: LastTest
+    next_step: Step
 
 
 def still_failing(db: DbContext) -> StillFailing | None:
     """By the last accepted receipt that tested the whole DB, if there is one."""
     checked = _last_test(db)
-    return _still_failing(db.database, checked, checked.verdict(db.terms)) if checked else None
+    if not checked:
+        return None
+    verdict = checked.verdict(db.terms)
+    run = _run_on(db.database, verdict)
+    failures = _by_entry(db.database, run.failures) if run else _still_there(db.database, verdict)
+    summary = LastTest(len(failures), run is not None, checked.id)
+    step = mend_failures(db.name, summary, db.receipt_path(checked.id))
+    return StillFailing(failures, summary, step)
 
 
 def has_every_config(db: DbContext) -> bool:
     """Whether the test saw these very files and missed none. It knows best what is tunable."""
     checked = _last_test(db)
-    for run in checked.verdict(db.terms).runs if checked else ():
-        if run.staged == db.database.digests():
-            return all(failure.check is not Check.NO_PERF_ENTRY for failure in run.failures)
-    return False
+    run = _run_on(db.database, checked.verdict(db.terms)) if checked else None
+    return run is not None and all(f.check is not Check.NO_PERF_ENTRY for f in run.failures)
 
 
-def disagreeing_runs(
-    db: DbContext, statuses: Sequence[MigrationStatus]
-) -> Iterator[DisagreeingRuns]:
+def disagreeing_runs(db: DbContext, assessments: Sequence[Assessment]) -> Iterator[DisagreeingRuns]:
     """Those that bear on the files as they are, or on a migration that both runs judged."""
-    conflict_is_shown = any(status.refusal == RefusalKind.CONFLICT.value for status in statuses)
+    refusals = filter(None, (each.why_unfinished for each in assessments))
+    conflict_is_shown = any(refusal.kind is RefusalKind.CONFLICT for refusal in refusals)
     for found in db.receipts.disagreements(db.terms):
         if found.is_conflict and conflict_is_shown:
             continue
@@ -72,17 +72,18 @@ def _both_judged_a_migration(db: DbContext, found: Disagreement) -> bool:
     return any(found.first.concerns(s) and found.second.concerns(s) for s in subjects)
 
 
-def _still_failing(db: Database, checked: CheckedReceipt, verdict: Verdict) -> StillFailing:
-    for run in verdict.runs:
-        if run.staged == db.digests():
-            return StillFailing(checked.id, _by_entry(db, run.failures), is_current=True)
+def _run_on(db: Database, verdict: Verdict) -> FailingRun | None:
+    """The run that saw these very files."""
+    return next((run for run in verdict.runs if run.staged == db.digests()), None)
+
+
+def _still_there(db: Database, verdict: Verdict) -> list[Failure]:
     failures = list(verdict.runs[0].failures)
     if verdict.result:
         failures += verdict.result.failures
     mended = _set_workspaces(db, verdict)
     failures = _by_entry(db, one_for_each_entry(failures))
-    left = [f for f in failures if _is_still_there(db, f, mended)]
-    return StillFailing(checked.id, left, is_current=False)
+    return [failure for failure in failures if _is_still_there(db, failure, mended)]
 
 
 def _by_entry(db: Database, failures: list[Failure]) -> list[Failure]:

@@ -3,60 +3,56 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from migrator.changes.changeset import ChangeSet, EntryChange, EntryName, RightValue
+from migrator.changes.changeset import ChangeSet, EntryChange, EntryName
 from migrator.changes.edits import drop_unused_config, put_entries
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import Entry
-from migrator.engine.applied import LastingChange, backing_of, lasting_changes
+from migrator.engine.applied import LastingChange, evidence_of, lasting_changes
 from migrator.engine.context import DbContext
 from migrator.evidence.methods.registry import promoted
 from migrator.evidence.pending import Work
 from migrator.planning.plan import MigrationPlan
+from migrator.planning.planner import Planner
 from migrator.rules.migration import Migration
-from migrator.state.events import Event
-
-
-def lapsed_events(db: DbContext) -> dict[Migration, list[Event]]:
-    """By migration, the applied events whose evidence does not count today. Newest first."""
-    lapsed = {}
-    for migration in db.graph:
-        events = reversed(db.ledger.applied(migration.id))
-        if own := [event for event in events if backing_of(db, event).refusal]:
-            lapsed[migration] = own
-    return lapsed
+from migrator.rules.operations.base import Findings
 
 
 class Replay(Work):
-    """Today's DB with some migrations' changes taken back, and plans that make them again.
+    """Today's DB with some migrations' lapsed changes taken back, and plans that make them again.
 
     Changes that were `tested` already are left out. So is one that needs another config in a perf
     entry than one before it did: a second replay takes that.
     """
 
     def __init__(
-        self, db: DbContext, events: Mapping[Migration, list[Event]], tested: set[EntryChange]
+        self, db: DbContext, planner: Planner, migrations: list[Migration], tested: set[EntryChange]
     ) -> None:
         # What is pending would fail the test, and count against the build.
-        doomed = _changed_by_pending(db)
+        doomed = _changed_by_pending(planner)
         self._changes: dict[Migration, list[LastingChange]] = defaultdict(list)
         self._spared: dict[Migration, list[EntryChange]] = defaultdict(list)
         self._configs: dict[EntryName, list[Entry]] = {}
-        for migration, own in events.items():
+        for migration in migrations:
+            applied = reversed(db.ledger.applied(migration.id))
+            own = [event for event in applied if evidence_of(db, event).refusal]
             for event in own:
                 for lasting in lasting_changes(db, event):
                     change = lasting.change
                     if change not in tested and self._claim_config(db.database, change):
                         self._changes[migration].append(lasting)
             if any(event.relaxed for event in own):
-                self._spared[migration] = _spared_now(db, migration)
-        self._migrations = list(events)
+                doubting = planner.assuming(doubted=frozenset({migration.id}))
+                self._spared[migration] = list(doubting.plan(migration).spared)
+        self._migrations = migrations
         self.db = self._taken_back(db.database, doomed)
         for spared in self._spared.values():
             spared[:] = [c for c in spared if c not in tested and self._still_holds(c)]
 
     def plans(
-        self, refused_checksums: Collection[str] = (), right_values: Collection[RightValue] = ()
+        self,
+        refused_checksums: Collection[str] = (),
+        findings: Mapping[str, Findings] | None = None,
     ) -> list[MigrationPlan]:
         plans = []
         before = self.db
@@ -108,14 +104,8 @@ def _made_again(before: Database, changes: Sequence[LastingChange]) -> Database:
     return after
 
 
-def _changed_by_pending(db: DbContext) -> set[EntryName]:
+def _changed_by_pending(planner: Planner) -> set[EntryName]:
     names: set[EntryName] = set()
-    for plan in db.relaxed_planner.sequence():
+    for plan in planner.sequence():
         names.update(change.name for change in plan.changes.entries if change.action == "removed")
     return names
-
-
-def _spared_now(db: DbContext, migration: Migration) -> list[EntryChange]:
-    """The entries that would go without this migration's relaxations."""
-    planner = db.relaxed_planner.with_options(doubted_relaxations={migration.id})
-    return list(planner.plan(migration).spared)

@@ -1,4 +1,4 @@
-"""Where migrations stand on a DB, as values. `db_status` works them out."""
+"""Where migrations stand on a DB, as values. `assess` works them out."""
 
 from typing import Literal
 
@@ -23,8 +23,9 @@ class MigrationStatus:
     """Where one migration stands on one DB.
 
     `reason` says why work is waiting, and `refusal` is its kind. `needs` is what has to happen
-    next: apply, verify, retract, edit, prerequisite or other-test. `lapsed` is why the evidence of
-    what was applied does not count today. `adds` is true if its `entries` are all additions.
+    next: apply, verify, retract, edit, prerequisite or other-test, and `command` starts that.
+    `lapsed` is why the evidence of what was applied does not count today. `adds` is true if its
+    `entries` are all additions.
     """
 
     id: str
@@ -43,6 +44,7 @@ class MigrationStatus:
     lapsed: str | None = None
     perf_entries: int = 0
     adds: bool = False
+    command: str | None = None
 
     @property
     def is_waiting(self) -> bool:
@@ -85,7 +87,10 @@ class DisagreeingRuns:
 
 @frozen
 class DbStatus:
-    """Where every migration stands on one DB, and what the last test said of it."""
+    """Where every migration stands on one DB, and what the last test said of it.
+
+    `test_command` is the first step to mend what that test failed.
+    """
 
     db: str
     arch: str
@@ -96,6 +101,7 @@ class DbStatus:
     test: LastTest | None = None
     disagreements: tuple[DisagreeingRuns, ...] = ()
     warnings: tuple[str, ...] = ()
+    test_command: str | None = None
 
     @property
     def needs_machine(self) -> bool:

@@ -1,30 +1,34 @@
 """Verifying one DB: each evidence method's run, its receipt, and what that confirms."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
-from attrs import Factory, define, evolve, frozen
+from attrs import Factory, asdict, define, evolve, frozen
 
 from migrator.changes.changeset import EntryChange
-from migrator.dbfiles.names import is_find_file
-from migrator.drafting.during_verify import DraftingWork, DraftRequest
-from migrator.engine.assessment import support_for
+from migrator.engine import next_step
+from migrator.engine.assessment import Assessment, assess
 from migrator.engine.context import DbContext
-from migrator.engine.notes import unverifiable_note
-from migrator.engine.replay import Replay, lapsed_events
+from migrator.engine.replay import Replay
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject
+from migrator.evidence.failures import Failure, one_for_each_entry
 from migrator.evidence.host.device import Device
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.pending import PendingWork, Work
 from migrator.evidence.receipt_files import receipt_writes, receipts_folder
 from migrator.evidence.runner import Runner
+from migrator.evidence.summary import ReceiptSummary, summary_of
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import Planner
-from migrator.review.winners import too_slow
 from migrator.rules.migration import Migration
-from migrator.state.events import Event
+from migrator.rules.operations.base import Findings
 from migrator.state.journal import commit, exclusive, require_no_link
+from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
+
+# Told what fails in a DB, it may write a migration. It returns the DB as that leaves it.
+Draft = Callable[[DbContext, list[Failure]], DbContext]
 
 
 @frozen
@@ -33,7 +37,8 @@ class Confirmation:
 
     `entries` counts those that it changes, and `spared` those that it keeps from a gate. One that
     is `unverifiable` is not `confirmed`, but does not make `verify` fail. `applied` is true of
-    changes that were made before, and whose evidence no longer counted.
+    changes that were made before, and whose evidence no longer counted. It has a `next_step` if
+    that is anything but a test on another build.
     """
 
     id: str
@@ -45,29 +50,24 @@ class Confirmation:
     applied: bool = False
     perf_entries: int = 0
     method: str | None = None
+    next_step: str | None = None
 
 
-@frozen
-class IssuedReceipt:
+@frozen(kw_only=True)
+class IssuedReceipt(ReceiptSummary):
     """A receipt that `verify` has written.
 
-    `policy_fault` is why `apply` will not accept it, and `error` why its runs prove nothing.
-    `failing` counts the entries that failed StaticFDBSync before and, if anything was confirmed,
-    after. `leftovers` are the failures that remain. `kernel_db` is None for an empty one.
-    `retested_lines` counts the lines on which the result was tested, unless that was all of them.
+    `policy_fault` is why `apply` will not accept it. `leftovers` are the failures that remain, and
+    `draft_command` drafts a migration for them. `failing_additions` are the failures of entries
+    that were to be added. `kernel_db` is None for an empty one.
     """
 
-    id: str
     path: str
-    method: str
-    class_: str
     policy_fault: str | None
     leftovers: tuple[str, ...]
-    toolchain: dict[str, str] = Factory(dict)
-    kernel_db: str | None = None
-    failing: tuple[int, ...] = ()
-    error: str | None = None
-    retested_lines: int | None = None
+    failing_additions: tuple[str, ...]
+    kernel_db: str | None
+    draft_command: str | None
 
 
 @frozen
@@ -96,231 +96,193 @@ def require_verifiable(db: DbContext) -> None:
     """Raise whatever bad input would stop `verify_db`."""
     db.require_faithful_migrations()
     require_no_link(db.workspace, receipts_folder(db.workspace, db.name))
-    _ = db.receipts, db.testing_planner().sequence()
+    _ = db.receipts, db.planner.sequence()
 
 
-def verify_db(
-    db: DbContext, runner: Runner, device: Device, draft: DraftRequest | None
-) -> VerifiedDb:
+def verify_db(db: DbContext, runner: Runner, device: Device, draft: Draft | None) -> VerifiedDb:
+    """A migration is confirmed if `apply` would now accept it, the policy apart."""
     require_verifiable(db)
-    session = _Session(db, runner, device, draft)
+    runs = _Runs(db, runner, device)
+    lapsed = [each.migration for each in assess(db) if each.lapse] if db.ledger.applied() else []
+    replays = [checked for method in runs.methods for checked in runs.replay(method, lapsed)]
     # The DB as it is comes last, so that its test is the newest.
-    results = [*_confirm_applied(session), *_confirm_pending(session)]
+    tests = {method.name: runs.test_pending(method, draft) for method in runs.methods}
+
+    db = runs.db
+    lapsed_ids = {migration.id for migration in lapsed}
+    on_trial = frozenset(checked.id for checked in runs.kernel_dbs)
+    assessments = assess(db.with_rules(terms=db.terms._replace(on_trial=on_trial)))
+    results = [_renewal(each, replays) for each in assessments if each.migration.id in lapsed_ids]
+    for each in assessments:
+        if result := _confirmation(each, runs.planner, tests.get(each.migration.evidence)):
+            results.append(result)
     disagreements = []
     for found in db.receipts.disagreements(db.terms):
-        if found.second in session.issued and not found.is_conflict:
+        if found.second.id in on_trial and not found.is_conflict:
             disagreements.append(str(found))
-    return VerifiedDb(
-        db=db.name.base,
-        device=str(device),
-        migrations=tuple(results),
-        receipts=tuple(_issued(db, checked, session.issued) for checked in session.issued),
-        disagreements=tuple(disagreements),
-        drafted=session.drafted,
-        not_drafted=session.not_drafted,
-    )
+    receipts = tuple(map(runs.summary, runs.kernel_dbs))
+    return VerifiedDb(db.name.base, str(device), tuple(results), receipts, tuple(disagreements))
 
 
 @define
-class _Session:
+class _Runs:
     """One DB on one machine, and each receipt so far with the kernel db that it was made with."""
 
     db: DbContext
     runner: Runner
     device: Device
-    draft: DraftRequest | None
-    issued: dict[CheckedReceipt, str | None] = Factory(dict)
-    drafted: str | None = None
-    not_drafted: str | None = None
+    kernel_dbs: dict[CheckedReceipt, str | None] = Factory(dict)
+    planner: Planner = Factory(lambda self: _to_test(self.db), takes_self=True)
 
-    def collect(self, method: EvidenceMethod, work: Work) -> CheckedReceipt:
+    @property
+    def methods(self) -> list[EvidenceMethod]:
+        return list(filter(self.runner.can_run, METHODS.values()))
+
+    def replay(self, method: EvidenceMethod, lapsed: list[Migration]) -> Iterator[CheckedReceipt]:
+        own = [migration for migration in lapsed if migration.evidence == method.name]
+        tested: set[EntryChange] = set()
+        while own and (plans := (work := Replay(self.db, self.planner, own, tested)).plans()):
+            claimed = {change for plan in plans for change in plan.to_confirm}
+            if claimed <= tested:
+                break
+            tested |= claimed
+            yield self._collect(method, work)
+
+    def test_pending(self, method: EvidenceMethod, draft: Draft | None) -> CheckedReceipt | None:
+        def with_draft(failures: list[Failure]) -> Planner:
+            if draft and (drafted := draft(self.db, failures)) is not self.db:
+                self.db = drafted
+                self.planner = _to_test(drafted)
+            return self.planner
+
+        tests_whole_db = method.tests_whole_db and self.db.name.hip_find_file in self.db.raw
+        testable = partial(_testable, method)
+        work = PendingWork(self.planner, testable, with_draft if tests_whole_db else None)
+        return self._collect(method, work) if tests_whole_db or work.plans() else None
+
+    def summary(self, checked: CheckedReceipt) -> IssuedReceipt:
+        db = self.db
+        verdict = checked.verdict(db.terms)
+        not_counted = db.receipts.why_not_counted(checked, db.terms)
+        path = db.receipt_path(checked.id)
+        leftovers = self._leftovers(checked)
+        return IssuedReceipt(
+            **asdict(summary_of(checked, db.terms), recurse=False),
+            path=path,
+            policy_fault=not_counted.text if not_counted else None,
+            leftovers=leftovers,
+            failing_additions=tuple(map(str, one_for_each_entry(verdict.failing_additions))),
+            kernel_db=self.kernel_dbs[checked] if verdict.runs else None,
+            draft_command=next_step.draft(path) if leftovers else None,
+        )
+
+    def _collect(self, method: EvidenceMethod, work: Work) -> CheckedReceipt:
         workspace = self.db.workspace
         files, packed, kernel_db = self.runner.run(method, work, self.device, workspace)
         folder = receipts_folder(workspace, self.db.name) / files.id
         with exclusive(workspace):
             commit(workspace, receipt_writes(folder, files, packed))
         checked = self.db.receipts.add(files)
-        self.issued[checked] = kernel_db
+        self.kernel_dbs[checked] = kernel_db
         return checked
 
-
-def _confirm_pending(session: _Session) -> list[Confirmation]:
-    results: dict[str, Confirmation] = {}
-    for method in METHODS.values():
-        results |= {result.id: result for result in _confirm_by(session, method)}
-    return [results[migration.id] for migration in session.db.graph if migration.id in results]
-
-
-def _confirm_by(session: _Session, method: EvidenceMethod) -> Iterator[Confirmation]:
-    checked = _test_pending(session, method) if session.runner.can_run(method) else None
-    db = session.db
-    planner = db.testing_planner()
-    claimed = set()
-    with_work = set()
-    if checked:
-        claimed = {claim.id for claim in checked.receipt.all_claims}
-        work = PendingWork(planner, _testable(db, method))
-        plans = work.plans(right_values=checked.verdict(db.terms).right_values)
-        with_work = {plan.migration.id for plan in plans}
-    for plan in planner.sequence():
-        id = plan.migration.id
-        if plan.migration.evidence != method.name:
-            continue
-        if untestable := _untestable(planner, plan):
-            yield untestable
-        elif id in claimed - with_work:
-            yield _already_right(plan)
-        elif checked and (plan.to_confirm or id in claimed):
-            yield _confirmation(db, plan, checked)
-        elif plan.to_confirm:
-            yield _by_earlier_receipts(db, plan)
+    def _leftovers(self, checked: CheckedReceipt) -> tuple[str, ...]:
+        """An entry whose removal another method has just confirmed will not be left."""
+        verdict = checked.verdict(self.db.terms)
+        if not verdict.runs:
+            return ()
+        going: set[tuple[str, str]] = set()
+        for other in self.kernel_dbs.keys() - {checked}:
+            for claim in other.verdict(self.db.terms).confirmed:
+                going.update(c.entry for c in claim.entries if c.action in ("removed", "changed"))
+        last = verdict.result or verdict.runs[0]
+        return tuple(str(failure) for failure in last.failures if failure.entry not in going)
 
 
-def _testable(db: DbContext, method: EvidenceMethod) -> list[Migration]:
-    planner = db.testing_planner()
+def _to_test(db: DbContext) -> Planner:
+    """It takes nothing from earlier tests for granted, since this build may answer otherwise."""
+    earlier = db.planner.options.findings
+    findings = {checksum: Findings(seen=found.seen) for checksum, found in earlier.items()}
+    return db.planner.assuming(unproven=frozenset(), findings=findings)
+
+
+def _testable(method: EvidenceMethod, planner: Planner) -> list[Migration]:
     plans = [plan for plan in planner.sequence() if plan.migration.evidence == method.name]
-    return [plan.migration for plan in plans if not _untestable(planner, plan)]
+    return [plan.migration for plan in plans if not _why_untestable(planner, plan)]
 
 
-def _test_pending(session: _Session, method: EvidenceMethod) -> CheckedReceipt | None:
-    db = session.db
-    migrations = _testable(db, method)
-    tests_whole_db = method.tests_whole_db and db.name.hip_find_file in db.raw
-    if not (tests_whole_db and session.draft):
-        work = PendingWork(db.testing_planner(), migrations)
-        return session.collect(method, work) if tests_whole_db or work.plans() else None
-    drafting = DraftingWork(db, migrations, session.draft)
-    checked = session.collect(method, drafting)
-    session.db = drafting.context
-    session.drafted = drafting.path
-    session.not_drafted = drafting.refusal
-    return checked
-
-
-def _already_right(plan: MigrationPlan) -> Confirmation:
-    count = counted(plan.changes.find_count, "entry")
-    reason = f"it has nothing to do: this build finds the workspace of {count} right as it is"
-    return Confirmation(plan.migration.id, True, reason=reason)
-
-
-def _confirm_applied(session: _Session) -> Iterator[Confirmation]:
-    lapsed = lapsed_events(session.db)
-    for method in METHODS.values():
-        events = {m: own for m, own in lapsed.items() if m.evidence == method.name}
-        if not session.runner.can_run(method):
-            for migration in events:
-                reason = f"it needs `{method.command}`"
-                yield Confirmation(migration.id, False, reason=reason, applied=True)
-        elif events:
-            yield from _replay(session, method, events)
-
-
-def _replay(
-    session: _Session, method: EvidenceMethod, events: dict[Migration, list[Event]]
-) -> Iterator[Confirmation]:
-    db = session.db
-    results: dict[Migration, Confirmation] = {}
-    tested: set[EntryChange] = set()
-    while plans := (work := Replay(db, events, tested)).plans():
-        claimed = {change for plan in plans for change in plan.to_confirm}
-        if claimed <= tested:
-            break
-        tested |= claimed
-        checked = session.collect(method, work)
-        for plan in plans:
-            if plan.migration not in results or results[plan.migration].confirmed:
-                results[plan.migration] = _confirmation(db, plan, checked)
-    for migration in events:
-        untested = Confirmation(migration.id, False, reason="nothing is left of it to test")
-        yield evolve(results.get(migration, untested), applied=True)
-
-
-def _untestable(planner: Planner, plan: MigrationPlan) -> Confirmation | None:
-    migration = plan.migration
-    if refusal := plan.refusal or too_slow(migration, plan.changes):
-        return Confirmation(migration.id, False, reason=refusal.text)
-    if plan.unverifiable and not plan.to_confirm:
-        count = len(plan.unverifiable)
-        return Confirmation(migration.id, False, count, unverifiable_note(plan), unverifiable=True)
-    if METHODS[migration.evidence].tests_planned_entries or not plan.changes:
+def _why_untestable(planner: Planner, plan: MigrationPlan) -> Refusal | None:
+    if refusal := plan.refusal or plan.too_slow or plan.nothing_to_test:
+        return refusal
+    if METHODS[plan.migration.evidence].tests_planned_entries or not plan.changes:
         return None
-    if planner.plan(migration).changes:
+    if planner.plan(plan.migration).changes:
         return None
-    reason = "its entries exist only once earlier migrations are applied"
-    return Confirmation(migration.id, False, reason=reason)
+    text = "its entries exist only once earlier migrations are applied"
+    return Refusal(RefusalKind.PREREQUISITE, text)
 
 
-def _confirmation(db: DbContext, plan: MigrationPlan, checked: CheckedReceipt) -> Confirmation:
-    migration = plan.migration
-    subject = Subject.of(migration)
-    entries = plan.changes.find_count
-    refusal = db.receipts.conflict(subject, db.terms) or checked.refusal(subject, db.terms)
-    if refusal:
-        no_test = METHODS[migration.evidence].why_no_test(db.name)
-        reason = "; ".join(filter(None, (refusal.text, no_test)))
-        return Confirmation(migration.id, False, entries, reason)
-    confirmed = {claim.id: claim for claim in checked.verdict(db.terms).confirmed}
-    if migration.id not in confirmed:  # Only another with the same operations was.
-        reason = "a migration that it depends on was not confirmed"
-        return Confirmation(migration.id, False, entries, reason)
-    changes = confirmed[migration.id].entries
-    spared = sum(change.action == "spared" for change in changes)
-    if changes != plan.to_confirm:  # It was tested without some of the others.
-        entries = sum(
-            is_find_file(c.file) and c.action not in ("spared", "promoted", "sharing")
-            for c in changes
-        )
-    note = unverifiable_note(plan) if plan.unverifiable else None
+def _confirmation(
+    assessment: Assessment, planner: Planner, checked: CheckedReceipt | None
+) -> Confirmation | None:
+    """None if there was nothing to confirm. `checked` is this run's receipt for its method."""
+    migration = assessment.migration
+    tested = planner.in_turn(migration)
+    result = Confirmation(migration.id, False, tested.changes.find_count)
+    if refusal := _why_untestable(planner, tested):
+        is_unverifiable = refusal.kind is RefusalKind.UNVERIFIABLE
+        entries = len(tested.unverifiable) if is_unverifiable else 0
+        return Confirmation(migration.id, False, entries, refusal.text, is_unverifiable)
+    claimed = {claim.id for claim in checked.receipt.all_claims} if checked else ()
+    if not tested.to_confirm and migration.id not in claimed:
+        return None
+    method = METHODS[migration.evidence]
+    if not checked:
+        if assessment.refusal:
+            return evolve(result, reason=f"it needs `{method.command}`")
+        return evolve(result, confirmed=True, reason="by an earlier receipt")
+    found = checked.verdict(assessment.db.terms).findings.get(migration.checksum)
+    if found and found.needless and not assessment.is_waiting:
+        count = counted(tested.changes.find_count, "entry")
+        reason = f"it has nothing to do: this build finds {count} right without it"
+        return Confirmation(migration.id, True, reason=reason)
+    if refusal := _own_refusal(assessment, [checked]) or assessment.refusal:
+        reason = "; ".join(filter(None, (refusal.text, method.why_no_test(assessment.db.name))))
+        step = assessment.next_step
+        is_news = step and refusal.kind in (RefusalKind.FAILING_ADDITIONS, RefusalKind.CONFLICT)
+        return evolve(result, reason=reason, next_step=step.text if step and is_news else None)
+    return _confirmed(assessment.plan)
+
+
+def _renewal(assessment: Assessment, replays: list[CheckedReceipt]) -> Confirmation:
+    migration = assessment.migration
+    result = Confirmation(migration.id, True, applied=True, method=migration.evidence)
+    own = [checked for checked in replays if checked.concerns(Subject.of(migration))]
+    lapse = assessment.lapse
+    step = assessment.renewal
+    if not lapse or not step:
+        entries = sum(event.entries for event in assessment.applied)
+        perf_entries = sum(event.perf_entries for event in assessment.applied)
+        return evolve(result, entries=entries, perf_entries=perf_entries)
+    reason = _own_refusal(assessment, own) or lapse.refusal
+    return evolve(result, confirmed=False, reason=str(reason), next_step=step.text)
+
+
+def _own_refusal(assessment: Assessment, receipts: list[CheckedReceipt]) -> Refusal | None:
+    """What these runs say against a migration, even if earlier ones confirm it."""
+    db = assessment.db
+    subject = Subject.of(assessment.migration)
+    refusals = (checked.refusal(subject, db.terms) for checked in receipts)
+    return db.receipts.conflict(subject, db.terms) or next(filter(None, refusals), None)
+
+
+def _confirmed(plan: MigrationPlan) -> Confirmation:
     return Confirmation(
-        id=migration.id,
+        id=plan.migration.id,
         confirmed=True,
-        entries=entries,
-        reason=note,
-        spared=spared,
+        entries=plan.changes.find_count,
+        reason=plan.unverifiable_note if plan.unverifiable else None,
+        spared=len(plan.spared),
         perf_entries=plan.changes.perf_count,
-        method=migration.evidence,
+        method=plan.migration.evidence,
     )
-
-
-def _by_earlier_receipts(db: DbContext, plan: MigrationPlan) -> Confirmation:
-    migration = plan.migration
-    entries = plan.changes.find_count
-    if support_for(db, plan).refusal:
-        reason = f"it needs `{METHODS[migration.evidence].command}`"
-        return Confirmation(migration.id, False, entries, reason)
-    return Confirmation(migration.id, True, entries, "by an earlier receipt")
-
-
-def _issued(
-    db: DbContext, checked: CheckedReceipt, issued: dict[CheckedReceipt, str | None]
-) -> IssuedReceipt:
-    verdict = checked.verdict(db.terms)
-    not_accepted = checked.policy_refusal(db.terms)
-    return IssuedReceipt(
-        id=checked.id,
-        path=db.workspace.relative(receipts_folder(db.workspace, db.name) / checked.id),
-        method=checked.receipt.method,
-        class_=checked.class_,
-        policy_fault=not_accepted.text if not_accepted else None,
-        leftovers=_leftovers(db, checked, [other for other in issued if other is not checked]),
-        toolchain=checked.receipt.toolchain,
-        kernel_db=issued[checked] if verdict.runs else None,
-        failing=verdict.failing,
-        error=verdict.whole.text if verdict.whole else None,
-        retested_lines=checked.receipt.trials[-1].run.lines if verdict.result else None,
-    )
-
-
-def _leftovers(
-    db: DbContext, checked: CheckedReceipt, others: list[CheckedReceipt]
-) -> tuple[str, ...]:
-    """An entry whose removal another method has just confirmed will not be left."""
-    verdict = checked.verdict(db.terms)
-    if not verdict.runs:
-        return ()
-    claims = [claim for other in others for claim in other.verdict(db.terms).confirmed]
-    going = {
-        c.entry for claim in claims for c in claim.entries if c.action in ("removed", "changed")
-    }
-    last = verdict.result or verdict.runs[0]
-    return tuple(str(f) for f in last.failures if (f.key, f.solver) not in going)

@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from migrator.changes.changeset import ChangeSet
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.names import DbFiles
-from migrator.engine.assessment import Decision
+from migrator.engine.assessment import Assessment
 from migrator.engine.context import DbContext, each_db
 from migrator.rules.graph import MigrationGraph
 from migrator.state.events import Event, new_event
@@ -43,19 +43,19 @@ def execute(
     return [each.result for each in prepared]
 
 
-def writes_to_apply(db: DbContext, decisions: Sequence[Decision]) -> list[Write]:
-    """An event for each decision, the clean ones last. None of them may be a refusal."""
-    if not decisions:
+def writes_to_apply(db: DbContext, assessments: Sequence[Assessment]) -> list[Write]:
+    """An event for each assessment, the clean ones last. None of them may be a refusal."""
+    if not assessments:
         return []
-    result = decisions[-1].plan.after
+    result = assessments[-1].plan.after
     writes = _file_writes(db, result)
     waiting = waiting_counts(db, result)
-    for decision in decisions:
-        assert not decision.refusal
-        if decision.plan.has_work:
-            event = evolve(_apply_event(db, decision), waiting=waiting)
-            writes += db.ledger.append(event, decision.plan.changes)
-    if clean := [decision.migration for decision in decisions if not decision.plan.has_work]:
+    for assessment in assessments:
+        assert not assessment.refusal
+        if assessment.plan.has_work:
+            event = evolve(_apply_event(db, assessment), waiting=waiting)
+            writes += db.ledger.append(event, assessment.plan.changes)
+    if clean := [each.migration for each in assessments if not each.plan.has_work]:
         digests = result.digests()
         event = new_event(db.name.base, "clean")
         event = evolve(event, before=digests, after=digests, waiting=waiting)
@@ -94,8 +94,8 @@ def waiting_counts(db: DbContext, result: Database) -> dict[str, int]:
     return {plan.migration.checksum: plan.changes.count for plan in plans if plan.changes}
 
 
-def _apply_event(db: DbContext, decision: Decision) -> Event:
-    plan = decision.plan
+def _apply_event(db: DbContext, assessment: Assessment) -> Event:
+    plan = assessment.plan
     migration = plan.migration
     return evolve(
         new_event(db.name.base, "apply", migration.id),
@@ -103,7 +103,7 @@ def _apply_event(db: DbContext, decision: Decision) -> Event:
         before=plan.before.digests(),
         after=plan.after.digests(),
         method=migration.evidence,
-        evidence=decision.citations,
+        evidence=assessment.support.citations,
         policy=db.settings.policy,
         relaxed=dict(plan.relaxed),
         proves=tuple(sorted(plan.proves)),

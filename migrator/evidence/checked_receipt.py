@@ -18,11 +18,12 @@ from migrator.evidence.signing import why_not_signed
 from migrator.evidence.verdict import Standard, Verdict, wrong_device
 from migrator.rules.migration import Migration
 from migrator.state.policy import EvidenceClass, Policy, weakest
+from migrator.state.upgrade import not_asked_of
 from migrator.support import serial
 from migrator.support.refusal import Refusal, RefusalKind
 
-# Adds to a receipt of format 1 the counts that today's rules need and it did not record.
-Upgrade = Callable[[Receipt], Receipt]
+# Adds to an older receipt what today's rules need and it did not record.
+Recount = Callable[[Receipt], Receipt]
 
 
 class Subject(NamedTuple):
@@ -41,19 +42,21 @@ class Subject(NamedTuple):
 class Terms(NamedTuple):
     """The terms on which receipts are judged: today's, or those of an earlier time.
 
-    With `as_of`, a signature had to hold at that time, and a receipt meets its own format's rules.
-    `format` is that of the event which cites it.
+    With `as_of`, a signature had to hold at that time, and a receipt meets the rules that held for
+    it and an event of that `format`. The receipts `on_trial` count whatever the policy says of
+    them, so that `verify` can tell what its own runs show. Nothing is written on such terms.
     """
 
     policy: Policy
     as_of: str | None = None
     format: int = 1
+    on_trial: frozenset[str] = frozenset()
 
 
 class CheckedReceipt:
     """A receipt whose files are intact. Its logs and entries are read when a verdict is needed."""
 
-    def __init__(self, files: ReceiptFiles, db: DbName, upgrade: Upgrade) -> None:
+    def __init__(self, files: ReceiptFiles, db: DbName, recount: Recount | None = None) -> None:
         self.id = files.id
         self.files = files
         self.receipt = files.receipt
@@ -65,7 +68,7 @@ class CheckedReceipt:
             self._db = tested
             plain = serial.with_strings(serial.to_plain(files.receipt), db.own_name_for)
             self.receipt = serial.from_plain(Receipt, plain)
-        self._upgrade = upgrade
+        self._recount = recount
         self._verdicts: dict[Standard, Verdict] = {}
         self._policy_refusals: dict[str, Refusal | None] = {}
 
@@ -77,9 +80,9 @@ class CheckedReceipt:
             return self.receipt.class_  # It has no verdict either.
 
     def verdict(self, terms: Terms) -> Verdict:
-        is_format_1 = self.receipt.format == 1 and terms.as_of is not None
-        guesses_parts = max(self.receipt.format, terms.format) < 3 and terms.as_of is not None
-        standard = Standard(terms.policy, is_format_1, guesses_parts)
+        standard = Standard(terms.policy)
+        if terms.as_of:
+            standard = Standard(terms.policy, not_asked_of(self.receipt.format, terms.format))
         if standard not in self._verdicts:
             try:
                 self._verdicts[standard] = self._judge(standard)
@@ -109,7 +112,7 @@ class CheckedReceipt:
 
     def policy_refusal(self, terms: Terms) -> Refusal | None:
         """Why it does not count, whatever it confirms."""
-        question = repr(terms)
+        question = repr((terms.policy, terms.as_of))
         if question not in self._policy_refusals:
             text = self._why_not_accepted(terms)
             self._policy_refusals[question] = Refusal(RefusalKind.POLICY, text) if text else None
@@ -129,11 +132,9 @@ class CheckedReceipt:
             receipt = rejoined(receipt, self.files.logs[ENTRIES_FILE].pieces(), self._file_name)
         except ValueError as error:
             return _unusable(f"{ENTRIES_FILE}: {error}")
-        if receipt.format == 1 and not standard.is_format_1:
-            receipt = self._upgrade(receipt)
-        verdict = METHODS[receipt.method].judge(receipt, self.files.logs, self._db, standard)
-        verdict.claims = receipt.all_claims
-        return verdict
+        if self._recount and not standard.predates:
+            receipt = self._recount(receipt)
+        return METHODS[receipt.method].judge(receipt, self.files.logs, self._db, standard)
 
     def _why_not_accepted(self, terms: Terms) -> str | None:
         policy = terms.policy

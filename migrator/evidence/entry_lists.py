@@ -27,7 +27,7 @@ def split_off(receipt: Receipt) -> tuple[Receipt, bytes]:
         number = numbers.setdefault((claim.entries, claim.seen), len(numbers) + 1)
         return evolve(claim, entries=(), seen=(), count=len(claim.entries), list_=number)
 
-    summary = _with_claims(receipt, by_number)
+    summary = receipt.with_claims(by_number)
     rows: list[list[object]] = []
     for (entries, seen), number in numbers.items():
         for (file, key), changes in groupby(entries, attrgetter("file", "key")):
@@ -62,15 +62,10 @@ def rejoined(summary: Receipt, rows: Iterable[bytes], file_name: Callable[[str],
             raise ValueError(f"the entries of {claim.id} are not all there")
         return evolve(claim, entries=tuple(entries), seen=tuple(seen.get(claim.list_, ())))
 
-    return _with_claims(summary, with_entries)
+    return summary.with_claims(with_entries)
 
 
 def _action(text: str) -> Action:
     if text not in _ACTIONS:
         raise ValueError(f"unknown action {text!r}")
     return cast(Action, intern(text))
-
-
-def _with_claims(receipt: Receipt, changed: Callable[[Claim], Claim]) -> Receipt:
-    trials = [evolve(trial, claims=tuple(map(changed, trial.claims))) for trial in receipt.trials]
-    return evolve(receipt, claims=tuple(map(changed, receipt.claims)), trials=tuple(trials))

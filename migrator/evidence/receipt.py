@@ -1,5 +1,7 @@
 """A receipt: what one verification on a GPU saw, as an in-toto Statement. It holds no verdict."""
 
+from collections.abc import Callable
+
 from attrs import Factory, evolve, frozen
 
 from migrator.changes.changeset import EntryChange
@@ -146,6 +148,10 @@ class Receipt:
         for probe in self.probes:
             runs += [*probe.runs, probe.control]
         return runs
+
+    def with_claims(self, changed: Callable[[Claim], Claim]) -> "Receipt":
+        trials = [evolve(trial, claims=tuple(map(changed, trial.claims))) for trial in self.trials]
+        return evolve(self, claims=tuple(map(changed, self.claims)), trials=tuple(trials))
 
     def to_bytes(self) -> bytes:
         subjects = [

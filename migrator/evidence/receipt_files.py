@@ -114,7 +114,7 @@ def _read(folder: Path, limit: int) -> ReceiptFiles:
 
 
 def _pieces(path: Path, digest: str, limit: int) -> Iterable[bytes]:
-    if path.suffix != ".gz":  # Format 1 hashed the text.
+    if path.suffix != ".gz":  # Its digest is that of the text.
         return [read_attachment(path, digest, limit)]
     packed = read_packed(path.with_suffix(""), limit)
     if sha256(packed) != digest:

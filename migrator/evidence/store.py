@@ -1,13 +1,13 @@
 """All the receipts of one DB, and whether they support a change."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
-from migrator.changes.changeset import EntryChange, RightValue, SeenLines
+from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
-from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms, Upgrade
+from migrator.evidence.checked_receipt import CheckedReceipt, Recount, Subject, Terms
 from migrator.evidence.disagreements import Disagreement, find_disagreements, in_question
 from migrator.evidence.receipt_files import (
     DamagedReceiptError,
@@ -16,6 +16,7 @@ from migrator.evidence.receipt_files import (
     receipt_folders,
 )
 from migrator.evidence.verdict import Partner, Verdict
+from migrator.rules.operations.base import Findings
 from migrator.state.events import Citation
 from migrator.state.policy import EVIDENCE_CLASSES
 from migrator.state.workspace import Workspace
@@ -43,11 +44,14 @@ class Support:
     """The receipts that cover every entry of a request, or else the refusal.
 
     `partners` are the changes that have to be made along with these, or that were found absent.
+    The support of an applied event `is_outdated` if only today's rules refuse it, and those that
+    were recorded with the event do not.
     """
 
     citations: tuple[Citation, ...] = ()
     partners: frozenset[Partner] = frozenset()
     refusal: Refusal | None = None
+    is_outdated: bool = False
 
 
 class ReceiptStore:
@@ -58,13 +62,13 @@ class ReceiptStore:
         workspace: Workspace,
         db: DbName,
         retractions: Mapping[str, str],
-        upgrade: Upgrade = lambda receipt: receipt,
+        recount: Recount | None = None,
     ) -> None:
         self.intact: list[CheckedReceipt] = []
         self.damaged: dict[str, str] = {}
         self._db = db
         self._retractions = retractions
-        self._upgrade = upgrade
+        self._recount = recount
         for folder in receipt_folders(workspace, db):
             try:
                 self.add(read_receipt_files(folder, workspace.max_unpacked_bytes))
@@ -72,7 +76,7 @@ class ReceiptStore:
                 self.damaged[folder.name] = str(error)
 
     def add(self, files: ReceiptFiles) -> CheckedReceipt:
-        checked = CheckedReceipt(files, self._db, self._upgrade)
+        checked = CheckedReceipt(files, self._db, self._recount)
         others = [other for other in self.intact if other.id != files.id]
         self.intact = sorted([checked, *others], key=lambda c: c.receipt.time, reverse=True)
         return checked
@@ -80,36 +84,35 @@ class ReceiptStore:
     def get(self, id: str) -> CheckedReceipt | None:
         return next((checked for checked in self.intact if checked.id == id), None)
 
-    def accepted(self, terms: Terms) -> Iterator[CheckedReceipt]:
-        """Those that are not retracted, and that the policy accepts. Newest first."""
-        return (checked for checked in self._standing() if not checked.policy_refusal(terms))
+    def why_not_counted(self, checked: CheckedReceipt, terms: Terms) -> Refusal | None:
+        """Whatever it confirms. Nothing else decides whether a receipt counts."""
+        if checked.id in self._retractions:
+            text = f"it was retracted: {self._retractions[checked.id]}"
+            return Refusal(RefusalKind.UNUSABLE_RECEIPT, text)
+        return None if checked.id in terms.on_trial else checked.policy_refusal(terms)
+
+    def accepted(
+        self, terms: Terms, among: Iterable[CheckedReceipt] | None = None
+    ) -> Iterator[CheckedReceipt]:
+        """Those that count, newest first."""
+        receipts = self.intact if among is None else among
+        return (checked for checked in receipts if not self.why_not_counted(checked, terms))
 
     def disagreements(self, terms: Terms) -> list[Disagreement]:
+        terms = terms._replace(on_trial=frozenset())
         receipts = reversed(in_question(self._standing()))
-        return list(find_disagreements((c for c in receipts if not c.policy_refusal(terms)), terms))
+        return list(find_disagreements(self.accepted(terms, receipts), terms))
 
-    def right_values(self, terms: Terms) -> set[RightValue]:
-        """Those that an accepted run found right, and none found in need of the change."""
-        right: set[RightValue] = set()
-        wrong = set()
-        for checked in self.accepted(terms):
-            verdict = checked.verdict(terms)
-            right |= verdict.right_values
-            for claim in verdict.confirmed:
-                for c in claim.entries:
-                    if c.action == "changed":
-                        wrong.add(RightValue(claim.checksum, c.name, c.config, c.old_workspace))
-        return right - wrong
-
-    def first_seen(self, checksum: str, terms: Terms) -> SeenLines:
-        """By the oldest receipts of a migration, whether they count or not."""
-        lines: SeenLines = {}
-        for checked in self.intact:
+    def findings(self, checksum: str, terms: Terms) -> Findings:
+        """A receipt that does not count has still seen the DB's lines."""
+        findings = Findings()
+        for checked in reversed(self.intact):
             if any(claim.checksum == checksum for claim in checked.receipt.all_claims):
-                for claim in checked.verdict(terms).claims:
-                    if claim.checksum == checksum:
-                        lines |= {(file, key): line for file, key, line in claim.seen}
-        return lines
+                own = checked.verdict(terms).findings.get(checksum, Findings())
+                if self.why_not_counted(checked, terms):
+                    own = Findings(seen=own.seen)
+                findings = findings.followed_by(own)
+        return findings
 
     def conflict(self, subject: Subject, terms: Terms) -> Refusal | None:
         """Two accepted runs disagree on one input and toolchain. The later one does not win."""
@@ -131,6 +134,9 @@ class ReceiptStore:
         for id in cited:
             if not self.get(id):
                 text = f"receipt {id}: {self.damaged.get(id, 'it is missing')}"
+                return Support(refusal=Refusal(RefusalKind.UNUSABLE_RECEIPT, text))
+            if id in self._retractions:
+                text = f"receipt {id} was retracted"
                 return Support(refusal=Refusal(RefusalKind.UNUSABLE_RECEIPT, text))
         return self._cover(request, [checked for checked in self.intact if checked.id in cited])
 
@@ -162,7 +168,7 @@ class ReceiptStore:
         for checked in sorted(concerned, key=preference):
             if not missing:
                 break
-            if _why_unusable(checked, request):
+            if self._why_unusable(checked, request):
                 continue
             verdict = checked.verdict(terms)
             covered = set()
@@ -188,8 +194,8 @@ class ReceiptStore:
         if not concerned:
             return self._why_no_receipt(request.subject)
         newest = concerned[0]
-        if refusal := _why_unusable(newest, request):
-            return refusal.within(f"receipt {newest.id} does not count")
+        if refusal := self._why_unusable(newest, request):
+            return evolve(refusal.within(f"receipt {newest.id} does not count"), receipt=newest.id)
         text = f"no receipt confirms {counted(len(missing), 'entry')} that it now matches"
         if missing:
             key, solver = min(change.entry for change in missing)
@@ -207,9 +213,9 @@ class ReceiptStore:
                 return Refusal(RefusalKind.UNUSABLE_RECEIPT, text)
         return Refusal(RefusalKind.NO_EVIDENCE, f"no evidence from {self._db.machine}")
 
-
-def _why_unusable(checked: CheckedReceipt, request: Request) -> Refusal | None:
-    return checked.refusal(request.subject, request.terms) or checked.policy_refusal(request.terms)
+    def _why_unusable(self, checked: CheckedReceipt, request: Request) -> Refusal | None:
+        refusal = checked.refusal(request.subject, request.terms)
+        return refusal or self.why_not_counted(checked, request.terms)
 
 
 def _confirmed_among(wanted: set[EntryChange], verdict: Verdict) -> list[EntryChange]:

@@ -1,39 +1,37 @@
 """What a receipt's logs establish, whichever test made them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import cached_property
 from typing import NamedTuple
 
 from attrs import Factory, define, field, frozen
 
-from migrator.changes.changeset import EntryChange, RightValue
+from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.solvers import known_parts
 from migrator.evidence.failures import Check, Failure, one_for_each_entry
-from migrator.evidence.parts import guessed_part
 from migrator.evidence.receipt import Claim, Receipt
+from migrator.rules.operations.base import Findings
 from migrator.state.policy import Policy
+from migrator.state.upgrade import Rule, Rules, guessed_part
 from migrator.support.reading import sha256
 from migrator.support.refusal import Refusal, RefusalKind
 
 
 @frozen
 class Standard:
-    """The rules that a receipt is held to.
-
-    Those of format 1 asked for no control beyond a solver's own entries, ignored the loader's
-    warnings, and took a solver that never ran for one that failed. Up to format 2, a solver's part
-    was guessed from its name.
-    """
+    """The rules that a receipt is held to: all of them, but for those that it `predates`."""
 
     policy: Policy = field(hash=False)
-    is_format_1: bool = False
-    guesses_parts: bool = False
+    predates: Rules = frozenset()
+
+    def asks(self, rule: Rule) -> bool:
+        return rule not in self.predates
 
     def parts_of(self, solver: str) -> tuple[str, ...]:
         """Empty if they are not known."""
-        if self.guesses_parts:
+        if not self.asks(Rule.KNOWN_PARTS):
             return (guessed_part(solver),)
         return self.policy.solvers.get(solver) or known_parts(solver)
 
@@ -94,9 +92,8 @@ class Verdict:
 
     `refusals` goes by checksum. A refusal of the `whole` receipt means that nothing is confirmed.
     A method that tests the whole DB gives its `runs`: the input first, then each trial's result.
-    `result` is the one among them that shows the confirmed migrations. `right_values` are
-    workspaces that were to be changed, and turned out to be right. `failing_additions` are entries
-    that a migration was only to add. `claims` are all that it tested, confirmed or not.
+    `result` is the one among them that shows the confirmed migrations. `findings` go by checksum
+    too. `failing_additions` are entries that a migration was only to add.
     """
 
     whole: Refusal | None = None
@@ -106,15 +103,17 @@ class Verdict:
     observations: list[Observation] = Factory(list)
     runs: list[FailingRun] = Factory(list)
     result: FailingRun | None = None
-    right_values: set[RightValue] = Factory(set)
+    findings: dict[str, Findings] = Factory(dict)
     failing_additions: list[Failure] = Factory(list)
-    claims: Sequence[Claim] = ()
 
     @property
     def failing(self) -> tuple[int, ...]:
         """How many entries failed before and, if anything was confirmed, after."""
         runs = [*self.runs[:1], self.result]
         return tuple(run.entries for run in runs if run)
+
+    def add_findings(self, checksum: str, found: Findings) -> None:
+        self.findings[checksum] = self.findings.get(checksum, Findings()).followed_by(found)
 
     def confirmed_claim(self, checksum: str) -> Claim | None:
         return next((claim for claim in self.confirmed if claim.checksum == checksum), None)

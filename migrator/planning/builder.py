@@ -1,18 +1,17 @@
 """Running one migration's operations on a copy of a DB, to make its plan."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
-from functools import cached_property
 
-from migrator.changes.changeset import ChangeSet, EntryChange, EntryName, RightValue, SeenLines
+from attrs import evolve
+
+from migrator.changes.changeset import ChangeSet, EntryChange, EntryName
 from migrator.changes.edits import Clash, sharing_entries
 from migrator.dbfiles.database import Database
 from migrator.planning.matcher import Matcher
-from migrator.planning.options import PlanOptions
 from migrator.planning.plan import KeptEntry, MigrationPlan
-from migrator.rules.expressions.facts import Facts, MissingFact, Undecided
+from migrator.rules.expressions.facts import Facts, MissingFact
 from migrator.rules.migration import Migration
-from migrator.rules.operations.base import Match, Operation
+from migrator.rules.operations.base import Findings, Match, Operation
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
@@ -25,19 +24,19 @@ _SQLITE_IS_READ_ONLY = Refusal(
 class PlanBuilder:
     """The `Editor` that operations are given. It never asks one what kind it is."""
 
-    def __init__(
-        self, matcher: Matcher, options: PlanOptions, migration: Migration, before: Database
-    ) -> None:
+    def __init__(self, matcher: Matcher, migration: Migration, before: Database) -> None:
+        options = matcher.options
         self.db = before.fork()
         self.before = before
         self.original = matcher.original
-        self.db_facts = matcher.gates.db_facts
+        self.db_facts = matcher.db_facts
+        self.id = migration.id
+        self.has_run = options.history.has_had(migration)
+        self.findings = options.findings.get(migration.checksum, Findings())
         self._matcher = matcher
-        self._fully_relaxed = matcher.gates.suspending(())
         self._options = options
-        self._history = options.history
         self._migration = migration
-        self._plan = MigrationPlan(migration, before, before)
+        self._plan = MigrationPlan(migration, before, before, is_repeat=self.has_run)
 
     def build(self) -> MigrationPlan:
         plan = self._plan
@@ -57,6 +56,7 @@ class PlanBuilder:
             plan.promoted = self._options.promoted(self._migration, changes)
             plan.sharing = sharing_entries(self.db, changes.config_writes)
             self._note_hidden_lines()
+        plan.waits_for = self._prerequisites()
         return plan
 
     def matches(self, op: Operation) -> list[Match]:
@@ -81,70 +81,34 @@ class PlanBuilder:
     def note(self, text: str) -> None:
         self._plan.notes.append(text)
 
-    def own_records(self) -> Sequence[ChangeSet] | None:
-        if not self._history.has_had(self._migration):
-            return None
-        return self.records(self._migration.id)
-
-    def is_shown_right(self, match: Match) -> bool:
-        config = self.db.config(match.key, match.entry.solver)
-        workspace = str(match.entry.workspace)
-        value = RightValue(self._migration.checksum, match.name, config, workspace)
-        return self._options.is_shown_right(value)
-
     def operations(self) -> Sequence[Operation]:
         return [op for migration in self._matcher.gates.migrations for op in migration.operations]
 
     def records(
         self, migration_id: str | None = None, with_undone: bool = False
     ) -> Sequence[ChangeSet]:
-        return self._history.changes(migration_id, with_undone)
+        return self._options.history.changes(migration_id, with_undone)
 
-    def line_as_first_seen(self, file: str, key: str) -> str:
-        line = self._first_seen.get((file, key), self.original.files[file].first_line(key))
+    def keep_line(self, file: str, key: str, line: str) -> None:
         self._plan.seen[file, key] = line
-        return line
 
-    @cached_property
-    def _first_seen(self) -> SeenLines:
-        """Its change records stand in for a receipt that is lost."""
-        recorded = {}
-        for changes in reversed(self.records(self._migration.id, with_undone=True)):
-            for line in changes.find_lines + changes.perf_lines:
-                recorded[line.file, line.key] = line.line_before
-        return recorded | self._options.first_seen(self._migration)
-
-    def is_gated(self, facts: Facts) -> bool:
-        gates = self._fully_relaxed
-        return any(gates.removes(migration, facts) for migration in gates.migrations)
-
-    def is_barred(self, facts: Facts) -> bool:
-        gates = self._matcher.gates
-        return any(gates.removes(migration, facts) for migration in gates.migrations)
+    def is_gated(self, facts: Facts, if_all_relax: bool = False) -> bool:
+        matcher = self._matcher
+        if if_all_relax and self._options.unproven:
+            matcher = matcher.assuming(evolve(self._options, unproven=frozenset()))
+        return matcher.gates.removes(facts)
 
     def let_in(self, facts: Facts) -> None:
-        gates = self._matcher.gates
-        for migration, op, gate_id in gates.relaxations:
-            gate = gates.get(gate_id)
-            if not gate or self._options.is_relaxed(migration, gate_id):
-                continue
-            with suppress(Undecided):
-                if op.matches(facts) and any(
-                    o.can_be_relaxed and o.matches(facts) for o in gate.operations
-                ):
-                    self._plan.relaxed[gate_id] += 1
-                    self._plan.proves.add(migration.checksum)
+        for relaxation in self._matcher.gates.letting_in(facts):
+            self._plan.relaxed[relaxation.gate.id] += 1
+            self._plan.proves.add(relaxation.migration.checksum)
 
     def gated_in_db(self, gate: str) -> list[Match]:
-        gates = self._matcher.gates
-        migration = gates.get(gate)
-        if not migration or self._options.is_relaxed(self._migration, gate):
+        migration = self._on_trial(gate)
+        if not migration:
             return []
-        not_in_force = set()
-        for relaxation in gates.relaxations:
-            if not self._options.is_relaxed(relaxation.migration, relaxation.gate):
-                not_in_force.add(relaxation.migration.id)
-        matcher = self._matcher.suspending(not_in_force)
+        on_trial = frozenset(each.migration.id for each in self._matcher.gates.on_trial())
+        matcher = self._matcher.assuming(evolve(self._options, unproven=on_trial))
         gated: dict[EntryName, Match] = {}
         for op in migration.operations:
             if op.can_be_relaxed:
@@ -153,12 +117,36 @@ class PlanBuilder:
         return list(gated.values())
 
     def relax(self, gate: str, spared: Sequence[Match], restored: int) -> None:
+        plan = self._plan
         for match in spared:
             config = self.db.config(match.key, match.entry.solver)
             workspace = str(match.entry.workspace)
-            self._plan.spared.append(EntryChange("spared", *match.name, config, workspace))
+            plan.spared.append(EntryChange("spared", *match.name, config, workspace))
+        migration = self._on_trial(gate)
+        is_standing = migration is not None and self._options.history.has_had(migration)
+        plan.loosens_a_gate |= is_standing
         if spared or restored:
-            self._plan.relaxed[gate] += len(spared) + restored
+            plan.relaxed[gate] += len(spared) + restored
+            # If it was recorded with nothing to do, it is only now due.
+            plan.is_repeat &= migration is None
+            if migration and not is_standing:
+                plan.lands_with.append(gate)
+
+    def _on_trial(self, gate: str) -> Migration | None:
+        """The gate, if this migration's relaxation of it is not in force yet."""
+        for relaxation in self._matcher.gates.on_trial():
+            if relaxation.migration is self._migration and relaxation.gate.id == gate:
+                return relaxation.gate
+        return None
+
+    def _prerequisites(self) -> tuple[str, ...]:
+        migration = self._migration
+        if self.has_run and not self._plan.has_work:
+            return ()
+        # A gate is not waited for with nothing to bring back, or if it matches for lack of this.
+        if not self._plan.has_work or migration.id in self._options.unproven:
+            return migration.depends_on
+        return migration.prerequisites
 
     def _why_unverifiable(self, match: Match, becoming: str | None) -> str | None:
         why = self._options.why_unverifiable

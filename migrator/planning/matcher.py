@@ -1,34 +1,43 @@
 """Finding the entries that an operation matches, in a DB as earlier migrations have left it."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-
-from attrs import evolve, frozen
 
 from migrator.dbfiles.database import Database
 from migrator.planning.gates import Gates
+from migrator.planning.options import PlanOptions
 from migrator.planning.prefilter import Candidates
-from migrator.rules.expressions.facts import Facts, Undecided
+from migrator.rules.expressions.facts import DbFacts, Facts, Undecided
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Match, Operation
 
 
-@frozen(eq=False)
 class Matcher:
     """Judges, entry by entry, the lines that the prefilter picked from the `original` text."""
 
-    original: Database
-    gates: Gates
-    candidates: dict[Operation, Candidates]
+    def __init__(
+        self,
+        original: Database,
+        db_facts: DbFacts,
+        migrations: list[Migration],
+        candidates: dict[Operation, Candidates],
+        options: PlanOptions,
+    ) -> None:
+        self.original = original
+        self.db_facts = db_facts
+        self.options = options
+        self.gates = Gates(migrations, options)
+        self._candidates = candidates
 
-    def suspending(self, migration_ids: Collection[str]) -> "Matcher":
-        return evolve(self, gates=self.gates.suspending(migration_ids))
+    def assuming(self, options: PlanOptions) -> "Matcher":
+        migrations = self.gates.migrations
+        return Matcher(self.original, self.db_facts, migrations, self._candidates, options)
 
     def matches(
         self, migration: Migration, op: Operation, db: Database, keys: Iterable[str] | None = None
     ) -> list[Match]:
         if keys is None:
-            keys = self.candidates[op].keys_in(db)
+            keys = self._candidates[op].keys_in(db)
         keys = sorted(keys)
         matches: list[Match] = []
         for file in db.finds:
@@ -44,7 +53,7 @@ class Matcher:
             if not op.selector.covers(solver):
                 continue
             config = partial(db.known_config, key, solver)
-            facts = Facts(self.gates.db_facts, key, entry, tuple(entries), config)
+            facts = Facts(self.db_facts, key, entry, tuple(entries), config)
             try:
                 if self.gates.matches(migration, op, facts):
                     yield Match(file, facts)

@@ -1,13 +1,14 @@
 """What planning needs to know besides a DB's text and its migrations."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from attrs import frozen
+from attrs import Factory, frozen
 
-from migrator.changes.changeset import ChangeSet, EntryChange, RightValue, SeenLines
+from migrator.changes.changeset import ChangeSet, EntryChange
 from migrator.dbfiles.records import Entry
 from migrator.rules.migration import Migration
+from migrator.rules.operations.base import Findings
 
 # Why no test can examine an entry, given the migration, file, key and entry. None if one can.
 WhyUnverifiable = Callable[[Migration, str, str, Entry], str | None]
@@ -30,24 +31,21 @@ class AppliedHistory(Protocol):
 
 @frozen(kw_only=True)
 class PlanOptions:
-    """The circumstances of planning.
+    """The circumstances of planning. `findings` go by checksum.
 
     Unverifiable entries are left alone, unless `whole_effect` asks what the rules would do to them
-    too. `watch_thresholds` looks for the entries nearest to each size limit. The migrations in
-    `doubted_relaxations` are planned as if their relaxations had yet to be proved.
+    too. The migrations that are `unproven` loosen no other one yet, and those that are `doubted`
+    are planned as if they had still to prove that they may.
     """
 
     history: AppliedHistory
     memory_bytes: int | None = None
     why_unverifiable: WhyUnverifiable = lambda migration, file, key, entry: None
     promoted: Callable[[Migration, ChangeSet], list[EntryChange]] = lambda migration, changes: []
-    is_shown_right: Callable[[RightValue], bool] = lambda value: False
-    first_seen: Callable[[Migration], SeenLines] = lambda migration: {}
-    doubted_relaxations: Collection[str] = ()
+    findings: Mapping[str, Findings] = Factory(dict)
+    unproven: frozenset[str] = frozenset()
+    doubted: frozenset[str] = frozenset()
     whole_effect: bool = False
-    watch_thresholds: bool = False
 
     def is_relaxed(self, migration: Migration, gate: str) -> bool:
-        if migration.id in self.doubted_relaxations:
-            return False
-        return self.history.is_relaxed(migration, gate)
+        return migration.id not in self.doubted and self.history.is_relaxed(migration, gate)

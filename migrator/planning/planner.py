@@ -1,6 +1,6 @@
 """The front door of planning: `open_planner`, and the planner that it returns."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from attrs import evolve
@@ -8,12 +8,10 @@ from attrs import evolve
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.storage.unpacking import Unpacking
 from migrator.planning.builder import PlanBuilder
-from migrator.planning.gates import Gates
 from migrator.planning.matcher import Matcher
 from migrator.planning.options import PlanOptions
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.prefilter import prefilter, search_configs
-from migrator.planning.thresholds import NearThreshold
 from migrator.rules.expressions.facts import DbFacts
 from migrator.rules.migration import Migration
 
@@ -22,31 +20,32 @@ def open_planner(
     db: Database | Unpacking, migrations: Iterable[Migration], options: PlanOptions
 ) -> "Planner":
     """A DB that is still being unpacked has its find files searched while the rest is decoded."""
-    gates = Gates(migrations, DbFacts(db.name, options.memory_bytes))
-    candidates = prefilter(db.find_texts(), gates, options.watch_thresholds)
+    db_facts = DbFacts(db.name, options.memory_bytes)
+    covering = [migration for migration in migrations if migration.covers(db.name)]
+    operations = [op for migration in covering for op in migration.operations]
+    candidates = prefilter(db.find_texts(), db_facts, operations)
     if isinstance(db, Unpacking):
         db = db.database()
-    search_configs(db, gates, candidates.values())
-    return Planner(Matcher(db, gates, candidates), options)
+    search_configs(db, db_facts, candidates.values())
+    return Planner(Matcher(db, db_facts, covering, candidates, options))
 
 
 class Planner:
-    """Plans migrations on one DB. It changes nothing, and makes each plan only once."""
+    """Plans the `migrations` that cover one DB. It changes nothing, and makes each plan once."""
 
-    def __init__(self, matcher: Matcher, options: PlanOptions) -> None:
+    def __init__(self, matcher: Matcher) -> None:
+        self.matcher = matcher
         self.db = matcher.original
-        self.gates = matcher.gates
-        # Those that cover the DB, in order.
         self.migrations = matcher.gates.migrations
-        self._matcher = matcher
-        self._options = options
+        self.options = matcher.options
         self._plans: dict[tuple[Migration, Database], MigrationPlan] = {}
+        self._in_turn: dict[Migration, MigrationPlan] = {}
 
     def plan(self, migration: Migration, db: Database | None = None) -> MigrationPlan:
         """One migration, on the files as they are or on the result of an earlier plan."""
         start = (migration, db or self.db)
         if start not in self._plans:
-            self._plans[start] = PlanBuilder(self._matcher, self._options, *start).build()
+            self._plans[start] = PlanBuilder(self.matcher, *start).build()
         return self._plans[start]
 
     def sequence(self, migrations: Iterable[Migration] | None = None) -> list[MigrationPlan]:
@@ -58,35 +57,18 @@ class Planner:
             db = plans[-1].after
         return plans
 
-    def with_options(self, **changes: Any) -> "Planner":
-        """For the same DB and migrations, with no second search."""
-        return Planner(self._matcher, evolve(self._options, **changes))
+    def in_turn(self, migration: Migration) -> MigrationPlan:
+        """Its plan in the sequence of them all."""
+        if not self._in_turn:
+            self._in_turn = {plan.migration: plan for plan in self.sequence()}
+        return self._in_turn[migration]
 
-    def suspending(self, migration_ids: Collection[str]) -> "Planner":
-        """A planner that holds the DB to the gates which these migrations are yet to relax."""
-        suspended = set()
-        for migration, _, gate in self.gates.relaxations:
-            is_in_force = self._options.is_relaxed(migration, gate)
-            if migration.id in migration_ids and not is_in_force:
-                suspended.add(migration.id)
-        if not suspended:
-            return self
-        return Planner(self._matcher.suspending(suspended), self._options)
+    def assuming(self, **options: Any) -> "Planner":
+        """For the same DB and migrations under other options, with no second search."""
+        changed = evolve(self.options, **options)
+        return self if changed == self.options else Planner(self.matcher.assuming(changed))
 
-    def gates_landing_with(self, migration: Migration) -> list[str]:
-        """The gates that the DB has not had, and of whose entries this migration spares some."""
-        if not migration.relaxed_gates:
-            return []
-        gates = filter(None, map(self.gates.get, self.plan(migration).relaxed))
-        return [gate.id for gate in gates if not self._options.history.has_had(gate)]
-
-    def near_thresholds(self, migration: Migration) -> Iterator[NearThreshold]:
-        """The entries on each side of its size limits, if the options watch those."""
-        for op in migration.operations:
-            candidates = self._matcher.candidates.get(op)
-            for watch in candidates.watches if candidates else ():
-                for near in watch.neighbours():
-                    matches = self._matcher.matches(migration, op, self.db, [near.key])
-                    is_matched = any(m.entry.solver == near.solver and not m.doubt for m in matches)
-                    size, limit = watch.threshold
-                    yield NearThreshold(size, limit, near.size, near.key, near.solver, is_matched)
+    def on_trial(self) -> list[MigrationPlan]:
+        """The plans that would loosen another migration, if their evidence holds."""
+        migrations = dict.fromkeys(each.migration for each in self.matcher.gates.on_trial())
+        return list(map(self.plan, migrations))

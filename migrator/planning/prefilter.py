@@ -13,8 +13,6 @@ from migrator.dbfiles.line_index import outline_pattern
 from migrator.dbfiles.records import entries_of, entries_on
 from migrator.dbfiles.text import Text
 from migrator.planning.config_search import goes_by_config, keys_by_config, odd_keys, users_of
-from migrator.planning.gates import Gates
-from migrator.planning.thresholds import Watch
 from migrator.rules.expressions.facts import DbFacts, EntryFacts, KeyFacts, may_hold
 from migrator.rules.expressions.vocabulary import KEYLESS_NAMES, Evaluate
 from migrator.rules.operations.base import Operation
@@ -23,13 +21,12 @@ from migrator.rules.selector import Selector
 
 @define
 class Candidates:
-    """The keys that a selector may match, and the searches for its thresholds' neighbours.
+    """The keys that a selector may match.
 
     Those that `go_by_config` are left for `search_configs`.
     """
 
     selector: Selector
-    watches: Sequence[Watch] = ()
     keys: set[str] = Factory(set)
     go_by_config: bool = False
 
@@ -55,36 +52,30 @@ class Candidates:
 
 
 def prefilter(
-    finds: Mapping[str, Text], gates: Gates, watch_thresholds: bool
+    finds: Mapping[str, Text], db_facts: DbFacts, operations: Iterable[Operation]
 ) -> dict[Operation, Candidates]:
-    by_op = {}
-    for migration in gates.migrations:
-        for op in migration.operations:
-            if op.searches_db:
-                by_op[op] = _start(op.selector, gates.db_facts, watch_thresholds)
+    by_op = {op: _start(op.selector, db_facts) for op in operations if op.searches_db}
     searches = [c for c in by_op.values() if c.selector.entries is None and not c.go_by_config]
     for text in finds.values():
         if searches:
-            _search(text, gates.db_facts, searches)
+            _search(text, db_facts, searches)
         for candidates in by_op.values():
             if candidates.go_by_config:
                 candidates.keys.update(odd_keys(text))
     return by_op
 
 
-def search_configs(db: Database, gates: Gates, searches: Iterable[Candidates]) -> None:
+def search_configs(db: Database, db_facts: DbFacts, searches: Iterable[Candidates]) -> None:
     """The part of the prefilter that has to wait for the perf-db."""
     for candidates in searches:
         if candidates.go_by_config:
-            candidates.keys.update(keys_by_config(db, gates.db_facts, candidates.selector))
+            candidates.keys.update(keys_by_config(db, db_facts, candidates.selector))
 
 
-def _start(selector: Selector, db: DbFacts, watch_thresholds: bool) -> Candidates:
+def _start(selector: Selector, db: DbFacts) -> Candidates:
     """An explicit list needs no search."""
     candidates = Candidates(selector, keys={key for key, _ in selector.entries or ()})
     candidates.go_by_config = selector.entries is None and goes_by_config(selector, db)
-    if watch_thresholds and selector.when:
-        candidates.watches = [Watch(selector, limit) for limit in sorted(selector.when.thresholds)]
     return candidates
 
 
@@ -93,18 +84,16 @@ def _search(text: Text, db: DbFacts, searches: list[Candidates]) -> None:
     patterns = [candidates.outline_pattern for candidates in searches]
     for outline, numbers in text.outlines.items():
         guarded = []
-        watches: list[Watch] = []
         for candidates, pattern in zip(searches, patterns, strict=True):
             if pattern and not pattern.search(outline):
                 continue
-            watches += candidates.watches
             if candidates.guard:
                 guarded.append(candidates)
             else:
                 passing = _by_entry(text, numbers, db, candidates.selector)
                 candidates.keys.update(map(text.keys.__getitem__, passing))
-        if guarded or watches:
-            _by_key(text, numbers, db, guarded, watches)
+        if guarded:
+            _by_key(text, numbers, db, guarded)
 
 
 def _by_entry(text: Text, numbers: Sequence[int], db: DbFacts, selector: Selector) -> Iterator[int]:
@@ -124,11 +113,8 @@ def _by_entry(text: Text, numbers: Sequence[int], db: DbFacts, selector: Selecto
                 yield number
 
 
-def _by_key(
-    text: Text, numbers: Iterable[int], db: DbFacts, guarded: list[Candidates], watches: list[Watch]
-) -> None:
-    spans = [candidates.least_span for candidates in guarded]
-    least_span = min(spans + [watch.floor for watch in watches])
+def _by_key(text: Text, numbers: Iterable[int], db: DbFacts, guarded: list[Candidates]) -> None:
+    least_span = min(candidates.least_span for candidates in guarded)
     if least_span > 0:
         # Most keys are too small to be worth parsing.
         bounds = text.size_bounds
@@ -140,5 +126,3 @@ def _by_key(
         for guard, found in guards:
             if may_hold(guard, facts):
                 found.add(facts.key)
-        for watch in watches:
-            watch.consider(facts, text, number)

@@ -7,10 +7,10 @@ from statistics import median
 
 from attrs import asdict
 
+from migrator.changes.slowdowns import LostWinner
 from migrator.dbfiles.names import is_find_file
 from migrator.report.terminal import evidence_label
 from migrator.review.delta import Cause, Counts, DbDelta, EntryDelta
-from migrator.review.winners import LostWinner
 from migrator.support.words import counted
 
 SIGNS = {"removed": "-", "added": "+", "changed": "~"}
@@ -54,11 +54,16 @@ def ratio(slowdown: float | None) -> str:
 def backing(cause: Cause) -> str:
     if cause.kind == "revert":
         return "reverted"
+    if cause.lapsed and not cause.evidence:
+        return "its evidence does not count"
     return evidence_label(cause.evidence, cause.carried, cause.method)
 
 
 def alarms(delta: DbDelta) -> Iterator[str]:
     """What `check` would find in this change."""
+    for cause in delta.causes:
+        if cause.lapsed:
+            yield f"the evidence of {cause.migration} does not count today"
     if delta.changed_by_hand:
         yield f"{counted(delta.changed_by_hand, 'entry')} removed or edited outside the tool"
     if delta.unmeasured_winners:

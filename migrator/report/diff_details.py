@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from migrator.changes.slowdowns import LostWinner
 from migrator.report.delta import (
     SIGNS,
     counts_text,
@@ -14,7 +15,7 @@ from migrator.report.delta import (
 from migrator.report.markdown import Section, code, table
 from migrator.report.terminal import short
 from migrator.review.delta import DbDelta, EntryDelta
-from migrator.review.winners import LostWinner, WonBack
+from migrator.review.winners import WonBack
 
 LOSS_HEADINGS = ("Slowdown", "Key", "Winner")
 _EXAMPLES = 5

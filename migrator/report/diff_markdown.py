@@ -6,6 +6,7 @@ from heapq import nlargest
 
 from migrator.commands.diff import Diff, MigrationNote, WaitingDb
 from migrator.engine.status import DisagreeingRuns, LastTest
+from migrator.evidence.summary import ReceiptSummary
 from migrator.report.delta import (
     alarms,
     backing,
@@ -17,7 +18,7 @@ from migrator.report.delta import (
 from migrator.report.diff_details import LOSS_HEADINGS, detail_sections, loss_row
 from migrator.report.markdown import Section, bullets, code, fenced, fit, link, prose, table
 from migrator.report.terminal import failure_counts
-from migrator.review.delta import CitedReceipt, DbDelta
+from migrator.review.delta import DbDelta
 from migrator.rules.migration import PLACEHOLDER
 from migrator.support.words import counted, listed
 
@@ -78,7 +79,7 @@ def _alarms(deltas: Sequence[DbDelta]) -> Iterator[str]:
             yield f"{db}: **{entries} gated by {code(id)} removed outside the tool**"
         if delta.unexplained and not delta.is_new:
             yield f"{db}: **{counted(delta.unexplained, 'change')} that no migration explains**"
-        yield from (f"{db}: **{alarm}**" for alarm in alarms(delta))
+        yield from (f"{db}: **{prose(alarm)}**" for alarm in alarms(delta))
 
 
 def _rule(note: MigrationNote) -> str:
@@ -99,7 +100,7 @@ def _evidence(deltas: Sequence[DbDelta]) -> Section:
     return table("### Evidence", headings, rows, tuple)
 
 
-def _receipt_row(delta: DbDelta, receipt: CitedReceipt) -> tuple[str, ...]:
+def _receipt_row(delta: DbDelta, receipt: ReceiptSummary) -> tuple[str, ...]:
     gpu = prose(receipt.device)
     if receipt.product:
         gpu += f" ({prose(receipt.product)})"

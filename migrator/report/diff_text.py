@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from migrator.commands.plan import Plan
-from migrator.planning.thresholds import NearThreshold
 from migrator.report.delta import (
     alarms,
     backing,
@@ -30,6 +29,7 @@ from migrator.report.terminal import (
 )
 from migrator.review.delta import DbDelta
 from migrator.review.preview import DbPlan, PlannedMigration
+from migrator.review.thresholds import NearThreshold
 from migrator.support.words import counted
 
 if TYPE_CHECKING:

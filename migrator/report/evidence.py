@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from migrator.commands.history import DbHistory, History, PastRun
+from migrator.commands.history import DbHistory, History
 from migrator.commands.verify import Verification
-from migrator.engine.next_step import PIN_OR_RETRACT, draft_command
+from migrator.engine.next_step import PIN_OR_RETRACT
 from migrator.engine.verify import Confirmation, IssuedReceipt, VerifiedDb
+from migrator.evidence.summary import ReceiptSummary
 from migrator.report.terminal import (
     Line,
     Painted,
@@ -48,8 +49,8 @@ def _verified_db(db: VerifiedDb) -> Iterator[Line]:
         yield [Painted("  not drafted", "red"), f": {db.not_drafted}"]
     for migration in db.migrations:
         yield _confirmation(migration)
-        if migration.applied and not migration.confirmed:
-            yield f"    It is applied. To undo it: migrate revert {migration.id} --db {db.db}"
+        if migration.next_step:
+            yield from wrapped(migration.next_step, "    ")
     if not db.migrations:
         yield "  nothing is pending"
     error_is_shown = any(not m.confirmed and not m.unverifiable for m in db.migrations)
@@ -91,6 +92,9 @@ def _test(receipt: IssuedReceipt) -> Iterator[Line]:
     scope = ""
     if receipt.retested_lines:
         scope = f" ({counted(receipt.retested_lines, 'line')} tested again)"
+    if additions := len(receipt.failing_additions):
+        colour = "red"
+        scope += f" in the DB, and {additions:,} among the entries to add"
     yield ["  StaticFDBSync: ", Painted(failure_counts(receipt.failing), colour), scope]
     if not receipt.leftovers:
         return
@@ -98,7 +102,7 @@ def _test(receipt: IssuedReceipt) -> Iterator[Line]:
     if (more := len(receipt.leftovers) - _LEFTOVERS_SHOWN) > 0:
         yield f"    and {more:,} more"
     yield "    These do not block `apply`, but `check --strict` fails while they are in the DB."
-    yield f"    To draft for them: {draft_command(receipt.path)}"
+    yield f"    To draft for them: {receipt.draft_command}"
 
 
 def _receipt(receipt: IssuedReceipt) -> Iterator[Line]:
@@ -152,7 +156,7 @@ def _event(event: Event) -> Iterator[Line]:
             yield f"{_DETAIL}{name}  {short(before)} -> {short(after)}"
 
 
-def _run(run: PastRun) -> Iterator[Line]:
+def _run(run: ReceiptSummary) -> Iterator[Line]:
     traits = [run.class_, run.method]
     if run.signed:
         traits.append("signed")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from migrator.commands.fleet import Fleet
 from migrator.commands.why import Explanation
 from migrator.report.terminal import Line, Painted, evidence_label, table
-from migrator.review.key_history import KeyStory, PastChange
+from migrator.review.key_history import KeyHistory, PastChange
 from migrator.support.words import counted
 
 
@@ -50,7 +50,7 @@ def fleet_lines(fleet: Fleet) -> Iterator[Line]:
     yield from table(rows, "<<>>><")
 
 
-def _story(story: KeyStory, show_keys: bool) -> Iterator[Line]:
+def _story(story: KeyHistory, show_keys: bool) -> Iterator[Line]:
     yield [Painted(story.db, "cyan"), ":" if story.entries else ": no find entry"]
     yield from _held_entries(story, show_keys)
     used = {entry.solver for entry in story.entries}
@@ -61,7 +61,7 @@ def _story(story: KeyStory, show_keys: bool) -> Iterator[Line]:
         yield from _past_change(change, show_keys)
 
 
-def _held_entries(story: KeyStory, show_keys: bool) -> Iterator[Line]:
+def _held_entries(story: KeyHistory, show_keys: bool) -> Iterator[Line]:
     show_places = show_keys or len({entry.file for entry in story.entries}) > 1
     place = None
     for entry in story.entries:
@@ -93,3 +93,5 @@ def _past_change(change: PastChange, show_key: bool) -> Iterator[Line]:
     if change.evidence:
         label = evidence_label(change.evidence, method=change.method)
         yield f"      {label}: {', '.join(change.receipts)}"
+    if change.lapsed:
+        yield [Painted("      its evidence does not count today", "red"), f": {change.lapsed}"]

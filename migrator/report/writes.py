@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from migrator.commands.adopt import Adoption
-from migrator.commands.apply import Application
+from migrator.commands.apply import Application, AppliedDb, Outcome
 from migrator.commands.retract import Retraction
 from migrator.commands.revert import Reversion
-from migrator.engine.application import AppliedDb, Outcome
+from migrator.engine import next_step
 from migrator.report.terminal import (
     Line,
     Painted,
@@ -46,24 +46,22 @@ def adopt_lines(adoption: Adoption) -> Iterator[Line]:
         else:
             yield f"{db.db}: nothing to do, its ledger knows these files"
         for id, count in db.regressed.items():
-            yield [Painted("  regressed", "red"), f": {id} matches {counted(count, 'entry')} again"]
+            yield [Painted("  regressed", "red"), f": {id}, by {counted(count, 'entry')}"]
     if regressed := [db.db for db in adoption.dbs if db.regressed]:
-        yield "Next: migrate apply " + " ".join(f"--db {db}" for db in regressed)
+        yield f"Next: {next_step.on_dbs('apply', regressed)}"
 
 
 def retract_lines(retraction: Retraction) -> Iterator[Line]:
     yield f"{retraction.db}: receipt {retraction.receipt} is set aside"
-    for id in retraction.undermines:
-        revert = f"migrate revert {id} --db {retraction.db}"
-        advice = f"Confirm it again with `migrate verify`, or undo it with `{revert}`."
-        yield from wrapped(f"{id} rests on it, so `migrate check` fails. {advice}", "  ")
+    for id, step in retraction.next_steps.items():
+        yield from wrapped(f"{id} rests on it, so `migrate check` fails. {step}", "  ")
 
 
 def _applied_db(db: AppliedDb) -> Iterator[Line]:
     if db.drift:
         reason = ", because its files have drifted from its ledger"
         yield [f"{db.db}: ", Painted("refused", "red"), reason]
-        yield f"  Next: after a refresh or a merge, run `migrate adopt --db {db.db}`"
+        yield f"  {next_step.adopt(db.db).text}"
         return
     shown = [outcome for outcome in db.outcomes if outcome.result != "unchanged" or outcome.notes]
     yield f"{db.db}:" if shown else f"{db.db}: nothing to do"
@@ -71,8 +69,8 @@ def _applied_db(db: AppliedDb) -> Iterator[Line]:
         yield from _outcome(outcome)
     if any(outcome.result == "applied" for outcome in shown):
         yield from _digests(db.digests)
-    for next_step in dict.fromkeys(outcome.next_step for outcome in shown if outcome.next_step):
-        yield f"  Next: {next_step}"
+    for step in dict.fromkeys(outcome.next_step for outcome in shown if outcome.next_step):
+        yield from wrapped(step, "  ")
 
 
 def _outcome(outcome: Outcome) -> Iterator[Line]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from attrs import frozen
 
 from migrator.dbfiles.names import DbFiles, DbName, discover
-from migrator.engine.migrations import load_migrations
+from migrator.engine.context import load_migrations
 from migrator.errors import InputError
 from migrator.rules.graph import MigrationGraph
 from migrator.state.git import merge_base, workspace_at

@@ -2,22 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from statistics import median
 from typing import NamedTuple
 
 from attrs import evolve
 
 from migrator.changes.changeset import Action, EntryName, RecordChange
 from migrator.changes.merge import changed_first_lines
+from migrator.changes.slowdowns import lost_winners, slowdowns, slower_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.text import Text
-from migrator.engine.authors import Authors
-from migrator.engine.causes import cause_of, cited_receipts
+from migrator.engine.applied import evidence_of
 from migrator.engine.context import DbContext
+from migrator.evidence.store import Support
+from migrator.evidence.summary import summary_of
+from migrator.planning.planner import Planner
+from migrator.review.attribution import Attribution
 from migrator.review.base import Base
-from migrator.review.delta import DbDelta, summarise
+from migrator.review.delta import Cause, DbDelta, summarise
+from migrator.review.preview import whole_effect_planner
+from migrator.review.thresholds import NearThreshold, near_thresholds
 from migrator.review.winners import doomed_entries
+from migrator.state.events import Event, evidence_class, is_carried
 
 
 class OutsideChanges(NamedTuple):
@@ -43,8 +51,9 @@ class BaseComparison:
         now.ledger.skips_lost_records = self.base.ledger.skips_lost_records = True
         known = {event.id for event in self.base.ledger.events}
         self.new_events = [event for event in now.ledger.events if event.id not in known]
+        now.ledger.proposed = {event.id for event in self.new_events}
         self._lines: list[RecordChange] | None = None
-        self._authors: Authors | None = None
+        self._attribution: Attribution | None = None
 
     @property
     def has_same_bytes(self) -> bool:
@@ -61,16 +70,16 @@ class BaseComparison:
         return self._lines
 
     @property
-    def authors(self) -> Authors:
+    def attribution(self) -> Attribution:
         """An event that the same change undoes explains nothing, as it needs no evidence."""
-        if self._authors is None:
-            self._authors = Authors()
+        if self._attribution is None:
+            self._attribution = Attribution()
             new = {event.id for event in self.new_events}
             applied = self.now.ledger.applied()
             for event in self.new_events:
                 if event in applied or not new.issuperset(event.undoes):
-                    self._authors.add(event.migration or "", self.now.ledger.changes_of(event))
-        return self._authors
+                    self._attribution.add(event.migration or "", self.now.ledger.changes_of(event))
+        return self._attribution
 
     def delta(self, watch_thresholds: bool = False) -> DbDelta | None:
         """None if the text is the same."""
@@ -83,13 +92,14 @@ class BaseComparison:
         events = [event for event in self.new_events if event.changes or event.relaxed]
         on_base = None
         if watch_thresholds and events:
-            base = self.base.with_rules(self.now.graph, self.now.settings)
-            on_base = base.previewing_planner(watch_thresholds=True)
-        causes = tuple(cause_of(self.now, event, on_base) for event in events)
-        receipts = tuple(cited_receipts(self.now, causes))
+            on_base = whole_effect_planner(self.base.with_rules(self.now.graph, self.now.settings))
+        causes = tuple(_cause(self.now, event, on_base) for event in events)
+        cited = dict.fromkeys(id for cause in causes for id in cause.receipts)
+        found = filter(None, map(self.now.receipts.get, cited))
+        receipts = tuple(summary_of(checked, self.now.terms) for checked in found)
         outside = self.outside_changes()
         return evolve(
-            summarise(before, after, self.lines, self.authors, doomed),
+            summarise(before, after, self.lines, self.attribution, doomed),
             causes=causes,
             receipts=receipts,
             failing={receipt.id: receipt.failing for receipt in receipts if receipt.failing},
@@ -114,18 +124,45 @@ class BaseComparison:
                 gated[migration] += 1
         return OutsideChanges(dict(gated), [] if is_refresh else _hand_edits(others), is_refresh)
 
-    def _pending_in_base(self) -> list[Authors]:
+    def _pending_in_base(self) -> list[Attribution]:
         """What today's migrations would have done to the base, and what its own would."""
         contexts = [self.base.with_rules(self.now.graph, self.now.settings), self.base]
-        return [Authors.of_plans(db.previewing_planner().sequence()) for db in contexts]
+        return [Attribution.of_plans(whole_effect_planner(db).sequence()) for db in contexts]
 
     def _unexplained(self) -> Iterator[tuple[Action, RecordChange, str]]:
         for line in self.lines:
             if line.file not in self.now.raw:
                 continue
             for action, solver in line.differences:
-                if not self.authors.of(line, solver):
+                if not self.attribution.of(line, solver):
                     yield action, line, solver
+
+
+def _cause(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
+    """`on_base` plans today's migrations on the DB as it was, to find their thresholds there."""
+    lines = db.ledger.changes_of(event).find_lines
+    lost = lost_winners(lines, {})
+    ratios = slowdowns([*lost, *slower_lines(lines)])
+    support = evidence_of(db, event) if event.kind == "apply" else Support()
+    migration = db.graph.get(event.migration or "")
+    near: tuple[NearThreshold, ...] = ()
+    if on_base and event.kind == "apply" and migration in on_base.migrations:
+        near = tuple(near_thresholds(on_base, migration))
+    return Cause(
+        migration=event.migration or "",
+        kind=event.kind,
+        evidence=evidence_class(support.citations),
+        carried=is_carried(support.citations),
+        receipts=tuple(citation.receipt for citation in support.citations),
+        lapsed=support.refusal.text if support.refusal else None,
+        entries=event.entries,
+        perf_entries=event.perf_entries,
+        method=event.method,
+        winners_lost=len(lost),
+        median_slowdown=median(ratios) if ratios else None,
+        worst_slowdown=max(ratios, default=None),
+        near_thresholds=near,
+    )
 
 
 def _hand_edits(changes: list[tuple[Action, EntryName]]) -> list[EntryName]:

@@ -14,20 +14,14 @@ from migrator.changes.consistency import (
     newly_missing_configs,
     newly_repeated_solvers,
 )
+from migrator.changes.slowdowns import LostWinner, lost_winners, slowdowns, slower_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry
-from migrator.engine.authors import Authors
-from migrator.planning.thresholds import NearThreshold
-from migrator.review.winners import (
-    LostWinner,
-    WonBack,
-    lost_winners,
-    slowdowns,
-    slower_lines,
-    unmeasured_winners,
-    won_back,
-)
+from migrator.evidence.summary import ReceiptSummary
+from migrator.review.attribution import Attribution
+from migrator.review.thresholds import NearThreshold
+from migrator.review.winners import WonBack, unmeasured_winners, won_back
 
 SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
 
@@ -89,7 +83,10 @@ class Renaming:
 
 @frozen
 class Cause:
-    """A ledger event that explains some of the changes, and what it cost by itself."""
+    """A ledger event that explains some of the changes, and what it cost by itself.
+
+    `evidence` is what it rests on now, and `lapsed` why that does not count today.
+    """
 
     migration: str
     kind: str
@@ -103,19 +100,7 @@ class Cause:
     median_slowdown: float | None = None
     worst_slowdown: float | None = None
     near_thresholds: tuple[NearThreshold, ...] = ()
-
-
-@frozen
-class CitedReceipt:
-    """Where a receipt behind the changes was made, and what failed there before and after."""
-
-    id: str
-    class_: str
-    device: str
-    product: str
-    toolchain: dict[str, str]
-    failing: tuple[int, ...]
-    retested_lines: int | None
+    lapsed: str | None = None
 
 
 @frozen(kw_only=True)
@@ -150,7 +135,7 @@ class DbDelta:
     changed_by_hand: int = 0
     renamed: tuple[Renaming, ...] = ()
     won_back: tuple[WonBack, ...] = ()
-    receipts: tuple[CitedReceipt, ...] = ()
+    receipts: tuple[ReceiptSummary, ...] = ()
     is_new: bool = False
     changes: tuple[EntryDelta, ...]
 
@@ -165,10 +150,10 @@ def summarise(
     before: Database,
     after: Database,
     lines: Sequence[RecordChange],
-    authors: Authors,
+    attribution: Attribution,
     doomed: Mapping[EntryName, str],
 ) -> DbDelta:
-    changes = tuple(_entry_deltas(lines, authors))
+    changes = tuple(_entry_deltas(lines, attribution))
     find_lines = [line for line in lines if is_find_file(line.file)]
     lost = lost_winners(find_lines, doomed)
     slower = slower_lines(find_lines)
@@ -185,19 +170,19 @@ def summarise(
         worst_slowdown=max(ratios, default=None),
         slowdown_histogram=_histogram(ratios),
         slower_lines=tuple(slower),
-        unmeasured_winners=tuple(unmeasured_winners(find_lines, authors)),
+        unmeasured_winners=tuple(unmeasured_winners(find_lines, attribution)),
         missing_perf=tuple(map(str, newly_missing_configs(before, after, lines))),
         repeated=tuple(map(str, repeats)),
         lines_with_repeats=line_count(repeats),
         lacks_perf_db=lacks_perf_db(after) and not lacks_perf_db(before),
         renamed=_renamings(find_lines),
-        won_back=tuple(won_back(find_lines, authors)),
+        won_back=tuple(won_back(find_lines, attribution)),
         is_new=not before.files,
         changes=changes,
     )
 
 
-def _entry_deltas(lines: Sequence[RecordChange], authors: Authors) -> Iterator[EntryDelta]:
+def _entry_deltas(lines: Sequence[RecordChange], attribution: Attribution) -> Iterator[EntryDelta]:
     find_renames: set[tuple[str, str]] = set()
     for line in lines:
         if is_find_file(line.file):
@@ -211,12 +196,12 @@ def _entry_deltas(lines: Sequence[RecordChange], authors: Authors) -> Iterator[E
                 *line.name(solver),
                 before=_value(line.before, solver),
                 after=_value(line.after, solver),
-                migration=authors.of(line, solver),
+                migration=attribution.of(line, solver),
                 renamed_to=new_names.get(solver),
                 renamed_from=old_names.get(solver),
             )
         for solver in line.changed_repeats():
-            yield from _repeat_deltas(line, solver, authors.of(line, solver))
+            yield from _repeat_deltas(line, solver, attribution.of(line, solver))
 
 
 def _perf_renames(line: RecordChange, find_renames: set[tuple[str, str]]) -> dict[str, str]:

@@ -20,7 +20,7 @@ class Held(NamedTuple):
     number: int
 
 
-class HeldEntries:
+class FindEntries:
     """The entries of one DB's files, as they are stored."""
 
     def __init__(self, db: DbContext) -> None:

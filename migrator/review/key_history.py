@@ -8,10 +8,12 @@ from migrator.changes.changeset import EntryName
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import speed_rank
+from migrator.engine.applied import evidence_of
 from migrator.engine.context import DbContext
 from migrator.engine.last_test import StillFailing, still_failing
 from migrator.engine.status import LastTest
 from migrator.evidence.failures import is_same_config
+from migrator.evidence.store import Support
 from migrator.review.why_input import RejectedConfig
 from migrator.state.events import evidence_class
 
@@ -36,7 +38,10 @@ class HeldEntry:
 
 @frozen
 class PastChange:
-    """What one ledger event did to one entry."""
+    """What one ledger event did to one entry.
+
+    `evidence` is what the event rests on now, and `lapsed` why that does not count today.
+    """
 
     action: str
     key: str
@@ -49,10 +54,11 @@ class PastChange:
     evidence: str | None
     receipts: tuple[str, ...]
     method: str | None = None
+    lapsed: str | None = None
 
 
 @frozen
-class KeyStory:
+class KeyHistory:
     """What one DB knows of a key.
 
     `entries` are fastest first. `perf_entries` are all on the key's perf line, used or not.
@@ -65,17 +71,17 @@ class KeyStory:
     test: LastTest | None = None
 
 
-def key_story(db: DbContext, key: str) -> KeyStory:
+def key_history(db: DbContext, key: str) -> KeyHistory:
     """A perf key stands for every find key that maps to it."""
     perf = db.database.perf
     perf_entries = perf.entries(perf_key_of(key) or key) if perf else {}
     failing = still_failing(db)
-    return KeyStory(
+    return KeyHistory(
         db=db.name.base,
         entries=tuple(_held_entries(db, key, failing)),
         perf_entries={solver: entry.value for solver, entry in perf_entries.items()},
         changes=tuple(_past_changes(db, key)),
-        test=failing.summary() if failing else None,
+        test=failing.summary if failing else None,
     )
 
 
@@ -131,6 +137,7 @@ def _past_changes(db: DbContext, key: str) -> Iterator[PastChange]:
             for action, solver in line.differences:
                 if not is_find_file(line.file) and line.name(solver) not in alone:
                     continue
+                support = evidence_of(db, event) if event.kind == "apply" else Support()
                 yield PastChange(
                     action=action,
                     key=line.key,
@@ -140,7 +147,8 @@ def _past_changes(db: DbContext, key: str) -> Iterator[PastChange]:
                     migration=event.migration or "",
                     kind=event.kind,
                     time=event.time,
-                    evidence=evidence_class(event.evidence),
-                    receipts=tuple(citation.receipt for citation in event.evidence),
+                    evidence=evidence_class(support.citations),
+                    receipts=tuple(citation.receipt for citation in support.citations),
                     method=event.method,
+                    lapsed=support.refusal.text if support.refusal else None,
                 )

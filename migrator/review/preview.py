@@ -6,15 +6,15 @@ from pathlib import Path
 from attrs import frozen
 
 from migrator.changes.changeset import RecordChange
-from migrator.engine.authors import Authors
+from migrator.changes.slowdowns import lost_winners
 from migrator.engine.context import DbContext
-from migrator.engine.notes import plan_notes, require_no_clash
 from migrator.planning.plan import KeptEntry, MigrationPlan
 from migrator.planning.planner import Planner
-from migrator.planning.thresholds import NearThreshold
+from migrator.review.attribution import Attribution
 from migrator.review.delta import DbDelta, summarise
-from migrator.review.plan_warnings import plan_warnings
-from migrator.review.winners import doomed_entries, lost_winners
+from migrator.review.plan_notes import plan_notes, plan_warnings, require_no_clash
+from migrator.review.thresholds import NearThreshold, near_thresholds
+from migrator.review.winners import doomed_entries
 
 
 @frozen(kw_only=True)
@@ -52,7 +52,7 @@ def preview(db: DbContext, ids: Sequence[str], out: Path | None) -> DbPlan:
     """`out` receives the resulting files, unpacked."""
     db.require_faithful_migrations()
     wanted = db.graph.with_prerequisites(ids) if ids else list(db.graph)
-    planner = db.previewing_planner(watch_thresholds=True)
+    planner = whole_effect_planner(db)
     db.say("planning")
     chosen = [migration for migration in planner.migrations if migration in wanted]
     # The others are planned too, to show which successors they would remove.
@@ -70,8 +70,13 @@ def preview(db: DbContext, ids: Sequence[str], out: Path | None) -> DbPlan:
         if plan.has_work or plan.undecided or plan.notes or not db.ledger.has_had(plan.migration):
             migrations.append(_planned(planner, plan, all_plans[position + 1 :]))
     doomed = doomed_entries(all_plans[len(chosen) :])
-    delta = summarise(db.database, result, _net_lines(plans), Authors.of_plans(plans), doomed)
+    delta = summarise(db.database, result, _net_lines(plans), Attribution.of_plans(plans), doomed)
     return DbPlan(db.name.base, db.has_drifted, tuple(migrations), delta)
+
+
+def whole_effect_planner(db: DbContext) -> Planner:
+    """It changes unverifiable entries too, so its plans are never for writing."""
+    return db.planner.assuming(unproven=frozenset(), whole_effect=True)
 
 
 def _planned(
@@ -89,7 +94,7 @@ def _planned(
         notes=(*plan_notes(plan), *plan_warnings(plan)),
         undecided=() if plan.lacks_a_fact else tuple(plan.undecided),
         unverifiable=len(plan.unverifiable),
-        near_thresholds=tuple(planner.near_thresholds(plan.migration)),
+        near_thresholds=tuple(near_thresholds(planner, plan.migration)),
     )
 
 

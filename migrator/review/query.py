@@ -10,10 +10,13 @@ from migrator.dbfiles.keys import sizes_of
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
 from migrator.evidence.failures import Check, Failure
-from migrator.review.find_entries import Held, HeldEntries
-from migrator.rules.expressions.expression import Expression
+from migrator.review.find_entries import FindEntries, Held
+from migrator.rules.expressions.compiler import compile_expression
+from migrator.rules.expressions.expression import Expression, ExpressionError
 from migrator.rules.expressions.facts import Facts, MissingFact, Undecided
+from migrator.rules.expressions.vocabulary import Kind
 from migrator.rules.selector import Selector
+from migrator.support.arguments import several
 
 
 class Question(NamedTuple):
@@ -65,9 +68,22 @@ class DbAnswer:
     entries: tuple[MatchedEntry, ...]
 
 
+def expression_of(flag: str, source: str, expected: Kind | None = None) -> Expression:
+    try:
+        return compile_expression(source, {}, expected)
+    except ExpressionError as error:
+        raise InputError(f"{flag}: {error.problem}", error.next_step) from error
+
+
+def selector_of(solvers: Sequence[str], when: str | None) -> Selector:
+    names = frozenset(several(solvers))
+    rule = None if when is None else expression_of("--when", when, Kind.CONDITION)
+    return Selector(names or None, rule)
+
+
 def answer(db: DbContext, question: Question, failures: Sequence[Failure] | None) -> DbAnswer:
     """With a log, `limit` applies to failing and to passing entries apart."""
-    entries = HeldEntries(db)
+    entries = FindEntries(db)
     failed = _Failed(db, failures or ())
     selector, by, limit = question
     groups: Counter[tuple[tuple[Any, ...], bool]] = Counter()

@@ -9,7 +9,7 @@ from migrator.dbfiles.names import db_names, looks_like_a_db, parse_db_name, sys
 from migrator.state.workspace import CONFIG_NAME, Workspace
 
 
-class PassedOver(NamedTuple):
+class UnreadFile(NamedTuple):
     """A file or folder, what is wrong with it, and the step that mends that."""
 
     path: Path
@@ -17,39 +17,39 @@ class PassedOver(NamedTuple):
     next_step: str
 
 
-def passed_over(workspace: Workspace) -> list[PassedOver]:
+def unread_files(workspace: Workspace) -> list[UnreadFile]:
     return [*_migrations(workspace), *_db_files(workspace), *_ledgers(workspace)]
 
 
-def _migrations(workspace: Workspace) -> Iterator[PassedOver]:
+def _migrations(workspace: Workspace) -> Iterator[UnreadFile]:
     folder = workspace.migrations
     if not folder.is_dir():
         next_step = f"Create it, or set migrations in {CONFIG_NAME} to the right folder."
-        yield PassedOver(folder, "the migrations folder does not exist", next_step)
+        yield UnreadFile(folder, "the migrations folder does not exist", next_step)
         return
     read = {*workspace.migration_files(), folder / CONFIG_NAME}
     for path in sorted([*folder.glob("[!.]*"), *folder.glob("[!.]*/[0-9]*")]):
         if path.name.lower().removesuffix(".txt").endswith(".toml") and path not in read:
             place = workspace.relative(folder)
             next_step = f"Put it directly in {place} with the ending .toml, or move it out."
-            yield PassedOver(path, "it is not read as a migration", next_step)
+            yield UnreadFile(path, "it is not read as a migration", next_step)
 
 
-def _db_files(workspace: Workspace) -> Iterator[PassedOver]:
+def _db_files(workspace: Workspace) -> Iterator[UnreadFile]:
     for name in sorted(os.listdir(workspace.dbs)):
         if looks_like_a_db(name) and not system_file(name):
             next_step = (
                 "Name it as MIOpen does, <DB>.HIP.fdb.txt or <DB>.db.txt with or without .bz2, "
                 "or move it out."
             )
-            yield PassedOver(workspace.dbs / name, "it is not read as a DB", next_step)
+            yield UnreadFile(workspace.dbs / name, "it is not read as a DB", next_step)
 
 
-def _ledgers(workspace: Workspace) -> Iterator[PassedOver]:
+def _ledgers(workspace: Workspace) -> Iterator[UnreadFile]:
     owned = set()
     for db in db_names(workspace.dbs):
         owned.update(workspace.state_folders(db))
     for folder in sorted(workspace.state.glob("gfx*")):
         if parse_db_name(folder.name) and folder not in owned and any(folder.glob("*/*")):
             next_step = "Restore the DB from git. If it is gone for good, delete this folder too."
-            yield PassedOver(folder, f"{folder.name} has a ledger, but no files", next_step)
+            yield UnreadFile(folder, f"{folder.name} has a ledger, but no files", next_step)

@@ -1,43 +1,16 @@
-"""What a change costs at run time. MIOpen uses a line's fastest entry, its *winner*."""
+"""Who wins a line after a change, and which migration brought that about."""
 
-from collections.abc import Iterable, Mapping
-from math import inf
+from collections.abc import Iterable
 
 from attrs import frozen
 
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
+from migrator.changes.slowdowns import LostWinner, lost_winners, time_ratio
 from migrator.changes.tunings import is_retuned
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import renames, speed_rank
-from migrator.engine.authors import Authors
 from migrator.planning.plan import MigrationPlan
-from migrator.rules.migration import Migration
-from migrator.support.refusal import Refusal, RefusalKind
-from migrator.support.words import counted
-
-
-@frozen
-class LostWinner:
-    """A line whose fastest entry is removed or slower, and its fastest entry now.
-
-    `slowdown` is None without a successor or a usable time. `doomed_by` is the pending migration
-    that would remove the successor too.
-    """
-
-    key: str
-    solver: str
-    time: float | None
-    successor: str | None
-    successor_time: float | None
-    slowdown: float | None
-    naive: bool
-    doomed_by: str | None = None
-
-    @property
-    def severity(self) -> float:
-        if self.successor is None:
-            return inf
-        return self.slowdown or 0
+from migrator.review.attribution import Attribution
 
 
 @frozen
@@ -62,29 +35,7 @@ def doomed_entries(plans: Iterable[MigrationPlan]) -> dict[EntryName, str]:
     return doomed
 
 
-def lost_winners(
-    lines: Iterable[RecordChange], doomed: Mapping[EntryName, str]
-) -> list[LostWinner]:
-    """The lines whose fastest entry is removed, worst first."""
-    return _worst_first(_succession(line, doomed) for line in lines if line.lost_winner())
-
-
-def slower_lines(lines: Iterable[RecordChange]) -> list[LostWinner]:
-    """The lines that keep their winner's solver, and whose best time rises. Worst first."""
-    slower = []
-    for line in lines:
-        old, new = line.winners
-        if old and new and not line.lost_winner() and (_slowdown(old.time, new.time) or 0) > 1:
-            slower.append(_succession(line, {}))
-    return _worst_first(slower)
-
-
-def slowdowns(losses: Iterable[LostWinner]) -> list[float]:
-    """A refresh may put a faster entry in a lost winner's place, which is no slowdown."""
-    return [loss.slowdown for loss in losses if loss.slowdown and loss.slowdown >= 1]
-
-
-def unmeasured_winners(lines: Iterable[RecordChange], authors: Authors) -> list[str]:
+def unmeasured_winners(lines: Iterable[RecordChange], attribution: Attribution) -> list[str]:
     """The entries that newly win their line with a time of zero or less, and by no migration."""
     found = []
     for line in lines:
@@ -92,12 +43,12 @@ def unmeasured_winners(lines: Iterable[RecordChange], authors: Authors) -> list[
         if not new or new.is_timed or new.time is None or not line.is_new_measurement(new.solver):
             continue
         was_timed = new.solver not in line.before or line.before[new.solver].is_timed
-        if was_timed and not authors.of(line, new.solver):
+        if was_timed and not attribution.of(line, new.solver):
             found.append(f"{line.name(new.solver)} ({new.time:g} ms)")
     return found
 
 
-def won_back(lines: Iterable[RecordChange], authors: Authors) -> list[WonBack]:
+def won_back(lines: Iterable[RecordChange], attribution: Attribution) -> list[WonBack]:
     """Best first."""
     won = []
     for line in lines:
@@ -106,34 +57,14 @@ def won_back(lines: Iterable[RecordChange], authors: Authors) -> list[WonBack]:
         old, new = line.winners
         if not new or not new.is_timed or not line.is_new_measurement(new.solver):
             continue
-        if not authors.of(line, new.solver):
+        if not attribution.of(line, new.solver):
             continue
         if old is None:
             won.append(WonBack(line.key, new.solver, new.time, None, None))
         elif speed_rank(new) < speed_rank(old):
-            speedup = _slowdown(new.time, old.time)
+            speedup = time_ratio(new.time, old.time)
             won.append(WonBack(line.key, new.solver, new.time, old.solver, speedup))
     return sorted(won, key=lambda line: (-(line.speedup or 0), line.key))
-
-
-def too_slow(migration: Migration, changes: ChangeSet) -> Refusal | None:
-    """By the recorded times. A line that is left empty is slower than any limit."""
-    limit = migration.max_slowdown
-    if limit is None or limit == inf:
-        return None
-    losses = [*lost_winners(changes.find_lines, {}), *slower_lines(changes.find_lines)]
-    over = _worst_first(loss for loss in losses if loss.severity > limit)
-    if not over:
-        return None
-    worst = over[0]
-    fate = "is left empty"
-    if worst.successor:
-        fate = f"is {worst.severity:,.2f}x slower, from {worst.solver} to {worst.successor}"
-    return Refusal(
-        RefusalKind.TOO_SLOW,
-        f"it slows {counted(len(over), 'line')} by more than max_slowdown = {limit:g}; "
-        f"the worst, {worst.key}, {fate}. Narrow the rule, or raise the limit",
-    )
 
 
 def winners_still_lost(records: Iterable[ChangeSet], db: Database) -> list[LostWinner]:
@@ -152,31 +83,3 @@ def winners_still_lost(records: Iterable[ChangeSet], db: Database) -> list[LostW
                 lines.append(until_now)
     by_key = {lost.key: lost for lost in lost_winners(lines, {})}
     return list(by_key.values())
-
-
-def _slowdown(old: float | None, new: float | None) -> float | None:
-    """Real DBs hold times of zero and less."""
-    if old is None or new is None or min(old, new) <= 0:
-        return None
-    return new / old
-
-
-def _succession(line: RecordChange, doomed: Mapping[EntryName, str]) -> LostWinner:
-    old, new = line.winners
-    assert old
-    if new is None:
-        return LostWinner(line.key, old.solver, old.time, None, None, None, naive=False)
-    return LostWinner(
-        key=line.key,
-        solver=old.solver,
-        time=old.time,
-        successor=new.solver,
-        successor_time=new.time,
-        slowdown=_slowdown(old.time, new.time),
-        naive=new.solver.startswith("ConvDirectNaive"),
-        doomed_by=doomed.get(line.name(new.solver)),
-    )
-
-
-def _worst_first(losses: Iterable[LostWinner]) -> list[LostWinner]:
-    return sorted(losses, key=lambda loss: (-loss.severity, loss.key))

@@ -31,8 +31,6 @@ class MigrationGraph:
         return self._by_id.get(id)
 
     def with_prerequisites(self, ids: Iterable[str]) -> list[Migration]:
-        if isinstance(ids, str):
-            ids = [ids]
         wanted = {resolve_id(id, self._by_id) for id in ids}
         for migration in reversed(self._by_id.values()):
             if migration.id in wanted:
@@ -46,7 +44,8 @@ def resolve_id(text: str, ids: Iterable[str]) -> str:
     wanted = Path(text).name.removesuffix(".toml")
     if wanted in known:
         return wanted
-    matches = [id for id in known if id.startswith(f"{wanted}_")]
+    start = wanted.lstrip("0") + "_"
+    matches = [id for id in known if id.lstrip("0").startswith(start)] if wanted else []
     if not matches:
         raise InputError(f"there is no migration {text!r}", suggestion(text, known))
     if len(matches) > 1:

@@ -62,6 +62,10 @@ class Migration:
         return [op.relaxed_gate for op in self.operations if op.relaxed_gate]
 
     @property
+    def only_adds(self) -> bool:
+        return all(op.actions <= {"added", "config-added", "spared"} for op in self.operations)
+
+    @property
     def prerequisites(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.depends_on, *self.relaxed_gates]))
 

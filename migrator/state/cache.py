@@ -1,4 +1,4 @@
-"""Answers that `status` and `plan` have already worked out, kept in the user's cache folder.
+"""Answers that `status` has already worked out, kept in the user's cache folder.
 
 An answer is filed under the content of everything it came from, this program included. A missing,
 damaged or unwritable cache costs time and nothing else.
@@ -7,13 +7,14 @@ damaged or unwritable cache costs time and nothing else.
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from migrator.dbfiles.names import DbFiles
+from migrator.state.journal import recover
 from migrator.state.workspace import Workspace
 from migrator.support import serial
 from migrator.support.reading import file_sha256, sha256
@@ -25,10 +26,34 @@ _SETTLED_NANOSECONDS = 2 * 10**9
 _UNREADABLE = "unreadable"
 
 
-class Cache:
+def cached(
+    workspace: Workspace,
+    dbs: Sequence[DbFiles],
+    kind: type[T],
+    work_out: Callable[[Sequence[DbFiles]], list[T]],
+) -> list[T]:
+    """An answer for each DB. Those that the cache lacks are worked out, and kept."""
+    recover(workspace)
+    cache = _Cache(workspace)
+    keys = {files.name.base: cache.key(files) for files in dbs}
+    answers = {base: cache.get(base, key, kind) for base, key in keys.items()}
+    missed = [files for files in dbs if answers[files.name.base] is None]
+    # With no DB at all, a mistake in a migration must still show.
+    if missed or not dbs:
+        for files, fresh in zip(missed, work_out(missed), strict=True):
+            base = files.name.base
+            answers[base] = fresh
+            has_changed_meanwhile = cache.key(files) != keys[base]
+            if not has_changed_meanwhile and not workspace.settings(files.name).policy.can_expire:
+                cache.put(base, keys[base], fresh)
+    cache.save_digests()
+    return [found for found in answers.values() if found is not None]
+
+
+class _Cache:
     """One workspace's saved answers.
 
-    There is one slot for each question and DB, so that it does not grow with every edit.
+    There is one slot for each DB, so that it does not grow with every edit.
     """
 
     def __init__(self, workspace: Workspace) -> None:
@@ -37,14 +62,13 @@ class Cache:
         self._known: dict[str, list[str]] = self._read("digests", "") or {}
         self._seen: dict[str, list[str]] = {}
 
-    def key(self, files: DbFiles, question: object) -> str:
+    def key(self, files: DbFiles) -> str:
         workspace = self._workspace
         paths: list[Path | str] = [*workspace.migration_files(), *files.paths.values()]
         paths += workspace.imported_files()
         for folder in workspace.state_folders(files.name):
             paths += _walk(folder)
         settings = (
-            question,
             workspace.settings(files.name),
             workspace.max_unpacked_bytes,
             _program_stamp(),

@@ -119,12 +119,6 @@ def waiting_since(earlier: Mapping[str, int], waiting: Mapping[str, int]) -> dic
     return gone | {checksum: n for checksum, n in waiting.items() if earlier.get(checksum) != n}
 
 
-def waiting_after(earlier: dict[str, int], stored: dict[str, int]) -> dict[str, int]:
-    if not stored:
-        return earlier
-    return {checksum: count for checksum, count in (earlier | stored).items() if count}
-
-
 def read_events(path: Path, db: DbName) -> list[Event]:
     """Those of one file. Their digests go by the names that the DB's files have now."""
     try:

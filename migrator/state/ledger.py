@@ -1,6 +1,7 @@
 """A DB's events. Each names those that it followed, so two branches' ledgers merge by union."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve
@@ -13,8 +14,9 @@ from migrator.errors import InputError, NewerFormatError
 from migrator.rules.migration import Migration
 from migrator.state.attachments import read_attachment, readable_writes
 from migrator.state.change_record import format_record, parse_record_file
-from migrator.state.events import Event, read_events, waiting_after, waiting_since
+from migrator.state.events import Event, read_events, waiting_since
 from migrator.state.journal import Write
+from migrator.state.upgrade import Rule, predated_by, whole_counts
 from migrator.state.workspace import Workspace
 from migrator.support.ordering import topological
 from migrator.support.reading import sha256
@@ -112,15 +114,26 @@ class Ledger:
         return any(event.checksum == migration.checksum for event in self.standing(migration.id))
 
     def is_relaxed(self, migration: Migration, gate: str) -> bool:
-        """A relaxation is in force once entries that it lets in have passed the test.
-
-        Format 1 asked for no such thing, so what it recorded stays in force.
-        """
+        """A relaxation is in force once entries that it lets in have passed the test."""
         for event in self.standing(migration.id):
-            is_exempt = event.format == 1 and event.id not in self.proposed
+            is_exempt = Rule.RELAXATION_TESTED in predated_by(event.format)
+            is_exempt &= event.id not in self.proposed
             if event.checksum == migration.checksum and (gate in event.relaxed or is_exempt):
                 return True
         return any(gate in e.relaxed and migration.checksum in e.proves for e in self.standing())
+
+    def vanished(self, checksum: str, has_drifted: bool) -> int:
+        """How many matches of a migration were last recorded before the files were replaced."""
+        by_id = {event.id: event for event in self.events}
+        replaced = []
+        for event in self.events:
+            if event.kind != "adopt" or checksum in event.waiting:
+                continue
+            if len(event.parents) == 1 and event.parents[0] in by_id:
+                replaced.append(by_id[event.parents[0]])
+        if has_drifted and len(self.heads) == 1:
+            replaced += self.heads
+        return max((event.waiting.get(checksum, 0) for event in replaced), default=0)
 
     def changes(
         self, migration_id: str | None = None, with_undone: bool = False
@@ -174,6 +187,16 @@ class Ledger:
             candidates = [by_id[parent] for parent in event.parents if parent in by_id]
             digests = event.before
 
+    def text_with(self, db: Database, digests: Digests) -> Database | None:
+        """The files as they were when they had these digests, if `db` can be wound back to that."""
+        if db.digests() == digests:
+            return db
+        with suppress(InputError):  # `check` reports a lost change record.
+            for event, earlier in self.rewound(db):
+                if event.before == digests and earlier and earlier.digests() == digests:
+                    return earlier
+        return None
+
     def event_path(self, event: Event) -> Path:
         return self._paths.get(event.id) or self._folder / "ledger" / f"{event.id}.json"
 
@@ -225,14 +248,11 @@ class Ledger:
 
 
 def _with_whole_counts(events: Sequence[Event]) -> list[Event]:
-    """Format 1 stored each event's `waiting` whole."""
     by_id: dict[str, Event] = {}
     for event in events:
-        if event.format > 1:
-            parent = by_id.get(event.parents[0]) if event.parents else None
-            waiting = waiting_after(parent.waiting if parent else {}, event.waiting)
-            event = evolve(event, waiting=waiting)
-        by_id[event.id] = event
+        parent = by_id.get(event.parents[0]) if event.parents else None
+        waiting = whole_counts(event.format, event.waiting, parent.waiting if parent else {})
+        by_id[event.id] = evolve(event, waiting=waiting)
     return list(by_id.values())
 
 

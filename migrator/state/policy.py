@@ -33,6 +33,12 @@ class Policy:
     max_failing_percent: float = 5
     solvers: dict[str, tuple[str, ...]] = Factory(dict)
 
+    @property
+    def can_expire(self) -> bool:
+        """Whether a signature that it accepts today may be refused tomorrow, or the other way."""
+        signers = (self.signers or "").lower()
+        return "valid-" in signers or "cert-authority" in signers
+
     def loosenings(self, earlier: "Policy") -> Iterator[str]:
         """Each way in which it accepts evidence that an earlier one did not."""
         for class_ in self.accept:

@@ -23,6 +23,7 @@ from migrator.dbfiles.solvers import PARTS, known_parts
 from migrator.errors import InputError
 from migrator.rules.known import known_gates, known_relaxations
 from migrator.state.policy import EVIDENCE_CLASSES, TOOLCHAIN_PARTS, EvidenceClass, Policy
+from migrator.support.arguments import several
 from migrator.support.limits import DEFAULT_UNPACKED_BYTES, TOML_BYTES
 from migrator.support.parallel import cores
 from migrator.support.reading import read_text
@@ -45,18 +46,12 @@ class Progress:
         """Something that the user should learn even without a terminal."""
 
 
-def _names(values: str | Iterable[str]) -> tuple[str, ...]:
-    if isinstance(values, str):
-        return (values,)
-    return tuple(values)
-
-
 @frozen
 class Selection:
     """Which DBs a command works on. With nothing given, commands that only read take all."""
 
-    archs: tuple[str, ...] = field(default=(), converter=_names)
-    dbs: tuple[str, ...] = field(default=(), converter=_names)
+    archs: tuple[str, ...] = field(default=(), converter=several)
+    dbs: tuple[str, ...] = field(default=(), converter=several)
     all: bool = False
 
     @property

@@ -34,10 +34,11 @@ class RefusalKind(Enum):
 
 @frozen
 class Refusal:
-    """Why a migration may not be written, or a receipt may not be relied on."""
+    """Why a migration may not be written, or a `receipt` may not be relied on."""
 
     kind: RefusalKind
     text: str
+    receipt: str | None = None
 
     def __str__(self) -> str:
         return self.text

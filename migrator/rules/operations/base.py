@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
-from attrs import frozen
+from attrs import Factory, frozen
 
-from migrator.changes.changeset import Action, ChangeSet, EntryName
+from migrator.changes.changeset import Action, ChangeSet, EntryChange, EntryName
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import Entry
 from migrator.rules.expressions.facts import DbFacts, Facts, Undecided
@@ -34,17 +34,39 @@ class Match(NamedTuple):
         return EntryName(self.file, self.key, self.entry.solver)
 
 
+@frozen
+class Findings:
+    """What tests have shown of one migration on one DB.
+
+    A change was `needed` if it mended a failure, and `needless` if the entry passed without it and
+    was no better with it. `seen` are the lines that it asked its first receipt to keep, by file
+    and key.
+    """
+
+    needed: frozenset[EntryChange] = frozenset()
+    needless: frozenset[EntryChange] = frozenset()
+    seen: Mapping[tuple[str, str], str] = Factory(dict)
+
+    def followed_by(self, later: "Findings") -> "Findings":
+        seen = {**later.seen, **self.seen}
+        return Findings(self.needed | later.needed, self.needless | later.needless, seen)
+
+
 class Editor(Protocol):
     """What an operation is given in order to make its edits.
 
     `db` is the DB to edit, as the operations before have left it. `before` is how this migration
-    found it, and `original` how the files stand on disk.
+    found it, and `original` how the files stand on disk. `id` is the migration's, and it `has_run`
+    if the DB has had it.
     """
 
     db: Database
     before: Database
     original: Database
     db_facts: DbFacts
+    id: str
+    has_run: bool
+    findings: Findings
 
     def matches(self, op: "Operation") -> list[Match]:
         """The entries of `db` that the operation matches, or cannot decide."""
@@ -58,12 +80,6 @@ class Editor(Protocol):
     def note(self, text: str) -> None:
         """Tell the user something about the plan."""
 
-    def own_records(self) -> Sequence[ChangeSet] | None:
-        """What this migration has done to the DB before, oldest first. None if it is new to it."""
-
-    def is_shown_right(self, match: Match) -> bool:
-        """Whether a test has shown that an entry's workspace needs no change by this migration."""
-
     def operations(self) -> Sequence["Operation"]:
         """Those of every migration that covers the DB, in order."""
 
@@ -72,14 +88,14 @@ class Editor(Protocol):
     ) -> Sequence[ChangeSet]:
         """What one migration, or every one, has done to the DB, oldest first."""
 
-    def line_as_first_seen(self, file: str, key: str) -> str:
-        """A line as it stood when this migration was first tested. Its receipt will keep it."""
+    def keep_line(self, file: str, key: str, line: str) -> None:
+        """Have the receipt keep a line, which comes back among the `findings`."""
 
-    def is_gated(self, facts: Facts) -> bool:
-        """Whether any migration removes such an entry. May raise Undecided."""
+    def is_gated(self, facts: Facts, if_all_relax: bool = False) -> bool:
+        """Whether any migration removes such an entry. May raise Undecided.
 
-    def is_barred(self, facts: Facts) -> bool:
-        """The same, but a relaxation that has failed its test does not count."""
+        A relaxation that has failed its test does not count, unless `if_all_relax`.
+        """
 
     def let_in(self, facts: Facts) -> None:
         """Record a new entry. If only a relaxation lets it past a gate, its test proves that."""
@@ -137,6 +153,11 @@ class Operation(ABC):
     def relaxed_gate(self) -> str | None:
         """The id of the migration that stops matching what this one's selector does."""
         return None
+
+    @property
+    def reads_findings(self) -> bool:
+        """Whether its edits depend on what its tests have shown."""
+        return False
 
     @property
     def new_solvers(self) -> frozenset[str]:

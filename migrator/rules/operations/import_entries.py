@@ -68,11 +68,15 @@ class Import(Operation):
         return meaning
 
     @property
+    def reads_findings(self) -> bool:
+        return self.baseline is None
+
+    @property
     def new_solvers(self) -> frozenset[str]:
         return frozenset[str]().union(*(own.solvers for own in self.by_gpu.values()))
 
     def edit(self, editor: Editor) -> None:
-        if None in self.by_gpu and editor.own_records() is None:
+        if None in self.by_gpu and not editor.has_run:
             editor.note("its files' names give no DB, so every DB in its scope gets them")
         for measurements in _for_db(self.by_gpu, editor.db.name):
             _Importer(self, editor, measurements).run()
@@ -86,6 +90,7 @@ class _Ages:
         self._db = editor.db
         self._removals = Removals(editor.records(with_undone=True))
         self._baseline = None if op.baseline is None else _for_db(op.baseline, self._db.name)
+        self._first_seen = _first_seen(editor) if op.baseline is None else {}
         # Its own measurements are among those that it may replace.
         self._older: list[Measurements] = []
         self._newer: list[Measurements] = []
@@ -115,9 +120,10 @@ class _Ages:
     def _line_then(self, file: str, key: str) -> Line:
         if self._baseline is not None:
             return {entry.solver: entry for entry in _entries_in(self._baseline, file, key)}
-        line = entries_on(self._editor.line_as_first_seen(file, key))
+        line = self._first_seen.get((file, key), self._editor.original.files[file].first_line(key))
+        self._editor.keep_line(file, key, line)
         newer = set(_entries_in(self._newer, file, key))
-        return {solver: entry for solver, entry in line.items() if entry not in newer}
+        return {solver: entry for solver, entry in entries_on(line).items() if entry not in newer}
 
 
 class _Importer:
@@ -204,7 +210,7 @@ class _Importer:
             return NO_MEASUREMENT
         if is_retuned:
             return _RETUNED
-        if self._editor.is_barred(match.facts):
+        if self._editor.is_gated(match.facts):
             return _GATED
         if not config.value:
             return _NO_CONFIG if self._is_tunable(config.solver) else None
@@ -215,7 +221,7 @@ class _Importer:
         perf_key = perf_key_of(match.key) or ""
         if self._db.uses(perf_key, config.solver):
             siblings = users_of(self._editor.db_facts, self._db, perf_key, config)
-            if any(self._editor.is_barred(facts) for facts in siblings if facts.key != match.key):
+            if any(self._editor.is_gated(facts) for facts in siblings if facts.key != match.key):
                 return "with their config, a gate would match an entry that shares it"
         return None
 
@@ -234,7 +240,7 @@ class _Importer:
         match = match_config(name.file, users, self._op.matches)
         if not match:
             return
-        barred = match_config(name.file, users, self._editor.is_barred)
+        barred = match_config(name.file, users, self._editor.is_gated)
         if is_retuned:
             self._left_out[_RETUNED] += 1
         elif barred and not barred.doubt:
@@ -251,11 +257,20 @@ class _Importer:
         return bool(self._db.perf and self._db.perf.text.has_solver(solver))
 
 
+def _first_seen(editor: Editor) -> dict[tuple[str, str], str]:
+    """By its receipts or, where those are lost, by its change records."""
+    recorded = {}
+    for changes in reversed(editor.records(editor.id, with_undone=True)):
+        for line in changes.find_lines + changes.perf_lines:
+            recorded[line.file, line.key] = line.line_before
+    return {**recorded, **editor.findings.seen}
+
+
 def _still_written(editor: Editor) -> set[EntryName] | None:
     """What it has written to the DB, less what migrations have removed. None if it is new."""
-    own = editor.own_records()
-    if own is None:
+    if not editor.has_run:
         return None
+    own = editor.records(editor.id)
     written: dict[EntryName, str] = {}
     for changes in editor.records() if own else ():
         for line in changes.find_lines + changes.perf_lines:

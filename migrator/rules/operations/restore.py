@@ -63,7 +63,7 @@ class Restore(Operation):
             returns.config(line.key, solver, removal.config, perf_lines)
         returns.finish()
         editor.relax(self.gate, spared, len(removals))
-        if not gated and not editor.records(self.gate) and editor.own_records() is None:
+        if not gated and not editor.records(self.gate) and not editor.has_run:
             editor.note(
                 f"this DB has no record of what {self.gate} removed. "
                 "If those entries went by hand, bring them back from git: "
@@ -107,7 +107,7 @@ class Restore(Operation):
     def _relaxed(self, editor: Editor, file: str, facts: Facts) -> Match | None:
         """None for an entry that it does not match, or that another migration removes anyway."""
         try:
-            if self.matches(facts) and not editor.is_gated(facts):
+            if self.matches(facts) and not editor.is_gated(facts, if_all_relax=True):
                 return Match(file, facts)
         except Undecided as doubt:
             return Match(file, facts, doubt)

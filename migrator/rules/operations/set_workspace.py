@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from migrator.changes import edits
-from migrator.changes.changeset import ChangeSet, EntryName
+from migrator.changes.changeset import ChangeSet, EntryChange, EntryName
 from migrator.rules.expressions.expression import Expression
 from migrator.rules.expressions.facts import Undecided
 from migrator.rules.expressions.vocabulary import Kind
@@ -62,6 +62,10 @@ class SetWorkspace(Operation):
             return {"workspace": self.workspace.meaning}
         return {"workspaces": sorted([*entry, value] for entry, value in self.listed.items())}
 
+    @property
+    def reads_findings(self) -> bool:
+        return True
+
     def edit(self, editor: Editor) -> None:
         values: dict[EntryName, int] = {}
         matches = []
@@ -82,13 +86,15 @@ class SetWorkspace(Operation):
         if self.is_relative:
             matches = _with_old_values(editor, matches)
         sets = [op for op in editor.operations() if isinstance(op, SetWorkspace)]
-        has_run = editor.own_records() is not None
+        # A build from before the change passes the old values too, so a failure overrules that.
+        right = _old_values(editor.findings.needless) - _old_values(editor.findings.needed)
         waiting = []
         for match in matches:
-            is_shown_right = editor.is_shown_right(match)
-            if is_shown_right and self.is_relative:
+            config = editor.db.config(match.key, match.entry.solver) if right else ""
+            is_right = (match.name, config, str(match.entry.workspace)) in right
+            if is_right and self.is_relative:
                 continue
-            if (is_shown_right or has_run) and self._has_final_value(match, sets):
+            if (is_right or editor.has_run) and self._has_final_value(match, sets):
                 continue
             waiting.append(match)
         return waiting
@@ -132,9 +138,13 @@ class _Rewrite(NamedTuple):
     new: int | None
 
 
+def _old_values(changes: Iterable[EntryChange]) -> set[tuple[EntryName, str, str]]:
+    return {(change.name, change.config, change.old_workspace) for change in changes}
+
+
 def _with_old_values(editor: Editor, matches: list[Match]) -> list[Match]:
     """Once it has run, it meets only its recorded old values, where none was written since."""
-    old_values = {(rewrite.name, rewrite.old) for rewrite in _rewrites(editor.own_records() or ())}
+    old_values = {(rewrite.name, rewrite.old) for rewrite in _rewrites(editor.records(editor.id))}
     if not old_values:
         return matches
     last_written = {rewrite.name: rewrite.new for rewrite in _rewrites(editor.records())}

@@ -81,11 +81,11 @@ class DbSync(EvidenceMethod):
             verdict = self.judge(receipt, sandbox.logs, db.name, standard)
             if verdict.confirmed:
                 break
-            # Leaving out the workspaces that are right already may be all that it takes.
-            plans = work.plans(refused, verdict.right_values)
+            # Leaving out what the test has shown to be needless may be all that it takes.
+            plans = work.plans(refused, verdict.findings)
             if _claims(plans) == trial.claims:
                 refused.update(c.checksum for c in trial.claims if c.checksum in verdict.refusals)
-                plans = work.plans(refused, verdict.right_values)
+                plans = work.plans(refused, verdict.findings)
         return _with_findings(receipt, verdict)
 
     def judge(self, receipt: Receipt, logs: Logs, db: DbName, standard: Standard) -> Verdict:

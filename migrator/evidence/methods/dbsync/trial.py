@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from migrator.changes.changeset import EntryChange, RightValue
+from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.solvers import is_mlir
 from migrator.evidence.failures import Check, Failure, one_for_each_entry
 from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
@@ -12,6 +12,8 @@ from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
 from migrator.evidence.methods.dbsync.run_result import RunResult
 from migrator.evidence.receipt import Claim, Trial
 from migrator.evidence.verdict import Partner, Standard
+from migrator.rules.operations.base import Findings
+from migrator.state.upgrade import Rule
 from migrator.support import words
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
@@ -78,26 +80,31 @@ class TrialJudge:
                     partners[link.change] = [other for other in chain if other is not link]
         return partners
 
-    def right_values(self) -> Iterator[RightValue]:
+    def findings(self, claim: Claim, is_confirmed: bool, is_sound: bool) -> Findings:
+        changed = [change for change in claim.entries if change.action == "changed"]
+        needless = []
+        if changed and is_sound and self._before.is_complete and not self._after.error:
+            chains = (self._chains[change.entry] for change in changed)
+            needless = [chain[0].change for chain in chains if self._was_right(chain)]
+        seen = {(file, key): line for file, key, line in claim.seen}
+        return Findings(frozenset(changed if is_confirmed else ()), frozenset(needless), seen)
+
+    def _was_right(self, chain: list[Partner]) -> bool:
         """A workspace is right if it passed, and what the migrations make of it is no better.
 
         That has to be the same value or a failing one: a build may check no workspace at all.
         """
-        sets_any = any(c.action == "changed" for claim in self._claims for c in claim.entries)
-        if not sets_any or not self._before.is_complete or self._after.error:
-            return
-        checksums = {claim.id: claim.checksum for claim in self._claims}
-        wrong = {f.entry for f in self._after.failures if f.check is Check.WRONG_WORKSPACE}
-        for entry, chain in self._chains.items():
-            if any(link.change.action != "changed" for link in chain):
-                continue
-            first = chain[0].change
-            if self._before.calls_for_new_workspace(first) or self._before.calls_for_removal(first):
-                continue
-            if entry in wrong or chain[-1].change.new_workspace == first.old_workspace:
-                for link in chain:
-                    checksum = checksums[link.migration]
-                    yield RightValue(checksum, first.name, first.config, first.old_workspace)
+        first = chain[0].change
+        if any(link.change.action != "changed" for link in chain):
+            return False
+        if self._before.calls_for_new_workspace(first) or self._before.calls_for_removal(first):
+            return False
+        is_same = chain[-1].change.new_workspace == first.old_workspace
+        return is_same or first.entry in self._wrong_after
+
+    @cached_property
+    def _wrong_after(self) -> set[KeyAndSolver]:
+        return {f.entry for f in self._after.failures if f.check is Check.WRONG_WORKSPACE}
 
     @cached_property
     def _failing_after(self) -> dict[KeyAndSolver, Failure]:
@@ -153,7 +160,7 @@ class TrialJudge:
 
     def _no_control(self, claim: Claim, solver: str, listed: int) -> Refusal | None:
         controls = self._controls
-        if self._standard.is_format_1:
+        if not self._standard.asks(Rule.CONTROLS):
             return controls.refusal_by_own_entries(solver)
         allowed = controls.longest_list(solver)
         if solver not in claim.listed or listed <= allowed:
@@ -178,7 +185,7 @@ class TrialJudge:
                 return Refusal(RefusalKind.FAILING_ADDITIONS, text)
             return Refusal(RefusalKind.FAILS_AFTERWARDS, text)
         for change in self._lasting(claim):
-            if is_mlir(change.solver) and not self._standard.is_format_1:
+            if is_mlir(change.solver) and self._standard.asks(Rule.TARGET_EXAMINED):
                 verb = _VERBS.get(change.action, "writes")
                 text = f"it {verb} entries of {change.solver}, which the test never examines"
                 return Refusal(RefusalKind.NOT_COVERED, text)

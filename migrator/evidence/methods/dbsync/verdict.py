@@ -16,6 +16,7 @@ from migrator.evidence.methods.dbsync.trial import TrialJudge
 from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt import Receipt, Run, Trial
 from migrator.evidence.verdict import FailingRun, Observation, Standard, Verdict
+from migrator.state.upgrade import Rule
 from migrator.support.refusal import Refusal, RefusalKind
 
 
@@ -27,7 +28,7 @@ def judge_dbsync(
     judge_of: type[TrialJudge],
 ) -> Verdict:
     """Only a trial in which every migration holds confirms anything: that result was tested."""
-    if not standard.is_format_1 and (unloaded := _unloaded_part(receipt.before, logs)):
+    if unloaded := _unloaded_part(receipt.before, logs, standard):
         return Verdict(whole=unloaded)
     verdict = Verdict()
 
@@ -47,11 +48,10 @@ def judge_dbsync(
         after = observed(trial.run, whole)
         judge = judge_of(trial, before, tested, controls, standard)
         refusals = judge.refusals()
-        if not standard.is_format_1 and (unloaded := _unloaded_part([trial.run], logs)):
+        if unloaded := _unloaded_part([trial.run], logs, standard):
             refusals = {claim.checksum: unloaded for claim in trial.claims}
-        else:
-            verdict.right_values.update(judge.right_values())
         for claim in trial.claims:
+            verdict.add_findings(claim.checksum, judge.findings(claim, not refusals, not unloaded))
             verdict.refusals.pop(claim.checksum, None)
         verdict.refusals |= refusals
         verdict.failing_additions += judge.failing_additions() if refusals else ()
@@ -80,7 +80,9 @@ def _results_of(
     return result, evolve(result, failures=[*retest.failures_elsewhere(before), *result.failures])
 
 
-def _unloaded_part(runs: Iterable[Run], logs: Logs) -> Refusal | None:
+def _unloaded_part(runs: Iterable[Run], logs: Logs, standard: Standard) -> Refusal | None:
+    if not standard.asks(Rule.PARTS_LOADED):
+        return None
     warnings = (unloaded_part(logs[f"{run.name}.log"].abridged) for run in runs)
     return next(filter(None, warnings), None)
 

@@ -108,8 +108,8 @@ def read_outcome(log: str, key: str, solver: str | None) -> Outcome:
     return _printed_verdict(log, direction)
 
 
-def read_outcome_as_format_1(log: str, key: str, solver: str | None) -> Outcome:
-    """Format 1 took any `FAILED` for a wrong result."""
+def read_printed_outcome(log: str, key: str, solver: str | None) -> Outcome:
+    """It takes any `FAILED` for a wrong result, whether or not the solver ran."""
     direction = _direction_of(log, key, solver)
     if not direction:
         return Outcome.NO_VERDICT

@@ -7,11 +7,12 @@ from migrator.evidence.log import Logs
 from migrator.evidence.methods.numerics.driver import (
     Outcome,
     read_outcome,
-    read_outcome_as_format_1,
+    read_printed_outcome,
 )
 from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt import Claim, Probe, Receipt, Run
 from migrator.evidence.verdict import Observation, Standard, Verdict
+from migrator.state.upgrade import Rule
 from migrator.support.refusal import Refusal, RefusalKind
 
 REPEATS = 3
@@ -33,11 +34,11 @@ def judge_numerics(receipt: Receipt, logs: Logs, standard: Standard) -> Verdict:
 
 
 def outcome_of(
-    run: Run, logs: Logs, key: str, solver: str | None, is_format_1: bool = False
+    run: Run, logs: Logs, key: str, solver: str | None, must_have_run: bool = True
 ) -> Outcome:
     if run.exit_code is None or not run.left_unchanged:
         return Outcome.NO_VERDICT
-    read = read_outcome_as_format_1 if is_format_1 else read_outcome
+    read = read_outcome if must_have_run else read_printed_outcome
     return read(logs[f"{run.name}.log"].text, key, solver)
 
 
@@ -112,7 +113,7 @@ class _ProbeJudge:
         return f" ({cause})" if cause else ""
 
     def _outcome(self, run: Run, key: str, solver: str | None) -> Outcome:
-        return outcome_of(run, self._logs, key, solver, self._standard.is_format_1)
+        return outcome_of(run, self._logs, key, solver, self._standard.asks(Rule.SOLVER_RAN))
 
     def _refuse(self, kind: RefusalKind, text: str) -> Refusal:
         return Refusal(kind, f"{self._entry} {text}")

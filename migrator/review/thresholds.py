@@ -1,16 +1,21 @@
 """Looking for the entries nearest to a size limit, which show whether it cuts where it should."""
 
+from collections.abc import Callable, Iterator
 from copy import copy
+from functools import cache, partial
 from math import inf
 from typing import NamedTuple
 
 from attrs import define, frozen
 
 from migrator.dbfiles.keys import Sizes
+from migrator.dbfiles.line_index import outline_pattern
 from migrator.dbfiles.records import entries_on
 from migrator.dbfiles.text import Text
+from migrator.planning.planner import Planner
 from migrator.rules.expressions.expression import Threshold
 from migrator.rules.expressions.facts import KeyFacts, may_hold
+from migrator.rules.migration import Migration
 from migrator.rules.selector import Selector
 
 
@@ -26,6 +31,22 @@ class NearThreshold:
     matched: bool
 
 
+def near_thresholds(planner: Planner, migration: Migration) -> Iterator[NearThreshold]:
+    """The entries on each side of a migration's size limits, in the files as they are."""
+    facts_of = cache(partial(KeyFacts, planner.matcher.db_facts))
+    for op in migration.operations:
+        rule = op.selector.when
+        for threshold in sorted(rule.thresholds) if rule and op.searches_db else ():
+            watch = _Watch(op.selector, threshold)
+            for text in planner.db.find_texts().values():
+                watch.search(text, facts_of)
+            for near in filter(None, (watch.below, watch.above)):
+                matches = planner.matcher.matches(migration, op, planner.db, [near.key])
+                is_matched = any(m.entry.solver == near.solver and not m.doubt for m in matches)
+                size, limit = threshold
+                yield NearThreshold(size, limit, near.size, near.key, near.solver, is_matched)
+
+
 class Neighbour(NamedTuple):
     """An entry, and its size by a threshold's measure."""
 
@@ -35,7 +56,7 @@ class Neighbour(NamedTuple):
 
 
 @define
-class Watch:
+class _Watch:
     """The search for a threshold's two neighbours, among the entries whose fate it decides.
 
     Only a size between `floor` and `ceiling` can still be nearer.
@@ -48,10 +69,16 @@ class Watch:
     floor: float = -1
     ceiling: float = inf
 
-    def neighbours(self) -> list[Neighbour]:
-        return [near for near in (self.below, self.above) if near]
+    def search(self, text: Text, facts_of: Callable[[str], KeyFacts]) -> None:
+        solvers = self.selector.solvers
+        pattern = outline_pattern(solvers) if solvers else None
+        bounds = text.size_bounds
+        for outline, numbers in text.outlines.items():
+            for number in numbers if not pattern or pattern.search(outline) else ():
+                if bounds[number] >= self.floor:  # Most keys are too small to be worth parsing.
+                    self._consider(facts_of(text.keys[number]), text, number)
 
-    def consider(self, facts: KeyFacts, text: Text, number: int) -> None:
+    def _consider(self, facts: KeyFacts, text: Text, number: int) -> None:
         if not isinstance(facts.sizes, Sizes):
             return
         size = getattr(facts.sizes, self.threshold.size)

@@ -1,16 +1,46 @@
-"""What the author of a migration should look at twice. Only `plan` works these out."""
+"""What is said of a migration's plan besides its changes."""
 
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from migrator.engine.next_step import MEND_CLASH
+from migrator.errors import InputError
+from migrator.evidence.methods.registry import METHODS
 from migrator.planning.plan import MigrationPlan
-from migrator.review.winners import too_slow
+from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted, listed
 
 
+def plan_notes(plan: MigrationPlan) -> tuple[str, ...]:
+    notes = list(plan.notes)
+    if plan.changes:
+        notes += METHODS[plan.migration.evidence].notes(plan.changes)
+    if plan.spared:
+        notes.append(f"it spares {counted(len(plan.spared), 'entry')} that the gate would remove")
+    if plan.unverifiable:
+        notes.append(plan.unverifiable_note)
+    if plan.undecided and not plan.lacks_a_fact:
+        example = plan.undecided[0]
+        notes.append(
+            f"{counted(len(plan.undecided), 'entry')} undecided and kept, "
+            f"such as {example.solver} on {example.key} ({example.reason})"
+        )
+    return tuple(notes)
+
+
+def require_no_clash(plan: MigrationPlan) -> None:
+    if plan.is_refused_for(RefusalKind.CLASH):
+        raise InputError(
+            f"on {plan.before.name.base}, {plan.refusal}",
+            MEND_CLASH,
+            file=plan.migration.path,
+        )
+
+
 def plan_warnings(plan: MigrationPlan) -> Iterator[str]:
-    if refusal := too_slow(plan.migration, plan.changes):
+    """What its author should look at twice. Only `plan` works these out."""
+    if refusal := plan.too_slow:
         yield f"it will be refused: {refusal}"
     yield from _retuned_listed_entries(plan)
     yield from _most_of_a_solver(plan)

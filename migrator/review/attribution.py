@@ -7,7 +7,7 @@ from migrator.dbfiles.records import Entry
 from migrator.planning.plan import MigrationPlan
 
 
-class Authors:
+class Attribution:
     """For each entry, the last migration to change it, and what that made of it."""
 
     def __init__(self) -> None:
@@ -15,11 +15,11 @@ class Authors:
         self._results: dict[tuple[str, str, str], tuple[str, Entry | None]] = {}
 
     @classmethod
-    def of_plans(cls, plans: Iterable[MigrationPlan]) -> "Authors":
-        authors = cls()
+    def of_plans(cls, plans: Iterable[MigrationPlan]) -> "Attribution":
+        attribution = cls()
         for plan in plans:
-            authors.add(plan.migration.id, plan.changes)
-        return authors
+            attribution.add(plan.migration.id, plan.changes)
+        return attribution
 
     def add(self, migration: str, changes: ChangeSet) -> None:
         """Oldest first."""
