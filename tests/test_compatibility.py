@@ -149,12 +149,14 @@ def test_the_workspace_of_format_1_opens_whole_and_takes_new_events(tmp_path, ma
     }
     (status,) = project("status", "--json").json["dbs"]
     states = [migration["state"] for migration in status["migrations"]]
-    assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "verified"]
+    assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "pending"]
 
     stored = {name: data for name, data in project.snapshot().items() if "/state/" in name}
     project.commit().configure(
-        '[evidence]\naccept = ["simulated"]\n[db.gfx942130]\nmemory_bytes = 1000'
+        '[evidence]\naccept = ["simulated"]\n[db.gfx942130]\nmemory_bytes = 1000\n'
+        '[solvers]\nA = "none"\nOld = "none"\nLate = "none"\nK = "none"'
     )
+    assert project.status("0007")["state"] == "verified"
     project.migration("0008_new", op(solvers="K", when="n == 3"))
     project.migration("0009_new_and_clean", op(solvers="K", when="n == 9"))
     project("apply", "--all", code=3)

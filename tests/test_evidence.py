@@ -197,18 +197,6 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, mac
     assert receipt["unmatched"][WRW] > 100
 
 
-def test_a_receipt_leaks_no_secret(gated, machine, monkeypatch):
-    monkeypatch.setenv("CACHE_KEY", "gfx942130")
-    monkeypatch.setenv("DEPLOY_TOKEN", "hunter2hunter2")
-    machine.build(print="token is hunter2hunter2")
-
-    gated.verify(machine, "--launcher", "env PASSWORD=swordfish-42")
-
-    stored = b"".join(gated.snapshot().values())
-    assert b"hunter2" not in stored
-    assert b"swordfish" not in stored
-
-
 @pytest.mark.parametrize("mode", ["crash on it", "survive"])
 def test_removed_and_renamed_solvers_are_verifiable(project, machine, mode):
     find = find_line(key(1), A=1, B=2, K=3) + find_line(key(2), Old=1, C=2, K=3)

@@ -294,6 +294,13 @@ def test_the_probe_and_the_test_go_through_the_same_launcher(gated, machine, tmp
     assert machine.calls[0]["environment"]["MIOPEN_SYSTEM_DB_PATH"].startswith(str(tmp_path))
 
 
+@pytest.mark.parametrize("body", ['exec "$@"', 'exec sh -c "$*"'])
+def test_a_programs_path_may_hold_an_equals_sign(gated, machine, body):
+    gtest = machine.script("arch=gfx942/miopen_gtest", f'exec {machine.gtest} "$@"')
+    gated("verify", "--gtest", gtest, "--launcher", machine.script("launch", body))
+    assert gated.status()["state"] == "verified"
+
+
 def test_a_spoof_inside_the_launcher_is_seen(gated, machine):
     gated.verify(machine, "--launcher", "env MIOPEN_DEVICE_CU=304", code=1)
     assert "MIOPEN_DEVICE_CU spoofed" in gated.refusal()
@@ -307,7 +314,7 @@ def test_a_spoof_inside_the_launcher_is_seen(gated, machine):
         (["--gtest", "nowhere", "--launcher", "env"], "no such program"),
         (["--gtest", "true", "--launcher", "nowhere"], "was not found"),
         (["--gtest", "true", "--launcher", "'open"], "cannot be read"),
-        (["--gtest", "true", "--launcher", "false"], "no AMD GPU"),
+        (["--gtest", "true", "--launcher", "false"], "the launcher failed"),
         (["--gtest", "true", "--scratch", "nowhere"], "no such folder"),
     ],
 )

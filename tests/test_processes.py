@@ -3,6 +3,7 @@
 import os
 import pty
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -62,7 +63,7 @@ def start_verify(gated, machine, lifeline, scratch):
     """Starts the command, and waits until its test runs. By default that hangs, with a child."""
     started = []
 
-    def start(body="sleep 60 & wait", ignored=(), stderr=subprocess.PIPE):
+    def start(body="sleep 60 & wait", ignored=(), stderr=subprocess.PIPE, flags=()):
         def set_signals():
             for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, signal.SIG_DFL)
@@ -71,7 +72,7 @@ def start_verify(gated, machine, lifeline, scratch):
 
         gtest = machine.script("slow_gtest", f"{lifeline.hold}\n{body}")
         command = subprocess.Popen(
-            [*MIGRATE, "verify", "--gtest", gtest, "--scratch", scratch],
+            [*MIGRATE, "verify", "--gtest", gtest, "--scratch", scratch, *flags],
             cwd=gated.root,
             stdout=subprocess.DEVNULL,
             stderr=stderr,
@@ -156,6 +157,42 @@ def test_a_signal_stops_and_cleans_up(gated, start_verify, lifeline, scratch, nu
     assert lifeline.is_released()
     assert list(scratch.iterdir()) == []
     assert gated.state("receipts/*") == []
+
+
+@pytest.mark.parametrize("body", ["sleep 60 & wait", "trap '' TERM; sleep 60 & wait"])
+@pytest.mark.parametrize("flags", [[], ["--launcher", "env"]])
+def test_sigkill_stops_the_test_and_the_next_run_cleans_up(
+    gated, machine, start_verify, lifeline, scratch, body, flags
+):
+    command = start_verify(body, flags=flags)
+    command.kill()
+    assert lifeline.is_released(PATIENCE_SECONDS)
+    assert list(scratch.iterdir())
+    gated.verify(machine, "--scratch", scratch)
+    assert list(scratch.iterdir()) == []
+
+
+def test_only_a_dead_runs_own_folder_is_cleared(
+    gated, machine, start_verify, scratch, tmp_path, monkeypatch
+):
+    command = start_verify()
+    (live,) = scratch.iterdir()
+    shutil.copytree(live, scratch / f"{live.name}-saved")
+    (scratch / "migrate-verify-notes").mkdir()
+    (scratch / "migrate-verify-file").touch()
+    (scratch / "migrate-verify-link").symlink_to(tmp_path)
+    everything = set(scratch.rglob("*"))
+    gated.verify(machine, "--scratch", scratch)
+    assert set(scratch.rglob("*")) == everything
+
+    command.kill()
+    command.wait()
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setattr("socket.gethostname", lambda: "another-node")
+        gated.verify(machine, "--scratch", scratch)
+    assert set(scratch.rglob("*")) == everything
+    gated.verify(machine, "--scratch", scratch)
+    assert set(scratch.rglob("*")) == {p for p in everything if not p.is_relative_to(live)}
 
 
 def test_a_second_signal_does_not_cut_the_clean_up_short(start_verify, scratch, tmp_path):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import socket
 
 import pytest
 
@@ -219,6 +220,23 @@ def test_a_solver_that_miopen_does_not_know_is_confirmed_through_the_crash(proje
     project("apply", "--db", project.db)
 
     assert project.texts() == reference.drop(find, perf, "solver == 'GemmBwdRest'")
+
+
+@pytest.mark.parametrize(("finds_device", "code"), [("yes", 0), ("no", 1)])
+def test_the_real_logs_hold_nothing_private(gated, miopen, machine, tmp_path, finds_device, code):
+    """MIOpen names its host in each error, and the staged files in each run."""
+    miopen.stub(hip_finds_device=finds_device)
+    script = machine.script("launch", f'set -x; shift 2; {miopen.launcher} "$@"')
+    flags = ["--launcher", f"{script} --password pw1", "--scratch", tmp_path]
+    gated("verify", "--gtest", miopen.gtest, *flags, code=code)
+
+    (receipt,) = gated.state("receipts/*/receipt.json")
+    stored = "".join([*receipt_logs(gated), *gated.logs("*.json"), receipt.read_text()])
+    assert "StaticFDBSync" in stored
+    for private in ("pw1", "migrate-verify-", tmp_path.name, FOLDER.name, socket.gethostname()):
+        assert not re.search(rf"\b{re.escape(private)}\b", stored)
+    gated("apply", "--all", code=3 if code else 0)
+    gated("check")
 
 
 def test_a_test_that_finds_no_device_says_so(gated, miopen):

@@ -72,7 +72,7 @@ class CheckedReceipt:
     @property
     def class_(self) -> EvidenceClass:
         try:
-            return class_of(self.files.receipt, self.files.logs)
+            return _class_of(self.files.receipt, self.files.logs)
         except InputError:
             return self.receipt.class_  # It has no verdict either.
 
@@ -148,7 +148,7 @@ class CheckedReceipt:
         )
 
 
-def class_of(receipt: Receipt, logs: Logs) -> EvidenceClass:
+def _class_of(receipt: Receipt, logs: Logs) -> EvidenceClass:
     """The weakest that the receipt or any of its logs shows."""
     classes = [receipt.class_]
     if receipt.emulator_signs:

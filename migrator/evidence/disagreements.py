@@ -99,13 +99,7 @@ def in_question(receipts: Sequence[CheckedReceipt]) -> list[CheckedReceipt]:
 
 
 def _machine(checked: CheckedReceipt) -> dict[str, str]:
-    receipt = checked.receipt
-    return {
-        "host": receipt.host,
-        "device": receipt.device.name,
-        "class": checked.class_,
-        "launcher": receipt.launcher or "none",
-    }
+    return {"device": checked.receipt.device.name, "class": checked.class_}
 
 
 def _differences(pairs: dict[str, tuple[str, ...]]) -> str:

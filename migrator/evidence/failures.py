@@ -116,6 +116,7 @@ _MESSAGES = [
         r"Wrong workspace found fdb-key:{K}, solver:{S}(?:, find-db {_} required {R})?",
     ),
 ]
+WORDING = " ".join(message for _, message in _MESSAGES)
 
 
 def _patterns_by_first_word() -> dict[str, list[tuple[Check, re.Pattern[str]]]]:

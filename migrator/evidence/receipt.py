@@ -9,6 +9,8 @@ from migrator.state.policy import EvidenceClass
 from migrator.support import serial
 
 RECEIPT_FORMAT = 3
+# What a log says in place of the folder in which its run's DB was staged.
+STAGED_FOLDER = "<staged>"
 _STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 _PREDICATE_TYPE = "urn:migrator:receipt"
 
@@ -36,7 +38,7 @@ class Run:
 
     name: str
     staged: dict[str, str]
-    folder: str
+    folder: str = STAGED_FOLDER
     exit_code: int | None
     left_unchanged: bool
     without: tuple[str, ...] = ()
@@ -108,6 +110,7 @@ class Receipt:
 
     DBSync fills `before`, `trials` and `unmatched`, which counts each solver's entries that no
     pending migration matched. MIOpenDriver fills `probes`. `claims` are those in no trial.
+    `host` is "simulator" or empty; up to format 2 it was the machine's name.
     """
 
     format: int = RECEIPT_FORMAT
@@ -115,8 +118,7 @@ class Receipt:
     method: str
     class_: EvidenceClass
     time: str
-    host: str
-    launcher: str | None = None
+    host: str = ""
     device: Device
     spoofs: tuple[str, ...] = ()
     emulator_signs: tuple[str, ...] = ()

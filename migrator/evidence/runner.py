@@ -1,14 +1,10 @@
 """Running an evidence method on a machine, and sealing what it saw into a receipt."""
 
-import socket
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from attrs import Factory, evolve, frozen
 
 from migrator.dbfiles.database import Database
-from migrator.evidence.checked_receipt import class_of
 from migrator.evidence.entry_lists import ENTRIES_FILE, split_off
 from migrator.evidence.host.build import find_kernel_db, find_toolchain
 from migrator.evidence.host.device import Device
@@ -21,9 +17,11 @@ from migrator.evidence.host.machine import Machine
 from migrator.evidence.log import Log, Logs
 from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.pending import Work
+from migrator.evidence.privacy import Redactor
 from migrator.evidence.receipt import Claim, Receipt
 from migrator.evidence.receipt_files import Packed, ReceiptFiles, digests_of, receipt_id
 from migrator.evidence.sandbox import Finished, Program, Sandbox
+from migrator.evidence.scratch import scratch_folder
 from migrator.evidence.signing import sign
 from migrator.evidence.verdict import Standard, wrong_device
 from migrator.state.attachments import pack
@@ -69,25 +67,24 @@ class Runner:
         self, method: EvidenceMethod, work: Work, device: Device, workspace: Workspace
     ) -> Collected:
         name = work.db.name
-        receipt = self._blank_receipt(method, work.db, device)
+        redactor = Redactor(self.machine, name)
+        receipt = self._blank_receipt(method, work.db, device, redactor)
         if wrong_device(receipt, name):
             # Nothing is run. The receipt only says why these migrations still wait.
             claims = (Claim(plan.migration.id, plan.migration.checksum) for plan in work.plans())
             return self._sealed(evolve(receipt, claims=tuple(claims)), {}, Logs(), None)
 
-        def say(text: str) -> None:
-            workspace.progress.step(f"{name.base}: {text}")
-
-        program = self._program(method, receipt, workspace.max_unpacked_bytes)
+        program = self._program(method, receipt, redactor, workspace.max_unpacked_bytes)
         standard = Standard(workspace.settings(name).policy)
-        with TemporaryDirectory(
-            prefix="migrate-verify-", dir=self.scratch, ignore_cleanup_errors=True
-        ) as scratch:
-            sandbox = Sandbox(program, Path(scratch).resolve(), say, self._finished)
+        with scratch_folder(self.scratch) as scratch:
+            sandbox = Sandbox(program, scratch, workspace.progress, self._finished)
             receipt = method.collect(receipt, work, sandbox, standard)
+        receipt = evolve(receipt, class_=weakest(receipt.class_, sandbox.class_))
         return self._sealed(receipt, sandbox.packed, sandbox.logs, program.kernel_db)
 
-    def _program(self, method: EvidenceMethod, receipt: Receipt, log_limit: int) -> Program:
+    def _program(
+        self, method: EvidenceMethod, receipt: Receipt, redactor: Redactor, log_limit: int
+    ) -> Program:
         device = receipt.device
         if self.programs:
             path = self.programs[method.program]
@@ -98,6 +95,8 @@ class Runner:
             kernel_db = self.kernel_db
         return Program(
             machine=self.machine,
+            db=receipt.db,
+            redactor=redactor,
             command=command,
             is_emulated=self.class_ == "emulator" or bool(receipt.emulator_signs),
             kernel_db=kernel_db,
@@ -106,32 +105,27 @@ class Runner:
             tests_every_line=self.full,
         )
 
-    def _blank_receipt(self, method: EvidenceMethod, db: Database, device: Device) -> Receipt:
+    def _blank_receipt(
+        self, method: EvidenceMethod, db: Database, device: Device, redactor: Redactor
+    ) -> Receipt:
         machine = self.machine
         signs = emulator_signs(machine.environment, device.name, *machine.launcher)
+        toolchain = {}
+        for part, value in self._toolchain(method, device).items():
+            # A compiler's version may name the checkout that it was built from.
+            toolchain[part] = redactor.redact(value.encode(), {}).decode()
         return Receipt(
             db=db.name.base,
             method=method.name,
             class_=weakest(self.class_, "emulator" if signs else "hardware"),
             time=now(),
-            host=self._host(),
-            # Only its name: the arguments may hold secrets.
-            launcher=Path(machine.launcher[0]).name if machine.launcher else None,
+            host="" if self.programs else "simulator",
             device=device,
             spoofs=spoofs(machine.environment),
             emulator_signs=signs,
-            toolchain=self._toolchain(method, device),
+            toolchain=toolchain,
             input=db.digests(),
         )
-
-    def _host(self) -> str:
-        if not self.programs:
-            return "simulator"
-        if not self.machine.launcher:
-            return socket.gethostname()
-        output = self.machine.output("uname", "-n") or ""
-        # A launcher may print a banner first.
-        return output.strip().rpartition("\n")[2]
 
     def _toolchain(self, method: EvidenceMethod, device: Device) -> dict[str, str]:
         if self.programs:
@@ -146,7 +140,7 @@ class Runner:
         if entries:
             packed = {**packed, ENTRIES_FILE: pack(entries)}
             logs[ENTRIES_FILE] = Log.of_parts(packed[ENTRIES_FILE])
-        receipt = evolve(receipt, class_=class_of(receipt, logs), logs=digests_of(packed))
+        receipt = evolve(receipt, logs=digests_of(packed))
         data = receipt.to_bytes()
         signature = sign(data, self.key, receipt.db) if self.key else None
         files = ReceiptFiles(receipt_id(receipt, data), receipt, logs, data, signature)

@@ -8,18 +8,22 @@ from pathlib import Path
 from attrs import frozen
 
 from migrator.dbfiles.database import Database
-from migrator.evidence.host.environment import run_variables, without_secrets
+from migrator.evidence.host.environment import class_shown_by, run_variables
 from migrator.evidence.host.machine import Machine
 from migrator.evidence.kernel_db import stage_kernel_db
 from migrator.evidence.log import Log, Logs
-from migrator.evidence.receipt import Run
+from migrator.evidence.privacy import Redactor
+from migrator.evidence.receipt import STAGED_FOLDER, Run
 from migrator.state.attachments import pack
+from migrator.state.policy import EvidenceClass, weakest
+from migrator.state.workspace import Progress
 from migrator.support.limits import KIB
 from migrator.support.reading import file_sha256, read_bytes
 
 # The test insists on a perf-db with an entry, and never looks at one that no find key maps to.
 _PLACEHOLDER_PERF_DB = b"placeholder=placeholder:0\n"
 _KEPT_OF_A_FLOOD = 64 * KIB
+_LAUNCHER_LINES_SHOWN = 10
 
 
 @frozen(kw_only=True)
@@ -27,6 +31,8 @@ class Program:
     """A program under test, and how it is to be run."""
 
     machine: Machine
+    db: str
+    redactor: Redactor
     command: Sequence[str]
     is_emulated: bool
     kernel_db: str | None
@@ -50,25 +56,37 @@ class Finished:
     run: Run
     packed: dict[str, list[bytes]]
     logs: Logs
+    class_: EvidenceClass
 
 
 class Sandbox:
     """Runs one program on staged DBs, and keeps each run's log and report by file name.
 
-    `finished` holds the runs that other receipts of the same verification may share.
+    `finished` holds the runs that other receipts of the same verification may share. `class_` is
+    the strongest that all the output leaves possible, whether it is kept or not.
     """
 
     def __init__(
-        self, program: Program, scratch: Path, say: Callable[[str], None], finished: list[Finished]
+        self, program: Program, scratch: Path, progress: Progress, finished: list[Finished]
     ) -> None:
-        self.say = say
+        self.class_: EvidenceClass = "hardware"
         self.tests_every_line = program.tests_every_line
         self.packed: dict[str, list[bytes]] = {}
         self.logs = Logs()
         self._finished = finished
         self._program = program
+        self._progress = progress
         self._scratch = scratch
         self._staged: dict[Database, _Staged] = {}
+
+    def say(self, text: str) -> None:
+        self._progress.step(f"{self._program.db}: {text}")
+
+    def show_launcher_output(self) -> None:
+        """For when the last run went wrong. The reason may be there, and no log has it."""
+        lines = self._program.machine.launcher_output.strip().splitlines()
+        for line in lines[-_LAUNCHER_LINES_SHOWN:]:
+            self._progress.notice(f"launcher: {line[:KIB]}")
 
     def report_path(self, name: str) -> Path:
         return self._scratch / f"{name}.json"
@@ -79,11 +97,13 @@ class Sandbox:
             if earlier.run.name == name and earlier.run.staged == db.digests():
                 self.packed |= earlier.packed
                 self.logs.update(earlier.logs)
+                self.class_ = weakest(self.class_, earlier.class_)
                 return earlier.run
         known = set(self.logs)
         run = make()
         packed = {file: parts for file, parts in self.packed.items() if file not in known}
-        self._finished.append(Finished(run, packed, Logs({f: self.logs[f] for f in packed})))
+        logs = Logs({file: self.logs[file] for file in packed})
+        self._finished.append(Finished(run, packed, logs, self.class_))
         return run
 
     def run(
@@ -106,16 +126,16 @@ class Sandbox:
         command = [*program.command, *arguments]
         ending = program.machine.run(command, changes, log, program.seconds, program.log_limit)
         shutil.rmtree(user_folder, ignore_errors=True)
+        self.class_ = weakest(self.class_, class_shown_by(program.machine.launcher_output))
         flooded = ending.flooded
         for path in filter(Path.is_file, (log, self.report_path(name))):
             if path.stat().st_size > program.log_limit:
                 os.truncate(path, min(_KEPT_OF_A_FLOOD, program.log_limit))
                 flooded = True
-            self._keep(path, staged.folder / db.name.hip_find_file)
+            self._keep(path, staged.folder)
         return Run(
             name=name,
             staged=db.digests(),
-            folder=str(staged.folder),
             exit_code=None if flooded else ending.exit_code,
             left_unchanged=_hashes(staged.folder, staged.hashes) == staged.hashes,
             flooded=flooded,
@@ -129,10 +149,12 @@ class Sandbox:
         stage_kernel_db(folder / f"{db.name.arch}.kdb", self._program.kernel_db)
         return staged
 
-    def _keep(self, path: Path, find_db: Path) -> None:
-        environments = (os.environ, self._program.machine.environment)
+    def _keep(self, path: Path, staged: Path) -> None:
         raw = read_bytes(path, self._program.log_limit)
-        parts = pack(without_secrets(raw, environments, str(find_db)))
+        if path.suffix == ".log":
+            self.class_ = weakest(self.class_, class_shown_by(Log.of(raw).abridged))
+        labels = {str(staged): STAGED_FOLDER, str(self._scratch): "<scratch>"}
+        parts = pack(self._program.redactor.redact(raw, labels))
         self.packed[path.name] = parts
         self.logs[path.name] = Log.of_parts(parts)
 

@@ -159,7 +159,9 @@ def _run(run: PastRun) -> Iterator[Line]:
     if run.retracted:
         traits.append("retracted")
     yield f"  {_time(run.time)}  verify  {run.id} ({', '.join(traits)})"
-    machine = f"{run.device}, on {run.host}"
+    machine = run.device
+    if run.host:
+        machine += f", on {run.host}"
     if "rocm" in run.toolchain:
         machine += f", ROCm {run.toolchain['rocm']}"
     yield _DETAIL + machine

@@ -131,7 +131,6 @@ class Terminal:
         root.mkdir()
         monkeypatch.chdir(root)
         monkeypatch.setenv("COLUMNS", "100")
-        monkeypatch.setattr("socket.gethostname", lambda: "test-host")
         self._project = Project(Path())
         self._monkeypatch = monkeypatch
         self._machine = machine

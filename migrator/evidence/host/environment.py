@@ -1,10 +1,8 @@
-"""The environment of a run: what falsifies it, what is removed, and what must not leak."""
+"""The environment of a run: what falsifies it, and what is removed."""
 
 import os
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
-from migrator.dbfiles.keys import parse_key
 from migrator.evidence.host.machine import Machine
 from migrator.state.policy import EvidenceClass
 
@@ -48,9 +46,6 @@ _HARMLESS = (
     "MIOPEN_USER_DB_PATH",
 )
 
-_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_)KEY|AUTH(?!OR)|COOKIE", re.I)
-_SHORTEST_SECRET = 8
-
 
 def spoofs(environment: Mapping[str, str]) -> tuple[str, ...]:
     """The names of the variables that make the device pass for another."""
@@ -93,23 +88,6 @@ def class_shown_by(log: str) -> EvidenceClass:
     if _names_emulator(log):
         return "emulator"
     return "hardware"
-
-
-def without_secrets(
-    log: bytes,
-    environments: Iterable[Mapping[str, str]],
-    staged_file: str,
-) -> bytes:
-    """The log, with the value of every variable that is named like a secret blanked."""
-    for environment in environments:
-        for name, value in environment.items():
-            if len(value) < _SHORTEST_SECRET or not _SECRET_NAME.search(name):
-                continue
-            # A CACHE_KEY may hold the DB's name or a find key, and the log must keep those.
-            if value in staged_file or parse_key(value):
-                continue
-            log = log.replace(value.encode(errors="surrogateescape"), b"[redacted]")
-    return log
 
 
 def _names_emulator(text: str) -> bool:

@@ -4,12 +4,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
+import socket
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import IO, NamedTuple
 
 from migrator.errors import InputError
 from migrator.evidence.host.process import Ending, Output, run_process
@@ -21,10 +22,22 @@ __all__ = ["Ending", "Machine"]
 _PROBE_SECONDS = 600
 _PROBE_BYTES = 16 * MIB
 _HEAD_BYTES = 4 * KIB
+_TAIL_BYTES = 2 * KIB
 
 # In a batch, each command's output is framed. A launcher's own banners fall outside the frames.
 _FRAMED_COMMAND = r"printf '\n<probe>\n'; {command}; printf '\n</probe %d>\n' $?"
 _FRAME = re.compile(r"\n<probe>\n(.*?)\n</probe ([0-9]+)>\n", re.DOTALL)
+
+# `env` would take a program whose path holds `=` for a variable, so a shell starts it.
+_JOB = """exec env {changes} sh -c 'exec "$@"' sh "$@" > {log} 2>&1\n"""
+
+
+class _Printed(NamedTuple):
+    """What a probe printed, and the end of its errors."""
+
+    exit_code: int | None
+    text: str
+    errors: str
 
 
 class Machine:
@@ -42,6 +55,8 @@ class Machine:
         if words and not shutil.which(words[0]):
             raise InputError(f"the launcher {words[0]!r} was not found", "Check --launcher.")
         self.launcher = words
+        # What the launcher itself printed during the last run. It is never stored.
+        self.launcher_output = ""
 
     @cached_property
     def environment(self) -> dict[str, str]:
@@ -59,22 +74,35 @@ class Machine:
                 variables[name] = value
         return variables
 
+    @cached_property
+    def names(self) -> set[str]:
+        """Those of the host and the user, on both sides of the launcher."""
+        printed = self.outputs([["uname", "-n"], ["id", "-un"]])
+        names = {text.strip() for text in printed if text}
+        if self.launcher:
+            return names | Machine().names
+        return names | {socket.gethostname()}
+
     def output(self, *command: str) -> str | None:
         """A probe's standard output, or None if it is missing or fails."""
         return self.outputs([command])[0]
 
     def outputs(self, commands: Sequence[Sequence[str]]) -> list[str | None]:
         if not self.launcher or not commands:
-            return [_capture(command) for command in commands]
+            return [_output_here(command) for command in commands]
         # The first line does nothing, for a launcher like `ssh` that hands its words to a shell.
         script = ["true"]
         for command in commands:
             script.append(_FRAMED_COMMAND.format(command=shlex.join(command)))
-        printed = _capture([*self.launcher, "sh", "-c", "\n".join(script)]) or ""
+        printed = _capture([*self.launcher, "sh", "-c", "\n".join(script)])
         # A launcher that gives its job a terminal ends lines as a terminal does.
-        frames = _FRAME.findall(printed.replace("\r\n", "\n"))
+        frames = _FRAME.findall(printed.text.replace("\r\n", "\n"))
         if len(frames) < len(commands):
-            return [None] * len(commands)
+            said = printed.errors.strip() or printed.text[-_TAIL_BYTES:].strip()
+            problem = f"the launcher failed (exit code {printed.exit_code})"
+            if said:
+                problem += f": {' '.join(said.split())}"
+            raise InputError(problem, "Check that it runs the command after it.")
         return [text if status == "0" else None for text, status in frames[: len(commands)]]
 
     def heads(self, paths: Iterable[str]) -> dict[str, str]:
@@ -124,7 +152,10 @@ class Machine:
         seconds: float,
         log_limit: int,
     ) -> Ending:
-        """Run with variables set or, for None, removed, and with both streams in `log`."""
+        """Run with variables set or, for None, removed, and with both streams in `log`.
+
+        Behind a launcher the program writes there itself, so nothing of the launcher's gets in.
+        """
         environment = dict(os.environ)
         removals = []
         settings = []
@@ -135,17 +166,25 @@ class Machine:
             else:
                 environment[name] = value
                 settings.append(f"{name}={value}")
-        if self.launcher:
-            # A container does not inherit our environment, so the changes are made there too.
-            command = [*self.launcher, "env", *removals, *settings, *command]
-        with log.open("wb") as file:
-            output = Output(file, log_limit)
+        with log.open("wb") as file, TemporaryFile() as aside:
+            files: list[IO[bytes]] = [file, file]
+            if self.launcher:
+                # A container does not inherit our environment, so the changes are made there too.
+                job = _JOB.format(
+                    changes=shlex.join(removals + settings), log=shlex.quote(str(log))
+                )
+                script = log.with_suffix(".sh")
+                script.write_bytes(os.fsencode(job))
+                command = [*self.launcher, "sh", str(script), *command]
+                files = [aside, aside, file]
             try:
-                return run_process(command, output, seconds, environment=environment)
+                ending = run_process(command, Output(files, log_limit), seconds, environment)
             except OSError as error:
                 problem = f"cannot start it: {error.strerror}"
                 next_step = "Check that it runs on this machine."
                 raise InputError(problem, next_step, file=command[0]) from error
+            self.launcher_output = _text_of(aside)
+        return ending
 
     def _for_each(self, command: Sequence[str], paths: Iterable[str]) -> dict[str, str]:
         """What a command prints for each path on which it succeeds."""
@@ -158,14 +197,20 @@ class Machine:
         return printed
 
 
-def _capture(command: Sequence[str]) -> str | None:
-    with TemporaryFile() as file:
-        output = Output(file, _PROBE_BYTES)
+def _output_here(command: Sequence[str]) -> str | None:
+    printed = _capture(command)
+    return printed.text if printed.exit_code == 0 else None
+
+
+def _capture(command: Sequence[str]) -> _Printed:
+    with TemporaryFile() as out, TemporaryFile() as errors:
         try:
-            ending = run_process(command, output, _PROBE_SECONDS, errors=subprocess.DEVNULL)
-        except OSError:
-            return None
-        if ending.exit_code != 0:
-            return None
-        file.seek(0)
-        return file.read().decode(errors="replace")
+            ending = run_process(command, Output([out, errors], _PROBE_BYTES), _PROBE_SECONDS)
+        except OSError as error:
+            return _Printed(None, "", str(error.strerror))
+        return _Printed(ending.exit_code, _text_of(out), _text_of(errors)[-_TAIL_BYTES:])
+
+
+def _text_of(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read().decode(errors="replace")

@@ -5,8 +5,8 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from threading import Event
 from typing import IO, NamedTuple
 
@@ -14,6 +14,18 @@ from migrator.support.parallel import in_background
 
 _WATCH_SECONDS = 0.02
 _GRACE_SECONDS = 5
+
+# Its second `read` ends only when this process has died, and so closed the pipe.
+_WATCHDOG = f"""
+read group || exit
+read nothing
+kill -s TERM -- -$group
+for second in $(seq {_GRACE_SECONDS}); do
+    sleep 1
+    kill -s 0 -- -$group || exit
+done
+kill -s KILL -- -$group
+"""
 
 
 class Ending(NamedTuple):
@@ -24,27 +36,28 @@ class Ending(NamedTuple):
 
 
 class Output(NamedTuple):
-    """The file that a process writes to, and the size past which that is a flood."""
+    """The files that a process writes to, and the size past which that is a flood.
 
-    file: IO[bytes]
+    The first takes its standard output, and the second its errors. It opens any other itself.
+    """
+
+    files: Sequence[IO[bytes]]
     limit: int
 
-    def is_flooded(self) -> bool:
-        return os.fstat(self.file.fileno()).st_size > self.limit
+    def flooded_files(self) -> list[IO[bytes]]:
+        return [file for file in self.files if os.fstat(file.fileno()).st_size > self.limit]
 
     def discard_flood(self) -> None:
         """One byte too many stays, to show that there was more."""
-        if self.is_flooded():
-            self.file.truncate(self.limit + 1)
+        for file in self.flooded_files():
+            file.truncate(self.limit + 1)
 
 
 def run_process(
     command: Sequence[str],
     output: Output,
     seconds: float,
-    *,
     environment: Mapping[str, str] | None = None,
-    errors: int = subprocess.STDOUT,
 ) -> Ending:
     """Run a command. However this returns or raises, its process group is gone."""
     is_guarded = Event()
@@ -55,21 +68,23 @@ def run_process(
             command,
             env=environment,
             stdin=subprocess.DEVNULL,
-            stdout=output.file,
-            stderr=errors,
+            stdout=output.files[0],
+            stderr=output.files[1],
             start_new_session=True,
+            preexec_fn=report_group,
         )
 
-    # Signals interrupt only the main thread. One that struck inside `Popen` would orphan the child.
-    starting = in_background(start)
-    try:
-        is_guarded.set()
-        return _watch(starting.result(), output, seconds)
-    finally:
-        if is_guarded.is_set() and not starting.exception():
-            _stop(starting.result(), output)
-            starting.result().wait()
-            output.discard_flood()
+    with _watchdog() as report_group:
+        # Signals interrupt only the main thread. One inside `Popen` would orphan the child.
+        starting = in_background(start)
+        try:
+            is_guarded.set()
+            return _watch(starting.result(), output, seconds)
+        finally:
+            if is_guarded.is_set() and not starting.exception():
+                _stop(starting.result(), output)
+                starting.result().wait()
+                output.discard_flood()
 
 
 def _watch(process: subprocess.Popen[bytes], output: Output, seconds: float) -> Ending:
@@ -77,7 +92,7 @@ def _watch(process: subprocess.Popen[bytes], output: Output, seconds: float) -> 
     while True:
         with suppress(subprocess.TimeoutExpired):
             process.wait(_WATCH_SECONDS)
-        if output.is_flooded():
+        if output.flooded_files():
             return Ending(None, flooded=True)
         if process.returncode is not None or time.monotonic() > deadline:
             return Ending(process.returncode, flooded=False)
@@ -85,10 +100,34 @@ def _watch(process: subprocess.Popen[bytes], output: Output, seconds: float) -> 
 
 if sys.platform == "win32":
 
+    @contextmanager
+    def _watchdog() -> Iterator[Callable[[], object] | None]:
+        yield None
+
     def _stop(process: subprocess.Popen[bytes], output: Output) -> None:
         process.kill()
 
 else:
+
+    @contextmanager
+    def _watchdog() -> Iterator[Callable[[], object] | None]:
+        """A process that stops a child's group, should this one get SIGKILL.
+
+        The child calls what is yielded before its program starts, so it never runs unwatched.
+        """
+        with subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        ) as watchdog:
+            assert watchdog.stdin
+            pipe = watchdog.stdin.fileno()
+            try:
+                yield lambda: os.write(pipe, b"%d\n" % os.getpgrp())
+            finally:
+                watchdog.kill()
 
     def _stop(process: subprocess.Popen[bytes], output: Output) -> None:
         # SIGTERM first, and time to act on it: `srun` and `docker run` pass it on to their jobs.

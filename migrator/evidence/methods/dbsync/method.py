@@ -160,7 +160,10 @@ def _test(sandbox: "Sandbox", name: str, db: Database) -> Run:
         "--gtest_color=no",
         f"--gtest_output=json:{sandbox.report_path(name)}",
     ]
-    return sandbox.run(name, flags, db, {})
+    run = sandbox.run(name, flags, db, {})
+    if read_run(run, sandbox.logs, db.name).error:
+        sandbox.show_launcher_output()
+    return run
 
 
 def _numbered(name: str, earlier: int) -> str:

@@ -92,7 +92,7 @@ class _Prober:
                 break
         return tuple(tried)
 
-    def _outcome(self, run: Run, key: str, solver: str) -> Outcome:
+    def _outcome(self, run: Run, key: str, solver: str | None) -> Outcome:
         return outcome_of(run, self._sandbox.logs, key, solver)
 
     def _drive(self, name: str, key: str, solver: str | None) -> Run:
@@ -100,7 +100,10 @@ class _Prober:
         variables = {"MIOPEN_FIND_MODE": "normal"}
         if solver:
             variables["MIOPEN_DEBUG_FIND_ONLY_SOLVER"] = solver
-        return self._sandbox.run(name, arguments, self._db, variables)
+        run = self._sandbox.run(name, arguments, self._db, variables)
+        if self._outcome(run, key, solver) is Outcome.NO_VERDICT:
+            self._sandbox.show_launcher_output()
+        return run
 
 
 def _work(key: str) -> int:
