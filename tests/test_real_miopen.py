@@ -224,7 +224,6 @@ def test_a_solver_that_miopen_does_not_know_is_confirmed_through_the_crash(proje
 
 @pytest.mark.parametrize(("finds_device", "code"), [("yes", 0), ("no", 1)])
 def test_the_real_logs_hold_nothing_private(gated, miopen, machine, tmp_path, finds_device, code):
-    """MIOpen names its host in each error, and the staged files in each run."""
     miopen.stub(hip_finds_device=finds_device)
     script = machine.script("launch", f'set -x; shift 2; {miopen.launcher} "$@"')
     flags = ["--launcher", f"{script} --password pw1", "--scratch", tmp_path]

@@ -19,8 +19,8 @@ _HOME_VARIABLES = ("HOME", "USERPROFILE")
 _NAME_VARIABLES = ("USER", "LOGNAME", "USERNAME", "HOSTNAME", "COMPUTERNAME")
 
 # From a path's first slash to its last. A test's full name looks like one, and is none.
-_FOLDERS = re.compile(rb"""/(?!\w+\.StaticFDBSync/)(?:[^\s"'\\]|\\u)*/""")
-# MIOpen starts each error with its host's name, which may be new with every job.
+_FOLDERS = re.compile(rb"""/(?!\w+\.StaticFDBSync/)[^\s"'\\]*(?:\\u[^\s"'\\]*)*/""")
+# Some builds start each error with the host's name, which may be new with every job.
 _HOST_OF_AN_ERROR = re.compile(rb"(?:(?<=\\n)|(?<![\\\w.-]))[\w.-]+(?=:[\w./-]+\.[ch]pp:[0-9]+: )")
 
 # What verdicts are read from, besides the failures. A user called `test` must not blank them.

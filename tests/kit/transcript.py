@@ -131,6 +131,7 @@ class Terminal:
         root.mkdir()
         monkeypatch.chdir(root)
         monkeypatch.setenv("COLUMNS", "100")
+        (root / "migrate.toml").write_text("format = 1\n\n")
         self._project = Project(Path())
         self._monkeypatch = monkeypatch
         self._machine = machine
