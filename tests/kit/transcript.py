@@ -131,7 +131,7 @@ class Terminal:
         root.mkdir()
         monkeypatch.chdir(root)
         monkeypatch.setenv("COLUMNS", "100")
-        monkeypatch.setattr("socket.gethostname", lambda: "test-host")
+        (root / "migrate.toml").write_text("format = 1\n\n")
         self._project = Project(Path())
         self._monkeypatch = monkeypatch
         self._machine = machine
