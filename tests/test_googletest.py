@@ -39,6 +39,7 @@ def binary(tmp_path_factory):
 
 @pytest.fixture
 def stale(project):
+    project.configure('[solvers]\nStale = "none"\nGood = "none"')
     keys = [key(n) for n in range(1, STALE + 1)]
     configs = "".join(perf_line(k, Stale="Kernel<64, 32, Stage: v2>+2") for k in keys)
     return project.write("".join(find_line(k, Stale=1, Good=2) for k in keys), configs)

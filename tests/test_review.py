@@ -1,6 +1,7 @@
 """`diff`, `why` and `retune`, and that users' text stays text in all of them."""
 
 import bz2
+import json
 import re
 import shlex
 import subprocess
@@ -194,6 +195,7 @@ def workflow_commands(output):
 def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
     config = HOSTILE.replace("\n", " ")
     solver = "X|`y`<b>@team$(>pwned)\x1b[2J"
+    project.configure(f'[solvers]\nB = "none"\n{json.dumps(solver)} = "none"')
     project.write(find_line(ONE, **{solver: 1}, B=2), perf_line(ONE, **{solver: config}))
     header = f'reason = """{HOSTILE}"""\nlinks = ["javascript:alert(1)", "https://example.com/a>b"]'
     header = header.replace("\x1b", "\\u001b")

@@ -32,7 +32,7 @@ CONFIG_NAME = "migrate.toml"
 CONFIG_FORMAT = 1
 _POLICY_KEYS = ("accept", "signers", "toolchain", "max_failing_percent")
 _MOST_DEFAULT_JOBS = 4
-_SOLVER_NAME = re.compile(r"[\w<>-]+")
+_SOLVER_NAME = re.compile(r"[^\s*?:;]+")
 
 
 class Progress:
