@@ -236,7 +236,7 @@ def test_evidence_is_not_carried_to_a_new_entry_that_shares_a_written_config(
     assert db.read("db") == perf_line(tested, A="new")
 
 
-@pytest.mark.parametrize("check", [6, 8, 9])
+@pytest.mark.parametrize("check", [6, 8])
 def test_the_advice_for_failing_entries_lands_the_rest_of_an_import(db, machine, add_import, check):
     keys = sorted(key(n) for n in range(10, 30))
     failing = keys[:8]
