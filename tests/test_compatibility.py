@@ -22,8 +22,8 @@ def fields_of(kind, prefix):
         for field in attrs.fields(kind):
             yield f"{prefix}.{field.name}"
             yield from fields_of(field.type, f"{prefix}.{field.name}")
-        for name, value in vars(kind).items():
-            if isinstance(value, property):
+        for name in dir(kind):
+            if isinstance(getattr(kind, name), property):
                 yield f"{prefix}.{name}"
     for argument in get_args(kind):
         yield from fields_of(argument, prefix)
@@ -60,20 +60,13 @@ def test_nothing_public_has_gone_and_nothing_new_is_required():
     assert current - frozen == set(), "add these to frozen/interface.txt, unless they are required"
 
 
-def types_within(kind):
-    if isinstance(kind, type) and attrs.has(kind):
-        yield kind
-        for field in attrs.fields(kind):
-            yield from types_within(field.type)
-    for argument in get_args(kind):
-        yield from types_within(argument)
-
-
-def test_every_type_within_a_result_can_be_imported():
+def test_the_public_names_are_the_verbs_with_their_arguments_and_results():
     members = [getattr(migrator, name) for name in migrator.__all__]
-    results = [inspect.signature(m).return_annotation for m in members if inspect.isfunction(m)]
-    results.remove(migrator.Workspace)
-    assert {kind for result in results for kind in types_within(result)} <= set(members)
+    verbs = list(filter(inspect.isfunction, members))
+    results = [inspect.signature(verb).return_annotation for verb in verbs]
+    arguments = [migrator.Selection, migrator.Progress]
+    errors = [migrator.MigratorError, migrator.InputError, migrator.WriteError]
+    assert set(members) == {*verbs, *results, *arguments, *errors}
 
 
 def test_every_verb_is_a_function():

@@ -3,8 +3,9 @@
 from attrs import frozen
 
 from migrator.dbfiles.names import system_file
+from migrator.engine.assessment import assess
 from migrator.engine.context import DbContext, load_migrations
-from migrator.engine.writes import Prepared, execute, waiting_counts, writes_to_adopt
+from migrator.engine.writes import Prepared, execute, writes_to_adopt
 from migrator.state.git import unmerged_files
 from migrator.state.journal import exclusive
 from migrator.state.workspace import Selection, Workspace
@@ -15,13 +16,14 @@ class AdoptedDb:
     """The result of `adopt` for one DB.
 
     `adopted` is false if the ledger knew these files already. `regressed` counts, by migration, the
-    entries that are back.
+    entries that are back or, for those that are `adding`, gone.
     """
 
     db: str
     adopted: bool
     digests: dict[str, str]
     regressed: dict[str, int]
+    adding: tuple[str, ...] = ()
 
 
 @frozen
@@ -47,9 +49,7 @@ def _prepare(db: DbContext) -> Prepared[AdoptedDb]:
     digests = db.database.digests()
     if db.ledger.heads and not db.has_drifted:
         return Prepared(AdoptedDb(db.name.base, False, digests, {}))
-    waiting = waiting_counts(db, db.database)
-    regressed = {}
-    for migration in db.graph:
-        if migration.checksum in waiting and db.ledger.has_had(migration):
-            regressed[migration.id] = waiting[migration.checksum]
-    return Prepared(AdoptedDb(db.name.base, True, digests, regressed), writes_to_adopt(db))
+    regressed = [each.alone for each in assess(db) if each.state == "regressed"]
+    counts = {plan.migration.id: plan.changes.count for plan in regressed if plan.changes}
+    adding = tuple(plan.migration.id for plan in regressed if plan.migration.only_adds)
+    return Prepared(AdoptedDb(db.name.base, True, digests, counts, adding), writes_to_adopt(db))

@@ -46,7 +46,9 @@ def adopt_lines(adoption: Adoption) -> Iterator[Line]:
         else:
             yield f"{db.db}: nothing to do, its ledger knows these files"
         for id, count in db.regressed.items():
-            yield [Painted("  regressed", "red"), f": {id}, by {counted(count, 'entry')}"]
+            entries = counted(count, "entry")
+            fate = f"has lost {entries}" if id in db.adding else f"matches {entries} again"
+            yield [Painted("  regressed", "red"), f": {id} {fate}"]
     if regressed := [db.db for db in adoption.dbs if db.regressed]:
         yield f"Next: {next_step.on_dbs('apply', regressed)}"
 
@@ -61,7 +63,7 @@ def _applied_db(db: AppliedDb) -> Iterator[Line]:
     if db.drift:
         reason = ", because its files have drifted from its ledger"
         yield [f"{db.db}: ", Painted("refused", "red"), reason]
-        yield f"  {next_step.adopt(db.db).text}"
+        yield _next(next_step.adopt(db.db).text)
         return
     shown = [outcome for outcome in db.outcomes if outcome.result != "unchanged" or outcome.notes]
     yield f"{db.db}:" if shown else f"{db.db}: nothing to do"
@@ -70,7 +72,7 @@ def _applied_db(db: AppliedDb) -> Iterator[Line]:
     if any(outcome.result == "applied" for outcome in shown):
         yield from _digests(db.digests)
     for step in dict.fromkeys(outcome.next_step for outcome in shown if outcome.next_step):
-        yield from wrapped(step, "  ")
+        yield _next(step)
 
 
 def _outcome(outcome: Outcome) -> Iterator[Line]:
@@ -84,6 +86,10 @@ def _outcome(outcome: Outcome) -> Iterator[Line]:
     yield [Painted(f"  {outcome.result:<8}", colour), f" {outcome.id}: {detail}"]
     for note in outcome.notes:
         yield from wrapped(f"note: {note}", _DETAIL)
+
+
+def _next(step: str) -> str:
+    return f"  Next: {step[0].lower()}{step[1:].removesuffix('.')}"
 
 
 def _digests(digests: dict[str, str]) -> Iterator[str]:
