@@ -29,7 +29,7 @@ KERNEL_TABLE = """CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name TEXT
 
 def cases(scratch: Path, pair: list[Path]) -> list[Case]:
     if not (ws.REAL_PAIR.is_dir() and (FOLDER / "package.txt").exists()):
-        sys.exit("Set MIGRATOR_REAL_DBS, and run tests/real_miopen/set_up.py.")
+        sys.exit("Set MIGRATOR_REAL_DBS, and run tests/real/real_miopen/set_up.py.")
     os.environ["MIOPEN_EXPERIMENTAL_GCN_ASM_PATH"] = str(FOLDER / "bin/assembler")
     return [*_red_cases(scratch, pair), *_repair_cases(scratch, pair)]
 

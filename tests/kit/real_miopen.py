@@ -1,4 +1,4 @@
-"""Debian's MIOpen on a stub device, as tests/real_miopen/set_up.py leaves it, and lines for it."""
+"""Debian's MIOpen on a stub device, as its `set_up.py` leaves it, and lines for it."""
 
 import bz2
 import os
@@ -24,7 +24,7 @@ KERNEL_TABLE = """CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name TEXT
 
 def need_real_miopen():
     is_ready = (FOLDER / "package.txt").exists()
-    need(is_ready, "Debian's MIOpen; run tests/real_miopen/set_up.py")
+    need(is_ready, "Debian's MIOpen; run tests/real/real_miopen/set_up.py")
 
 
 class RealMiopen:

@@ -2,7 +2,7 @@
 
 After a change that is meant, rewrite them and review the difference:
 
-    UPDATE_TRANSCRIPTS=1 pytest tests/test_transcripts.py
+    UPDATE_TRANSCRIPTS=1 pytest tests/transcripts/test_transcripts.py
 """
 
 import difflib
@@ -14,7 +14,7 @@ import pytest
 
 from kit.transcript import Masks, Terminal, commands_in, play
 
-TRANSCRIPTS = sorted(Path(__file__).with_name("transcripts").glob("*.txt"))
+TRANSCRIPTS = sorted(Path(__file__).parent.glob("*.txt"))
 UPDATE_VARIABLE = "UPDATE_TRANSCRIPTS"
 
 

@@ -18,7 +18,7 @@ def binary(tmp_path_factory):
     need(Path("/usr/include/gtest/gtest.h").exists(), "libgtest-dev")
     own = tmp_path_factory.getbasetemp()
     path = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "test_db_sync"
-    source = Path(__file__).parent / "kit" / "dbsync_stand_in.cpp"
+    source = Path(__file__).parents[1] / "kit" / "dbsync_stand_in.cpp"
     with FileLock(f"{path}.lock"):
         if not path.exists():
             subprocess.run(

@@ -18,7 +18,7 @@ def test_the_page_leads_to_an_applied_gate(tmp_path):
     need_real_miopen()
     page = (REPOSITORY / "docs/real-miopen.md").read_text()
     set_up, *steps = re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-    assert set_up.splitlines() == ["tests/real_miopen/set_up.py", "real=$PWD/build/real-miopen"]
+    assert set_up.splitlines() == ["tests/real/real_miopen/set_up.py", "real=$PWD/build/real-miopen"]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         [tool("bash"), "-euc", "".join(steps)],
@@ -33,7 +33,7 @@ def test_the_page_leads_to_an_applied_gate(tmp_path):
 
 def test_the_set_up_script_leaves_a_folder_that_is_not_its_own(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    script = REPOSITORY / "tests/real_miopen/set_up.py"
+    script = REPOSITORY / "tests/real/real_miopen/set_up.py"
     done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
     assert done.returncode == 1
     assert "Name a new or empty folder" in done.stderr

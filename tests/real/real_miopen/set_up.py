@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 HERE = Path(__file__).resolve().parent
-DEFAULT_FOLDER = HERE.parents[1] / "build" / "real-miopen"
+DEFAULT_FOLDER = HERE.parents[2] / "build" / "real-miopen"
 PROGRAMS = ("miopen_gtest", "MIOpenDriver")
 LIBRARIES = "debian/usr/lib/x86_64-linux-gnu"
 KEYRING = "usr/share/keyrings/debian-archive-keyring.gpg"
