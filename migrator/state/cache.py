@@ -80,7 +80,7 @@ class _Cache:
         plain = self._read(slot, key)
         if plain is None:
             return None
-        return serial.from_compact(kind, plain)
+        return serial.from_plain(kind, plain)
 
     def put(self, slot: str, key: str, answer: object) -> None:
         self._write(slot, key, answer)
@@ -122,7 +122,7 @@ class _Cache:
         return json.loads(body)
 
     def _write(self, slot: str, key: str, value: object) -> None:
-        body = serial.compact(value)
+        body = json.dumps(serial.to_plain(value)).encode()
         with suppress(OSError):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self._folder / slot).write_bytes(_checksum(key, body) + b"\n" + body)

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from functools import cache
-from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
@@ -13,7 +12,6 @@ from migrator.errors import NewerFormatError
 from migrator.support.reading import StrPath
 
 T = TypeVar("T")
-Reader = Callable[[Any], Any]
 
 
 def to_plain(value: Any) -> Any:
@@ -25,7 +23,7 @@ def to_plain(value: Any) -> Any:
         return [to_plain(item) for item in value]
     if isinstance(value, dict):
         return {key: to_plain(item) for key, item in value.items()}
-    return {key: to_plain(getattr(value, name)) for name, key in _json_names(value.__class__)}
+    return {key: to_plain(getattr(value, name)) for name, key, _ in _fields(value.__class__)}
 
 
 def without_defaults(value: Any) -> Any:
@@ -46,7 +44,7 @@ def without_defaults(value: Any) -> Any:
 
 def from_plain(kind: type[T], plain: Any) -> T:
     """Raises ValueError where `plain` does not have the shape of `kind`."""
-    return cast(T, _reader(cast(Any, kind), False)(plain))
+    return cast(T, _read(kind, plain))
 
 
 def with_strings(plain: Any, replaced: Callable[[str], str]) -> Any:
@@ -65,19 +63,6 @@ def dumps(plain: Any) -> bytes:
     return (_layout(plain, "") + "\n").encode()
 
 
-def compact(value: object) -> bytes:
-    """JSON in which an attrs value is a row of its fields. Only the same program can read it."""
-
-    def as_row(item: Any) -> object:
-        return _row_maker(item.__class__)(item)
-
-    return json.dumps(value, default=as_row, check_circular=False).encode()
-
-
-def from_compact(kind: type[T], plain: Any) -> T:
-    return cast(T, _reader(cast(Any, kind), True)(plain))
-
-
 def loads(text: str | bytes) -> Any:
     try:
         return json.loads(text)
@@ -94,14 +79,13 @@ def require_format(plain: Any, supported: int, file: StrPath) -> None:
 
 
 @cache
-def _row_maker(kind: type) -> Callable[[Any], object]:
-    names = [field.name for field in attrs.fields(kind)]
-    return attrgetter(*names) if len(names) > 1 else attrs.astuple
-
-
-@cache
-def _json_names(kind: type) -> list[tuple[str, str]]:
-    return [(field.name, _json_name(field.name)) for field in attrs.fields(kind)]
+def _fields(kind: type) -> list[tuple[str, str, Any]]:
+    """The name, JSON name and type of each field of an attrs class or a named tuple."""
+    if attrs.has(kind):
+        types = {field.name: field.type for field in attrs.fields(kind)}
+    else:
+        types = get_type_hints(kind)
+    return [(name, _json_name(name), type_) for name, type_ in types.items()]
 
 
 def _json_name(field: str) -> str:
@@ -125,86 +109,41 @@ def _layout(plain: Any, indent: str, in_list: bool = False) -> str:
     return f"{opening}\n{body}\n{indent}{closing}"
 
 
-@cache
-def _reader(kind: Any, from_rows: bool) -> Reader:
+def _read(kind: Any, plain: Any) -> Any:
+    if type(plain) is kind or kind is object or (kind is float and type(plain) is int):
+        return plain
     origin = get_origin(kind)
     arguments = get_args(kind)
     if origin in (Union, UnionType):
         (present,) = set(arguments) - {NoneType}
-        return _optional_reader(_reader(present, from_rows))
+        return None if plain is None else _read(present, plain)
     if origin is Literal:
-        return lambda plain: _expect(plain, plain in arguments, f"one of {arguments}")
+        if plain not in arguments:
+            raise _unexpected(plain, f"one of {arguments}")
+        return plain
     if origin is tuple:
-        return _tuple_reader(_reader(arguments[0], from_rows))
+        if type(plain) is not list:
+            raise _unexpected(plain, "a list")
+        return tuple(_read(arguments[0], item) for item in plain)
+    if kind in (str, int, float, bool):
+        raise _unexpected(plain, kind.__name__)
+    if type(plain) is not dict:
+        raise _unexpected(plain, "a table")
     if origin is dict:
-        return _table_reader(_reader(arguments[1], from_rows))
-    if attrs.has(kind) or hasattr(kind, "_fields"):
-        return _row_reader(kind) if from_rows else _class_reader(kind)
-    if kind is object:
-        return lambda plain: plain
-    accepted = (int, float) if kind is float else (kind,)
-    return lambda plain: _expect(plain, type(plain) in accepted, kind.__name__)
+        return {key: _read(arguments[1], value) for key, value in plain.items()}
+    return _read_instance(kind, plain)
 
 
-def _optional_reader(read_value: Reader) -> Reader:
-    return lambda plain: None if plain is None else read_value(plain)
-
-
-def _tuple_reader(read_item: Reader) -> Reader:
-    def read(plain: Any) -> Any:
-        _expect(plain, type(plain) is list, "a list")
-        return tuple(map(read_item, plain))
-
-    return read
-
-
-def _table_reader(read_value: Reader) -> Reader:
-    def read(plain: Any) -> Any:
-        _expect(plain, type(plain) is dict, "a table")
-        return {key: read_value(value) for key, value in plain.items()}
-
-    return read
-
-
-def _class_reader(kind: type[attrs.AttrsInstance]) -> Reader:
-    fields = []
-    for name, type_ in _field_types(kind).items():
-        fields.append((name, _json_name(name), _reader(type_, False)))
-
-    def read(plain: Any) -> Any:
-        _expect(plain, type(plain) is dict, "a table")
-        values = {}
-        for name, key, read_value in fields:
-            if key in plain:
-                values[name] = read_value(plain[key])
-        try:
-            return kind(**values)
-        except TypeError:
-            raise ValueError(f"a field of {kind.__name__} is missing") from None
-
-    return read
-
-
-def _field_types(kind: type) -> dict[str, Any]:
-    """Of an attrs class or a named tuple."""
-    if attrs.has(kind):
-        return {field.name: field.type for field in attrs.fields(kind)}
-    return get_type_hints(kind)
-
-
-def _row_reader(kind: type[attrs.AttrsInstance]) -> Reader:
-    fields = [(field.name, _reader(field.type, True)) for field in attrs.fields(kind)]
-
-    def read(row: Any) -> Any:
-        values = {}
-        for (name, read_value), item in zip(fields, row, strict=True):
-            values[name] = read_value(item)
+def _read_instance(kind: type, plain: dict[str, Any]) -> Any:
+    values = {}
+    for name, key, field_type in _fields(kind):
+        if key in plain:
+            values[name] = _read(field_type, plain[key])
+    try:
         return kind(**values)
+    except TypeError:
+        raise ValueError(f"a field of {kind.__name__} is missing") from None
 
-    return read
 
-
-def _expect(plain: Any, holds: bool, expected: str) -> Any:
-    if not holds:
-        raise ValueError(f"expected {expected}, found {str(plain)[:60]!r}")
-    return plain
+def _unexpected(plain: Any, expected: str) -> ValueError:
+    return ValueError(f"expected {expected}, found {str(plain)[:60]!r}")
