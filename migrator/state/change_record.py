@@ -136,10 +136,7 @@ def _item_rows(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
 
 
 def _stored(rows: list[str]) -> bytes:
-    everything = "".join(rows)
-    if "\\" in everything or not everything.isprintable():
-        rows = list(map(_escaped, rows))
-    text = "\n".join(rows) + "\n"
+    text = "\n".join(map(_escaped, rows)) + "\n"
     # The usual hooks strip white space from the end of a row.
     return to_bytes(text.replace(" \n", "\\x20\n"))
 
@@ -149,6 +146,4 @@ def _escaped(text: str) -> str:
 
 
 def _unescaped(text: str) -> str:
-    if "\\" not in text:
-        return text
     return _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text)

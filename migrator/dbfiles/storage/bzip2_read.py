@@ -20,7 +20,6 @@ MAGIC_BITS = 48
 CRC_BITS = 32
 HEADER_BITS = 32
 _LONGEST_BLOCK_BITS = 8 * 4 * MIB
-_SMALLEST_FOR_THREADS = MIB // 16
 _HEADER = re.compile(b"BZh[1-9]")
 
 
@@ -64,8 +63,6 @@ def decode_blocks(
             raise CorruptArchiveError("not one whole block")
         return block, text
 
-    if len(archive) < _SMALLEST_FOR_THREADS:
-        threads = 1
     return ordered_map(decode, split_blocks(archive), threads)
 
 

@@ -68,10 +68,6 @@ def _evaluator(symbol: str, left: Expression, right: Expression) -> Evaluate:
     test = _TESTS[symbol]
     first = left.evaluate
     second = right.evaluate
-    if right.is_constant and Kind.ANY not in (left.domain.kind, right.domain.kind):
-        # The usual case, at one call less.
-        value = right.value
-        return lambda facts: test(first(facts), value)
 
     def evaluate(facts: Any) -> Any:
         try:
