@@ -1,7 +1,8 @@
 """The unpacked text of one DB file, indexed and never changed."""
 
 import re
-from bisect import bisect_right
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -11,7 +12,6 @@ from itertools import compress, filterfalse
 from operator import eq
 
 from migrator.dbfiles.digest import digest_of
-from migrator.dbfiles.key_search import KeySearch
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, may_repeat_a_solver, outline_pattern
 from migrator.dbfiles.records import entries_on, parse_item, parse_record, solvers_on
@@ -35,6 +35,9 @@ class Text:
 
     Lines are numbered from 0 and keep their line ends. A BOM belongs to no line. A line that holds
     no record has an empty key. `begun` is an index that has read the start of `data`.
+
+    Most DBs are sorted, so a key is found by bisection. That goes by a line's *label*: its key and
+    the `=`. Sorted lines have sorted labels, but not always sorted keys.
     """
 
     def __init__(self, data: bytes, begun: LineIndex | None = None) -> None:
@@ -48,7 +51,7 @@ class Text:
         for number in self.unusual:
             if not parse_record(self.line(number)):
                 self._recordless.add(number)
-        self._search = KeySearch(data, index)
+        self._is_sorted = index.is_sorted
         self._digest: Future[str] | None = None
         # Planning asks about the same few keys many times.
         self._numbers: dict[str, Sequence[int]] = {}
@@ -64,7 +67,7 @@ class Text:
     def key(self, number: int) -> str:
         if number in self._recordless:
             return ""
-        return to_text(self._search.label(number)[:-1])
+        return to_text(self._label(number)[:-1])
 
     @property
     def has_records(self) -> bool:
@@ -94,14 +97,16 @@ class Text:
             first, later = self._index
             return (first[key], *later.get(key, ())) if key in first else ()
         if key not in self._numbers:
-            found = self._search.numbers_of(_label(key))
+            found = self._bisect(to_bytes(f"{key}="))
             self._numbers[key] = tuple(filterfalse(self._recordless.__contains__, found))
         return self._numbers[key]
 
     def first_line(self, key: str, holder: int | None) -> str:
         """The line that MIOpen reads. Knowing a `holder` of the key mostly saves the search."""
-        if key and holder is not None and self._search.is_surely_first(holder, _label(key)):
-            return self.line(holder)
+        if key and holder is not None and self._is_sorted:
+            is_repeat = holder and self._label(holder - 1) == self._label(holder)
+            if not is_repeat:
+                return self.line(holder)
         numbers = self.numbers_of(key)
         return self.line(numbers[0]) if numbers else ""
 
@@ -172,6 +177,29 @@ class Text:
     def has_returns(self) -> bool:
         return b"\r" in self.data
 
+    def _label(self, number: int) -> bytes:
+        start = self.offsets[number]
+        end = self.offsets[number + 1]
+        equals = self.data.find(b"=", start, end)
+        if equals != -1:
+            end = equals + 1
+        return self.data[start:end]
+
+    def _bisect(self, label: bytes) -> Sequence[int]:
+        order = self._in_order_of_label
+        start = bisect_left(order, label, key=self._label)
+        end = start
+        while end < len(order) and self._label(order[end]) == label:
+            end += 1
+        return order[start:end]
+
+    @cached_property
+    def _in_order_of_label(self) -> Sequence[int]:
+        numbers = range(len(self))
+        if self._is_sorted:
+            return numbers
+        return array("q", sorted(numbers, key=self._label))
+
     @cached_property
     def _index(self) -> tuple[dict[str, int], dict[str, list[int]]]:
         """By key, its first line and any later ones."""
@@ -185,10 +213,6 @@ class Text:
     @cached_property
     def _sorted_keys(self) -> list[str]:
         return sorted(self.keys)
-
-
-def _label(key: str) -> bytes:
-    return to_bytes(f"{key}=")
 
 
 def _is_ill_formed(line: str) -> bool:
