@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from migrator.changes.merge import changed_first_lines
-from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.records import parse_record
-from migrator.dbfiles.text import Text, to_bytes
+from migrator.dbfiles.text import Text, digest_of, to_bytes
 
 BOM = b"\xef\xbb\xbf"
 PIECES = st.sampled_from([b"=", b";", b":", b"\n", b"\r", b"\0", b"\xff", BOM, b" ", b"A"])

@@ -44,12 +44,7 @@ class Database:
             keys |= find_db.rewritten_keys()
         return keys
 
-    def start_hashing(self) -> None:
-        for edited in self.files.values():
-            edited.hashing()
-
     def digests(self) -> Digests:
-        self.start_hashing()
         return {name: edited.digest() for name, edited in sorted(self.files.items())}
 
     def write_unpacked(self, folder: Path) -> None:

@@ -3,17 +3,13 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from concurrent.futures import Future
 from fractions import Fraction
-from functools import partial
 from math import ceil, floor
 from typing import NamedTuple
 
-from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import Entry, Record, entries_on, items_on, parse_record
-from migrator.dbfiles.text import Text, to_bytes
-from migrator.support.parallel import in_background
+from migrator.dbfiles.text import Text, digest_of, to_bytes
 
 # A line's place: its number in the original text, or for an added line a fraction between two.
 Slot = int | Fraction
@@ -60,7 +56,7 @@ class EditedFile:
         self._added: dict[str, tuple[Slot, ...]] = {}
         self._added_find_keys: dict[str, tuple[str, ...]] = {}
         self._rewritten_keys: set[str] = set()
-        self._digest: Future[str] | None = None
+        self._digest: str | None = None
 
     def fork(self) -> "EditedFile":
         fork = EditedFile(self.text)
@@ -70,10 +66,6 @@ class EditedFile:
         fork._rewritten_keys = set(self._rewritten_keys)
         fork._added_find_keys = dict(self._added_find_keys)
         return fork
-
-    @property
-    def is_edited(self) -> bool:
-        return bool(self._edited)
 
     def line(self, slot: Slot) -> str:
         line = self._edited.get(slot)
@@ -253,16 +245,12 @@ class EditedFile:
     def has_returns(self) -> bool:
         return self.text.has_returns or any("\r" in line for line in self._edited.values())
 
-    def hashing(self) -> Future[str]:
-        """Start on the digest of the text as it is now. Other work can go on meanwhile."""
-        if not self.is_edited:
-            return self.text.hashing()
-        if self._digest is None:
-            self._digest = in_background(partial(digest_of, self.pieces(), self.has_returns))
-        return self._digest
-
     def digest(self) -> str:
-        return self.hashing().result()
+        if not self._edited:
+            return self.text.hashing().result()
+        if self._digest is None:
+            self._digest = digest_of(self.pieces(), self.has_returns)
+        return self._digest
 
     def _add(self, slot: Slot, line: str) -> None:
         key = _key_of(line)

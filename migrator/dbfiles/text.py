@@ -1,17 +1,17 @@
 """The unpacked text of one DB file, indexed and never changed."""
 
+import hashlib
 import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
 from io import BytesIO
 from itertools import compress, filterfalse
 from operator import eq
 
-from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, may_repeat_a_solver, outline_pattern
 from migrator.dbfiles.records import entries_on, parse_item, parse_record, solvers_on
@@ -28,6 +28,16 @@ def to_text(data: bytes) -> str:
 
 def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
+
+
+def digest_of(pieces: Iterable[bytes | memoryview], has_returns: bool) -> str:
+    """SHA-256 with CRLF read as LF, so that git's line-end conversion keeps a DB's identity."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        if has_returns:
+            piece = bytes(piece).replace(b"\r\n", b"\n")
+        digest.update(piece)
+    return digest.hexdigest()
 
 
 class Text:
@@ -84,6 +94,7 @@ class Text:
         return keys
 
     def hashing(self) -> Future[str]:
+        """Start on its digest. Other work can go on meanwhile."""
         if self._digest is None:
             self._digest = in_background(partial(digest_of, [self.data], self.has_returns))
         return self._digest

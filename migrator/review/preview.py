@@ -62,7 +62,6 @@ def preview(db: DbContext, ids: Sequence[str], out: Path | None) -> DbPlan:
     for plan in plans:
         require_no_clash(plan)
     result = plans[-1].after if plans else db.database
-    result.start_hashing()
     if out:
         result.write_unpacked(out)
     migrations = []

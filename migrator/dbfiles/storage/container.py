@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from attrs import frozen
 
-from migrator.dbfiles.digest import digest_of
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.line_index import LineIndex
 from migrator.dbfiles.names import is_sqlite
@@ -22,7 +21,7 @@ from migrator.dbfiles.storage.bzip2_read import (
     decode_in_order,
 )
 from migrator.dbfiles.storage.bzip2_write import Span, repack
-from migrator.dbfiles.text import Text
+from migrator.dbfiles.text import Text, digest_of
 from migrator.errors import InputError, WriteError
 from migrator.support.limits import LINE_BYTES
 from migrator.support.reading import conflict_markers, is_conflict_marker, sha256, too_large
@@ -49,7 +48,6 @@ class StoredFile:
         """The edited text in this file's container, read back before it is trusted."""
         if not self.is_bzip2:
             return b"".join(edited.pieces())
-        edited.hashing()  # While the blocks are packed.
         archive, read_back = repack(self.text.data, self.spans, edited.splices(), threads)
         if edited.has_returns:
             expected = digest_of(edited.pieces(), has_returns=False)

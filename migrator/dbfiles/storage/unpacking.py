@@ -54,7 +54,8 @@ class Unpacking:
                 future.set_result(unpack(raw[name], paths[name], limit, cores(), known))
             files = {name: EditedFile(file.text) for name, file in self.stored().items()}
             database = Database(self.name, files, any(map(is_sqlite, paths.values())))
-            database.start_hashing()  # Most commands need the digests later.
+            for file in files.values():
+                file.text.hashing()  # Most commands need the digests later.
             self._database.set_result(database)
         except BaseException as error:
             futures: list[Future[Any]] = [*self._stored.values(), self._database]
