@@ -164,11 +164,9 @@ def test_a_stream_hidden_behind_garbage_is_not_read_even_with_a_checksum_to_matc
     ),
     st.data(),
 )
-def test_a_text_is_indexed_alike_wherever_its_blocks_end_and_reading_ahead_stops(
-    monkeypatch, pieces, data
-):
+def test_a_text_is_indexed_alike_wherever_its_blocks_end(monkeypatch, pieces, data):
     whole = b"".join(pieces) + b"\n" + data.draw(st.sampled_from([b"", b"12", b"A=B:1"]))
-    monkeypatch.setattr(line_index, "_LINES_AHEAD", data.draw(st.integers(0, 9)))
+    monkeypatch.setattr(line_index, "MIB", data.draw(st.integers(0, 9)))
     text = read(streams(whole, data.draw(st.integers(1, 9)))).text
     lines = BytesIO(whole.removeprefix(b"\xef\xbb\xbf")).readlines()
     assert [to_bytes(text.line(number)) for number in range(len(text))] == lines

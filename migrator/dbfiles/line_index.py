@@ -1,4 +1,4 @@
-"""Where each line of a text starts, and its outline. It can be built during unpacking."""
+"""Where each line of a text starts, and its outline."""
 
 import codecs
 import re
@@ -17,8 +17,6 @@ _CAPITALS = ascii_uppercase.encode()
 _DETAIL = bytes(byte for byte in range(32, 256) if byte not in _CAPITALS + b"=;:")
 _USUAL_OUTLINE = re.compile(rb"[A-Z]+=[A-Z]*:[A-Z:]*(?:;[A-Z]*:[A-Z:]*)*\r?\n?")
 _ITEM_NAME = re.compile(rb"[=;]([^:;]*):")
-_BYTES_AHEAD = 128 * MIB
-_LINES_AHEAD = 1_000_000
 
 
 def outline(data: bytes) -> bytes:
@@ -55,39 +53,17 @@ class LineIndex:
     A search looks once in each outline and not in each line.
     """
 
-    def __init__(self) -> None:
-        self.offsets = array("q", [0])
+    def __init__(self, data: bytes) -> None:
+        start = len(codecs.BOM_UTF8) if data.startswith(codecs.BOM_UTF8) else 0
+        self.offsets = array("q", [start])
         self.outlines: dict[bytes, array[int]] = defaultdict(partial(array, "q"))
         self.is_sorted = True
         self._last_line = b""
-        self._open_line = b""
-        self._is_reading_ahead = True
-
-    def read_ahead(self, piece: bytes) -> None:
-        """Take the next piece, unless the text may be a decompression bomb.
-
-        A bomb has to reach the size limit in little memory.
-        """
-        is_modest = self.offsets[-1] < _BYTES_AHEAD and len(self.offsets) <= _LINES_AHEAD
-        if not is_modest or len(piece) >= 2 * MIB:
-            self._is_reading_ahead = False
-        if not self._is_reading_ahead:
-            return
-        end = piece.rfind(b"\n") + 1
-        if end:
-            self._add(self._open_line + memoryview(piece)[:end])
-            self._open_line = b""
-        self._open_line += piece[end:]
-
-    def finish(self, data: bytes) -> None:
-        """Index what is left of the whole text."""
-        while self.offsets[-1] < len(data):
-            start = self.offsets[-1]
-            newline = data.find(b"\n", start + MIB)
-            if newline == -1:
-                self._add(data[start:])
-            else:
-                self._add(data[start : newline + 1])
+        # A megabyte at a time, since a list of all lines would double the memory.
+        while start < len(data):
+            end = data.find(b"\n", start + MIB) + 1 or len(data)
+            self._add(data[start:end])
+            start = end
 
     def unusual_lines(self) -> list[int]:
         """The few that need a close look, found from their outlines alone."""
@@ -98,12 +74,7 @@ class LineIndex:
         return sorted(unusual)
 
     def _add(self, whole_lines: bytes) -> None:
-        if self.offsets[-1] == 0 and whole_lines.startswith(codecs.BOM_UTF8):
-            self.offsets[0] = len(codecs.BOM_UTF8)
-            whole_lines = whole_lines.removeprefix(codecs.BOM_UTF8)
         lines = BytesIO(whole_lines).readlines()
-        if not lines:
-            return
         start = self.offsets.pop()
         numbers = range(len(self.offsets), len(self.offsets) + len(lines))
         self.offsets.extend(accumulate(map(len, lines), initial=start))

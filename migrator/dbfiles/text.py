@@ -44,15 +44,14 @@ class Text:
     """The text of one DB file, with an index of its lines.
 
     Lines are numbered from 0 and keep their line ends. A BOM belongs to no line. A line that holds
-    no record has an empty key. `begun` is an index that has read the start of `data`.
+    no record has an empty key.
 
     Most DBs are sorted, so a key is found by bisection. That goes by a line's *label*: its key and
     the `=`. Sorted lines have sorted labels, but not always sorted keys.
     """
 
-    def __init__(self, data: bytes, begun: LineIndex | None = None) -> None:
-        index = begun or LineIndex()
-        index.finish(data)
+    def __init__(self, data: bytes) -> None:
+        index = LineIndex(data)
         self.data = data
         self.offsets = index.offsets
         self.outlines = index.outlines

@@ -3,14 +3,13 @@
 import codecs
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
 
 from attrs import frozen
 
 from migrator.dbfiles.edited_file import EditedFile
-from migrator.dbfiles.line_index import LineIndex
 from migrator.dbfiles.names import is_sqlite
 from migrator.dbfiles.storage.bzip2_read import (
     Block,
@@ -26,6 +25,9 @@ from migrator.errors import InputError, WriteError
 from migrator.support.limits import LINE_BYTES
 from migrator.support.reading import conflict_markers, is_conflict_marker, sha256, too_large
 
+# A file's bytes, with its blocks where unpacking gave those.
+_Unpacked = tuple[bytes, tuple[Span, ...]]
+
 
 @frozen
 class StoredFile:
@@ -35,20 +37,29 @@ class StoredFile:
     """
 
     path: Path
-    text: Text
+    data: bytes
     packed_sha256: str
     is_bzip2: bool
     spans: tuple[Span, ...]
 
+    @cached_property
+    def text(self) -> Text:
+        """Indexed on first use, so that this does not hold up decoding the next file."""
+        text = Text(self.data)
+        for number in text.unusual:
+            if is_conflict_marker(text.line(number)):
+                raise conflict_markers(self.path, number + 1)
+        return text
+
     def known_blocks(self) -> KnownBlocks:
-        view = memoryview(self.text.data)
+        view = memoryview(self.data)
         return {span.block: view[span.start : span.end] for span in self.spans}
 
     def pack(self, edited: EditedFile, threads: int) -> bytes:
         """The edited text in this file's container, read back before it is trusted."""
         if not self.is_bzip2:
             return b"".join(edited.pieces())
-        archive, read_back = repack(self.text.data, self.spans, edited.splices(), threads)
+        archive, read_back = repack(self.data, self.spans, edited.splices(), threads)
         if edited.has_returns:
             expected = digest_of(edited.pieces(), has_returns=False)
         else:
@@ -73,24 +84,17 @@ def unpack(
             problem = "it is a bzip2 archive without the .bz2 ending"
         raise InputError(problem, "Restore it from git, or correct its name.", file=path)
     if is_bzip2:
-        data, spans, index = _unpack_bzip2(raw, path, limit, threads, known or {})
+        data, spans = _unpack_bzip2(raw, path, limit, threads, known or {})
     else:
-        data, spans, index = _Unpacked(raw)
+        data, spans = raw, ()
         _require_no_sqlite(raw, path)
         _LineLengths(path).check(raw)
     if is_sqlite(path):
         from migrator.dbfiles.storage.sqlite import sqlite_as_text
 
-        data, spans, index = _Unpacked(sqlite_as_text(data, path))
-    return StoredFile(path, _checked_text(data, index, path), sha256(raw), is_bzip2, spans)
-
-
-class _Unpacked(NamedTuple):
-    """A file's bytes, with its blocks and its index where unpacking gave those."""
-
-    data: bytes
-    spans: tuple[Span, ...] = ()
-    lines: LineIndex | None = None
+        data, spans = sqlite_as_text(data, path), ()
+    _require_usual_text(data, path)
+    return StoredFile(path, data, sha256(raw), is_bzip2, spans)
 
 
 def _unpack_bzip2(
@@ -109,7 +113,6 @@ def _unpack_bzip2(
 def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: int) -> _Unpacked:
     spans = []
     lines = _LineLengths(path)
-    index = LineIndex()
     with BytesIO() as text:
         for block, decoded in pieces:
             start = text.tell()
@@ -119,11 +122,10 @@ def _collect(pieces: Iterable[tuple[Block | None, Decoded]], path: Path, limit: 
             if not start:
                 _require_no_sqlite(piece, path)
             lines.check(piece)
-            index.read_ahead(piece)
             text.write(piece)
             if block:
                 spans.append(Span(block, start, text.tell()))
-        return _Unpacked(text.getvalue(), tuple(spans), index)
+        return text.getvalue(), tuple(spans)
 
 
 def _require_no_sqlite(start: bytes, path: Path) -> None:
@@ -156,15 +158,10 @@ class _LineLengths:
         self._open_line = len(piece) - start
 
 
-def _checked_text(data: bytes, index: LineIndex | None, path: Path) -> Text:
+def _require_usual_text(data: bytes, path: Path) -> None:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError("it is UTF-16, which MIOpen cannot read", "Save it as UTF-8.", file=path)
     if b"\n" not in data and b"\r" in data.rstrip():
         raise InputError(
             "its lines end in CR alone, which MIOpen cannot read", "Save it with LF.", file=path
         )
-    text = Text(data, index)
-    for number in text.unusual:
-        if is_conflict_marker(text.line(number)):
-            raise conflict_markers(path, number + 1)
-    return text

@@ -1,15 +1,14 @@
 """Unpacking a DB in the background. Find files come first, to be searched during the rest."""
 
-import threading
 from concurrent.futures import Future
-from typing import Any
+from functools import partial
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import DbFiles, is_find_file, is_sqlite
 from migrator.dbfiles.storage.container import StoredFile, unpack
 from migrator.dbfiles.text import Text
-from migrator.support.parallel import cores
+from migrator.support.parallel import cores, in_background
 
 
 class Unpacking:
@@ -28,37 +27,35 @@ class Unpacking:
     ) -> None:
         self.name = files.name
         self._files = files
-        find_files_first = sorted(raw, key=is_find_file, reverse=True)
-        self._stored = {name: Future[StoredFile]() for name in find_files_first}
-        self._database = Future[Database]()
-        arguments = (raw, limit, reuse_blocks_from)
-        threading.Thread(target=self._work, args=arguments, daemon=True).start()
+        self._database: Database | None = None
+        self._stored: dict[str, Future[StoredFile]] = {}
+
+        def unpack_after(earlier: list[Future[StoredFile]], name: str) -> StoredFile:
+            for future in earlier:
+                future.result()
+            known = {}
+            if reuse_blocks_from and name in reuse_blocks_from._stored:
+                known = reuse_blocks_from._stored[name].result().known_blocks()
+            return unpack(raw[name], files.paths[name], limit, cores(), known)
+
+        for name in sorted(raw, key=is_find_file, reverse=True):
+            earlier = list(self._stored.values())
+            self._stored[name] = in_background(partial(unpack_after, earlier, name))
 
     def find_texts(self) -> dict[str, Text]:
-        names = filter(is_find_file, self._stored)
-        return {name: self._stored[name].result().text for name in names}
+        return {name: self._text(name) for name in filter(is_find_file, self._stored)}
 
     def stored(self) -> dict[str, StoredFile]:
         return {name: future.result() for name, future in self._stored.items()}
 
     def database(self) -> Database:
-        return self._database.result()
+        if self._database is None:
+            files = {name: EditedFile(self._text(name)) for name in self._stored}
+            has_sqlite = any(map(is_sqlite, self._files.paths.values()))
+            self._database = Database(self.name, files, has_sqlite)
+        return self._database
 
-    def _work(self, raw: dict[str, bytes], limit: int, other: "Unpacking | None") -> None:
-        paths = self._files.paths
-        try:
-            for name, future in self._stored.items():
-                known = {}
-                if other and name in other._stored:
-                    known = other._stored[name].result().known_blocks()
-                future.set_result(unpack(raw[name], paths[name], limit, cores(), known))
-            files = {name: EditedFile(file.text) for name, file in self.stored().items()}
-            database = Database(self.name, files, any(map(is_sqlite, paths.values())))
-            for file in files.values():
-                file.text.hashing()  # Most commands need the digests later.
-            self._database.set_result(database)
-        except BaseException as error:
-            futures: list[Future[Any]] = [*self._stored.values(), self._database]
-            for waiting in futures:
-                if not waiting.done():
-                    waiting.set_exception(error)
+    def _text(self, name: str) -> Text:
+        text = self._stored[name].result().text
+        text.hashing()  # Most commands need the digests later.
+        return text
