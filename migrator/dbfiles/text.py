@@ -146,16 +146,19 @@ class Text:
             solvers.update(entries_on(self.line(numbers[0])))
         return solvers
 
+    def lines_that_may_hold(self, solvers: Iterable[str]) -> Iterator[int]:
+        """Every line with one of these solvers, and a few others. Not in file order."""
+        pattern = outline_pattern(solvers)
+        for outline, numbers in self.outlines.items():
+            if pattern.search(outline):
+                yield from numbers
+
     def keys_with(self, solver: str) -> Iterator[str]:
-        candidates = outline_pattern([solver])
         name = re.escape(solver)
         item = re.compile(rf"[=;](?:{name}:|miopen\w+:{name},)")
-        for outline, numbers in self.outlines.items():
-            if not candidates.search(outline):
-                continue
-            for number in numbers:
-                if item.search(self.line(number)):
-                    yield self.key(number)
+        for number in self.lines_that_may_hold([solver]):
+            if item.search(self.line(number)):
+                yield self.key(number)
 
     def keys_with_value(self, solver: str, is_wanted: Callable[[str], bool]) -> Iterator[str]:
         """Those whose line gives the solver such a value, and a few others. No line is parsed."""

@@ -1,7 +1,6 @@
 """Arithmetic that cannot grow without bound, and logic in which a value may be undecided."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any
 
 from migrator.rules.expressions.facts import MissingFact, Undecided
@@ -23,10 +22,6 @@ def number(value: Any) -> Any:
     return value
 
 
-def multiply(left: Any, right: Any) -> Any:
-    return bounded(left * right)
-
-
 def power(base: Any, exponent: Any) -> Any:
     return base ** _exponent(exponent)
 
@@ -36,7 +31,10 @@ def shift(value: Any, bits: Any) -> Any:
 
 
 def product(values: Sequence[Any]) -> Any:
-    return reduce(multiply, values, 1)
+    result = 1
+    for value in values:
+        result = bounded(result * value)
+    return result
 
 
 def trailing_zeros(value: int) -> int:

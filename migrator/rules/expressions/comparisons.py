@@ -49,8 +49,10 @@ def compare(symbol: str, left: Expression, right: Expression) -> Expression:
     elif symbol in ("==", "!="):
         solvers += _check_equality(left, right)
         solvers += _check_equality(right, left)
+    elif right.domain.kind is Kind.TUPLE:
+        solvers += _check_in_tuple(left, right)
     else:
-        solvers += _check_membership(left, right)
+        _check_in_text(left, right)
     term = combine(symbol, CONDITION, _evaluator(symbol, left, right), [left, right])
     if term.is_constant and not term.value:
         problem = "a comparison of two constants can never hold"
@@ -102,13 +104,6 @@ def _check_equality(subject: Expression, other: Expression) -> list[str]:
     if subject.is_constant or not other.is_constant:
         return []
     return _check_values(subject, subject.domain, [other.value])
-
-
-def _check_membership(part: Expression, whole: Expression) -> list[str]:
-    if whole.domain.kind is Kind.TUPLE:
-        return _check_in_tuple(part, whole)
-    _check_in_text(part, whole)
-    return []
 
 
 def _check_in_tuple(part: Expression, whole: Expression) -> list[str]:

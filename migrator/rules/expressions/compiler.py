@@ -17,6 +17,8 @@ from migrator.rules.expressions.vocabulary import (
     FUNCTIONS,
     NAMES,
     NUMBER,
+    OF_A_NUMBER,
+    OF_A_TUPLE,
     TEXT,
     Domain,
     Evaluate,
@@ -25,6 +27,8 @@ from migrator.rules.expressions.vocabulary import (
 )
 from migrator.support.limits import EXPRESSION_CHARACTERS, EXPRESSION_LEVELS
 from migrator.support.words import nearest, suggestion
+
+Lets = Mapping[str, Expression]
 
 _ARITHMETIC: dict[type[ast.operator], tuple[str, Callable[[Any, Any], Any]]] = {
     ast.Add: ("+", operator.add),
@@ -41,13 +45,11 @@ _ALLOWED = (
 )
 
 
-def compile_expression(
-    source: str, lets: Mapping[str, Expression], expected: Kind | None = None
-) -> Expression:
+def compile_expression(source: str, lets: Lets, expected: Kind | None = None) -> Expression:
     if len(source) > EXPRESSION_CHARACTERS:
         problem = f"longer than {EXPRESSION_CHARACTERS:,} characters"
         raise ExpressionError(problem, "Name its parts under [op.let].")
-    term = _Compiler(lets).compile(_parse(source), 1)
+    term = _compile(_parse(source), lets, 1)
     kind = term.domain.kind
     may_be_the_number = expected is Kind.NUMBER and kind is Kind.ANY
     if expected and kind is not expected and not may_be_the_number:
@@ -78,70 +80,61 @@ def _too_deep() -> ExpressionError:
     return ExpressionError(f"nested more than {EXPRESSION_LEVELS} levels deep", "Simplify it.")
 
 
-class _Compiler:
+def _compile(node: ast.expr, lets: Lets, level: int) -> Expression:
     """Turns a syntax tree into an Expression, and refuses whatever is not on the whitelist."""
+    if level > EXPRESSION_LEVELS:
+        raise _too_deep()
 
-    def __init__(self, lets: Mapping[str, Expression]) -> None:
-        self._lets = lets
+    def inner(*children: ast.expr) -> list[Expression]:
+        return [_compile(child, lets, level + 1) for child in children]
 
-    def compile(self, node: ast.expr, level: int) -> Expression:
-        if level > EXPRESSION_LEVELS:
-            raise _too_deep()
+    term = _build(node, lets, inner)
+    if term.levels > EXPRESSION_LEVELS:
+        raise _too_deep()
+    return term
 
-        def inner(*children: ast.expr) -> list[Expression]:
-            return [self.compile(child, level + 1) for child in children]
 
-        term = self._build(node, inner)
-        if term.levels > EXPRESSION_LEVELS:
-            raise _too_deep()
-        return term
+def _build(node: ast.expr, lets: Lets, inner: Callable[..., list[Expression]]) -> Expression:
+    match node:
+        case ast.Constant(value=bool() | int() | float() | str() as value):
+            return _literal(value)
+        case ast.Name(id=name):
+            return _name(name, lets)
+        case ast.Tuple(elts=items) | ast.List(elts=items):
+            return _tuple(inner(*items))
+        case ast.Subscript(value=whole, slice=index):
+            return _item(*inner(whole, index))
+        case ast.BoolOp(op=op, values=values):
+            return _logic(isinstance(op, ast.Or), inner(*values))
+        case ast.UnaryOp(op=ast.Not(), operand=operand):
+            return _negation(*inner(operand))
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return _calculation("neg", operator.neg, inner(operand))
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return _calculation("pos", operator.pos, inner(operand))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+            return _calculation(*_ARITHMETIC[type(op)], inner(left, right))
+        case ast.IfExp(test=test, body=body, orelse=orelse):
+            return _choice(*inner(test, body, orelse))
+        case ast.Compare(left=left, ops=ops, comparators=rest) if _are_allowed(ops):
+            return _chain(ops, inner(left, *rest))
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
+            return _call(name, lambda: inner(*arguments))
+    raise ExpressionError(f"{_shown(node)} is not allowed", _ALLOWED)
 
-    def _build(self, node: ast.expr, inner: Callable[..., list[Expression]]) -> Expression:
-        match node:
-            case ast.Constant(value=bool() | int() | float() | str() as value):
-                return _literal(value)
-            case ast.Name(id=name):
-                return self._name(name)
-            case ast.Tuple(elts=items) | ast.List(elts=items):
-                return _tuple(inner(*items))
-            case ast.Subscript(value=whole, slice=index):
-                return _item(*inner(whole, index))
-            case ast.BoolOp(op=op, values=values):
-                return _logic(isinstance(op, ast.Or), inner(*values))
-            case ast.UnaryOp(op=ast.Not(), operand=operand):
-                return _negation(*inner(operand))
-            case ast.UnaryOp(op=ast.USub(), operand=operand):
-                return _calculation("neg", operator.neg, inner(operand))
-            case ast.UnaryOp(op=ast.UAdd(), operand=operand):
-                return _calculation("pos", operator.pos, inner(operand))
-            case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
-                return _calculation(*_ARITHMETIC[type(op)], inner(left, right))
-            case ast.IfExp(test=test, body=body, orelse=orelse):
-                return _choice(*inner(test, body, orelse))
-            case ast.Compare(left=left, ops=ops, comparators=rest) if _are_allowed(ops):
-                return _chain(ops, inner(left, *rest))
-            case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
-                return _call(name, lambda: inner(*arguments))
-        raise ExpressionError(f"{_shown(node)} is not allowed", _ALLOWED)
 
-    def _name(self, name: str) -> Expression:
-        if name in self._lets:
-            return self._lets[name]
-        if name in CONSTANTS:
-            return _literal(CONSTANTS[name])
-        if name not in NAMES:
-            match = nearest(name, [*NAMES, *CONSTANTS, *self._lets])
-            hint = f"Did you mean {match!r}?" if match else f"If it is text, quote it: '{name}'."
-            raise ExpressionError(f"unknown name {name!r}", hint)
-        domain, evaluate, needs_entry = NAMES[name]
-        return Expression(
-            domain,
-            evaluate,
-            meaning_of("name", name),
-            frozenset([name]),
-            needs_entry,
-            bare_name=name,
-        )
+def _name(name: str, lets: Lets) -> Expression:
+    if name in lets:
+        return lets[name]
+    if name in CONSTANTS:
+        return _literal(CONSTANTS[name])
+    if name not in NAMES:
+        match = nearest(name, [*NAMES, *CONSTANTS, *lets])
+        hint = f"Did you mean {match!r}?" if match else f"If it is text, quote it: '{name}'."
+        raise ExpressionError(f"unknown name {name!r}", hint)
+    domain, evaluate, needs_entry = NAMES[name]
+    meaning = meaning_of("name", name)
+    return Expression(domain, evaluate, meaning, frozenset([name]), needs_entry, bare_name=name)
 
 
 def _shown(node: ast.expr) -> str:
@@ -259,16 +252,15 @@ def _calculation(
 
 
 def _call(name: str, compile_arguments: Callable[[], list[Expression]]) -> Expression:
-    known = [*FUNCTIONS, "config_field"]
-    if name not in known:
-        raise ExpressionError(f"unknown function {name!r}", suggestion(name, known))
+    if name not in FUNCTIONS:
+        raise ExpressionError(f"unknown function {name!r}", suggestion(name, FUNCTIONS))
     arguments = compile_arguments()
-    if name in FUNCTIONS and FUNCTIONS[name].takes is Kind.TUPLE:
+    if name in OF_A_TUPLE:
         return _reduction(name, arguments)
     if len(arguments) != 1:
         raise ExpressionError(f"{name} takes one number", "Correct the call.")
-    if name in FUNCTIONS:
-        return _calculation(name, FUNCTIONS[name].apply, arguments)
+    if name in OF_A_NUMBER:
+        return _calculation(name, OF_A_NUMBER[name], arguments)
     position = _numeric(arguments[0])
     term = combine(name, ANY, lambda facts: config_field(facts, position(facts)), arguments)
     return term._replace(names=term.names | {"config"}, needs_entry=True)
@@ -282,7 +274,7 @@ def _reduction(name: str, arguments: list[Expression]) -> Expression:
         raise ExpressionError(problem, "Correct the call.")
 
     def reduced(items: tuple[Any, ...]) -> Any:
-        return FUNCTIONS[name].apply(list(map(arithmetic.number, items)))
+        return OF_A_TUPLE[name](list(map(arithmetic.number, items)))
 
     return combine(name, NUMBER, _checked(reduced, values.evaluate), [values])
 

@@ -6,7 +6,7 @@ from enum import Enum
 from functools import partial
 from math import inf
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from migrator.dbfiles.keys import LAYOUTS, TYPE_BYTES, Sizes
 from migrator.dbfiles.names import ARCH
@@ -14,7 +14,6 @@ from migrator.dbfiles.records import ALGORITHMS
 from migrator.rules.expressions import arithmetic
 from migrator.rules.expressions.facts import Facts, MissingFact, Undecided
 
-T = TypeVar("T")
 Evaluate = Callable[[Any], Any]
 
 SOLVER_NAME = re.compile(r"[^\x00-\x1f:;=,*?]+")
@@ -51,28 +50,29 @@ class Name(NamedTuple):
     needs_entry: bool = False
 
 
-class Function(NamedTuple):
-    """A function that expressions can call."""
-
-    takes: Kind
-    apply: Callable[[Any], Any]
-
-
 CONDITION = Domain(Kind.CONDITION)
 NUMBER = Domain(Kind.NUMBER)
 TEXT = Domain(Kind.TEXT)
 ANY = Domain(Kind.ANY)
 SOLVER = Domain(Kind.TEXT, pattern=SOLVER_NAME)
 _SOLVERS = Domain(Kind.TUPLE, item=SOLVER)
+_ALGORITHM = Domain(Kind.TEXT, ALGORITHMS)
 _COUNT = Domain(Kind.NUMBER, least=0)
 _SPATIAL = Domain(Kind.TUPLE, item=_COUNT, lengths=(2, 3))
 _DTYPE = Domain(Kind.TEXT, tuple(TYPE_BYTES), re.compile(f"(?:{'|'.join(TYPE_BYTES)}){{3}}"))
 
 
-def _known(value: T | None, reason: str) -> T:
-    if value is None:
-        raise Undecided(reason)
-    return value
+def _known(path: str, reason: str) -> Evaluate:
+    """A fact that is undecided where it is None or empty."""
+    get = attrgetter(path)
+
+    def evaluate(facts: Facts) -> Any:
+        value = get(facts)
+        if value is None or value == "":
+            raise Undecided(reason)
+        return value
+
+    return evaluate
 
 
 def _memory_bytes(facts: Facts) -> int:
@@ -81,28 +81,12 @@ def _memory_bytes(facts: Facts) -> int:
     return facts.db.memory_bytes
 
 
-def _cu(facts: Facts) -> int:
-    return _known(facts.db.name.cu, "the DB's name has no CU count")
-
-
 def _suffix(name: str, facts: Facts) -> bool:
     settings = facts.problem.settings
     is_set: bool = getattr(settings, name)
     if not is_set and settings.unknown_suffix:
         raise Undecided("unknown key suffix")
     return is_set
-
-
-def _time(facts: Facts) -> float:
-    return _known(facts.entry.time, "unreadable time")
-
-
-def _workspace(facts: Facts) -> int:
-    return _known(facts.entry.workspace, "unreadable workspace")
-
-
-def _algorithm(facts: Facts) -> str:
-    return _known(facts.entry.algorithm or None, "unreadable algorithm")
 
 
 def _split_k(facts: Facts) -> int:
@@ -148,14 +132,16 @@ NAMES: dict[str, Name] = {
     "dilation": _of_key(_SPATIAL, "problem.settings.dilation"),
     **{name: _of_key(_COUNT, f"sizes.{name}") for name in SIZE_NAMES},
     "solver": Name(SOLVER, attrgetter("entry.solver"), needs_entry=True),
-    "time": Name(NUMBER, _time, needs_entry=True),
-    "workspace": Name(_COUNT, _workspace, needs_entry=True),
-    "algorithm": Name(Domain(Kind.TEXT, ALGORITHMS), _algorithm, needs_entry=True),
+    "time": Name(NUMBER, _known("entry.time", "unreadable time"), needs_entry=True),
+    "workspace": Name(_COUNT, _known("entry.workspace", "unreadable workspace"), needs_entry=True),
+    "algorithm": Name(
+        _ALGORITHM, _known("entry.algorithm", "unreadable algorithm"), needs_entry=True
+    ),
     "line_solvers": Name(_SOLVERS, attrgetter("line_solvers"), needs_entry=True),
     "config": Name(TEXT, attrgetter("config"), needs_entry=True),
     "split_k": Name(Domain(Kind.NUMBER, least=-1), _split_k, needs_entry=True),
     "arch": _of_key(Domain(Kind.TEXT, pattern=re.compile(ARCH)), "db.name.arch"),
-    "cu": Name(_COUNT, _cu),
+    "cu": Name(_COUNT, _known("db.name.cu", "the DB's name has no CU count")),
     "memory_bytes": Name(_COUNT, _memory_bytes),
 }
 DB_NAMES = frozenset({"arch", "cu", "memory_bytes"})
@@ -163,13 +149,13 @@ DB_NAMES = frozenset({"arch", "cu", "memory_bytes"})
 KEYLESS_NAMES = DB_NAMES | {"solver", "time", "workspace", "algorithm"}
 # And those that `ConfigFacts` can.
 CONFIG_NAMES = DB_NAMES | {"config", "split_k"}
-FUNCTIONS = {
-    "min": Function(Kind.TUPLE, min),
-    "max": Function(Kind.TUPLE, max),
-    "prod": Function(Kind.TUPLE, arithmetic.product),
-    "abs": Function(Kind.NUMBER, abs),
-    "bit_length": Function(Kind.NUMBER, int.bit_length),
-    "trailing_zeros": Function(Kind.NUMBER, arithmetic.trailing_zeros),
+Functions = dict[str, Callable[[Any], Any]]
+OF_A_TUPLE: Functions = {"min": min, "max": max, "prod": arithmetic.product}
+OF_A_NUMBER: Functions = {
+    "abs": abs,
+    "bit_length": int.bit_length,
+    "trailing_zeros": arithmetic.trailing_zeros,
 }
+FUNCTIONS = (*OF_A_TUPLE, *OF_A_NUMBER, "config_field")
 # Migrations that were written before a name came may use it under [op.let].
-RESERVED = {*NAMES, *CONSTANTS, *FUNCTIONS, "config_field"} - {"key", "tf32", "deterministic"}
+RESERVED = {*NAMES, *CONSTANTS, *FUNCTIONS} - {"key", "tf32", "deterministic"}
