@@ -74,11 +74,9 @@ _DESCRIPTIONS = {
     Check.WHOLE_RUN: "the whole run failed",
 }
 
-# The same as `\s`, but `re` makes a table of it, which is quicker.
-_SPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))
 _FIELDS = {
-    "K": rf"\s*(?P<key>[^{_SPACE},:]{{1,999}})",
-    "S": rf"\s*(?P<solver>[^{_SPACE},:;]{{1,999}})",
+    "K": r"\s*(?P<key>[^\s,:]{1,999})",
+    "S": r"\s*(?P<solver>[^\s,:;]{1,999})",
     # A pasted log may be wrapped inside a config. The next message ends the search.
     "C": r"(?P<config>[^-]{0,9999}(?:-(?!key:|select-query:)[^-]{0,9999}){0,99})",
     "T": r"\s*(?P<text>[^\r\n]{0,999})",

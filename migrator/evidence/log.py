@@ -12,24 +12,26 @@ from migrator.support.reading import decode
 T = TypeVar("T")
 
 _ENDS = 100 * KIB
+CLEAN_MODE_SIGNS = (
+    "Removing entry from fdb",
+    "Updating entry in fdb",
+    "Rewrite Record at key",
+    "Updated workspace in",
+)
 # Words of each line that bears on a verdict wherever it stands. Longer ones are found faster.
 _TELLING = (
     # The files and the device that were tested.
-    b"FDB:",
-    b"Handle CU count:",
+    "FDB:",
+    "Handle CU count:",
     # What the test crashes on, and a part that did not load.
-    b"INVALID_SOLVER_ID_0",
-    b"CK grouped conv",
-    # Clean mode.
-    b"Removing entry from fdb",
-    b"Updating entry in fdb",
-    b"Rewrite Record at key",
-    b"Updated workspace in",
+    "INVALID_SOLVER_ID_0",
+    "CK grouped conv",
+    *CLEAN_MODE_SIGNS,
     # No real GPU.
-    b"SIMULATED MIOpen build",
+    "SIMULATED MIOpen build",
 )
 # It is spelt in any case.
-_EMULATOR = b"rocjitsu"
+_EMULATOR = "rocjitsu"
 
 
 class Log:
@@ -90,14 +92,13 @@ def _abridge(pieces: Iterable[bytes]) -> str:
 
 def _telling_lines(lines: bytes) -> Iterator[bytes]:
     spans = {span for word in _TELLING for span in _lines_with(word, lines)}
-    if b"j" in lines or b"J" in lines:  # The test's own messages have none.
-        spans.update(_lines_with(_EMULATOR, lines.lower()))
+    spans.update(_lines_with(_EMULATOR, lines.lower()))
     for start, end in sorted(spans):
         yield lines[start:end]
 
 
-def _lines_with(word: bytes, lines: bytes) -> Iterator[tuple[int, int]]:
+def _lines_with(word: str, lines: bytes) -> Iterator[tuple[int, int]]:
     end = 0
-    while (found := lines.find(word, end)) >= 0:
+    while (found := lines.find(word.encode(), end)) >= 0:
         end = lines.find(b"\n", found) + 1
         yield lines.rfind(b"\n", 0, found) + 1, end

@@ -10,6 +10,7 @@ import ijson
 
 from migrator.dbfiles.names import ARCH, DbName, system_file
 from migrator.evidence.failures import Failure, find_failures, read_failure
+from migrator.evidence.log import CLEAN_MODE_SIGNS
 
 _TEST_NAME = "StaticFDBSync"
 _DEPTH_OF_A_TEST = 3
@@ -24,12 +25,6 @@ _PARAMETER = re.compile(rf'\("({ARCH})", ([0-9]{{1,4}})\)')
 _FAILED_PARAMETER = re.compile(r"where GetParam\(\) = (.{0,30})")
 # The count is the device's own only for the parameter 0.
 _DEVICE_COUNT = re.compile(r"Handle CU count: ([0-9]{1,9}) Parameter Value: 0\b")
-_CLEAN_MODE = (
-    "Removing entry from fdb",
-    "Updating entry in fdb",
-    "Rewrite Record at key",
-    "Updated workspace in",
-)
 
 
 class Case(NamedTuple):
@@ -76,7 +71,7 @@ class Console:
 
     @property
     def shows_clean_mode(self) -> bool:
-        return any(sign in self.text for sign in _CLEAN_MODE)
+        return any(sign in self.text for sign in CLEAN_MODE_SIGNS)
 
     def failures(self) -> list[tuple[DbName | None, Failure]]:
         """Each with the DB named by the last `FDB:` line before it."""
