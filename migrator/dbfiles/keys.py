@@ -164,6 +164,7 @@ class Problem(NamedTuple):
         return list(map(_element_space, tensors, tensor_strides))
 
 
+@lru_cache(maxsize=1 << 13)
 def parse_key(key: str) -> Problem | None:
     """None for a malformed key."""
     if len(key) >= _LONGEST_KEY:

@@ -146,12 +146,14 @@ class Text:
             solvers.update(entries_on(self.line(numbers[0])))
         return solvers
 
-    def lines_that_may_hold(self, solvers: Iterable[str]) -> Iterator[int]:
-        """Every line with one of these solvers, and a few others. Not in file order."""
-        pattern = outline_pattern(solvers)
+    def lines_that_may_hold(self, solvers: Iterable[str] | None) -> Sequence[int]:
+        """Those with one of these solvers, and a few others, by outline. None stands for any."""
+        pattern = None if solvers is None else outline_pattern(solvers)
+        found = array("q")
         for outline, numbers in self.outlines.items():
-            if pattern.search(outline):
-                yield from numbers
+            if not pattern or pattern.search(outline):
+                found += numbers
+        return found
 
     def keys_with(self, solver: str) -> Iterator[str]:
         name = re.escape(solver)
