@@ -4,9 +4,7 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from migrator.dbfiles.line_index import outline_pattern
 from migrator.dbfiles.records import Entry, entries_of, entries_on
-from migrator.dbfiles.text import Text
 from migrator.engine.context import DbContext
 from migrator.rules.expressions.facts import DbFacts, Facts
 
@@ -31,7 +29,7 @@ class FindEntries:
     def of(self, solvers: Collection[str] | None) -> Iterator[Held]:
         """In file order. None stands for every solver."""
         for file, text in self._texts.items():
-            for number in _lines_that_may_hold(text, solvers):
+            for number in sorted(text.lines_that_may_hold(solvers)):
                 key = text.keys[number]
                 is_hidden = key in text.repeated_keys and text.numbers_of(key)[:1] != (number,)
                 if key and not is_hidden:
@@ -42,17 +40,6 @@ class FindEntries:
         line_solvers = tuple(entries_on(self._texts[held.file].line(held.number)))
         config = partial(self._db.known_config, held.key, held.entry.solver)
         return Facts(self._db_facts, held.key, held.entry, line_solvers, config)
-
-
-def _lines_that_may_hold(text: Text, solvers: Collection[str] | None) -> Collection[int]:
-    if solvers is None:
-        return range(len(text))
-    pattern = outline_pattern(solvers)
-    numbers: list[int] = []
-    for outline, own in text.outlines.items():
-        if pattern.search(outline):
-            numbers += own
-    return sorted(numbers)
 
 
 def _first_entries(line: str, solvers: Collection[str] | None) -> Collection[Entry]:

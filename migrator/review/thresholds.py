@@ -9,7 +9,6 @@ from typing import NamedTuple
 from attrs import define, frozen
 
 from migrator.dbfiles.keys import Sizes
-from migrator.dbfiles.line_index import outline_pattern
 from migrator.dbfiles.records import entries_on
 from migrator.dbfiles.text import Text
 from migrator.planning.planner import Planner
@@ -70,13 +69,10 @@ class _Watch:
     ceiling: float = inf
 
     def search(self, text: Text, facts_of: Callable[[str], KeyFacts]) -> None:
-        solvers = self.selector.solvers
-        pattern = outline_pattern(solvers) if solvers else None
         bounds = text.size_bounds
-        for outline, numbers in text.outlines.items():
-            for number in numbers if not pattern or pattern.search(outline) else ():
-                if bounds[number] >= self.floor:  # Most keys are too small to be worth parsing.
-                    self._consider(facts_of(text.keys[number]), text, number)
+        for number in text.lines_that_may_hold(self.selector.solvers):
+            if bounds[number] >= self.floor:  # Most keys are too small to be worth parsing.
+                self._consider(facts_of(text.keys[number]), text, number)
 
     def _consider(self, facts: KeyFacts, text: Text, number: int) -> None:
         if not isinstance(facts.sizes, Sizes):
