@@ -42,7 +42,6 @@ class Search:
     def __init__(self, table: Table, passing: Mapping[str, int]) -> None:
         self._table = table
         self._passing = passing
-        self._fits: dict[Rows, list[Guess]] = {}
 
     def cover(self) -> list[Guess]:
         """One for each cause, as far as causes can be found."""
@@ -65,11 +64,9 @@ class Search:
 
     def fits(self, target: Rows) -> list[Guess]:
         """The believable ones with the fewest conditions that match all of `target`. Best first."""
-        if target not in self._fits:
-            guesses = (self._rounded(guess, target) for guess in self._shortest(target))
-            believable = [guess for guess in guesses if self._is_believable(guess, target)]
-            self._fits[target] = sorted(believable, key=self._preference)
-        return self._fits[target]
+        guesses = (self._rounded(guess, target) for guess in self._shortest(target))
+        believable = [guess for guess in guesses if self._is_believable(guess, target)]
+        return sorted(believable, key=self._preference)
 
     def _shortest(self, target: Rows) -> list[Guess]:
         table = self._table
