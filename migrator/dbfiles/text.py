@@ -1,17 +1,17 @@
 """The unpacked text of one DB file, indexed and never changed."""
 
+import hashlib
 import re
-from bisect import bisect_right
+from array import array
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
 from io import BytesIO
 from itertools import compress, filterfalse
 from operator import eq
 
-from migrator.dbfiles.digest import digest_of
-from migrator.dbfiles.key_search import KeySearch
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, may_repeat_a_solver, outline_pattern
 from migrator.dbfiles.records import entries_on, parse_item, parse_record, solvers_on
@@ -30,16 +30,28 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+def digest_of(pieces: Iterable[bytes | memoryview], has_returns: bool) -> str:
+    """SHA-256 with CRLF read as LF, so that git's line-end conversion keeps a DB's identity."""
+    digest = hashlib.sha256()
+    for piece in pieces:
+        if has_returns:
+            piece = bytes(piece).replace(b"\r\n", b"\n")
+        digest.update(piece)
+    return digest.hexdigest()
+
+
 class Text:
     """The text of one DB file, with an index of its lines.
 
     Lines are numbered from 0 and keep their line ends. A BOM belongs to no line. A line that holds
-    no record has an empty key. `begun` is an index that has read the start of `data`.
+    no record has an empty key.
+
+    Most DBs are sorted, so a key is found by bisection. That goes by a line's *label*: its key and
+    the `=`. Sorted lines have sorted labels, but not always sorted keys.
     """
 
-    def __init__(self, data: bytes, begun: LineIndex | None = None) -> None:
-        index = begun or LineIndex()
-        index.finish(data)
+    def __init__(self, data: bytes) -> None:
+        index = LineIndex(data)
         self.data = data
         self.offsets = index.offsets
         self.outlines = index.outlines
@@ -48,7 +60,7 @@ class Text:
         for number in self.unusual:
             if not parse_record(self.line(number)):
                 self._recordless.add(number)
-        self._search = KeySearch(data, index)
+        self._is_sorted = index.is_sorted
         self._digest: Future[str] | None = None
         # Planning asks about the same few keys many times.
         self._numbers: dict[str, Sequence[int]] = {}
@@ -64,7 +76,7 @@ class Text:
     def key(self, number: int) -> str:
         if number in self._recordless:
             return ""
-        return to_text(self._search.label(number)[:-1])
+        return to_text(self._label(number)[:-1])
 
     @property
     def has_records(self) -> bool:
@@ -81,6 +93,7 @@ class Text:
         return keys
 
     def hashing(self) -> Future[str]:
+        """Start on its digest. Other work can go on meanwhile."""
         if self._digest is None:
             self._digest = in_background(partial(digest_of, [self.data], self.has_returns))
         return self._digest
@@ -94,14 +107,16 @@ class Text:
             first, later = self._index
             return (first[key], *later.get(key, ())) if key in first else ()
         if key not in self._numbers:
-            found = self._search.numbers_of(_label(key))
+            found = self._bisect(to_bytes(f"{key}="))
             self._numbers[key] = tuple(filterfalse(self._recordless.__contains__, found))
         return self._numbers[key]
 
     def first_line(self, key: str, holder: int | None) -> str:
         """The line that MIOpen reads. Knowing a `holder` of the key mostly saves the search."""
-        if key and holder is not None and self._search.is_surely_first(holder, _label(key)):
-            return self.line(holder)
+        if key and holder is not None and self._is_sorted:
+            is_repeat = holder and self._label(holder - 1) == self._label(holder)
+            if not is_repeat:
+                return self.line(holder)
         numbers = self.numbers_of(key)
         return self.line(numbers[0]) if numbers else ""
 
@@ -131,16 +146,21 @@ class Text:
             solvers.update(entries_on(self.line(numbers[0])))
         return solvers
 
+    def lines_that_may_hold(self, solvers: Iterable[str] | None) -> Sequence[int]:
+        """Those with one of these solvers, and a few others, by outline. None stands for any."""
+        pattern = None if solvers is None else outline_pattern(solvers)
+        found = array("q")
+        for outline, numbers in self.outlines.items():
+            if not pattern or pattern.search(outline):
+                found += numbers
+        return found
+
     def keys_with(self, solver: str) -> Iterator[str]:
-        candidates = outline_pattern([solver])
         name = re.escape(solver)
         item = re.compile(rf"[=;](?:{name}:|miopen\w+:{name},)")
-        for outline, numbers in self.outlines.items():
-            if not candidates.search(outline):
-                continue
-            for number in numbers:
-                if item.search(self.line(number)):
-                    yield self.key(number)
+        for number in self.lines_that_may_hold([solver]):
+            if item.search(self.line(number)):
+                yield self.key(number)
 
     def keys_with_value(self, solver: str, is_wanted: Callable[[str], bool]) -> Iterator[str]:
         """Those whose line gives the solver such a value, and a few others. No line is parsed."""
@@ -172,6 +192,29 @@ class Text:
     def has_returns(self) -> bool:
         return b"\r" in self.data
 
+    def _label(self, number: int) -> bytes:
+        start = self.offsets[number]
+        end = self.offsets[number + 1]
+        equals = self.data.find(b"=", start, end)
+        if equals != -1:
+            end = equals + 1
+        return self.data[start:end]
+
+    def _bisect(self, label: bytes) -> Sequence[int]:
+        order = self._in_order_of_label
+        start = bisect_left(order, label, key=self._label)
+        end = start
+        while end < len(order) and self._label(order[end]) == label:
+            end += 1
+        return order[start:end]
+
+    @cached_property
+    def _in_order_of_label(self) -> Sequence[int]:
+        numbers = range(len(self))
+        if self._is_sorted:
+            return numbers
+        return array("q", sorted(numbers, key=self._label))
+
     @cached_property
     def _index(self) -> tuple[dict[str, int], dict[str, list[int]]]:
         """By key, its first line and any later ones."""
@@ -185,10 +228,6 @@ class Text:
     @cached_property
     def _sorted_keys(self) -> list[str]:
         return sorted(self.keys)
-
-
-def _label(key: str) -> bytes:
-    return to_bytes(f"{key}=")
 
 
 def _is_ill_formed(line: str) -> bool:
