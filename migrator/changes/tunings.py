@@ -20,18 +20,19 @@ def is_retuned(line: Line, known: Iterable[Entry]) -> bool:
 
 
 class Removals:
-    """What migrations have taken from a DB's find lines, to tell their work from a refresh's."""
+    """What migrations have taken from a DB's find lines, to tell their work from a refresh's.
 
-    def __init__(self, records: Iterable[ChangeSet]) -> None:
-        self._changes: dict[tuple[str, str], list[RecordChange]] = defaultdict(list)
-        for changes in records:
-            for line in changes.find_lines:
-                self._changes[line.file, line.key].append(line)
+    `every` record includes those that were undone since, and no longer `standing`.
+    """
+
+    def __init__(self, standing: Iterable[ChangeSet], every: Iterable[ChangeSet]) -> None:
+        self._standing = _by_line(standing)
+        self._every = _by_line(every)
 
     def tuning_of(self, file: str, key: str, held: Line) -> list[Entry]:
         """What a line `held`, and what migrations took from it, which may have come back since."""
         known = list(held.values())
-        for change in self._changes[file, key]:
+        for change in self._every[file, key]:
             for solver in change.before.keys() - change.after.keys() - held.keys():
                 known.append(change.before[solver])
         return known
@@ -47,7 +48,15 @@ class Removals:
             return False
         left = set(held)
         removed: set[str] = set()
-        for change in self._changes[file, key]:
+        for change in self._standing[file, key]:
             left.update(change.after)
             removed.update(change.before.keys() - change.after.keys())
         return not left <= removed
+
+
+def _by_line(records: Iterable[ChangeSet]) -> dict[tuple[str, str], list[RecordChange]]:
+    lines = defaultdict(list)
+    for changes in records:
+        for line in changes.find_lines:
+            lines[line.file, line.key].append(line)
+    return lines

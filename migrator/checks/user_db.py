@@ -96,8 +96,11 @@ def _check_pair(workspace: Workspace, graph: MigrationGraph, pair: DbFiles) -> I
         history=_UnknownHistory(),
         memory_bytes=workspace.settings(gpu).memory_bytes,
     )
-    # A GPU that borrows a DB is held to that DB's migrations.
-    migrations = [evolve(m, archs=None, except_archs=()) for m in graph if m.covers(name)]
+    migrations = []
+    for migration in graph:
+        if migration.covers(name):  # A GPU that borrows a DB is held to that DB's migrations.
+            standing = tuple(op for op in migration.operations if op.stands)
+            migrations.append(evolve(migration, operations=standing, archs=None, except_archs=()))
     planner = open_planner(_as_miopen_reads(user, system), migrations, options)
     for migration in planner.migrations:
         yield from _plan_findings(planner.plan(migration), user, pair.paths)

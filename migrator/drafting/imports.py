@@ -113,7 +113,7 @@ def from_revision(
             comparison = BaseComparison(DbContext(workspace, files, _NO_MIGRATIONS), base)
             if comparison.has_same_bytes:
                 continue
-            removals = Removals(comparison.now.ledger.changes())
+            removals = comparison.now.ledger.removals()
             for line in comparison.lines:
                 if is_find_file(line.file) and line.file in comparison.now.raw:
                     _add_lost_entries(draft, comparison, removals, line, selector)

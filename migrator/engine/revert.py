@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from migrator.changes.changeset import EntryName
-from migrator.changes.tunings import Removals
 from migrator.changes.undo import Undone, rewind, touched_entries, undo
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
@@ -38,7 +37,7 @@ def without_events(db: DbContext, events: Sequence[Event]) -> Undone:
         if exact and exact.digests() == event.before:
             total.db = exact
         else:
-            step = undo(total.db, changes, undone, Removals(db.ledger.changes()))
+            step = undo(total.db, changes, undone, db.ledger.removals())
             _require_no_later_change(db, event, step.blocked)
             total = Undone(step.db, total.blocked + step.blocked, total.pruned + step.pruned)
         undone |= touched

@@ -34,7 +34,7 @@ def cached(
 ) -> list[T]:
     """An answer for each DB. Those that the cache lacks are worked out, and kept."""
     recover(workspace)
-    cache = _Cache(workspace)
+    cache = Cache(workspace)
     keys = {files.name.base: cache.key(files) for files in dbs}
     answers = {base: cache.get(base, key, kind) for base, key in keys.items()}
     missed = [files for files in dbs if answers[files.name.base] is None]
@@ -50,7 +50,7 @@ def cached(
     return [found for found in answers.values() if found is not None]
 
 
-class _Cache:
+class Cache:
     """One workspace's saved answers.
 
     There is one slot for each DB, so that it does not grow with every edit.

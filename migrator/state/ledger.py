@@ -7,6 +7,7 @@ from pathlib import Path
 from attrs import evolve
 
 from migrator.changes.changeset import ChangeSet
+from migrator.changes.tunings import Removals
 from migrator.changes.undo import rewind
 from migrator.dbfiles.database import Database, Digests
 from migrator.dbfiles.names import DbName
@@ -143,6 +144,9 @@ class Ledger:
             if event.kind == "apply" and migration_id in (None, event.migration):
                 records.append(self.changes_of(event))
         return records
+
+    def removals(self) -> Removals:
+        return Removals(self.changes(), self.changes(with_undone=True))
 
     def changes_of(self, event: Event) -> ChangeSet:
         try:

@@ -115,7 +115,7 @@ MERGES = {
     "removed and reordered": (one(A=1, B=2), one(B=2), one(B=2, A=1), one(B=2)),
     "removed and retuned": (one(A=1, B=2), one(B=2), one(A=1, B=3), one(B=3)),
     "emptied and added to": (one(A=1), "", one(A=1, B=2), one(B=2)),
-    "both add to a find key": ("", one(A=1, C=3), one(B=2), one(A=1, B=2, C=3)),
+    "one adds more of the same tuning": ("", one(A=1, C=3), one(A=1), one(A=1, C=3)),
     "both add to a perf key": (
         "",
         perf_line(ONE, C="x"),

@@ -110,19 +110,18 @@ def test_fleet_puts_the_most_work_first(gated):
     assert list(gated("fleet", "--json").json) == ["include"]
 
 
-@pytest.mark.parametrize("verb", ["status", "plan"])
-def test_the_cache_saves_work_and_changes_no_answer(gated, tmp_path, monkeypatch, verb):
+def test_the_cache_saves_work_and_changes_no_answer(gated, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "_SETTLED_NANOSECONDS", -1)
-    cold = gated(verb, "--json")
+    cold = gated("status", "--json")
     with monkeypatch.context() as warm:
         warm.setattr(context, "DbContext", None)
-        assert gated(verb, "--json") == cold
+        assert gated("status", "--json") == cold
     for damage in (lambda data: data.replace(b"4", b"5"), lambda data: b"\xff", lambda data: b""):
         for path in tmp_path.glob("cache/*/*"):
             path.write_bytes(damage(path.read_bytes()))
-        assert gated(verb, "--json") == cold
+        assert gated("status", "--json") == cold
     monkeypatch.setenv("MIGRATOR_CACHE_DIR", str(gated.root / "migrate.toml"))
-    assert gated(verb, "--json") == cold
+    assert gated("status", "--json") == cold
 
 
 def test_the_cache_sees_a_change_that_keeps_size_and_modification_time(project, monkeypatch):

@@ -120,7 +120,7 @@ def test_a_build_with_the_relaxation_clears_the_refresh_for_good(refreshed, mach
 def test_a_build_without_the_relaxation_still_confirms_the_whole_gate(refreshed, machine):
     gated = find_line(key(900), ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC=1)
     refreshed.add_shipped(RELAXATION).write(refreshed.read() + gated)("adopt", "--all")
-    assert "an entry that it spares fails" in refreshed.verify(machine, code=1).text
+    assert "that it spares fail" in refreshed.verify(machine, code=1).text
     refreshed("apply", "--all", code=3)
     assert refreshed.texts() == reference.drop(*refreshed.original, ASM_GATE)
     assert states(refreshed, ASM, RELAXATION) == ["applied", "pending"]
@@ -144,7 +144,7 @@ def test_on_a_db_that_had_neither_the_two_land_together(project, machine):
     project.add_shipped(RELAXATION)
     assert f"it lands with {RELAXATION}" in project.refusal()
     assert project.status(ASM)["needs"] == "verify"
-    assert "an entry that it spares fails" in project.verify(machine, code=1).text
+    assert "that it spares fail" in project.verify(machine, code=1).text
     project.refusal()
 
     machine.build({6: RELAXED_ASM_GATE}).install_rocm("10.2.0", "23")

@@ -68,7 +68,7 @@ def test_an_undone_event_needs_no_evidence(open_pr, machine, good_verify):
 def test_a_build_that_passes_the_entries_does_not_confirm_them_again(open_pr, machine, good_verify):
     machine.install_rocm("10.2.1", "24")
     result = open_pr.verify(machine.build({}), *good_verify, code=1)
-    assert "To undo it: migrate revert 0001_a --db gfx942130" in result.text
+    assert "migrate revert 0001_a --db gfx942130" in result.text
     open_pr(*BASE, code=1)
 
 

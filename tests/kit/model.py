@@ -23,7 +23,7 @@ class Model:
 
     def notes(self, id=None):
         """Oldest first. Each has a migration's find lines before and after, and their configs."""
-        notes = [json.loads(path.read_text()) for path in sorted(self._folder.glob("*.json"))]
+        notes = self._every_note()
         undone = {name for note in notes for name in note.get("undoes", ())}
         standing = [note for note in notes if "undoes" not in note and note["name"] not in undone]
         return [note for note in standing if id in (None, note["id"])]
@@ -119,10 +119,14 @@ class Model:
 
     def _has_new_times(self, db, key, line):
         old_times = times_on(line["old"]) | times_on(line["new"])
-        for other in (note["lines"][key] for note in self.notes() if key in note["lines"]):
+        every = [note.get("lines", {}) for note in self._every_note()]
+        for other in (lines[key] for lines in every if key in lines):
             for solver in other["old"].keys() - other["new"].keys() - line["old"].keys():
                 old_times.add(_time(other["old"][solver]))
         return not times_on(db.finds[0].get(key, {})) <= old_times
+
+    def _every_note(self):
+        return [json.loads(path.read_text()) for path in sorted(self._folder.glob("*.json"))]
 
     def _note(self, **note):
         name = str(time.time_ns())

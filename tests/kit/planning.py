@@ -80,9 +80,9 @@ def rewound(texts, plan):
     return _texts(rewind(_database(texts), stored(plan)))
 
 
-def undone(texts, plan):
+def undone(texts, plan, others=()):
     """The texts with any plan taken back, from its record, and the entries in the way."""
-    result = undo(_database(texts), stored(plan), set(), Removals([]))
+    result = undo(_database(texts), stored(plan), set(), Removals([], map(stored, others)))
     return _texts(result.db), result.blocked
 
 

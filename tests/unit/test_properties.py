@@ -219,7 +219,7 @@ def test_drops_can_be_undone_out_of_order(texts, one, other):
     steps = plan(texts, numbered([[drop_when(one)], [drop_when(other)]]))
     current = texts_after(steps[-1])
     for step in steps:
-        current, blocked = planning.undone(current, step)
+        current, blocked = planning.undone(current, step, steps)
         assert not blocked
     assert tables(current) == tables(texts)
 

@@ -155,6 +155,11 @@ class Operation(ABC):
         return None
 
     @property
+    def stands(self) -> bool:
+        """Whether it holds for any DB at any time, whatever that has been through."""
+        return True
+
+    @property
     def reads_findings(self) -> bool:
         """Whether its edits depend on what its tests have shown."""
         return False

@@ -88,7 +88,7 @@ class _Ages:
     def __init__(self, op: Import, editor: Editor) -> None:
         self._editor = editor
         self._db = editor.db
-        self._removals = Removals(editor.records(with_undone=True))
+        self._removals = Removals((), editor.records(with_undone=True))
         self._baseline = None if op.baseline is None else _for_db(op.baseline, self._db.name)
         self._first_seen = _first_seen(editor) if op.baseline is None else {}
         # Its own measurements are among those that it may replace.

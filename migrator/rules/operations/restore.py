@@ -71,7 +71,7 @@ class Restore(Operation):
             )
 
     def _to_bring_back(self, editor: Editor) -> list[_Removal]:
-        history = Removals(editor.records())
+        history = Removals(editor.records(), editor.records(with_undone=True))
         chosen = []
         left_out: Counter[str] = Counter()
         for removal in self._still_removed(editor):

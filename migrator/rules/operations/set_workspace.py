@@ -63,6 +63,10 @@ class SetWorkspace(Operation):
         return {"workspaces": sorted([*entry, value] for entry, value in self.listed.items())}
 
     @property
+    def stands(self) -> bool:
+        return not self.is_relative
+
+    @property
     def reads_findings(self) -> bool:
         return True
 

@@ -24,7 +24,7 @@ _ANSWERS_A_FAILURE = ("removed", "changed", "config-dropped")
 _ADDS = ("added", "config-added")
 _REMOVES = ("removed", "config-dropped")
 _MOST_NAMED = 10
-_VERBS = {"spared": "spares", "promoted": "makes a line's winner"}
+_VERBS = {"spared": "spares", "promoted": "makes a line's winner", "sharing": "gives a new config"}
 
 
 class TrialJudge:
@@ -178,8 +178,9 @@ class TrialJudge:
     def _fails_afterwards(self, claim: Claim) -> Refusal | None:
         if failures := self._failures_of(claim):
             count = counted(len(failures), "entry")
-            verb = "fails" if len(failures) == 1 else "fail"
-            text = f"{count} that it writes or keeps {verb} afterwards"
+            actions = {change.entry: change.action for change in claim.entries}
+            verb = _VERBS.get(actions.get(failures[0].entry, ""), "writes")
+            text = f"{count} that it {verb} {'fails' if len(failures) == 1 else 'fail'} afterwards"
             text += f": {words.listed(map(str, failures), _MOST_NAMED)}"
             if _only_adds(claim):
                 return Refusal(RefusalKind.FAILING_ADDITIONS, text)
