@@ -54,6 +54,10 @@ def lift(refusal: Refusal, db: DbName, id: str, verify_command: str) -> Step:
             return Step("edit", plan, MEND_CLASH)
         case RefusalKind.MISSING_FACT | RefusalKind.READ_ONLY | RefusalKind.TOO_SLOW:
             return Step("edit", plan, see_status)
+        case RefusalKind.UNKNOWN_PART:
+            command = apply(db).command
+            text = f"Add it to [solvers] in migrate.toml, then run `{command}`."
+            return Step("edit", f"{command}  # once [solvers] in migrate.toml lists it", text)
         case RefusalKind.PREREQUISITE:
             return Step("prerequisite", None, see_status)
         case RefusalKind.UNVERIFIABLE:

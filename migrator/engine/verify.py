@@ -249,7 +249,7 @@ def _confirmation(
     if refusal := _own_refusal(assessment, [checked]) or assessment.refusal:
         reason = "; ".join(filter(None, (refusal.text, method.why_no_test(assessment.db.name))))
         step = assessment.next_step
-        is_news = step and refusal.kind in (RefusalKind.FAILING_ADDITIONS, RefusalKind.CONFLICT)
+        is_news = step and step.command and not step.command.startswith(method.command)
         return evolve(result, reason=reason, next_step=step.text if step and is_news else None)
     return _confirmed(assessment.plan)
 

@@ -52,6 +52,7 @@ class History:
             world.tune(db, key, random, self.day)
         world.write_db(project, db)
         self.first_texts = project.texts()
+        project.configure(world.SOLVERS)
         (project.root / "signers").write_text(lab.signers)
         world.add_migration(project, "0001_large")
         project.commit()("git-setup")
@@ -157,7 +158,7 @@ class History:
         self.project("adopt", "--all")
 
     def change_policy(self):
-        self.project.configure(self.random.choice(world.POLICIES))
+        self.project.configure(self.random.choice(world.POLICIES) + world.SOLVERS)
 
     def switch_branch(self):
         self.branch, self.other_branch = self.other_branch, self.branch

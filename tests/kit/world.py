@@ -29,6 +29,7 @@ POLICIES = [
     '[evidence]\ntoolchain = { rocm = "10.2.*" }',
     '[evidence]\nsigners = "signers"',
 ]
+SOLVERS = "\n[solvers]\n" + "".join(f'{s} = "none"\n' for s in (*"ABVW", "Old", "New", "Naive"))
 BAD_BUILD = "A BAD BUILD"
 
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 
 from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.solvers import is_mlir
@@ -84,23 +85,30 @@ class TrialJudge:
         changed = [change for change in claim.entries if change.action == "changed"]
         needless = []
         if changed and is_sound and self._before.is_complete and not self._after.error:
-            chains = (self._chains[change.entry] for change in changed)
-            needless = [chain[0].change for chain in chains if self._was_right(chain)]
+            needless = list(filter(None, map(self._needless_start, changed)))
         seen = {(file, key): line for file, key, line in claim.seen}
         return Findings(frozenset(changed if is_confirmed else ()), frozenset(needless), seen)
 
-    def _was_right(self, chain: list[Partner]) -> bool:
-        """A workspace is right if it passed, and what the migrations make of it is no better.
+    def _needless_start(self, change: EntryChange) -> EntryChange | None:
+        """The first of a run of changes to a workspace that did not fail, if they do no good.
 
-        That has to be the same value or a failing one: a build may check no workspace at all.
+        They have to end in the same value, in a failing one, or in an entry that is replaced: a
+        build may check no workspace at all. An entry that the trial adds has yet to pass as it is.
         """
-        first = chain[0].change
-        if any(link.change.action != "changed" for link in chain):
-            return False
-        if self._before.calls_for_new_workspace(first) or self._before.calls_for_removal(first):
-            return False
-        is_same = chain[-1].change.new_workspace == first.old_workspace
-        return is_same or first.entry in self._wrong_after
+        chain = [link.change for link in self._chains[change.entry]]
+        runs = [list(run) for _, run in groupby(chain, lambda each: each.action == "changed")]
+        run = next(run for run in runs if change in run)
+        first = run[0]
+        if chain[-1].action in _REMOVES:
+            return None
+        has_failed = self._before.calls_for_new_workspace(first)
+        has_failed |= self._before.calls_for_removal(first)
+        if has_failed and run is runs[0]:
+            return None
+        if run is not runs[-1]:
+            return first if run is runs[0] else None
+        is_same = run[-1].new_workspace == first.old_workspace
+        return first if is_same or change.entry in self._wrong_after else None
 
     @cached_property
     def _wrong_after(self) -> set[KeyAndSolver]:
@@ -132,7 +140,7 @@ class TrialJudge:
             return True
         chain = self._chains[change.entry]
         first = chain[0].change.action
-        if first in _ADDS:
+        if first in _ADDS or (first == "changed" and self._follows_an_addition(change)):
             return True
         if change.action == "config-dropped":
             return self._before.calls_for_dropping_config(change)
@@ -190,7 +198,8 @@ class TrialJudge:
                 verb = _VERBS.get(change.action, "writes")
                 text = f"it {verb} entries of {change.solver}, which the test never examines"
                 return Refusal(RefusalKind.NOT_COVERED, text)
-        if not self._new_failures:
+        # A failure that a claim has written is held against that one alone.
+        if not self._new_failures or any(map(self._failures_of, self._claims)):
             return None
         touched = {change.perf_entry for change in claim.entries}
         for failure in self._new_failures:
@@ -223,15 +232,24 @@ class TrialJudge:
         """What a claim writes or spares that is still there when the trial's result is tested."""
         for change in claim.entries:
             has_to_pass = change.action not in (*_REMOVES, "deduplicated", "sharing")
-            if has_to_pass and not self._is_removed(change):
+            if has_to_pass and not self._is_overtaken(Partner(claim.id, change)):
                 yield change
 
     def _is_in_input(self, change: EntryChange) -> bool:
         return self._chains[change.entry][0].change.action not in _ADDS
 
-    def _is_removed(self, change: EntryChange) -> bool:
-        chain = self._chains.get(change.entry)
-        return chain is not None and chain[-1].change.action in _REMOVES
+    def _follows_an_addition(self, change: EntryChange) -> bool:
+        """It may be that addition itself."""
+        chain = [link.change for link in self._chains[change.entry]]
+        return any(earlier.action == "added" for earlier in chain[: chain.index(change) + 1])
+
+    def _is_overtaken(self, link: Partner) -> bool:
+        """Whether the trial goes on to remove its entry, or to add that anew."""
+        chain = self._chains.get(link.change.entry, [])
+        if chain and chain[-1].change.action in _REMOVES:
+            return True
+        later = chain[chain.index(link) + 1 :] if link in chain else []
+        return any(each.change.action == "added" for each in later)
 
 
 def _only_adds(claim: Claim) -> bool:
