@@ -1,47 +1,41 @@
-"""What `check --base` adds: telling new problems from old, and those that only a change has."""
+"""`check --base` for one DB: is anything worse than at the base?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from attrs import evolve
 
 from migrator.checks.consistency import new_inconsistencies
 from migrator.checks.db import db_findings
-from migrator.checks.finding import Finding, finding_on, unless_strict
-from migrator.engine import next_step
+from migrator.checks.finding import Finding, Severity
+from migrator.checks.losses import losses
+from migrator.checks.omissions import left_behind, more_entries
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
-from migrator.evidence.methods.registry import METHODS
 from migrator.review.comparison import BaseComparison
-from migrator.review.weakenings import how_weakened
-from migrator.support.words import counted
+from migrator.review.weakenings import how_weakened, weakenings
+from migrator.rules.graph import MigrationGraph
 
-_FORBIDDEN = ("removed", "changed", "config-dropped")
+_LAND_IT_FIRST = (
+    "This change also weakens the rules. Put them back, or land the weakening first, "
+    "in a PR that changes no DB and no state. To lift a gate, write a `restore` migration."
+)
+# Each of these says more of a migration than the findings that it replaces.
+_REPLACES = {
+    "outside": ("outside",),
+    "left-behind": ("pending",),
+    "deferral-removed": ("pending",),
+    "more-entries": ("pending", "left-behind"),
+    "new-file": ("pending", "left-behind"),
+}
 
 
-def against_base(
-    comparison: BaseComparison, findings: list[Finding], strict: bool
-) -> list[Finding]:
-    if any(finding.severity == "error" for finding in findings):
-        findings = unless_pre_existing(findings, _base_findings(comparison.base, strict))
-    if comparison.has_same_bytes:
-        return findings
-    findings = [*findings, *_brought_by_new_files(comparison)]
-    try:
-        outside = list(_changed_outside(comparison, strict))
-        added = [
-            *_broken_gates(comparison, findings, strict),
-            *new_inconsistencies(comparison, strict),
-        ]
-    except InputError as error:
-        # The change that mends a corrupt DB has to be able to pass.
-        db = comparison.now
-        db.workspace.progress.notice(
-            f"{db.name.base}: the base cannot be compared: {error.problem}"
-        )
-        return findings
-    superseded = {(finding.kind, finding.migration) for finding in outside}
-    kept = [finding for finding in findings if (finding.kind, finding.migration) not in superseded]
-    return [*kept, *outside, *added]
+def against_base(comparison: BaseComparison, strict: bool, omission: Severity) -> list[Finding]:
+    """`omission` is how bad it is to leave work waiting."""
+    findings = _worse(comparison, strict, omission)
+    is_changed = comparison.new_events or not comparison.has_same_bytes
+    if is_changed and weakenings(comparison):
+        findings += _by_the_bases_rules(comparison, findings, omission)
+    return findings
 
 
 def unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Finding]:
@@ -53,70 +47,54 @@ def unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Fin
     return judged
 
 
+def _worse(comparison: BaseComparison, strict: bool, omission: Severity) -> list[Finding]:
+    db = comparison.now
+    findings, assessments = db_findings(db, strict)
+    if any(finding.severity == "error" for finding in findings):
+        findings = unless_pre_existing(findings, _base_findings(comparison.base, strict))
+    findings = _with(findings, left_behind(comparison, assessments, omission))
+    try:
+        if not comparison.has_same_bytes:
+            findings = _with(findings, more_entries(comparison, assessments, omission))
+            findings = _with(findings, losses(comparison, strict))
+            findings += new_inconsistencies(comparison, strict)
+    except InputError as error:
+        # The change that mends a corrupt DB has to be able to pass.
+        notice = f"{db.name.base}: the base cannot be compared: {error.problem}"
+        db.workspace.progress.notice(notice)
+    return findings
+
+
+def _with(findings: list[Finding], more: Iterable[Finding]) -> list[Finding]:
+    added = list(more)
+    replaced = {(kind, new.migration) for new in added for kind in _REPLACES.get(new.kind, ())}
+    return [*(f for f in findings if (f.kind, f.migration) not in replaced), *added]
+
+
 def _base_findings(base: DbContext, strict: bool) -> list[Finding]:
     """A base that cannot be read excuses nothing."""
-    if not base.raw:
-        return []
     try:
-        return db_findings(base, strict)
+        return db_findings(base, strict)[0] if base.raw else []
     except InputError:
         return []
 
 
-def _changed_outside(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
-    db = comparison.now
-    outside = comparison.outside_changes()
-    for id, count in outside.gated.items():
-        message = f"{id}: {counted(count, 'gated entry')} removed outside the tool"
-        if outside.is_refresh:
-            step = "They went with a refresh, so no evidence backs that."
-            yield finding_on(db, "outside", message, step, "warning", migration=id)
-        else:
-            step = "Restore the DB from git, then run `migrate verify` and `migrate apply`."
-            yield finding_on(db, "outside", message, step, migration=id)
-    if entries := outside.others:
-        count_text = counted(len(entries), "entry")
-        message = f"{count_text} removed or edited outside the tool, with no new measurement"
-        step = "Restore the DB from git, and say that in a migration: `migrate new`."
-        yield finding_on(db, "hand-edit", message, step, unless_strict(strict), items=entries)
-
-
-def _broken_gates(
-    comparison: BaseComparison, findings: list[Finding], strict: bool
+def _by_the_bases_rules(
+    comparison: BaseComparison, reported: list[Finding], omission: Severity
 ) -> Iterator[Finding]:
-    """Entries that the base's gates forbid, let in by a change that also weakens those gates."""
+    """A change cannot excuse itself by weakening what judges it."""
     db = comparison.now
     base = comparison.base
-    has_other_memory = db.settings.memory_bytes != base.settings.memory_bytes
-    reported = {item for f in findings if f.kind == "regressed" for item in f.items}
-    as_before = db.with_rules(base.graph, base.settings)
-    for gate in base.graph:
-        if not gate.covers(db.name):
-            continue
-        if not has_other_memory and not any(how_weakened(gate, db.graph, db.name)):
-            continue
-        matches = {str(change.name) for change in as_before.planner.plan(gate).changes.entries}
-        matches -= reported
-        matches -= {str(change.name) for change in base.planner.plan(gate).changes.entries}
-        if not matches:
-            continue
-        message = f"{gate.id}, as the base has it, matches {counted(len(matches), 'new entry')}"
-        step = "Put it and its settings back. To lift a gate, write a `restore` migration."
-        severity = unless_strict(strict or base.ledger.has_had(gate))
-        items = sorted(matches)
-        yield finding_on(db, "regressed", message, step, severity, migration=gate.id, items=items)
-
-
-def _brought_by_new_files(comparison: BaseComparison) -> Iterator[Finding]:
-    db = comparison.now
-    for file in sorted(db.raw.keys() - comparison.base.raw.keys()):
-        for migration in db.planner.migrations:
-            changes = db.planner.plan(migration).changes.entries
-            gated = [c.name for c in changes if c.file == file and c.action in _FORBIDDEN]
-            if not gated:
-                continue
-            id = migration.id
-            message = f"the new file {file} brings {counted(len(gated), 'entry')} gated by {id}"
-            step = next_step.verify(db.name, METHODS[migration.evidence].command).text
-            path = db.workspace.relative(db.files.paths[file])
-            yield finding_on(db, "new-file", message, step, migration=id, items=gated, file=path)
+    migrations = {migration.id: migration for migration in db.graph}
+    for earlier in base.graph:
+        if any(how_weakened(earlier, db.graph, db.name)):
+            current = migrations.get(earlier.id, earlier)
+            migrations[earlier.id] = evolve(earlier, deferrals=current.deferrals)
+    memory_bytes = base.settings.memory_bytes or db.settings.memory_bytes
+    settings = evolve(base.settings, memory_bytes=memory_bytes)
+    as_before = comparison.judged_by(MigrationGraph(migrations.values()), settings)
+    errors = [finding for finding in reported if finding.severity == "error"]
+    for finding in _worse(as_before, False, omission):
+        if finding.severity == "error" and not any(map(finding.is_within, errors)):
+            message = f"by the base's rules, {finding.message}"
+            yield evolve(finding, kind="base-rules", message=message, next_step=_LAND_IT_FIRST)

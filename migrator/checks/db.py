@@ -10,11 +10,10 @@ from migrator.engine import next_step
 from migrator.engine.assessment import Assessment, assess
 from migrator.engine.context import DbContext
 from migrator.engine.last_test import disagreeing_runs, still_failing
-from migrator.engine.status import MigrationStatus
 from migrator.support.words import counted
 
 
-def db_findings(db: DbContext, strict: bool) -> list[Finding]:
+def db_findings(db: DbContext, strict: bool) -> tuple[list[Finding], list[Assessment]]:
     # The loss of a record is a finding, and must hide no other.
     db.ledger.skips_lost_records = True
     findings = list(_state_findings(db))
@@ -23,7 +22,7 @@ def db_findings(db: DbContext, strict: bool) -> list[Finding]:
     for assessment in assessments:
         findings += _migration_findings(assessment, unless_strict(strict))
     findings += _test_findings(db, assessments, unless_strict(strict))
-    return findings
+    return findings, assessments
 
 
 def _state_findings(db: DbContext) -> Iterator[Finding]:
@@ -61,21 +60,16 @@ def _migration_findings(assessment: Assessment, unfinished: Severity) -> Iterato
             f"the DB has lost {count} that it added" if status.adds else f"it matches {count} again"
         )
         yield about("regressed", f"{id} has regressed: {fate}")
-    elif status.is_waiting:
-        yield about("pending", _waiting_message(status), severity=unfinished)
+    elif not status.is_waiting:
+        yield about(status.state, status.describe(), severity="warning")
+    elif not (deferral := assessment.deferral):
+        yield about("pending", status.describe(), severity=unfinished)
+    elif deferral.has_expired:
+        path = assessment.db.workspace.relative(assessment.migration.path)
+        message = f"overdue since {deferral.until}: {status.describe()}"
+        yield about("overdue", message, next_step=next_step.or_defer(step, path))
     else:
-        yield about(status.state, _waiting_message(status), severity="warning")
-
-
-def _waiting_message(status: MigrationStatus) -> str:
-    message = f"{status.id} is {status.state}"
-    if status.entries:
-        message += f", {counted(status.entries, 'entry')}"
-    elif status.perf_entries:
-        message += f", {counted(status.perf_entries, 'perf entry')}"
-    if status.spared:
-        message += f", sparing {counted(status.spared, 'entry')}"
-    return f"{message}: {status.reason or 'not applied yet'}"
+        yield about("deferred", f"until {deferral.until}, {status.describe()}", severity="warning")
 
 
 def _test_findings(
@@ -83,6 +77,10 @@ def _test_findings(
 ) -> Iterator[Finding]:
     failing = still_failing(db)
     if failing and failing.failures:
+        deferred = (each.alone for each in assessments if each.is_deferred)
+        promised = {change.entry for plan in deferred for change in plan.changes.entries}
+        if promised.issuperset(failure.entry for failure in failing.failures):
+            unfinished = "warning"
         message = failing.summary.describe()
         step = failing.next_step.text
         yield finding_on(db, "failing", message, step, unfinished, items=failing.failures)

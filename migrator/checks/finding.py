@@ -15,6 +15,7 @@ class Finding:
     """One problem. `items` says exactly what is wrong, such as which entries.
 
     `db` is empty for a problem that belongs to no one DB.
+    `paste` is TOML that `next_step` asks for.
     """
 
     kind: str
@@ -26,6 +27,7 @@ class Finding:
     migration: str | None = None
     severity: Severity = "error"
     items: tuple[str, ...] = ()
+    paste: str | None = None
 
     def is_within(self, other: "Finding") -> bool:
         """Whether the other says all that this one does."""
@@ -46,12 +48,13 @@ def finding_on(
     file: str | None = None,
 ) -> Finding:
     """By default it points at the DB's first file."""
+    first_file = next(iter(db.files.paths.values()), db.workspace.dbs)
     return Finding(
         kind=kind,
         db=db.name.base,
         message=message,
         next_step=next_step,
-        file=file or db.workspace.relative(next(iter(db.files.paths.values()))),
+        file=file or db.workspace.relative(first_file),
         migration=migration,
         severity=severity,
         items=tuple(map(str, items)),

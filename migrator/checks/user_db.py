@@ -39,6 +39,9 @@ class _UnknownHistory:
     def is_relaxed(self, migration: Migration, gate: str) -> bool:
         return True
 
+    def has_declared_loss(self, migration: Migration) -> bool:
+        return False
+
     def changes(
         self, migration_id: str | None = None, with_undone: bool = False
     ) -> Sequence[ChangeSet]:

@@ -1,15 +1,16 @@
 """`check`'s findings on the workspace as a whole."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from migrator.checks.finding import Finding, Severity, unless_strict
 from migrator.dbfiles.names import DbName
+from migrator.review.notices import Notice
+from migrator.review.typos import NameUsage, unknown_solvers
 from migrator.review.unread_files import unread_files
-from migrator.review.weakenings import Weakening
 from migrator.rules.graph import MigrationGraph
-from migrator.state.workspace import Workspace
+from migrator.state.workspace import CONFIG_NAME, Workspace
 from migrator.support.words import counted
 
 _RESTORE_STATE = (
@@ -51,16 +52,35 @@ def placeholder_reasons(workspace: Workspace, graph: MigrationGraph) -> Iterator
             )
 
 
-def weakening_finding(workspace: Workspace, weakening: Weakening, strict: bool) -> Finding:
+def notice_finding(workspace: Workspace, notice: Notice, strict: bool) -> Finding:
+    """Only a weakening fails `--strict`."""
+    is_weakening = notice.kind == "weakened"
+    put_back = "Put it back. If it is meant, have it reviewed as a change of its own."
     return Finding(
-        kind="weakened",
+        kind=notice.kind,
         db="",
-        severity=unless_strict(strict),
-        message=str(weakening),
-        next_step="Put it back. If it is meant, have it reviewed as a change of its own.",
-        file=workspace.relative(weakening.file),
-        items=weakening.dbs,
+        severity=unless_strict(strict and is_weakening),
+        message=str(notice),
+        next_step=put_back if is_weakening else "Have a reviewer agree to that.",
+        file=workspace.relative(notice.file),
+        items=notice.dbs,
     )
+
+
+def misspelt_solvers(
+    workspace: Workspace, usages: Sequence[NameUsage], severity: Callable[[str], Severity]
+) -> Iterator[Finding]:
+    """Such a migration matches nothing, and would pass for a clean DB. `severity` goes by id."""
+    for id, names in unknown_solvers(usages):
+        yield Finding(
+            kind="unknown-solver",
+            db="",
+            migration=id,
+            severity=severity(id),
+            message=f"{id} names a solver that no DB holds and migrator does not know: {names}",
+            next_step=f"Correct the name, or list it under [solvers] in {CONFIG_NAME}.",
+            file=workspace.relative(workspace.migrations / f"{id}.toml"),
+        )
 
 
 def lost_state(

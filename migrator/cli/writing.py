@@ -69,21 +69,27 @@ def apply(run: Invocation, ids: tuple[str, ...]) -> int:
 @click.argument("id")
 @on_dbs
 @click.option("--keep-retuned", is_flag=True, help="Leave the lines that were tuned again since.")
-def revert(run: Invocation, id: str, keep_retuned: bool) -> None:
+@click.option(
+    "--erase-since",
+    metavar="REV",
+    help="Leave no record of it. Only for what was applied since REV, and is not merged.",
+)
+def revert(run: Invocation, id: str, **options: Any) -> None:
     """Undo one applied migration."""
     from migrator.report.writes import revert_lines
 
-    result = migrator.revert(run.workspace(), run.selection, id, keep_retuned=keep_retuned)
+    result = migrator.revert(run.workspace(), run.selection, id, **options)
     run.console.show(revert_lines(result))
 
 
 @click.command()
 @on_dbs
-def adopt(run: Invocation) -> None:
+@click.option("--reason", help="Why lines or files have gone with no migration.")
+def adopt(run: Invocation, reason: str | None) -> None:
     """Record that the files were replaced, by a refresh or a merge."""
     from migrator.report.writes import adopt_lines
 
-    run.console.show(adopt_lines(migrator.adopt(run.workspace(), run.selection)))
+    run.console.show(adopt_lines(migrator.adopt(run.workspace(), run.selection, reason=reason)))
 
 
 @click.command()

@@ -8,6 +8,7 @@ from migrator.engine.status import DbStatus, DisagreeingRuns, LastTest
 from migrator.review.base import Base, open_base
 from migrator.review.comparison import BaseComparison
 from migrator.review.delta import DbDelta
+from migrator.review.notices import Notice, gathered, notices
 from migrator.review.overview import overview
 from migrator.review.weakenings import weakenings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
@@ -50,6 +51,7 @@ class Diff:
     """The result of `diff`.
 
     `dbs` holds only those whose text differs, and `migrations` only those that explain a change.
+    `notices` are its retirements, deferrals, declared losses and scopes that leave a match out.
     """
 
     base: str
@@ -59,6 +61,7 @@ class Diff:
     troubled: tuple[TroubledDb, ...] = ()
     warnings: tuple[str, ...] = ()
     weakenings: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
 
 
 def diff(
@@ -92,6 +95,7 @@ def diff_workspaces(
     if untouched := [files.name.base for files in selected if files.name.base not in by_name]:
         by_name |= {db.db: db for db in status(workspace, Selection(dbs=untouched)).dbs}
     statuses = [by_name[files.name.base] for files in selected]
+    choices = gathered(notice for result in results for notice in result.notices)
     cited = {cause.migration for delta in deltas for cause in delta.causes}
     notes = [
         MigrationNote(m.id, m.title, m.reason, m.links, m.rule_as_written())
@@ -105,7 +109,8 @@ def diff_workspaces(
         waiting=tuple(_waiting(db) for db in statuses if db.waiting),
         troubled=tuple(filter(None, map(_troubled, statuses))),
         warnings=tuple(warning for result in results for warning in result.warnings),
-        weakenings=tuple(map(str, weakenings(earlier, workspace, graph, compared))),
+        weakenings=tuple(str(each) for each in choices if each.kind == "weakened"),
+        notices=tuple(str(each) for each in choices if each.kind != "weakened"),
     )
 
 
@@ -114,6 +119,7 @@ class _Compared:
     """One DB's share of a diff. It has no `status` if its files did not have to be unpacked."""
 
     warnings: list[str]
+    notices: list[Notice]
     status: DbStatus | None = None
     delta: DbDelta | None = None
 
@@ -122,10 +128,12 @@ def _compare(db: DbContext, earlier: Base, near_thresholds: bool) -> _Compared:
     comparison = BaseComparison(db, earlier)
     # A reviewer needs the diff most when something is wrong, so these do not stop it.
     warnings = [error.problem for error in db.migration_errors()]
+    if not comparison.has_same_bytes:
+        comparison.base.prefetch()
+    choices = [*notices(comparison), *weakenings(comparison)]
     if comparison.has_same_bytes and not warnings:
-        return _Compared(warnings)
-    comparison.base.prefetch()
-    return _Compared(warnings, overview(db), comparison.delta(near_thresholds))
+        return _Compared(warnings, choices)
+    return _Compared(warnings, choices, overview(db), comparison.delta(near_thresholds))
 
 
 def _waiting(db: DbStatus) -> WaitingDb:

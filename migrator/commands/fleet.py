@@ -26,7 +26,10 @@ _PRODUCTS = {
 
 @frozen
 class Job:
-    """One `verify` on one machine. `runner` is a label for a CI runner that has this GPU."""
+    """One `verify` on one machine. `runner` is a label for a CI runner that has this GPU.
+
+    `deferred_until` is the first day by which some of its work was promised.
+    """
 
     db: str
     arch: str
@@ -36,6 +39,7 @@ class Job:
     entries: int
     migrations: tuple[str, ...]
     needs_driver: bool
+    deferred_until: str | None = None
 
 
 @frozen
@@ -63,4 +67,5 @@ def _job(db: DbStatus) -> Job:
         entries=sum(migration.entries for migration in work),
         migrations=tuple(migration.id for migration in work),
         needs_driver=any(migration.method == "numerics" for migration in work),
+        deferred_until=min(filter(None, (m.deferred_until for m in work)), default=None),
     )

@@ -22,7 +22,8 @@ class NewMigration:
     `explained`, `drafted` and `not_droppable` are a log's failures. `passing` counts the entries
     that an explaining migration removes and that did not fail. `rules` match some of the drafted
     ones, and the rest are listed. `imported` and `imported_configs` count what an import holds, and
-    `left_out` what it does not, by the reason.
+    `left_out` what it does not, by the reason. `unsound` says for which failures nothing was
+    drafted, since the build may be broken.
     """
 
     path: str | None
@@ -35,6 +36,7 @@ class NewMigration:
     passing: dict[str, int] = Factory(dict)
     rules: tuple[DraftedRule, ...] = ()
     listed: int = 0
+    unsound: tuple[str, ...] = ()
 
 
 def new(
@@ -84,10 +86,10 @@ def new(
 
 
 def _repair(workspace: Workspace, title: str, found: SortedFailures) -> NewMigration:
-    rules = drafted_rules(workspace, found.rules)
+    rules = drafted_rules(workspace, found)
     path = None
     if found.unexplained:
-        path = write_migration(workspace, title, draft_text(found))
+        path = write_migration(workspace, title, draft_text(found, rules))
     return NewMigration(
         path=path,
         explained=dict(sorted(found.explained.items())),
@@ -95,6 +97,7 @@ def _repair(workspace: Workspace, title: str, found: SortedFailures) -> NewMigra
         not_droppable=tuple(found.not_droppable),
         passing=dict(found.passing),
         rules=rules,
+        unsound=tuple(dict.fromkeys(map(str, found.unsound.values()))),
         listed=sum(len(found.without_a_rule(db)) for db in found.unexplained),
     )
 

@@ -123,6 +123,7 @@ def verify(
         db = verify_db(DbContext(workspace, files, graph), runner, device, drafter)
         if drafter:
             db = evolve(db, drafted=drafter.path, not_drafted=drafter.refusal)
+            db = evolve(db, drafted_matches=dict(drafter.matches))
         dbs.append(db)
     return Verification(tuple(dbs), strict)
 

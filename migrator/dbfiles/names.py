@@ -61,6 +61,11 @@ class DbName:
         return f"{self.base}.HIP.fdb.txt"
 
     @property
+    def test_parameter(self) -> str:
+        """The line by which StaticFDBSync's source lists this DB."""
+        return f'std::make_pair("{self.arch}", {self.hip_count or 0})'
+
+    @property
     def machine(self) -> str:
         if self.cu:
             return f"a {self.arch} with {self.cu} CUs"

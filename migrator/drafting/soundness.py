@@ -11,7 +11,7 @@ from migrator.evidence.methods.dbsync.controls import Controls, count_entries, m
 from migrator.evidence.receipt import Claim
 from migrator.evidence.verdict import Standard
 from migrator.support.reading import StrPath
-from migrator.support.refusal import RefusalKind
+from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
 
@@ -24,54 +24,59 @@ def holds(db: DbContext, failure: Failure) -> bool:
     return failure.solver in line_of(db, failure)
 
 
-def require_sound_build(
-    db: DbContext,
-    failures: list[Failure],
-    drafted: list[Failure],
-    rules: list[FoundRule],
-    sweeping: bool,
-    path: StrPath | None,
-) -> bool:
-    """Returns whether the list of what no rule matches is sweeping."""
-    held = {failure.entry for failure in drafted if holds(db, failure)}
-    listed = Counter(solver for _, solver in held.difference(*(rule.entries for rule in rules)))
-    with_a_reason = [rule.entries for rule in rules if rule.is_on_the_problem]
-    wholesale = Counter(solver for _, solver in held.difference(*with_a_reason))
-    controls = _controls(db, failures, drafted)
-
-    for solver in sorted({solver for _, solver in held} | controls.unknown_solvers):
-        is_long = listed[solver] > controls.longest_list(solver)
-        refusal = controls.refusal_by_part(solver) if is_long else controls.refusal(solver)
-        if refusal:
-            next_step = "Such a build rejects good entries. Mend it, and run the test again."
-            if refusal.kind is RefusalKind.UNKNOWN_PART:
-                next_step = "Then run this command again."
-            raise InputError(f"nothing was drafted: {refusal}", next_step, file=path)
-    for solver, count in wholesale.most_common():
-        if count > controls.longest_list(solver) and not sweeping:
-            raise InputError(
-                f"nothing was drafted: {counted(count, 'entry')} of {solver} failed on "
-                f"{db.name.base}, of {controls.entries_of(solver):,}, "
-                "which is what a build with a mismatched part looks like",
-                "Check the build. If it is right, write the rule, or add --sweeping.",
-                file=path,
-            )
-    return any(count > controls.longest_list(solver) for solver, count in listed.items())
+def nothing_drafted(refusal: Refusal, path: StrPath | None) -> InputError:
+    next_step = "Such a build rejects good entries. Mend it, and run the test again."
+    if refusal.kind is RefusalKind.UNKNOWN_PART:
+        next_step = "Then run this command again."
+    return InputError(f"nothing was drafted: {refusal}", next_step, file=path)
 
 
-def _controls(db: DbContext, failures: list[Failure], drafted: list[Failure]) -> Controls:
-    pending = map(Claim.of, db.planner.sequence())
-    matched = matched_entries(pending) | {f.entry for f in drafted if holds(db, f)}
-    unknown = frozenset(f.solver for f in drafted if f.check is Check.UNKNOWN_SOLVER)
-    matched_counts = Counter(solver for _, solver in matched)
-    entries = count_entries(db.database)
-    for solver in unknown:  # These are drafted whole.
-        matched_counts[solver] = entries[solver]
-    rejected = {f.entry for f in failures if f.check in REJECTIONS and holds(db, f)}
-    return Controls(
-        matched=matched_counts,
-        unmatched=entries - matched_counts,
-        failing=Counter(solver for _, solver in rejected - matched),
-        unknown_solvers=unknown,
-        standard=Standard(db.settings.policy),
-    )
+class Soundness:
+    """What one DB's failures say of the build, given those of them that are `drafted`."""
+
+    def __init__(self, db: DbContext, failures: list[Failure]) -> None:
+        self._db = db
+        self._entries = count_entries(db.database)
+        self._pending = matched_entries(map(Claim.of, db.planner.sequence()))
+        self._rejected = {f.entry for f in failures if f.check in REJECTIONS and holds(db, f)}
+
+    def unsound_solvers(
+        self, drafted: list[Failure], rules: list[FoundRule] | None = None
+    ) -> dict[str, Refusal]:
+        """Those for which `verify` would find no control. Without `rules`, no list is long."""
+        controls = self._controls(drafted)
+        listed = Counter[str]() if rules is None else self._untaken(drafted, rules)
+        unsound = {}
+        for solver in sorted(self._untaken(drafted, []).keys() | controls.unknown_solvers):
+            is_long = listed[solver] > controls.longest_list(solver)
+            if refusal := controls.refusal_by_part(solver) if is_long else controls.refusal(solver):
+                unsound[solver] = refusal
+        return unsound
+
+    def too_many(self, drafted: list[Failure], rules: list[FoundRule]) -> str | None:
+        """Whether these rules leave more of a solver than a list may take, and how much."""
+        controls = self._controls(drafted)
+        for solver, count in self._untaken(drafted, rules).most_common():
+            if count > controls.longest_list(solver):
+                entries = f"{counted(count, 'entry')} of {solver}"
+                return f"{entries} failed on {self._db.name.base}, of {self._entries[solver]:,}"
+        return None
+
+    def _untaken(self, drafted: list[Failure], rules: list[FoundRule]) -> Counter[str]:
+        """By solver, the failing entries that none of these rules matches."""
+        held = {failure.entry for failure in drafted if holds(self._db, failure)}
+        return Counter(solver for _, solver in held.difference(*(rule.entries for rule in rules)))
+
+    def _controls(self, drafted: list[Failure]) -> Controls:
+        matched = self._pending | {f.entry for f in drafted if holds(self._db, f)}
+        unknown = frozenset(f.solver for f in drafted if f.check is Check.UNKNOWN_SOLVER)
+        matched_counts = Counter(solver for _, solver in matched)
+        for solver in unknown:  # These are drafted whole.
+            matched_counts[solver] = self._entries[solver]
+        return Controls(
+            matched=matched_counts,
+            unmatched=self._entries - matched_counts,
+            failing=Counter(solver for _, solver in self._rejected - matched),
+            unknown_solvers=unknown,
+            standard=Standard(self._db.settings.policy),
+        )

@@ -13,9 +13,11 @@ from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
 from migrator.drafting.log_failures import failures_by_db
-from migrator.drafting.rule_finding.finder import FoundRule, find_rules
-from migrator.drafting.soundness import holds, line_of, require_sound_build
+from migrator.drafting.rule_finding.finder import FoundRule
+from migrator.drafting.rules import gates, missing_configs, whole_solvers
+from migrator.drafting.soundness import Soundness, holds, line_of, nothing_drafted
 from migrator.engine.context import DbContext, files_of, load_migrations
+from migrator.errors import InputError
 from migrator.evidence.failures import (
     CALLED_FOR_BY,
     CALLS_FOR_REMOVAL,
@@ -24,13 +26,13 @@ from migrator.evidence.failures import (
     is_same_config,
     one_for_each_entry,
 )
-from migrator.review.find_entries import FindEntries
 from migrator.rules.expressions.facts import Facts, KeyFacts, Undecided, may_hold
 from migrator.rules.expressions.vocabulary import DB_NAMES, SOLVER_NAME
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.reading import StrPath
+from migrator.support.refusal import Refusal
 
 _ABOUT_THE_CONFIG = (Check.INVALID_CONFIG, Check.INVALID_SOLUTION, Check.WRONG_WORKSPACE)
 
@@ -48,7 +50,8 @@ class SortedFailures:
 
     `passing` counts what those migrations remove that did not fail. `rules` match some of the
     `unexplained`, and `is_sweeping` is true if the rest are more than a list may take. No operation
-    can mend those that are `not_droppable`.
+    can mend those that are `not_droppable`. Nothing is drafted for the solvers that are `unsound`,
+    as the build may be broken for them. `failures` are all that the log has.
     """
 
     explained: Counter[str] = Factory(Counter)
@@ -57,6 +60,12 @@ class SortedFailures:
     rules: dict[DbName, list[FoundRule]] = Factory(dict)
     not_droppable: list[str] = Factory(list)
     is_sweeping: bool = False
+    unsound: dict[str, Refusal] = Factory(dict)
+    failures: dict[DbName, list[Failure]] = Factory(dict)
+
+    def require_a_sound_part(self, log: StrPath | None) -> None:
+        if self.unsound and not self.unexplained:
+            raise nothing_drafted(next(iter(self.unsound.values())), log)
 
     def without_a_rule(self, db: DbName) -> list[Failure]:
         ruled = {entry for rule in self.rules[db] for entry in rule.entries}
@@ -71,6 +80,7 @@ def sort_log(
     for name, failures in failures_by_db(workspace, path, selection).items():
         db = DbContext(workspace, files_of(workspace, name), graph)
         sort_failures(found, db, failures, options, path)
+    found.require_a_sound_part(path)
     return found
 
 
@@ -81,7 +91,7 @@ def sort_failures(
     options: Options,
     log: StrPath | None,
 ) -> None:
-    """Add one DB's failures. Raises InputError if they look like a broken build's."""
+    """Add one DB's failures. Raises InputError if they look like a mismatched build's."""
     explained: Counter[str] = Counter()
     unexplained = []
     for failure in one_for_each_entry(failures):
@@ -95,12 +105,28 @@ def sort_failures(
             unexplained.append(failure._replace(config=""))
     found.explained += explained
     found.passing += _removed_but_passing(db, explained, failures)
-    if unexplained:
+    found.failures[db.name] = failures
+    soundness = Soundness(db, failures) if unexplained else None
+    while soundness and unexplained:
         drops = [failure for failure in unexplained if failure.check in CALLS_FOR_REMOVAL]
-        rules = [] if options.lists_only else _rules_for(db, drops, failures)
-        found.is_sweeping |= require_sound_build(db, failures, drops, rules, options.sweeping, log)
+        rules = whole_solvers(db, drops)
+        unsound = soundness.unsound_solvers(drops)
+        if not unsound and not options.lists_only:
+            rules += [*gates(db, drops, failures), *missing_configs(db, drops)]
+        if unsound := unsound or soundness.unsound_solvers(drops, rules):
+            # Their failures now count against the controls of the rest.
+            found.unsound |= unsound
+            unexplained = [failure for failure in unexplained if failure.solver not in unsound]
+            continue
+        wholesale = soundness.too_many(drops, [rule for rule in rules if rule.is_on_the_problem])
+        if wholesale and not options.sweeping:
+            problem = f"{wholesale}, which is what a build with a mismatched part looks like"
+            next_step = "Check the build. If it is right, write the rule, or add --sweeping."
+            raise InputError(f"nothing was drafted: {problem}", next_step, file=log)
+        found.is_sweeping |= bool(soundness.too_many(drops, rules))
         found.unexplained[db.name] = unexplained
         found.rules[db.name] = rules
+        return
 
 
 def _removed_but_passing(
@@ -118,28 +144,6 @@ def _removed_but_passing(
             if change.action == "removed" and not has_failed:
                 counts[plan.migration.id] += 1
     return counts
-
-
-def _rules_for(db: DbContext, drops: list[Failure], failures: list[Failure]) -> list[FoundRule]:
-    """A rule is free to match an entry that failed for a known reason, or to leave it."""
-    wanted = set()
-    for failure in drops:
-        # The log may be of another revision, in which the entry had another config.
-        if holds(db, failure) and failure.config in ("", db.database.config(*failure.entry)):
-            wanted.add(failure.entry)
-    if len(wanted) < 2:
-        return []
-    free = {f.entry for f in failures if f.check in CALLS_FOR_REMOVAL} - {f.entry for f in drops}
-    db.say("looking for the rule")
-    entries = FindEntries(db)
-    failing: list[Facts] = []
-    passing: list[Facts] = []
-    for held in entries.of({solver for _, solver in wanted}):
-        entry = held.key, held.entry.solver
-        if held.file != db.name.hip_find_file or entry in free:
-            continue
-        (failing if entry in wanted else passing).append(entries.facts(held))
-    return find_rules(failing, passing)
 
 
 def _can_be_mended(failure: Failure) -> bool:
@@ -229,7 +233,7 @@ def _removing_all_of(db: DbContext, solver: str) -> list[str]:
         removed = {
             c.solver for changes in records for c in changes.entries if c.action == "removed"
         }
-        gates = [op for op in migration.operations if "removed" in op.actions]
-        if solver in removed or any(op.selector.takes_all_of(solver) for op in gates):
+        drops = [op for op in migration.operations if "removed" in op.actions]
+        if solver in removed or any(op.selector.takes_all_of(solver) for op in drops):
             ids.append(migration.id)
     return ids

@@ -3,11 +3,13 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import tomli_w
 
 from migrator.dbfiles.names import DbName
+from migrator.drafting.scope import DraftedRule
 from migrator.drafting.unexplained import SortedFailures
 from migrator.errors import InputError
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
@@ -30,6 +32,16 @@ when = "max_elements > INT_MAX"
 _LONGEST_SLUG = 48
 
 
+class _Operation(NamedTuple):
+    """One `[[op]]` to write. It is for every DB, unless it has a `db`."""
+
+    kind: str
+    selector: str
+    db: DbName | None
+    when: str = ""
+    notes: tuple[str, ...] = ()
+
+
 def write_migration(workspace: Workspace, title: str, body: str) -> str:
     """Under the next free number. Returns its path."""
     path = workspace.migrations / f"{next_id(workspace, title)}.toml"
@@ -50,22 +62,31 @@ def scaffold(archs: list[str]) -> str:
     return _SCAFFOLD.format(archs=scope)
 
 
-def draft_text(found: SortedFailures) -> str:
-    """The body of a migration that mends the unexplained failures."""
-    dbs = list(found.unexplained)
-    rows = [
-        f'reason = "Drafted from a failing DBSync log. {PLACEHOLDER} these entries fail."',
-        f"archs = {quoted_list(db.base for db in dbs)}",
-    ]
+def draft_text(found: SortedFailures, rules: Sequence[DraftedRule]) -> str:
+    """The body of a migration that mends the unexplained failures.
+
+    What is about one DB's data is tied to that DB: by `archs` if the whole migration is.
+    """
+    operations = []
+    for db in found.unexplained:
+        for rule in (rule for rule in rules if rule.db == db.base):
+            selector = f"solvers = {quoted_list(rule.solvers)}"
+            only = db if rule.is_local else None
+            operations.append(_Operation("drop", selector, only, rule.when, rule.notes))
+        operations += _operations(db, found.without_a_rule(db))
+    is_local = all(op.db for op in operations)
+    rows = [f'reason = "Drafted from a failing DBSync log. {PLACEHOLDER} these entries fail."']
+    if is_local:
+        rows.append(f"archs = {quoted_list(db.base for db in found.unexplained)}")
     if found.is_sweeping:
         rows.append("sweeping = true")
-    for db in dbs:
-        scope = _only_on(db) if len(dbs) > 1 else ""
-        for rule in found.rules[db]:
-            rows += ["", *(f"# {note}" for note in rule.notes)]
-            rows += _table("drop", f"solvers = {quoted_list(rule.solvers)}", scope, rule.when)
-        for kind, selector in _operations(found.without_a_rule(db)):
-            rows += ["", *_table(kind, selector, scope)]
+    needs_no_scope = is_local and len(found.unexplained) == 1
+    tables: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for op in operations:
+        scope = _only_on(op.db) if op.db and not needs_no_scope else ""
+        tables.setdefault(tuple(_table(op.kind, op.selector, scope, op.when)), op.notes)
+    for table, notes in tables.items():
+        rows += ["", *(f"# {note}" for note in notes), *table]
     return "\n".join(rows) + "\n"
 
 
@@ -87,8 +108,8 @@ def quoted_list(texts: Iterable[str]) -> str:
     return f"[{', '.join(map(quoted, texts))}]"
 
 
-def _operations(failures: list[Failure]) -> Iterator[tuple[str, str]]:
-    """Each one's kind and selector. A failure that names no key is about a whole solver."""
+def _operations(db: DbName, failures: list[Failure]) -> Iterator[_Operation]:
+    """For the failures that no rule takes. A failure that names no key is about a whole solver."""
     solvers = defaultdict(list)
     to_drop = []
     to_set = []
@@ -99,16 +120,15 @@ def _operations(failures: list[Failure]) -> Iterator[tuple[str, str]]:
             to_drop.append(failure)
         else:
             to_set.append(failure)
-    if Check.UNKNOWN_SOLVER in solvers:
-        yield "drop", f"solvers = {quoted_list(solvers[Check.UNKNOWN_SOLVER])}"
     if to_drop:
-        yield "drop", _entry_list(to_drop)
+        yield _Operation("drop", _entry_list(to_drop), db)
     if to_set:
-        yield "set", _entry_list(to_set)
+        yield _Operation("set", _entry_list(to_set), db)
     if Check.NOT_TUNABLE in solvers:
-        yield "drop-config", f"solvers = {quoted_list(solvers[Check.NOT_TUNABLE])}"
+        selector = f"solvers = {quoted_list(solvers[Check.NOT_TUNABLE])}"
+        yield _Operation("drop-config", selector, None)
     if Check.REPEATED_SOLVER in solvers:
-        yield "dedupe", ""
+        yield _Operation("dedupe", "", db)
 
 
 def _entry_list(failures: list[Failure]) -> str:

@@ -7,12 +7,11 @@ from attrs import evolve
 
 from migrator.changes.changeset import EntryChange
 from migrator.changes.edits import held_entries
-from migrator.changes.slowdowns import too_slow
 from migrator.changes.undo import touched_entries
 from migrator.dbfiles.records import Entry, entries_of
 from migrator.engine.context import DbContext
 from migrator.evidence.checked_receipt import CheckedReceipt, Subject, Terms
-from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.methods.registry import METHODS, why_not_allowed
 from migrator.evidence.store import Request, Support
 from migrator.state.events import Event, evidence_class
 from migrator.state.upgrade import Rule, predated_by
@@ -62,9 +61,9 @@ def _judged(db: DbContext, event: Event) -> Support:
 def _why_not_allowed(db: DbContext, event: Event) -> Refusal | None:
     """What `apply` refuses whatever the receipts confirm."""
     migration = db.graph.get(event.migration or "")
-    limit = migration.max_slowdown if migration else None
-    conflict = db.receipts.conflict(_subject_of(event), db.terms)
-    return conflict or too_slow(db.ledger.changes_of(event), limit)
+    if conflict := db.receipts.conflict(_subject_of(db, event), db.terms):
+        return conflict
+    return why_not_allowed(migration, db.ledger.changes_of(event)) if migration else None
 
 
 def lasting_changes(db: DbContext, event: Event) -> Iterator[LastingChange]:
@@ -83,7 +82,11 @@ def lasting_changes(db: DbContext, event: Event) -> Iterator[LastingChange]:
             yield LastingChange(change, entries_of([change.solver], line.before), new)
 
 
-def _subject_of(event: Event) -> Subject:
+def _subject_of(db: DbContext, event: Event) -> Subject:
+    """What a PR adds needs the evidence that its migration asks for, whatever the event says."""
+    migration = db.graph.get(event.migration or "")
+    if event.id in db.ledger.proposed and migration and migration.checksum == event.checksum:
+        return Subject.of(migration)
     return Subject(event.migration or "", event.checksum or "", event.method or "")
 
 
@@ -99,7 +102,7 @@ def _why_unsupported(db: DbContext, event: Event, terms: Terms) -> Refusal | Non
     if not cited:
         return _NO_RECEIPT
     entries = _made_by(db, event)
-    request = Request(subject=_subject_of(event), entries=entries, terms=terms)
+    request = Request(subject=_subject_of(db, event), entries=entries, terms=terms)
     support = db.receipts.support_from(cited, request)
     predates_rule = terms.as_of and Rule.MADE_TOGETHER in predated_by(event.format)
     if support.partners and not predates_rule:
@@ -126,7 +129,7 @@ def _renewal(db: DbContext, event: Event, terms: Terms) -> Support:
     later = db.receipts.accepted(terms, db.receipts.made_since(event.time))
     entries += _let_in(db, event, later)
     migration = db.graph.get(event.migration or "")
-    subject = _subject_of(event)
+    subject = _subject_of(db, event)
     if migration:
         subject = subject._replace(method=migration.evidence)
     request = Request(subject=subject, entries=entries, terms=terms)

@@ -15,10 +15,10 @@ from migrator.engine.context import DbContext
 from migrator.engine.next_step import Step
 from migrator.engine.status import MigrationStatus, State
 from migrator.evidence.checked_receipt import Subject
-from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.methods.registry import METHODS, why_not_allowed
 from migrator.evidence.store import Request, Support
 from migrator.planning.plan import MigrationPlan
-from migrator.rules.migration import Migration
+from migrator.rules.migration import Deferral, Migration
 from migrator.state.events import Citation, Event, evidence_class, is_carried
 from migrator.support.refusal import Refusal, RefusalKind
 
@@ -95,6 +95,16 @@ class Assessment:
         return "pending" if refusal else "verified"
 
     @property
+    def deferral(self) -> Deferral | None:
+        """The one that covers its waiting work, expired or not."""
+        is_due = self.is_waiting and self.state != "unverifiable"
+        return self.migration.deferral(self.db.name) if is_due else None
+
+    @property
+    def is_deferred(self) -> bool:
+        return self.deferral is not None and not self.deferral.has_expired
+
+    @property
     def fails_check(self) -> bool:
         """Whether plain `check` fails for it."""
         lapse = self.lapse
@@ -110,6 +120,8 @@ class Assessment:
         if refusal and self._has_failing_additions(refusal):
             receipt = self.db.receipt_path(refusal.receipt or "")
             return next_step.leave_out(name, receipt, self._verify_command)
+        if refusal and refusal.kind is RefusalKind.NOT_NEEDED:
+            return next_step.narrow(name, migration.id, self._verify_command, bool(self.applied))
         if refusal:
             return next_step.lift(refusal, name, migration.id, self._verify_command)
         if self.is_waiting or not (self.refusal or self.db.ledger.has_had(migration)):
@@ -146,6 +158,8 @@ class Assessment:
             lapsed=str(lapse.refusal) if lapse else None,
             needs=step.need if step else None,
             command=step.command if step else None,
+            advice=step.text if step and step.is_news else None,
+            deferred_until=str(self.deferral.until) if self.deferral else None,
             undecided=0 if alone.lacks_a_fact else len(alone.undecided),
             unverifiable=len(alone.unverifiable),
             removed_outside=self.removed_outside,
@@ -250,7 +264,7 @@ def _refusal_before_evidence(
     for id in plan.waits_for:
         if id in refused:
             return Refusal(RefusalKind.PREREQUISITE, f"it depends on {id}, which has to land first")
-    if refusal := plan.refusal or plan.too_slow:
+    if refusal := plan.refusal or why_not_allowed(plan.migration, plan.changes):
         return refusal
     return None if db.ledger.has_had(plan.migration) else plan.nothing_to_test
 

@@ -54,7 +54,8 @@ class DbContext:
         self.evidence: dict[str, Support] = {}
         self._reuse_blocks_from = reuse_blocks_from
         # Not `cached_property`: before Python 3.12, that lets only one thread in at a time.
-        self._unpacking: Unpacking | None = None
+        # In a list, so that the copies which `with_rules` makes share it.
+        self._unpacking: list[Unpacking] = []
         self._receipts: ReceiptStore | None = None
         self._planner: Planner | None = None
         self._search: Planner | None = None
@@ -114,7 +115,6 @@ class DbContext:
         terms: Terms | None = None,
     ) -> "DbContext":
         """The same files, unpacked once, judged afresh and under other rules."""
-        self._unpack()
         other = copy(self)
         other.graph = graph or self.graph
         other.settings = settings or self.settings
@@ -144,7 +144,11 @@ class DbContext:
                 next_step = "Restore it from git."
             elif migration.checksum != checksum:
                 problem = f"the operations of {id} were edited after it was applied to {base}"
-                next_step = "Restore them from git, and put the change in a new migration."
+                next_step = (
+                    "If that is not merged yet, take it back with "
+                    f"`migrate revert {id} --all --erase-since BASE`, then verify and apply again. "
+                    "If it is, restore them from git, and put the change in a new migration."
+                )
             elif not migration.covers(self.name):
                 problem = f"the scope of {id} now leaves out {base}, which has had it"
                 next_step = f"Put it back, or first run `migrate revert {id} --db {base}`."
@@ -157,12 +161,12 @@ class DbContext:
             raise error
 
     def _unpack(self) -> Unpacking:
-        if self._unpacking is None:
+        if not self._unpacking:
             self.say("reading")
             other = self._reuse_blocks_from._unpack() if self._reuse_blocks_from else None
             limit = self.workspace.max_unpacked_bytes
-            self._unpacking = Unpacking(self.files, self.raw, limit, other)
-        return self._unpacking
+            self._unpacking.append(Unpacking(self.files, self.raw, limit, other))
+        return self._unpacking[0]
 
     def _plan_options(self) -> PlanOptions:
         return PlanOptions(

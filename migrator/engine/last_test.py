@@ -35,7 +35,8 @@ def still_failing(db: DbContext) -> StillFailing | None:
     run = _run_on(db.database, verdict)
     failures = _by_entry(db.database, run.failures) if run else _still_there(db.database, verdict)
     summary = LastTest(len(failures), run is not None, checked.id)
-    step = mend_failures(db.name, summary, db.receipt_path(checked.id))
+    broken = verdict.broken_parts if all(map(verdict.blames_the_build, failures)) else ()
+    step = mend_failures(db.name, summary, db.receipt_path(checked.id), list(broken))
     return StillFailing(failures, summary, step)
 
 

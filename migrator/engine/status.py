@@ -25,7 +25,7 @@ class MigrationStatus:
     `reason` says why work is waiting, and `refusal` is its kind. `needs` is what has to happen
     next: apply, verify, retract, edit, prerequisite or other-test, and `command` starts that.
     `lapsed` is why the evidence of what was applied does not count today. `adds` is true if its
-    `entries` are all additions.
+    `entries` are all additions. It has `advice` where another run of the same test would not help.
     """
 
     id: str
@@ -45,6 +45,19 @@ class MigrationStatus:
     perf_entries: int = 0
     adds: bool = False
     command: str | None = None
+    advice: str | None = None
+    deferred_until: str | None = None
+
+    def describe(self) -> str:
+        """For work that is unfinished."""
+        text = f"{self.id} is {self.state}"
+        if self.entries:
+            text += f", {counted(self.entries, 'entry')}"
+        elif self.perf_entries:
+            text += f", {counted(self.perf_entries, 'perf entry')}"
+        if self.spared:
+            text += f", sparing {counted(self.spared, 'entry')}"
+        return f"{text}: {self.reason or 'not applied yet'}"
 
     @property
     def is_waiting(self) -> bool:

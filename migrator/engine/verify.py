@@ -14,7 +14,7 @@ from migrator.evidence.checked_receipt import CheckedReceipt, Subject
 from migrator.evidence.failures import Failure, one_for_each_entry
 from migrator.evidence.host.device import Device
 from migrator.evidence.methods.base import EvidenceMethod
-from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.methods.registry import METHODS, why_not_allowed
 from migrator.evidence.pending import PendingWork, Work
 from migrator.evidence.receipt_files import receipt_writes, receipts_folder
 from migrator.evidence.runner import Runner
@@ -59,13 +59,15 @@ class IssuedReceipt(ReceiptSummary):
 
     `policy_fault` is why `apply` will not accept it. `leftovers` are the failures that remain, and
     `draft_command` drafts a migration for them. `failing_additions` are the failures of entries
-    that were to be added. `kernel_db` is None for an empty one.
+    that were to be added. The build fails nearly every entry of its `broken_parts`. `kernel_db` is
+    None for an empty one.
     """
 
     path: str
     policy_fault: str | None
     leftovers: tuple[str, ...]
     failing_additions: tuple[str, ...]
+    broken_parts: tuple[str, ...]
     kernel_db: str | None
     draft_command: str | None
 
@@ -75,6 +77,7 @@ class VerifiedDb:
     """The result of `verify` for one DB. `disagreements` are with earlier runs on its files.
 
     `drafted` is the path of the migration that it wrote, and `not_drafted` why it wrote none.
+    `drafted_matches` counts what that migration's rules match in each other DB.
     """
 
     db: str
@@ -83,6 +86,7 @@ class VerifiedDb:
     receipts: tuple[IssuedReceipt, ...]
     disagreements: tuple[str, ...] = ()
     drafted: str | None = None
+    drafted_matches: dict[str, int] = Factory(dict)
     not_drafted: str | None = None
 
     @property
@@ -166,14 +170,16 @@ class _Runs:
         not_counted = db.receipts.why_not_counted(checked, db.terms)
         path = db.receipt_path(checked.id)
         leftovers = self._leftovers(checked)
+        can_draft = any(not verdict.blames_the_build(failure) for failure in leftovers)
         return IssuedReceipt(
             **asdict(summary_of(checked, db.terms), recurse=False),
             path=path,
             policy_fault=not_counted.text if not_counted else None,
-            leftovers=leftovers,
+            leftovers=tuple(map(str, leftovers)),
+            broken_parts=tuple(verdict.broken_parts),
             failing_additions=tuple(map(str, one_for_each_entry(verdict.failing_additions))),
             kernel_db=self.kernel_dbs[checked] if verdict.runs else None,
-            draft_command=next_step.draft(path) if leftovers else None,
+            draft_command=next_step.draft(path) if can_draft else None,
         )
 
     def _collect(self, method: EvidenceMethod, work: Work) -> CheckedReceipt:
@@ -186,17 +192,17 @@ class _Runs:
         self.kernel_dbs[checked] = kernel_db
         return checked
 
-    def _leftovers(self, checked: CheckedReceipt) -> tuple[str, ...]:
+    def _leftovers(self, checked: CheckedReceipt) -> list[Failure]:
         """An entry whose removal another method has just confirmed will not be left."""
         verdict = checked.verdict(self.db.terms)
         if not verdict.runs:
-            return ()
+            return []
         going: set[tuple[str, str]] = set()
         for other in self.kernel_dbs.keys() - {checked}:
             for claim in other.verdict(self.db.terms).confirmed:
                 going.update(c.entry for c in claim.entries if c.action in ("removed", "changed"))
         last = verdict.result or verdict.runs[0]
-        return tuple(str(failure) for failure in last.failures if failure.entry not in going)
+        return [failure for failure in last.failures if failure.entry not in going]
 
 
 def _to_test(db: DbContext) -> Planner:
@@ -212,8 +218,10 @@ def _testable(method: EvidenceMethod, planner: Planner) -> list[Migration]:
 
 
 def _why_untestable(planner: Planner, plan: MigrationPlan) -> Refusal | None:
-    if refusal := plan.refusal or plan.too_slow or plan.nothing_to_test:
+    if refusal := plan.refusal or why_not_allowed(plan.migration, plan.changes):
         return refusal
+    if plan.nothing_to_test:
+        return plan.nothing_to_test
     if METHODS[plan.migration.evidence].tests_planned_entries or not plan.changes:
         return None
     if planner.plan(plan.migration).changes:
@@ -249,8 +257,7 @@ def _confirmation(
     if refusal := _own_refusal(assessment, [checked]) or assessment.refusal:
         reason = "; ".join(filter(None, (refusal.text, method.why_no_test(assessment.db.name))))
         step = assessment.next_step
-        is_news = step and step.command and not step.command.startswith(method.command)
-        return evolve(result, reason=reason, next_step=step.text if step and is_news else None)
+        return evolve(result, reason=reason, next_step=step.text if step and step.is_news else None)
     return _confirmed(assessment.plan)
 
 

@@ -48,7 +48,7 @@ def writes_to_apply(db: DbContext, assessments: Sequence[Assessment]) -> list[Wr
     if not assessments:
         return []
     result = assessments[-1].plan.after
-    writes = _file_writes(db, result)
+    writes = file_writes(db, result)
     waiting = waiting_counts(db, result)
     for assessment in assessments:
         assert not assessment.refusal
@@ -74,16 +74,17 @@ def writes_to_revert(
         undoes=tuple(undone.id for undone in events),
         waiting=waiting_counts(db, result),
     )
-    return [*_file_writes(db, result), *db.ledger.append(event, changes)]
+    return [*file_writes(db, result), *db.ledger.append(event, changes)]
 
 
-def writes_to_adopt(db: DbContext) -> list[Write]:
+def writes_to_adopt(db: DbContext, reason: str | None) -> list[Write]:
     heads = db.ledger.heads
     event = evolve(
         new_event(db.name.base, "adopt"),
         before=heads[-1].after if heads else {},
         after=db.database.digests(),
         waiting=waiting_counts(db, db.database),
+        reason=reason,
     )
     return db.ledger.append(event)
 
@@ -110,7 +111,7 @@ def _apply_event(db: DbContext, assessment: Assessment) -> Event:
     )
 
 
-def _file_writes(db: DbContext, result: Database) -> list[Write]:
+def file_writes(db: DbContext, result: Database) -> list[Write]:
     """Only for the files that differ."""
     stored = db.stored_files
     changed = [name for name in stored if result.files[name].splices()]

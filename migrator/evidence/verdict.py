@@ -93,7 +93,8 @@ class Verdict:
     `refusals` goes by checksum. A refusal of the `whole` receipt means that nothing is confirmed.
     A method that tests the whole DB gives its `runs`: the input first, then each trial's result.
     `result` is the one among them that shows the confirmed migrations. `findings` go by checksum
-    too. `failing_additions` are entries that a migration was only to add.
+    too. `failing_additions` are entries that a migration was only to add. `broken_parts` has the
+    solvers of each part that the build seems to lack.
     """
 
     whole: Refusal | None = None
@@ -105,12 +106,16 @@ class Verdict:
     result: FailingRun | None = None
     findings: dict[str, Findings] = Factory(dict)
     failing_additions: list[Failure] = Factory(list)
+    broken_parts: dict[str, list[str]] = Factory(dict)
 
     @property
     def failing(self) -> tuple[int, ...]:
         """How many entries failed before and, if anything was confirmed, after."""
         runs = [*self.runs[:1], self.result]
         return tuple(run.entries for run in runs if run)
+
+    def blames_the_build(self, failure: Failure) -> bool:
+        return any(failure.solver in solvers for solvers in self.broken_parts.values())
 
     def add_findings(self, checksum: str, found: Findings) -> None:
         self.findings[checksum] = self.findings.get(checksum, Findings()).followed_by(found)

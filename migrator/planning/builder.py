@@ -89,6 +89,9 @@ class PlanBuilder:
     ) -> Sequence[ChangeSet]:
         return self._options.history.changes(migration_id, with_undone)
 
+    def has_declared_loss(self) -> bool:
+        return self._options.history.has_declared_loss(self._migration)
+
     def keep_line(self, file: str, key: str, line: str) -> None:
         self._plan.seen[file, key] = line
 

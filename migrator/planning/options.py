@@ -23,6 +23,9 @@ class AppliedHistory(Protocol):
     def is_relaxed(self, migration: Migration, gate: str) -> bool:
         """Whether the migration's relaxation of that gate is in force."""
 
+    def has_declared_loss(self, migration: Migration) -> bool:
+        """Whether lines were given up, for a stated reason, after the migration was applied."""
+
     def changes(
         self, migration_id: str | None = None, with_undone: bool = False
     ) -> Sequence[ChangeSet]:

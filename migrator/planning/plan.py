@@ -5,7 +5,6 @@ from collections import Counter
 from attrs import Factory, define, frozen
 
 from migrator.changes.changeset import ChangeSet, EntryChange
-from migrator.changes.slowdowns import too_slow
 from migrator.dbfiles.database import Database
 from migrator.rules.migration import Migration
 from migrator.support.refusal import Refusal, RefusalKind
@@ -69,10 +68,6 @@ class MigrationPlan:
     @property
     def lacks_a_fact(self) -> bool:
         return self.is_refused_for(RefusalKind.MISSING_FACT)
-
-    @property
-    def too_slow(self) -> Refusal | None:
-        return too_slow(self.changes, self.migration.max_slowdown)
 
     @property
     def nothing_to_test(self) -> Refusal | None:

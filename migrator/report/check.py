@@ -18,6 +18,9 @@ _ENTRIES_LISTED = {
     "new-file": 300,
     "gated": 300,
     "failing": 5,
+    "more-entries": 5,
+    "clean-up": 5,
+    "lost": 5,
     "hand-edit": 5,
     "unmeasured": 5,
     "no-config": 5,
@@ -25,12 +28,25 @@ _ENTRIES_LISTED = {
     "repeated": 5,
 }
 # With these, the message says all that a warning has to.
-_BRIEF_WARNINGS = ("pending", "failing", "unverifiable", "undecided", "outside", "duplicate-keys")
+_BRIEF_WARNINGS = (
+    "pending",
+    "deferred",
+    "left-behind",
+    "failing",
+    "unverifiable",
+    "undecided",
+    "outside",
+    "duplicate-keys",
+)
+_CHOICES = ("declared-loss", "retirement", "deferral", "scope")
 
 
 def check_lines(check: Check) -> Iterator[Line]:
     for finding in check.findings:
         yield from _finding(finding)
+    blocks = {finding.migration: finding.paste for finding in check.findings if finding.paste}
+    for id, block in blocks.items():
+        yield from ("", f"# To put off what is left of {id}:", *block.splitlines(), "")
     totals = [f"{counted(check.checked, 'DB')} checked"]
     counts = Counter[str](finding.severity for finding in check.findings)
     for severity, noun in _NOUNS.items():
@@ -57,6 +73,9 @@ def annotations(check: Check, root: Path, checkout: Path) -> Iterator[str]:
 
 
 def _finding(finding: Finding) -> Iterator[Line]:
+    if finding.kind in _CHOICES:
+        yield [Painted("for review", "cyan"), f": {finding.message}"]
+        return
     place = finding.db or finding.file
     if finding.kind in ("gated", "ill-formed"):
         place = f"{finding.file}:{finding.line}"

@@ -66,6 +66,10 @@ def alarms(delta: DbDelta) -> Iterator[str]:
             yield f"the evidence of {cause.migration} does not count today"
     if delta.changed_by_hand:
         yield f"{counted(delta.changed_by_hand, 'entry')} removed or edited outside the tool"
+    if delta.lost_lines and not delta.loss_reason:
+        yield f"{counted(delta.lost_lines, 'line')} lost with no migration and no reason"
+    if delta.lost_files and not delta.loss_reason:
+        yield f"{', '.join(delta.lost_files)} deleted with no reason"
     if delta.unmeasured_winners:
         yield f"{counted(len(delta.unmeasured_winners), 'line')} now won by a time of zero or less"
     if delta.lacks_perf_db:

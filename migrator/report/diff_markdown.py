@@ -41,6 +41,7 @@ def diff_markdown(diff: Diff, all_entries: bool = False) -> str:
     changed = f"{counted(len(diff.dbs), 'DB')} changed since {code(diff.base)}."
     waiting_headings = ("DB", "Needs", "Entries", "Migrations")
     sections = [
+        bullets("### Choices to review", list(map(prose, diff.notices))),
         table("", _SUMMARY_HEADINGS, diff.dbs, _summary_row),
         bullets("### Rules that this change weakens", list(map(code, diff.weakenings))),
         bullets("### Needs attention", [*_alarms(diff.dbs), *_troubles(diff)]),

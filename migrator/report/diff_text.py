@@ -39,6 +39,8 @@ _EXAMPLES = 5
 
 
 def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
+    for notice in diff.notices:
+        yield from wrapped(f"For review: {notice}")
     if not diff.dbs:
         yield f"No DB has changed since {diff.base}."
     for delta in diff.dbs:

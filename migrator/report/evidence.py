@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from migrator.commands.history import DbHistory, History
 from migrator.commands.verify import Verification
-from migrator.engine.next_step import PIN_OR_RETRACT
+from migrator.engine.next_step import PIN_OR_RETRACT, looks_broken
 from migrator.engine.verify import Confirmation, IssuedReceipt, VerifiedDb
 from migrator.evidence.summary import ReceiptSummary
 from migrator.report.terminal import (
@@ -13,6 +13,7 @@ from migrator.report.terminal import (
     entry_counts,
     evidence_label,
     failure_counts,
+    matches_elsewhere,
     short,
     table,
     wrapped,
@@ -45,6 +46,8 @@ def _verified_db(db: VerifiedDb) -> Iterator[Line]:
     yield f"{db.db}, on {db.device}" + (f" ({classes}):" if classes else ":")
     if db.drafted:
         yield f"  Drafted {db.drafted}. Give it a reason before you commit it."
+    if db.drafted_matches:
+        yield from wrapped(matches_elsewhere(db.drafted_matches), "  ")
     if db.not_drafted:
         yield [Painted("  not drafted", "red"), f": {db.not_drafted}"]
     for migration in db.migrations:
@@ -102,7 +105,11 @@ def _test(receipt: IssuedReceipt) -> Iterator[Line]:
     if (more := len(receipt.leftovers) - _LEFTOVERS_SHOWN) > 0:
         yield f"    and {more:,} more"
     yield "    These do not block `apply`, but `check --strict` fails while they are in the DB."
-    yield f"    To draft for them: {receipt.draft_command}"
+    if receipt.broken_parts:
+        yield from wrapped(looks_broken(receipt.broken_parts), "    ")
+    if receipt.draft_command:
+        which = "the others" if receipt.broken_parts else "them"
+        yield f"    To draft for {which}: {receipt.draft_command}"
 
 
 def _receipt(receipt: IssuedReceipt) -> Iterator[Line]:
@@ -140,6 +147,8 @@ def _event(event: Event) -> Iterator[Line]:
     detail = event.migration or ""
     if event.kind == "retract":
         detail = f"{event.receipt}: {event.reason}"
+    elif event.reason:
+        detail = event.reason
     elif event.changes:
         detail += f": {entry_counts(event.entries, event.perf_entries)}"
     yield f"  {_time(event.time)}  {event.kind:<7} {detail}".rstrip()

@@ -43,11 +43,13 @@ def fleet_lines(fleet: Fleet) -> Iterator[Line]:
     if not fleet.jobs:
         yield "No DB is waiting for a machine."
         return
-    rows = [("DB", "arch", "CUs", "migrations", "entries", "product")]
+    rows = [("DB", "arch", "CUs", "migrations", "entries", "product", "deferred until")]
     for job in fleet.jobs:
         work = str(len(job.migrations)), f"{job.entries:,}"
-        rows.append((job.db, job.arch, str(job.cu or "any"), *work, job.product))
-    yield from table(rows, "<<>>><")
+        machine = job.db, job.arch, str(job.cu or "any")
+        rows.append((*machine, *work, job.product, job.deferred_until or ""))
+    columns = 7 if any(job.deferred_until for job in fleet.jobs) else 6
+    yield from table((row[:columns] for row in rows), "<<>>><<"[:columns])
 
 
 def _story(story: KeyHistory, show_keys: bool) -> Iterator[Line]:

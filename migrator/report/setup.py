@@ -7,7 +7,7 @@ from migrator.commands.git_setup import GitSetup
 from migrator.commands.init import Initialised
 from migrator.commands.new import NewMigration
 from migrator.drafting.scope import DraftedRule
-from migrator.report.terminal import Line, Painted, entry_counts, wrapped
+from migrator.report.terminal import Line, Painted, entry_counts, matches_elsewhere, wrapped
 from migrator.support.words import counted, listed
 
 _MOST_ROWS = 20
@@ -39,6 +39,8 @@ def _log_lines(result: NewMigration) -> Iterator[Line]:
         if passing := result.passing.get(id):
             warning = f"  but it also drops {counted(passing, 'entry')} that did not fail"
             yield [Painted(warning, "yellow"), ". If the log is whole, the rule is too wide."]
+    for refusal in result.unsound[:_MOST_ROWS]:
+        yield from wrapped(f"Not drafted: {refusal}")
     if result.not_droppable:
         failures = counted(len(result.not_droppable), "failure")
         yield f"{failures} unexplained, which no migration can be drafted for:"
@@ -67,11 +69,10 @@ def _rule_lines(rule: DraftedRule) -> Iterator[Line]:
         yield [Painted(f"    when {rule.when}", "cyan")]
     for note in rule.notes:
         yield from wrapped(note, "    ")
-    if matching := [f"{count:,} in {db}" for db, count in rule.elsewhere.items() if count]:
-        reach = f"It would also match {', '.join(matching)}. To guard those, widen `archs`."
-        yield from wrapped(reach, "    ")
+    if rule.is_local:
+        yield f"    It is limited to {rule.db}."
     elif rule.elsewhere:
-        yield "    It matches nothing in any other DB."
+        yield from wrapped(matches_elsewhere(rule.elsewhere), "    ")
 
 
 def _import_lines(result: NewMigration) -> Iterator[Line]:

@@ -124,6 +124,10 @@ def _phrase(migration: MigrationStatus) -> str:
 def _notes(migration: MigrationStatus) -> Iterator[str]:
     if migration.reason and migration.refusal != RefusalKind.NO_EVIDENCE.value:
         yield migration.reason
+    if migration.advice:
+        yield migration.advice
+    if migration.deferred_until:
+        yield f"deferred until {migration.deferred_until}"
     if migration.is_waiting and migration.perf_entries and not migration.entries:
         yield f"it changes {counted(migration.perf_entries, 'perf entry')}"
     if migration.lapsed:

@@ -1,7 +1,7 @@
 """Lines for a terminal or a CI log. All output passes through here, so users' text stays text."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import click
@@ -84,3 +84,11 @@ def failure_counts(failing: Sequence[int]) -> str:
     """`259 failures, then 82`."""
     before, *after = failing
     return counted(before, "failure") + "".join(f", then {count:,}" for count in after)
+
+
+def matches_elsewhere(counts: Mapping[str, int]) -> str:
+    """Of a drafted rule, by DB."""
+    matching = [f"{count:,} in {db}" for db, count in counts.items() if count]
+    if not matching:
+        return "It matches nothing in any other DB."
+    return f"It also matches {', '.join(matching)}. Each of those has to be verified or deferred."

@@ -31,6 +31,8 @@ def revert_lines(reversion: Reversion) -> Iterator[Line]:
         yield f"Nothing to do: no selected DB has had {reversion.id}."
     for db in reversion.dbs:
         yield f"{db.db}: reverted {reversion.id}, {entry_counts(db.entries, db.perf_entries)}"
+        if db.erased:
+            yield from wrapped(f"erased from its state: {', '.join(db.erased)}", "  ")
         if db.retuned:
             yield f"  left alone: the lines of {counted(len(db.retuned), 'entry')} re-tuned since"
         if db.pruned:
@@ -41,7 +43,9 @@ def revert_lines(reversion: Reversion) -> Iterator[Line]:
 def adopt_lines(adoption: Adoption) -> Iterator[Line]:
     for db in adoption.dbs:
         if db.adopted:
-            yield f"{db.db}: adopted"
+            yield f"{db.db}: adopted" if db.digests else f"{db.db}: recorded as deleted"
+            if db.reason:
+                yield f"  what it has lost is declared: {db.reason}"
             yield from _digests(db.digests)
         else:
             yield f"{db.db}: nothing to do, its ledger knows these files"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from migrator.changes.changeset import ChangeSet, RecordChange
+from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.dbfiles.records import Entry
 from migrator.planning.plan import MigrationPlan
 
@@ -26,6 +26,10 @@ class Attribution:
         for line in [*changes.find_lines, *changes.perf_lines]:
             for solver in line.changed_solvers():
                 self._results[line.file, line.key, solver] = migration, line.after.get(solver)
+
+    def has_written(self, name: EntryName) -> bool:
+        _, result = self._results.get(name, (None, None))
+        return result is not None
 
     def of(self, line: RecordChange, solver: str) -> str | None:
         """None if no migration explains how the entry ends up on this line."""

@@ -20,9 +20,10 @@ class Base:
     workspace: Workspace
     graph: MigrationGraph
     dbs: list[DbFiles]
+    revision: str
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "Base":
+    def of(cls, workspace: Workspace, revision: str = "HEAD") -> "Base":
         """The change that mends a broken base has to be able to pass."""
         graph = MigrationGraph(())
         dbs = []
@@ -31,7 +32,7 @@ class Base:
             graph = load_migrations(workspace)
         except InputError as error:
             workspace.progress.notice(f"warning: the base cannot be read whole: {error.problem}")
-        return cls(workspace, graph, dbs)
+        return cls(workspace, graph, dbs, revision)
 
     def files_of(self, name: DbName, now: Workspace) -> DbFiles:
         """Under today's names, if the DB has taken another since. With no paths if it is new."""
@@ -58,4 +59,4 @@ class Base:
 @contextmanager
 def open_base(workspace: Workspace, revision: str) -> Iterator[Base]:
     with workspace_at(workspace, merge_base(workspace, revision)) as earlier:
-        yield Base.of(earlier)
+        yield Base.of(earlier, revision)

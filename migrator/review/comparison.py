@@ -1,13 +1,12 @@
 """One DB now and at a base revision. `diff` and `check --base` share it."""
 
-from collections import Counter
 from collections.abc import Iterator
+from copy import copy
 from statistics import median
-from typing import NamedTuple
 
 from attrs import evolve
 
-from migrator.changes.changeset import Action, EntryName, RecordChange
+from migrator.changes.changeset import RecordChange
 from migrator.changes.merge import changed_first_lines
 from migrator.changes.slowdowns import lost_winners, slowdowns, slower_lines
 from migrator.dbfiles.database import Database
@@ -22,22 +21,13 @@ from migrator.planning.planner import Planner
 from migrator.review.attribution import Attribution
 from migrator.review.base import Base
 from migrator.review.delta import Cause, DbDelta, summarise
+from migrator.review.outside import OutsideChanges, OutsideSorter
 from migrator.review.preview import whole_effect_planner
 from migrator.review.thresholds import NearThreshold, near_thresholds
 from migrator.review.winners import doomed_entries
+from migrator.rules.graph import MigrationGraph
 from migrator.state.events import Event, evidence_class, is_carried
-
-
-class OutsideChanges(NamedTuple):
-    """What was done to a DB with no record.
-
-    `gated` counts, by migration, the changes that it would have made, and `others` are the rest. A
-    refresh may lack entries, but a change that brings no new measurement is no refresh.
-    """
-
-    gated: dict[str, int]
-    others: list[EntryName]
-    is_refresh: bool
+from migrator.state.workspace import DbSettings
 
 
 class BaseComparison:
@@ -45,6 +35,7 @@ class BaseComparison:
 
     def __init__(self, now: DbContext, base: Base) -> None:
         self.now = now
+        self.revision = base.revision
         files = base.files_of(now.name, now.workspace)
         self.base = DbContext(base.workspace, files, base.graph, reuse_blocks_from=now)
         # A record that is lost must hide nothing else.
@@ -54,6 +45,28 @@ class BaseComparison:
         now.ledger.proposed = {event.id for event in self.new_events}
         self._lines: list[RecordChange] | None = None
         self._attribution: Attribution | None = None
+        self._outside: OutsideChanges | None = None
+        self.base_by_todays_rules = self.base.with_rules(now.graph, now.settings)
+
+    def judged_by(self, graph: MigrationGraph, settings: DbSettings) -> "BaseComparison":
+        """The same change, had it left these rules in place."""
+        other = copy(self)
+        other.now = self.now.with_rules(graph, settings)
+        other.base_by_todays_rules = self.base.with_rules(graph, settings)
+        return other
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether nothing has changed that decides what waits for the DB."""
+        if not self.has_same_bytes or self.new_events or self.base.settings != self.now.settings:
+            return False
+        return _rules_of(self.base) == _rules_of(self.now)
+
+    @property
+    def reason(self) -> str | None:
+        """Why lines or files were lost. It is of the files as they were last replaced."""
+        adopted = [event for event in self.new_events if event.kind == "adopt"]
+        return adopted[-1].reason if adopted else None
 
     @property
     def has_same_bytes(self) -> bool:
@@ -92,7 +105,7 @@ class BaseComparison:
         events = [event for event in self.new_events if event.changes or event.relaxed]
         on_base = None
         if watch_thresholds and events:
-            on_base = whole_effect_planner(self.base.with_rules(self.now.graph, self.now.settings))
+            on_base = whole_effect_planner(self.base_by_todays_rules)
         causes = tuple(_cause(self.now, event, on_base) for event in events)
         cited = dict.fromkeys(id for cause in causes for id in cause.receipts)
         found = filter(None, map(self.now.receipts.get, cited))
@@ -103,39 +116,38 @@ class BaseComparison:
             causes=causes,
             receipts=receipts,
             failing={receipt.id: receipt.failing for receipt in receipts if receipt.failing},
-            removed_outside=outside.gated,
-            changed_by_hand=len(outside.others),
+            removed_outside=dict(outside.gated + outside.gated_in_retunes),
+            changed_by_hand=len(outside.clean_up) + len(outside.edits),
+            lost_lines=len(outside.lost_keys),
+            lost_files=tuple(outside.lost_files),
+            loss_reason=outside.reason,
         )
 
     def outside_changes(self) -> OutsideChanges:
-        unexplained = list(self._unexplained())
-        if not unexplained or not self.base.raw:
-            return OutsideChanges({}, [], is_refresh=bool(unexplained))
-        gates = self._pending_in_base()
-        gated: Counter[str] = Counter()
-        others = []
-        is_refresh = False
-        for action, line, solver in unexplained:
-            migration = next(filter(None, (pending.of(line, solver) for pending in gates)), None)
-            if not migration:
-                is_refresh |= is_find_file(line.file) and line.is_new_measurement(solver)
-                others.append((action, line.name(solver)))
-            elif is_find_file(line.file) and action != "added":
-                gated[migration] += 1
-        return OutsideChanges(dict(gated), [] if is_refresh else _hand_edits(others), is_refresh)
+        if self._outside is None:
+            lost_files = sorted(self.base.raw.keys() - self.now.raw.keys())
+            outside = OutsideChanges(lost_files=lost_files, reason=self.reason)
+            if self.base.raw and self._has_unexplained_changes():
+                sorter = OutsideSorter(outside, self.attribution, self._pending_in_base())
+                for line in sorted(self.lines, key=lambda line: not is_find_file(line.file)):
+                    sorter.add(line)
+            self._outside = outside
+        return self._outside
 
     def _pending_in_base(self) -> list[Attribution]:
         """What today's migrations would have done to the base, and what its own would."""
-        contexts = [self.base.with_rules(self.now.graph, self.now.settings), self.base]
+        contexts = [self.base_by_todays_rules, self.base]
         return [Attribution.of_plans(whole_effect_planner(db).sequence()) for db in contexts]
 
-    def _unexplained(self) -> Iterator[tuple[Action, RecordChange, str]]:
+    def _has_unexplained_changes(self) -> bool:
         for line in self.lines:
-            if line.file not in self.now.raw:
-                continue
-            for action, solver in line.differences:
-                if not self.attribution.of(line, solver):
-                    yield action, line, solver
+            if not all(self.attribution.of(line, solver) for _, solver in line.differences):
+                return True
+        return False
+
+
+def _rules_of(db: DbContext) -> list[tuple[str, str, str]]:
+    return [(m.id, m.checksum, m.evidence) for m in db.graph if m.covers(db.name)]
 
 
 def _cause(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
@@ -163,16 +175,6 @@ def _cause(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
         worst_slowdown=max(ratios, default=None),
         near_thresholds=near,
     )
-
-
-def _hand_edits(changes: list[tuple[Action, EntryName]]) -> list[EntryName]:
-    """Of find entries or, with none, of perf entries. A new config counts as a measurement."""
-    losses = [name for action, name in changes if action != "added"]
-    if find_entries := [name for name in losses if is_find_file(name.file)]:
-        return find_entries
-    if all(action == "removed" for action, _ in changes):
-        return losses
-    return []
 
 
 def _differing_lines(

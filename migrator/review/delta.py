@@ -109,7 +109,8 @@ class DbDelta:
 
     `failing` counts, for each receipt behind the `causes`, the entries that failed StaticFDBSync
     before and after. `removed_outside` counts, by migration, its entries that went with no record,
-    and `changed_by_hand` the other such changes, if no new measurement came with them.
+    and `changed_by_hand` the other such changes to lines that were not tuned again. `lost_lines`
+    and `lost_files` went whole, for the `loss_reason` that was declared.
     The slowdowns are those of the `lost_winners` and of the `slower_lines`, which keep theirs.
     `unmeasured_winners`, `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new. A DB
     that `is_new` had no file in the base.
@@ -133,6 +134,9 @@ class DbDelta:
     lines_with_repeats: int = 0
     lacks_perf_db: bool = False
     changed_by_hand: int = 0
+    lost_lines: int = 0
+    lost_files: tuple[str, ...] = ()
+    loss_reason: str | None = None
     renamed: tuple[Renaming, ...] = ()
     won_back: tuple[WonBack, ...] = ()
     receipts: tuple[ReceiptSummary, ...] = ()

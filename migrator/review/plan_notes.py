@@ -6,7 +6,7 @@ from itertools import islice
 
 from migrator.engine.next_step import MEND_CLASH
 from migrator.errors import InputError
-from migrator.evidence.methods.registry import METHODS
+from migrator.evidence.methods.registry import METHODS, why_not_allowed
 from migrator.planning.plan import MigrationPlan
 from migrator.support.refusal import RefusalKind
 from migrator.support.words import counted, listed
@@ -40,7 +40,7 @@ def require_no_clash(plan: MigrationPlan) -> None:
 
 def plan_warnings(plan: MigrationPlan) -> Iterator[str]:
     """What its author should look at twice. Only `plan` works these out."""
-    if refusal := plan.too_slow:
+    if refusal := why_not_allowed(plan.migration, plan.changes):
         yield f"it will be refused: {refusal}"
     yield from _retuned_listed_entries(plan)
     yield from _most_of_a_solver(plan)

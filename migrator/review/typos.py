@@ -51,7 +51,7 @@ def name_usage(db: "DbContext") -> NameUsage:
         solvers=tuple(sorted(solvers)),
         covering=tuple(migration.id for migration in db.graph if migration.covers(db.name)),
         absent={migration.id: _absent(db, migration, new_solvers) for migration in db.graph},
-        patterns={m.id: (*(m.archs or ()), *m.except_archs) for m in db.graph},
+        patterns={m.id: _patterns(m) for m in db.graph},
         file_warnings=tuple(_file_warnings(db)),
     )
 
@@ -67,6 +67,15 @@ def name_warnings(
     warnings += _absent_names(usages, "any selected DB" if selection.is_narrow else "any DB")
     warnings += _idle_patterns(workspace, usages[0])
     return tuple(warnings)
+
+
+def unknown_solvers(usages: Sequence[NameUsage]) -> Iterator[tuple[str, str]]:
+    """Each migration that names solvers which nothing knows, with those names."""
+    solvers = {solver for usage in usages for solver in usage.solvers}
+    for id, names in usages[0].absent.items() if usages else ():
+        everywhere = set(names).intersection(*(usage.absent[id] for usage in usages))
+        if unknown := [name for name in names if name in everywhere and not name.key]:
+            yield id, listed((_describe(name, solvers) for name in unknown), _MOST_NAMES)
 
 
 def _absent_names(usages: Sequence[NameUsage], where: str) -> Iterator[str]:
@@ -105,6 +114,11 @@ def _names_a_gpu(pattern: str, dbs: Sequence[DbName]) -> bool:
 def _with_nearest(name: str, choices: Iterable[str]) -> str:
     match = nearest(name, choices)
     return f"{name} (nearest: {match})" if match else name
+
+
+def _patterns(migration: "Migration") -> tuple[str, ...]:
+    deferred = [arch for deferral in migration.deferrals for arch in deferral.archs]
+    return (*(migration.archs or ()), *migration.except_archs, *deferred)
 
 
 def _absent(db: "DbContext", migration: "Migration", new_solvers: set[str]) -> tuple[Absent, ...]:

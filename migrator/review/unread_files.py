@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from migrator.dbfiles.names import db_names, looks_like_a_db, parse_db_name, system_file
+from migrator.state.events import read_events
 from migrator.state.workspace import CONFIG_NAME, Workspace
 
 
@@ -50,6 +51,13 @@ def _ledgers(workspace: Workspace) -> Iterator[UnreadFile]:
     for db in db_names(workspace.dbs):
         owned.update(workspace.state_folders(db))
     for folder in sorted(workspace.state.glob("gfx*")):
-        if parse_db_name(folder.name) and folder not in owned and any(folder.glob("*/*")):
-            next_step = "Restore the DB from git. If it is gone for good, delete this folder too."
+        name = parse_db_name(folder.name)
+        if not name or folder in owned or not any(folder.glob("*/*")):
+            continue
+        events = [
+            event for path in folder.glob("ledger/*.json") for event in read_events(path, name)
+        ]
+        if not any(event.kind == "adopt" and not event.after for event in events):
+            declare = f'`migrate adopt --db {name.base} --reason "WHY"`'
+            next_step = f"Restore the DB from git. If it is gone for good, run {declare}."
             yield UnreadFile(folder, f"{folder.name} has a ledger, but no files", next_step)

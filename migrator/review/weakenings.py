@@ -1,39 +1,20 @@
 """The ways in which a change leaves the DBs less well guarded than its base did."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
 
-from migrator.dbfiles.names import DbFiles, DbName
-from migrator.review.base import Base
+from migrator.dbfiles.names import DbName
+from migrator.review.comparison import BaseComparison
+from migrator.review.notices import Notice
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import Migration
-from migrator.state.workspace import CONFIG_NAME, Workspace
-from migrator.support.words import listed
+from migrator.state.workspace import CONFIG_NAME
 
 
-class Weakening(NamedTuple):
-    """One such way, the file in which it shows, and the DBs that it affects."""
-
-    text: str
-    file: Path
-    dbs: tuple[str, ...]
-
-    def __str__(self) -> str:
-        return f"{self.text} ({listed(self.dbs)})"
-
-
-def weakenings(
-    base: Base, now: Workspace, graph: MigrationGraph, dbs: Sequence[DbFiles]
-) -> list[Weakening]:
-    """`dbs` may include some that have been deleted."""
-    affected = defaultdict(list)
-    for files in dbs:
-        for found in _for_db(base, now, graph, files):
-            affected[found].append(files.name.base)
-    return [Weakening(text, file, tuple(names)) for (text, file), names in affected.items()]
+def weakenings(comparison: BaseComparison) -> list[Notice]:
+    name = comparison.now.name.base
+    return [Notice("weakened", text, file, (name,)) for text, file in _for_db(comparison)]
 
 
 def how_weakened(earlier: Migration, graph: MigrationGraph, db: DbName) -> Iterator[str]:
@@ -56,18 +37,13 @@ def how_weakened(earlier: Migration, graph: MigrationGraph, db: DbName) -> Itera
         yield f"{id} allows more slowdown than {earlier.max_slowdown:g}x"
 
 
-def _for_db(
-    base: Base, now: Workspace, graph: MigrationGraph, files: DbFiles
-) -> Iterator[tuple[str, Path]]:
-    db = files.name
-    if not files.paths:
-        yield "a DB has been deleted", now.dbs
-        return
-    for name, path in base.files_of(db, now).paths.items():
-        if name not in files.paths:
-            yield f"{path.name} has been deleted", now.dbs / path.name
-    earlier = base.workspace.settings(db)
-    settings = now.settings(db)
+def _for_db(comparison: BaseComparison) -> Iterator[tuple[str, Path]]:
+    db = comparison.now.name
+    now = comparison.now.workspace
+    graph = comparison.now.graph
+    base = comparison.base
+    earlier = base.settings
+    settings = comparison.now.settings
     config = now.root / CONFIG_NAME
     for text in settings.policy.loosenings(earlier.policy):
         yield text, config

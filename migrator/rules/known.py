@@ -14,9 +14,9 @@ def known_relaxations() -> list[Path]:
 
 
 def is_shipped(path: Path) -> bool:
-    """Whether a migration is an unchanged copy of a known gate."""
+    """Whether a migration is an unchanged copy of a known gate, which deferrals may follow."""
     originals = (gate for gate in known_gates() if gate.name == path.name)
-    return any(original.read_bytes() == path.read_bytes() for original in originals)
+    return any(path.read_bytes().startswith(original.read_bytes()) for original in originals)
 
 
 def _shipped(folder: str) -> list[Path]:

@@ -1,11 +1,12 @@
 """Reading one migration file."""
 
 import re
+from datetime import date
 from pathlib import Path
 
 from migrator.dbfiles.names import plain_arch
 from migrator.errors import InputError
-from migrator.rules.migration import DEFAULT_METHOD, Migration
+from migrator.rules.migration import DEFAULT_METHOD, Deferral, Migration
 from migrator.rules.operations.base import Operation
 from migrator.rules.operations.registry import OPERATIONS
 from migrator.rules.operations.table import COMMON_KEYS, OperationTable, filled_strings
@@ -25,6 +26,7 @@ _KEYS = (
     "sweeping",
     "max_slowdown",
     "op",
+    "defer",
 )
 
 
@@ -58,7 +60,25 @@ def load_migration(path: Path) -> Migration:
         evidence=evidence,
         sweeping=table.get("sweeping", bool) or False,
         max_slowdown=_max_slowdown(table),
+        deferrals=tuple(map(_deferral, table.tables("defer"))),
     )
+
+
+def _deferral(table: Table) -> Deferral:
+    table.allow("archs", "until", "reason")
+    archs = filled_strings(table, "archs")
+    if not archs:
+        raise table.error("archs", "archs is missing", "List the archs or DBs that are put off.")
+    try:
+        # A date that was typed in quotes, or with a time, says the same.
+        until = date.fromisoformat(re.split("[T ]", str(table.values.get("until")).strip())[0])
+    except ValueError as error:
+        next_step = "Write the last day as year-month-day: until = 2027-02-01"
+        raise table.error("until", "until must be a date", next_step) from error
+    reason = table.require("reason", str)
+    if not reason.strip():
+        raise table.error("reason", "reason is empty", "Say what the work is waiting for.")
+    return Deferral(tuple(map(plain_arch, archs)), until, reason)
 
 
 def _max_slowdown(table: Table) -> float | None:

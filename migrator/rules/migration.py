@@ -4,6 +4,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable
+from datetime import date, datetime, timezone
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +24,24 @@ PLACEHOLDER = "Say here why"
 _FIRST_OPERATION = re.compile(r"^(?:#.*\n){0,9}[ \t]*(?:\[\[ *op *\]\]|op *=)", re.MULTILINE)
 
 
+def today() -> date:
+    """In UTC, so that a deferral ends at the same moment for everyone."""
+    return datetime.now(timezone.utc).date()
+
+
+@frozen
+class Deferral:
+    """A promise that some DBs will have had a migration by the end of a day. It is no evidence."""
+
+    archs: tuple[str, ...]
+    until: date
+    reason: str
+
+    @property
+    def has_expired(self) -> bool:
+        return today() > self.until
+
+
 @frozen(eq=False, slots=False)
 class Migration:
     """One migration file: its operations, the DBs that it covers, and the evidence it asks for."""
@@ -39,6 +58,7 @@ class Migration:
     evidence: str = DEFAULT_METHOD
     sweeping: bool = False
     max_slowdown: float | None = None
+    deferrals: tuple[Deferral, ...] = ()
 
     @cached_property
     def checksum(self) -> str:
@@ -88,6 +108,11 @@ class Migration:
         if any(map(db.matches, self.except_archs)):
             return False
         return self.archs is None or any(map(db.matches, self.archs))
+
+    def deferral(self, db: DbName) -> Deferral | None:
+        """Of several that cover a DB, the one that lasts longest."""
+        covering = (each for each in self.deferrals if any(map(db.matches, each.archs)))
+        return max(covering, key=lambda each: each.until, default=None)
 
     def error(self, key: str, problem: str, next_step: str) -> InputError:
         """An error that points at a key in its file."""

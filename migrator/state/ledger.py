@@ -123,6 +123,18 @@ class Ledger:
                 return True
         return any(gate in e.relaxed and migration.checksum in e.proves for e in self.standing())
 
+    def from_on(self, first: Sequence[Event]) -> list[Event]:
+        """These events, and all that have followed them."""
+        ids = {event.id for event in first}
+        for event in self.events:
+            if not ids.isdisjoint(event.parents):
+                ids.add(event.id)
+        return [event for event in self.events if event.id in ids]
+
+    def has_declared_loss(self, migration: Migration) -> bool:
+        later = self.from_on(self.applied(migration.id))
+        return any(event.kind == "adopt" and event.reason for event in later)
+
     def vanished(self, checksum: str, has_drifted: bool) -> int:
         """How many matches of a migration were last recorded before the files were replaced."""
         by_id = {event.id: event for event in self.events}

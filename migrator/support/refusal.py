@@ -14,12 +14,14 @@ class RefusalKind(Enum):
     READ_ONLY = "read-only"
     # It costs more than it allows.
     TOO_SLOW = "too-slow"
+    TOO_WIDE = "too-wide"
     # It has to wait.
     PREREQUISITE = "prerequisite"
     UNVERIFIABLE = "unverifiable"
     NO_EVIDENCE = "no-evidence"
     # A receipt does not count.
     BAD_RUN = "bad-run"
+    NO_TEST = "no-test"
     WRONG_DEVICE = "wrong-device"
     NOT_NEEDED = "not-needed"
     FAILS_AFTERWARDS = "fails-afterwards"

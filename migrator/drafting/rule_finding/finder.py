@@ -22,7 +22,7 @@ _RIVALS_SHOWN = 3
 class FoundRule(NamedTuple):
     """A rule, the failing entries that it matches, and what a reviewer should know of it.
 
-    `when` is empty if it takes its solvers whole.
+    `when` is empty if it takes its solvers whole. One that `is_local` holds only for its own DB.
     """
 
     solvers: tuple[str, ...]
@@ -30,6 +30,7 @@ class FoundRule(NamedTuple):
     entries: frozenset[tuple[str, str]]
     notes: tuple[str, ...]
     is_on_the_problem: bool
+    is_local: bool = False
 
 
 def find_rules(failing: Sequence[Facts], passing: Sequence[Facts]) -> list[FoundRule]:

@@ -11,6 +11,7 @@ from migrator.evidence.receipt import Receipt
 from migrator.evidence.verdict import Standard, Verdict
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
+from migrator.support.refusal import Refusal
 
 if TYPE_CHECKING:
     from migrator.evidence.pending import Work
@@ -46,6 +47,10 @@ class EvidenceMethod(ABC):
         for op in migration.operations:
             if problem := self.why_not_for(op):
                 raise migration.error("evidence", problem, "Move the others to another file.")
+
+    def why_not_allowed(self, migration: Migration) -> Refusal | None:
+        """Why it confirms no new change of a migration. What that has applied stays valid."""
+        return None
 
     def promoted(self, changes: ChangeSet) -> list[EntryChange]:
         """The lines' new winners, if they have to pass."""

@@ -11,7 +11,7 @@ from migrator.evidence.receipt import Claim
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
 from migrator.state.policy import RETIREMENT
-from migrator.support.refusal import Refusal
+from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
 
@@ -44,6 +44,12 @@ class Retirement(DbSync):
                 "Set it to the most that a line may slow by, or to inf to allow empty lines."
             )
             raise migration.error("evidence", "a retirement needs max_slowdown", next_step)
+
+    def why_not_allowed(self, migration: Migration) -> Refusal | None:
+        if all(op.selector.solvers or op.selector.entries for op in migration.operations):
+            return None
+        text = "a retirement has to name its solvers; add `solvers` to each operation"
+        return Refusal(RefusalKind.TOO_WIDE, text)
 
     def why_unverifiable(self, file: str, key: str, entry: Entry) -> str | None:
         """What is tested is the line that is left, and not the entry that goes."""

@@ -88,6 +88,9 @@ class Editor(Protocol):
     ) -> Sequence[ChangeSet]:
         """What one migration, or every one, has done to the DB, oldest first."""
 
+    def has_declared_loss(self) -> bool:
+        """Whether lines were given up, for a stated reason, after this migration was applied."""
+
     def keep_line(self, file: str, key: str, line: str) -> None:
         """Have the receipt keep a line, which comes back among the `findings`."""
 

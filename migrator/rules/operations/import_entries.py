@@ -267,7 +267,7 @@ def _first_seen(editor: Editor) -> dict[tuple[str, str], str]:
 
 
 def _still_written(editor: Editor) -> set[EntryName] | None:
-    """What it has written to the DB, less what migrations have removed. None if it is new."""
+    """What it has written to the DB, less what was removed or given up. None if it is new."""
     if not editor.has_run:
         return None
     own = editor.records(editor.id)
@@ -281,7 +281,10 @@ def _still_written(editor: Editor) -> set[EntryName] | None:
                 # On another branch, a gate may have removed an older entry from this place.
                 elif action == "removed" and written.get(name) == _measured(line.before[solver]):
                     del written[name]
-    return set(written)
+    if not written or not editor.has_declared_loss():
+        return set(written)
+    files = editor.original.files
+    return {name for name in written if name.file in files and files[name.file].entries(name.key)}
 
 
 def _measured(entry: Entry) -> str:

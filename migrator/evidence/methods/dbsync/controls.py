@@ -3,7 +3,7 @@
 A solver that loses entries needs a *control*: entries that no pending rule matches, and that pass.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
 import tomli_w
@@ -60,6 +60,21 @@ class Controls:
             if refusal := self._refusal_by_others(solver, part):
                 return refusal
         return None
+
+    def broken_parts(self) -> dict[str, list[str]]:
+        """The parts of which nearly every unmatched entry fails, each with its solvers."""
+        solvers = defaultdict(list)
+        for solver in self.unmatched.keys() - self.unknown_solvers:
+            for part in self.standard.parts_of(solver):
+                solvers[part].append(solver)
+        solvers.pop("none", None)
+        broken = {}
+        for part, own in sorted(solvers.items()):
+            entries = sum(self.unmatched[solver] for solver in own)
+            passing = entries - sum(map(self._failing, own))
+            if passing * 100 < self.standard.policy.max_failing_percent * entries:
+                broken[part] = own
+        return broken
 
     def _refusal_by_others(self, solver: str, part: str) -> Refusal | None:
         others = []

@@ -24,6 +24,7 @@ class RunResult:
     failures: Sequence[Failure] = ()
     error: str | None = None
     stand_ins: frozenset[tuple[str, str]] = frozenset()
+    lacks_test: bool = False
 
     @property
     def real_failures(self) -> Sequence[Failure]:
@@ -54,7 +55,8 @@ def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:
     completed = [case for case in cases if case.completed]
     own = [case for case in completed if case.is_for(db)]
     if len(own) != 1:
-        return RunResult(error=_other_tests(cases, completed, db))
+        lacks_test = bool(cases) and not completed
+        return RunResult(error=_other_tests(cases, completed, db), lacks_test=lacks_test)
     failures = own[0].failures
     if error := _whole_run_failure(failures, console) or _other_subject(run, console, db):
         return RunResult(error=error)
@@ -85,7 +87,8 @@ def _other_tests(cases: list[Case], completed: list[Case], db: DbName) -> str:
     if not cases:
         return "ran no test"
     if not completed:
-        return f"skipped every test, so this build has none for {db.machine}"
+        error = f"skipped every test, so this build has none for {db.machine}"
+        return f"{error}: test/gtest/db_sync.cpp needs the parameter {db.test_parameter}"
     ran = ", ".join(f"({case.arch}, {case.hip_count})" for case in completed)
     error = f"ran the test for {ran}, not just the one for {db.base}"
     messages = [f.text for case in completed for f in case.failures if not f.solver]

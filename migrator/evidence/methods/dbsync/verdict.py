@@ -37,11 +37,13 @@ def judge_dbsync(
             verdict.observations.append(Observation(run.name, run.staged, result.failures))
         return result
 
-    before = Before([observed(run, read_run(run, logs, db)) for run in receipt.before])
+    results = [observed(run, read_run(run, logs, db)) for run in receipt.before]
+    before = Before(results)
     if before.error:
-        text = f"the run before the change {before.error}"
-        return Verdict(whole=Refusal(RefusalKind.BAD_RUN, text))
+        kind = RefusalKind.NO_TEST if results and results[-1].lacks_test else RefusalKind.BAD_RUN
+        return Verdict(whole=Refusal(kind, f"the run before the change {before.error}"))
     controls = _controls(receipt, before, standard)
+    verdict.broken_parts = controls.broken_parts()
     verdict.runs.append(FailingRun(receipt.input, before.real_failures, controls.entries_of))
     for trial in receipt.trials:
         tested, whole = _results_of(trial, before, logs, db)
