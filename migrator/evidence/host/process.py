@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from threading import Event
 from typing import IO, NamedTuple
 
@@ -58,8 +58,13 @@ def run_process(
     output: Output,
     seconds: float,
     environment: Mapping[str, str] | None = None,
+    *,
+    is_brief: bool = False,
 ) -> Ending:
-    """Run a command. However this returns or raises, its process group is gone."""
+    """Run a command. However this returns or raises, its process group is gone.
+
+    A brief one ends by itself, so it needs no watchdog, which costs a fork of this whole process.
+    """
     is_guarded = Event()
 
     def start() -> subprocess.Popen[bytes]:
@@ -74,7 +79,7 @@ def run_process(
             preexec_fn=report_group,
         )
 
-    with _watchdog() as report_group:
+    with nullcontext() if is_brief else _watchdog() as report_group:
         # Signals interrupt only the main thread. One inside `Popen` would orphan the child.
         starting = in_background(start)
         try:
