@@ -1,5 +1,6 @@
 """The settings and fixtures of every test."""
 
+import compileall
 import gc
 import os
 
@@ -33,6 +34,13 @@ REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
 ISOLATED_PREFIXES = ("GIT", "MIOPEN_", "HSA_", "ROC", "HIP_", "CUDA_", "MIGRATOR_")
 
 
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each program that a test starts would compile its source."""
+    if not hasattr(session.config, "workerinput"):
+        for folder in ("migrator", "tests/kit"):
+            compileall.compile_dir(REPOSITORY / folder, quiet=2)
+
+
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the developer's GPU, cache or git settings."""
@@ -48,6 +56,12 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setattr(device, "KFD_NODES", str(tmp_path / "kfd"))
 
 
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    """What a sync is for shows only on the crash tests' disk, which has an `fsync` of its own."""
+    monkeypatch.setattr(os, "fsync", os.fstat)
+
+
 @pytest.fixture
 def project(tmp_path):
     """An empty workspace."""
@@ -56,8 +70,8 @@ def project(tmp_path):
 
 @pytest.fixture
 def gated(project):
-    """The synthetic gfx942130 and the element-count gate, which matches four of its entries."""
-    return project.add_sample("gfx942130").add_shipped(ELEMENTS)
+    """A short gfx942130, and the element-count gate, which matches four of its entries."""
+    return project.add_short_sample().add_shipped(ELEMENTS)
 
 
 @pytest.fixture

@@ -3,12 +3,18 @@
 Its receipts stay in temporary folders.
 """
 
-import json
 import shlex
 import sys
+from ast import literal_eval
 from pathlib import Path
 
-STAND_IN = Path(__file__).with_name("stand_in.py")
+# Imported and not run as a script, so that its bytecode serves.
+STAND_IN = f"""
+import sys
+sys.path.append({str(Path(__file__).parent)!r})
+import stand_in
+sys.exit(stand_in.main())
+"""
 # By DB: the arch, the physical CU count, and the count in StaticFDBSync's parameter.
 DEVICES = {
     "gfx942130": ("gfx942", 304, 304),
@@ -57,7 +63,7 @@ class MockMachine:
     def __init__(self, folder):
         self.folder = folder
         folder.mkdir()
-        stand_in = [sys.executable, "-S", str(STAND_IN), str(folder / "build.json")]
+        stand_in = [sys.executable, "-S", "-c", STAND_IN, str(folder)]
         self.gtest = self.script("miopen_gtest", f'exec {shlex.join(stand_in)} "$@"')
         self.driver = self.script("MIOpenDriver", f'exec {shlex.join(stand_in)} "$@"')
         self.become("gfx942130")
@@ -82,8 +88,9 @@ class MockMachine:
         """By default, a build with the element-count gate."""
         if rules is None:
             rules = {8: ELEMENT_GATE}
+        rules = {int(check): rule for check, rule in rules.items()}
         build = self._identity | {"rules": rules} | settings
-        (self.folder / "build.json").write_text(json.dumps(build))
+        (self.folder / "build.txt").write_text(ascii(build))
         return self
 
     def install_rocm(self, version, compiler):
@@ -95,7 +102,7 @@ class MockMachine:
     @property
     def calls(self):
         """The arguments and environment of each run of the stand-in so far."""
-        log = self.folder / "calls.jsonl"
+        log = self.folder / "calls.txt"
         if not log.exists():
             return []
-        return [json.loads(row) for row in log.read_text().splitlines()]
+        return [literal_eval(row) for row in log.read_text().splitlines()]

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,6 +69,25 @@ def edit_json(path, **fields):
     path.write_text(json.dumps(stored | fields))
 
 
+@cache
+def short_sample():
+    """The packed files of the synthetic gfx942130, less most of the lines far from any gate."""
+    sample = Project(REPOSITORY)
+    find_lines = []
+    perf_keys = set()
+    for number, line in enumerate(sample.read().splitlines(keepends=True)):
+        problem = reference.describe(line.partition("=")[0])
+        if number % 8 == 0 or problem["max_bytes"] > 2**30:
+            find_lines.append(line)
+            perf_keys.add(problem["perf_key"])
+    perf_lines = sample.read("db").splitlines(keepends=True)
+    perf_lines = [line for line in perf_lines if line.partition("=")[0] in perf_keys]
+    return {
+        sample.path().name: bz2.compress("".join(find_lines).encode()),
+        sample.path("db").name: bz2.compress("".join(perf_lines).encode()),
+    }
+
+
 class Result(NamedTuple):
     """A finished command: its exit code, standard output and standard error."""
 
@@ -124,6 +144,11 @@ class Project:
     def add_sample(self, *dbs):
         for db in dbs:
             self.add_files(REPOSITORY / "dbs", f"{db}.*")
+        return self
+
+    def add_short_sample(self):
+        for name, archive in short_sample().items():
+            (self.dbs / name).write_bytes(archive)
         return self
 
     def add_shipped(self, *ids):

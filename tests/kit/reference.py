@@ -1,11 +1,11 @@
 """MIOpen's formats and the operations, done the slow, obvious way.
 
 It shares no code with the package, so it can check it. An operation is a dict, as in a migration's
-TOML, and its expressions are evaluated as Python.
+TOML, and its expressions are evaluated as Python. The stand-in imports this at every start, so it
+uses no module that is slow to load.
 """
 
 from math import prod
-from typing import NamedTuple
 
 INT_MAX = 2**31 - 1
 WIDTHS = {"FP32": 4, "FP16": 2, "BF16": 2, "INT8": 1}
@@ -156,12 +156,13 @@ class ClashError(Exception):
     """A rename would give one line two entries of a solver."""
 
 
-class Removal(NamedTuple):
+class Removal:
     """A find entry that a migration dropped, and the times that its line held until then."""
 
-    migration: str
-    entry: dict
-    times: set[float]
+    def __init__(self, migration, entry, times):
+        self.migration = migration
+        self.entry = entry
+        self.times = times
 
 
 class Migrator:

@@ -1,33 +1,34 @@
-"""A stand-in for miopen_gtest and MIOpenDriver, run as `stand_in.py BUILD.json ARGUMENTS...`.
+"""A stand-in for miopen_gtest and MIOpenDriver, started with `FOLDER ARGUMENTS...`.
 
-`rules` maps a check's number to a Python expression over an entry. The other settings make it
-misbehave.
+The folder holds the build's settings. `rules` maps a check's number to a Python expression over an
+entry, and the others make it misbehave.
+
+The suite starts it a thousand times. It does without `json` and `pathlib`, which take longer to
+load than it takes to run.
 """
 
-import json
 import os
 import sys
 import time
-from pathlib import Path
 
 import reference
 
 MESSAGES = {
-    "0": "Something nobody has seen before about {key}",
-    "6": "[1] Solver is not applicable fdb-key:{key} Solver: {solver}",
-    "7": (
+    0: "Something nobody has seen before about {key}",
+    6: "[1] Solver is not applicable fdb-key:{key} Solver: {solver}",
+    7: (
         "[1] PDB entry does not exist for tunable fdb-key:{key}: solver{solver} pdb-select-query: "
     ),
-    "8": (
+    8: (
         "[2] Invalid perf config found fdb-key:{key}, Solver: {solver}:{config} "
         "pdb-select-query:  Loading {perf_key}"
     ),
-    "10": "[1] Non-Tunable solver found in PDB{solver}",
-    "13": (
+    10: "[1] Non-Tunable solver found in PDB{solver}",
+    13: (
         "[1] KDB entry not found for  fdb-key:{key}, Solver: {solver} perf config:{config} "
         "filename: a.s"
     ),
-    "12": "[1] Wrong workspace fdb-key:{key}, Solver: {solver} perf config:{config}",
+    12: "[1] Wrong workspace fdb-key:{key}, Solver: {solver} perf config:{config}",
 }
 
 
@@ -39,12 +40,35 @@ DIRECTIONS = {
 }
 
 
+ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | {ord('"'): '\\"', ord("\\"): "\\\\"}
+
+
+def as_json(value):
+    if isinstance(value, dict):
+        members = [f"{as_json(name)}: {as_json(item)}" for name, item in value.items()]
+        return f"{{{', '.join(members)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(as_json, value))}]"
+    return f'"{value.translate(ESCAPES)}"'
+
+
+def read(path):
+    with open(path, encoding="utf-8") as file:
+        return file.read().removeprefix("\ufeff")
+
+
+def write(path, text, mode="w"):
+    with open(path, mode, encoding="utf-8") as file:
+        file.write(text)
+
+
 def dbsync(build, folder, report):
     """Play StaticFDBSync on the DB in `folder`, and return its exit code."""
-    find_db = folder / f"{build['db']}.HIP.fdb.txt"
-    perf_db = folder / f"{build['db']}.db.txt"
+    find_db = f"{folder}/{build['db']}.HIP.fdb.txt"
+    perf_db = f"{folder}/{build['db']}.db.txt"
+    stage = os.path.basename(folder)
     mode = build.get("mode")
-    if folder.name.startswith("after"):
+    if stage.startswith("after"):
         mode = build.get("after_mode", mode)
     if mode == "hang":
         time.sleep(60)
@@ -59,12 +83,11 @@ def dbsync(build, folder, report):
     if mode not in ("skip", "empty"):
         case["result"] = "COMPLETED"
         print(build.get("print", ""))
-        quoted_path = json.dumps(build.get("reads", str(find_db)), ensure_ascii=False)
+        quoted_path = as_json(build.get("reads", find_db))
         print(f"FDB: {quoted_path}, PDB: ...")
         rules = {check: compile(rule, "rule", "eval") for check, rule in build["rules"].items()}
-        names = {"INT_MAX": reference.INT_MAX, "stage": folder.name}
-        entries = reference.entries(find_db.read_text("utf-8-sig"), perf_db.read_text("utf-8-sig"))
-        for entry in entries:
+        names = {"INT_MAX": reference.INT_MAX, "stage": stage}
+        for entry in reference.entries(read(find_db), read(perf_db)):
             if entry["solver"] in build.get("unknown", ()):
                 message = UNKNOWN_SOLVER.format(**entry)
                 print(f"{message},0,x")
@@ -75,17 +98,17 @@ def dbsync(build, folder, report):
                 if eval(rule, names, entry):
                     failures.append(message_of(check, entry, build))
         if build.get("repeats"):
-            failures += repeated_solvers(perf_db.read_text("utf-8-sig"))
+            failures += repeated_solvers(read(perf_db))
     print("\n".join(failures))
 
     if mode == "crash":
         return 139
     if mode == "edit":
-        find_db.write_text("")
+        write(find_db, "")
     if failures:
         case["failures"] = [{"failure": f"db_sync.cpp:862\n{text}"} for text in failures]
     suites = [] if mode == "empty" else [{"testsuite": [case]}]
-    report.write_text(json.dumps({"testsuites": suites}))
+    write(report, as_json({"testsuites": suites}))
     if failures and mode != "exit 0":
         return 1
     return 0
@@ -94,7 +117,7 @@ def dbsync(build, folder, report):
 def message_of(check, entry, build):
     """`required` is an expression for the workspace that an entry needs."""
     message = MESSAGES[check].format(**entry)
-    if check != "12" or "required" not in build:
+    if check != 12 or "required" not in build:
         return message
     required = eval(build["required"], {}, entry)
     values = f"  recorded\n    Which is: {entry['workspace']}\n  required\n    Which is: {required}"
@@ -134,20 +157,14 @@ def value_of(flag):
 
 
 def main():
-    build_file = Path(sys.argv[1])
-    build = json.loads(build_file.read_text())
-    log = build_file.with_name("calls.jsonl")
+    build = eval(read(f"{sys.argv[1]}/build.txt"))
+    log = f"{sys.argv[1]}/calls.txt"
     call = {"arguments": sys.argv[2:], "environment": dict(os.environ)}
-    with log.open("a") as stream:
-        print(json.dumps(call), file=stream)
+    write(log, f"{call!a}\n", "a")
 
     for word in sys.argv:
         if word.startswith("--gtest_output="):
-            report = Path(word.partition("json:")[2])
-            return dbsync(build, Path(os.environ["MIOPEN_SYSTEM_DB_PATH"]), report)
-    calls = len(log.read_text().splitlines())
+            report = word.partition("json:")[2]
+            return dbsync(build, os.environ["MIOPEN_SYSTEM_DB_PATH"], report)
+    calls = len(read(log).splitlines())
     return driver(build, calls)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

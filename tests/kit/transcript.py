@@ -18,12 +18,13 @@ import re
 import shlex
 import shutil
 import sys
-import time
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
 
 from kit.project import Project, Result
+from migrator.state import events
 
 # Wherever this is in a log, the receipt is `simulated`.
 SIMULATOR_BANNER = "SIMULATED MIOpen build: no GPU was used"
@@ -123,6 +124,19 @@ class Masks:
         return self._events.setdefault(match[0], f"EVENT-{len(self._events) + 1}-{match[1]}")
 
 
+class Clock:
+    """The real time, plus what has been skipped."""
+
+    def __init__(self):
+        self._skipped = timedelta()
+
+    def now(self, zone):
+        return datetime.now(zone) + self._skipped
+
+    def skip_a_second(self):
+        self._skipped += timedelta(seconds=1)
+
+
 class Terminal:
     """A tiny shell, started in an empty workspace."""
 
@@ -146,7 +160,8 @@ class Terminal:
                 stand_in[:16]: "STAND-IN",
             }
         )
-        self._last_verified = 0.0
+        self._clock = Clock()
+        monkeypatch.setattr(events, "datetime", self._clock)
         self.helpers = {
             "sample": self.sample,
             "shipped": self.shipped,
@@ -177,14 +192,9 @@ class Terminal:
         return Result(result.code, out, err)
 
     def _migrate(self, arguments):
-        if "verify" not in arguments:
-            return self._project(*arguments, code=None)
         # The ids of two receipts from the same second would sort at random.
-        while int(time.time()) == int(self._last_verified):
-            time.sleep(0.02)
-        result = self._project(*arguments, code=None)
-        self._last_verified = time.time()
-        return result
+        self._clock.skip_a_second()
+        return self._project(*arguments, code=None)
 
     def sample(self, *dbs):
         """Copy in synthetic DBs. Over a DB that is there, that is a refresh."""

@@ -18,7 +18,10 @@ def test_the_page_leads_to_an_applied_gate(tmp_path):
     need_real_miopen()
     page = (REPOSITORY / "docs/real-miopen.md").read_text()
     set_up, *steps = re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-    assert set_up.splitlines() == ["tests/real/real_miopen/set_up.py", "real=$PWD/build/real-miopen"]
+    assert set_up.splitlines() == [
+        "tests/real/real_miopen/set_up.py",
+        "real=$PWD/build/real-miopen",
+    ]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         [tool("bash"), "-euc", "".join(steps)],
