@@ -7,6 +7,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kit import in_process
 from kit.machine import MockMachine
 from kit.needs import need
 from kit.project import ELEMENTS, REPOSITORY, Project
@@ -30,7 +31,7 @@ gc.set_threshold(200_000)  # As the command does; the real DBs take twice as lon
 
 REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
 
-
+SLOW_FOLDERS = ("crash", "real")
 ISOLATED_PREFIXES = ("GIT", "MIOPEN_", "HSA_", "ROC", "HIP_", "CUDA_", "MIGRATOR_")
 
 
@@ -39,6 +40,18 @@ def pytest_sessionstart(session):
     if not hasattr(session.config, "workerinput"):
         for folder in ("migrator", "tests/kit"):
             compileall.compile_dir(REPOSITORY / folder, quiet=2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """With no path, `pytest` runs the quick suite: all but what is `slow`."""
+    for item in items:
+        if item.path.parent.name in SLOW_FOLDERS:
+            item.add_marker("slow")
+    if config.args_source == pytest.Config.ArgsSource.TESTPATHS:
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(autouse=True)
@@ -60,6 +73,12 @@ def _isolated(monkeypatch, tmp_path):
 def _no_waiting_for_the_disk(monkeypatch):
     """What a sync is for shows only on the crash tests' disk, which has an `fsync` of its own."""
     monkeypatch.setattr(os, "fsync", os.fstat)
+
+
+@pytest.fixture(autouse=True)
+def _stand_ins_run_in_process(request, monkeypatch):
+    if not request.node.get_closest_marker("real_processes"):
+        monkeypatch.setattr("migrator.evidence.host.machine.run_process", in_process.run)
 
 
 @pytest.fixture

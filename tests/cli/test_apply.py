@@ -18,11 +18,12 @@ from kit.project import (
 )
 
 
+@pytest.mark.real_processes
 def test_the_main_flow(gated, machine):
     gated.add_sample("gfx942e4")
     expected = reference.drop(*gated.texts(), ELEMENT_GATE)
     sibling = gated.path(db="gfx942e4").read_bytes()
-    assert "on a gfx942 with 304 CUs, run `migrate verify --gtest" in gated.refusal()
+    assert gated.refusal_kind() == "no-evidence"
 
     gated.verify(machine)
     status = gated.status()
@@ -43,20 +44,20 @@ def test_the_main_flow(gated, machine):
     assert gated.status(db="gfx942e4")["state"] == "pending"
     assert gated.path(db="gfx942e4").read_bytes() == sibling
     before = gated.snapshot()
-    assert "nothing to do" in gated("apply", "--db", "gfx942130").out
+    assert gated.outcomes() == []
     assert gated.snapshot() == before
 
 
 def test_the_repository_itself_refuses_and_holds_no_receipt():
     repository = Project(REPOSITORY)
-    result = repository("apply", "--arch", "gfx950", code=3)
-    assert "on a gfx950 with 256 CUs, run `migrate verify" in result.text
+    (db,) = repository("apply", "--arch", "gfx950", "--json", code=3).json["dbs"]
+    assert {outcome["result"] for outcome in db["outcomes"]} == {"refused"}
     assert not (REPOSITORY / "dbs" / "state").exists()
 
 
 def test_writing_needs_a_selection(gated):
     for command in (["apply"], ["adopt"], ["revert", ELEMENTS], ["verify", "--simulate"]):
-        assert "no DB is selected" in gated.rejects(*command)
+        assert "--all" in gated.rejects(*command)
 
 
 def test_a_file_keeps_its_container_and_mode_and_is_not_rewritten_needlessly(project, machine):
@@ -76,9 +77,9 @@ def test_a_rule_that_matches_nothing_is_recorded_without_hardware_and_then_stand
     status = project.status()
     assert status["state"] == "clean"
     assert status["evidence"] is None
-    assert "records what is clean" in project("status").out
+    assert project.next_command().split()[1] == "apply"
     before = project.path().read_bytes()
-    assert "clean 0001_a" in project("apply", "--all").text
+    assert [outcome["result"] for outcome in project.outcomes()] == ["clean"]
     assert project.status()["state"] == "clean"
     assert project.path().read_bytes() == before
     project.write(find_line(key(1), A=1))
@@ -109,7 +110,8 @@ def test_partial_confirmation_tests_the_smaller_result_too(gated, machine):
     outcomes = gated("apply", "--all", "--json", code=3).json["dbs"][0]["outcomes"]
     results = [outcome["result"] for outcome in outcomes]
     assert results == ["applied", "refused", "refused", "applied"]
-    assert f"depends on {ASM}" in outcomes[2]["reason"]
+    assert gated.status("0004")["refusal"] == "prerequisite"
+    assert ASM in outcomes[2]["reason"]
 
 
 def test_apply_of_one_id_brings_its_dependencies_and_nothing_else(gated, machine):
@@ -146,12 +148,14 @@ def test_drift_is_refused_until_adopted(gated, machine):
     gated.land(machine)
     gated.write(*original)
     assert gated("status", "--json").json["dbs"][0]["drift"] is True
-    assert "Next: migrate adopt --db gfx942130" in gated("status").out
-    assert "drift" in gated("plan").out
-    assert "migrate adopt" in gated.refusal()
-    assert "matches 4 entries again" in gated("adopt", "--all").out
-    assert "nothing to do" in gated("adopt", "--all").out
-    assert gated.status()["state"] == "regressed"
+    assert gated.next_command().split()[:4] == ["migrate", "adopt", "--db", "gfx942130"]
+    assert gated("plan", "--json").json["dbs"][0]["drift"] is True
+    assert "adopt" in gated.refusal()
+    gated("adopt", "--all")
+    adopted = gated.snapshot()
+    gated("adopt", "--all")
+    assert gated.snapshot() == adopted
+    assert (gated.status()["state"], gated.status()["entries"]) == ("regressed", 4)
     gated("apply", "--all")
     assert gated.status()["state"] == "applied"
 
@@ -171,9 +175,9 @@ def delete(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (widen_the_gate, "were edited"),
-        (narrow_the_scope, "now leaves out gfx942130"),
-        (delete, "has been deleted"),
+        (widen_the_gate, "edited"),
+        (narrow_the_scope, "leaves out"),
+        (delete, "deleted"),
     ],
 )
 def test_an_applied_migration_must_stay_what_it_was(gated, machine, edit, message):
@@ -181,7 +185,7 @@ def test_an_applied_migration_must_stay_what_it_was(gated, machine, edit, messag
     gated.land(machine)
     edit(gated.root / "migrations" / f"{ELEMENTS}.toml")
     assert message in gated.rejects("apply", "--all")
-    assert message in gated("check", code=1).text
+    assert message in gated.finding("migration", code=1)["message"]
     gated("revert", ELEMENTS, "--all")
     assert gated.texts() == original
 
@@ -190,7 +194,7 @@ def test_prose_and_scope_of_an_applied_migration_may_change(gated, machine):
     gated.land(machine)
     path = gated.root / "migrations" / f"{ELEMENTS}.toml"
     path.write_text('archs = "gfx94*"\n' + path.read_text().replace("Grouped", "Any"))
-    assert gated("check", "--strict").out.startswith("Passed")
+    assert gated.findings("--strict") == []
 
 
 def test_bad_input_in_one_db_leaves_the_others_unwritten(gated, machine):
@@ -201,16 +205,18 @@ def test_bad_input_in_one_db_leaves_the_others_unwritten(gated, machine):
 
 
 def test_history_lists_events_and_failed_runs(gated, machine):
-    assert "no events" in gated("history").out
+    assert gated.history()["events"] == []
     gated.verify(machine.build(mode="skip"), code=1)
-    before = gated.digests()[0]
+    before = gated.digests()
     gated.land(machine.build())
-    text = gated("history").text
-    assert text.index("skipped every test") < text.index("confirmed")
-    assert text.index("confirmed") < text.index("hardware evidence")
-    after = gated.digests()[0]
-    assert f"{before} -> {after}" in text
-    assert gated("history", "--json").json["dbs"][0]["events"][0]["entries"] == 4
+    skipped, good = gated.history()["receipts"]
+    assert "skipped" in skipped["error"]
+    assert good["verdicts"] == {ELEMENTS: "confirmed"}
+    (event,) = gated.history()["events"]
+    assert event["evidence"] == [{"receipt": good["id"], "class": "hardware", "carried": False}]
+    assert tuple(digest[:16] for digest in event["before"].values()) == before
+    assert tuple(digest[:16] for digest in event["after"].values()) == gated.digests()
+    assert event["entries"] == 4
 
 
 @pytest.mark.parametrize(
@@ -226,7 +232,7 @@ def test_a_link_in_a_later_dbs_state_leaves_the_first_unwritten(gated, tmp_path,
     state = gated.dbs / "state/gfx950100"
     elsewhere = state.rename(tmp_path / "elsewhere")
     state.symlink_to(elsewhere)
-    assert "symbolic link" in gated.rejects(*command, "--all")
+    assert "symbolic" in gated.rejects(*command, "--all")
 
 
 def test_of_two_migrations_with_the_same_operations_one_can_wait_for_a_third(project, machine):

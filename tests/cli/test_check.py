@@ -56,19 +56,21 @@ def overwrite_record(project):
 
 
 def test_pending_work_is_a_warning_and_fails_only_when_strict(gated):
-    assert f"warning: gfx942130: {ELEMENTS} is pending, 4 entries" in gated("check").out
+    pending = gated.finding("pending")
+    assert (pending["severity"], pending["migration"]) == ("warning", ELEMENTS)
+    assert len(pending["items"]) == 4
     assert gated("check", "--strict", "--json", code=1).json["passed"] is False
 
 
 def test_a_refresh_that_brings_gated_entries_back_fails_until_they_are_cleaned(landed):
     cleaned = landed.texts()
     landed.write(*landed.original)
-    report = landed("check", "--base", "HEAD", code=1).out
-    assert "drift" in report
-    assert f"    {WRW} on {key(141, 'W')}\n" in report
+    assert landed.finding_kinds("--base", "HEAD", code=1) == {"drift", "regressed"}
 
     landed("adopt", "--all")
-    assert "regressed" in landed("check", "--base", "HEAD", code=1).out
+    (regressed,) = landed.findings("--base", "HEAD", code=1)
+    assert regressed["kind"] == "regressed"
+    assert f"{WRW} on {key(141, 'W')}" in regressed["items"]
 
     landed("apply", "--all")
     assert landed.texts() == cleaned
@@ -79,12 +81,13 @@ def test_a_problem_in_the_base_does_not_fail_an_unrelated_change_but_a_worse_one
     landed.write(*landed.original)
     landed.commit()
     (landed.root / "notes.txt").write_text("unrelated")
-    assert "2 pre-existing problems" in landed("check", "--base", "HEAD").out
+    severities = [finding["severity"] for finding in landed.findings("--base", "HEAD")]
+    assert severities == ["pre-existing"] * 2
     landed("check", code=1)
 
     landed.write(landed.read() + find_line(key(500, "W"), **{WRW: 1}))
     landed("adopt", "--all")
-    assert "5 entries again" in landed("check", "--base", "HEAD", code=1).out
+    assert len(landed.finding("regressed", "--base", "HEAD", code=1)["items"]) == 5
 
 
 def test_a_new_db_that_brings_gated_entries_fails(landed):
@@ -93,8 +96,8 @@ def test_a_new_db_that_brings_gated_entries_fails(landed):
 
     landed.add_sample("gfx950100")
     landed("check")
-    report = landed("check", "--base", "HEAD", code=1).text
-    assert "the new file gfx950100.HIP.fdb.txt brings 4 entries" in report
+    finding = landed.finding("new-file", "--base", "HEAD", code=1)
+    assert (finding["file"], len(finding["items"])) == ("dbs/gfx950100.HIP.fdb.txt.bz2", 4)
 
 
 @pytest.mark.parametrize("has_ledger", [False, True])
@@ -109,52 +112,55 @@ def test_copying_in_the_output_of_plan_fails(gated, has_ledger):
     gated("adopt", "--all")
     gated("apply", "--all")
 
-    assert ("4 entries removed outside the tool" in gated("status").text) == has_ledger
-    report = gated("check", "--base", "HEAD", code=1).text
-    assert "4 gated entries removed outside the tool" in report
+    assert gated.status()["removed_outside"] == seen_in_ledger
+    assert ("outside" in gated("status").out) == has_ledger
+    assert gated.finding("outside", "--base", "HEAD", code=1)["severity"] == "error"
+    assert gated.delta()["removed_outside"] == {ELEMENTS: 4}
     for form in ("text", "markdown"):
-        assert "removed outside the tool" in gated("diff", "--format", form).out
+        assert "outside" in gated("diff", "--format", form).out
 
 
 def test_a_refresh_that_happens_to_lack_gated_entries_only_warns(gated):
     gated.commit()
     find, perf = gated.planned_texts()
     gated.write(find + find_line(key(9), A=1), perf)
-    report = gated("check", "--base", "HEAD").out
-    assert "warning: gfx942130: 0001_ck_wrw_element_count: 4 gated" in report
+    outside = gated.finding("outside", "--base", "HEAD")
+    assert (outside["severity"], outside["migration"]) == ("warning", ELEMENTS)
 
 
 @pytest.mark.parametrize(
-    ("tamper", "message"),
+    ("tamper", "kind", "word"),
     [
-        (delete_receipt, "lacks valid evidence: receipt"),
-        (empty_log, "after.log.gz: it was edited"),
-        (with_event(evidence=[]), "cites no receipt"),
-        (with_event(policy={"accept": ["emulator"]}), "accepts only emulator"),
-        (with_event(entries=1), "count contradicts"),
-        (with_event(changes=None, entries=0), "digests contradict"),
-        (with_event(kind="adopt"), "cannot record changes"),
-        (with_event(kind="revert"), "never touched"),
-        (with_event(before={"gfx942130.HIP.fdb.txt": "0"}), "not its recorded input"),
-        (delete_record, "it is missing"),
-        (overwrite_record, "edited or truncated"),
-        (with_record("@@ -", "?? -"), "unexpected row"),
-        (with_record("# migrator", "#"), "no format version"),
-        (with_record("Default", "Other"), "no receipt confirms 4 entries"),
+        (delete_receipt, "evidence", "missing"),
+        (empty_log, "evidence", "after.log.gz"),
+        (with_event(evidence=[]), "evidence", "cites"),
+        (with_event(policy={"accept": ["emulator"]}), "evidence", "emulator"),
+        (with_event(entries=1), "record", "count"),
+        (with_event(changes=None, entries=0), "record", "digests"),
+        (with_event(kind="adopt"), "record", "adopt"),
+        (with_event(kind="revert"), "record", "touched"),
+        (with_event(before={"gfx942130.HIP.fdb.txt": "0"}), "record", "input"),
+        (delete_record, "record", "missing"),
+        (overwrite_record, "record", "edited"),
+        (with_record("@@ -", "?? -"), "record", "row"),
+        (with_record("# migrator", "#"), "record", "version"),
+        (with_record("Default", "Other"), "evidence", "confirms"),
         (
             with_record(" ConvDirectNaiveConvWrw:", " ConvDirectNaiveConvWrw:1"),
-            "not its recorded input",
+            "record",
+            "input",
         ),
         (
             with_record("\n ConvAsmImplicitGemmGTCDynamicWrwXdlopsNHWC:wrw", "\n-Other:wrw"),
-            "no receipt confirms",
+            "evidence",
+            "confirms",
         ),
     ],
     ids=text_id,
 )
-def test_the_ledger_is_derived_again_not_believed(landed, tamper, message):
+def test_the_ledger_is_derived_again_not_believed(landed, tamper, kind, word):
     tamper(landed)
-    assert message in landed("check", code=1).text
+    assert word in landed.finding(kind, code=1)["message"]
 
 
 def test_a_hand_edit_hidden_in_an_applys_digests_is_found(landed):
@@ -165,7 +171,7 @@ def test_a_hand_edit_hidden_in_an_applys_digests_is_found(landed):
         "gfx942130.db.txt": sha256(perf.encode()),
     }
     edit_event(landed, after=digests)
-    assert "not its recorded input plus its recorded changes" in landed("check", code=1).text
+    assert landed.finding_kinds(code=1) == {"record"}
 
 
 def test_a_gap_between_two_events_is_found(gated, machine):
@@ -173,7 +179,7 @@ def test_a_gap_between_two_events_is_found(gated, machine):
     gated.land(machine)
     (path,) = gated.state("ledger/*adopt*")
     edit_json(path, after={})
-    assert "starts from other files" in gated("check", code=1).text
+    assert gated.finding("record", code=1)["migration"] == ELEMENTS
 
 
 def test_a_ledger_cannot_upgrade_its_evidence(gated, machine):
@@ -184,7 +190,7 @@ def test_a_ledger_cannot_upgrade_its_evidence(gated, machine):
     receipt = gated.state("receipts/*")[0].name
     edit_event(gated, evidence=[{"receipt": receipt, "class": "hardware", "carried": False}])
 
-    assert "claims hardware evidence, but its receipts are emulator" in gated("check", code=1).text
+    assert "hardware" in gated.finding("evidence", code=1)["message"]
 
 
 def test_a_committed_receipt_may_not_disappear(gated, machine):
@@ -192,7 +198,8 @@ def test_a_committed_receipt_may_not_disappear(gated, machine):
     gated.commit()
     delete_receipt(gated)
     gated("check")
-    assert "receipt.json has disappeared" in gated("check", "--base", "HEAD", code=1).text
+    lost = gated.findings("--base", "HEAD", code=1)
+    assert any(f["kind"] == "lost-state" and f["file"].endswith("/receipt.json") for f in lost)
 
 
 def test_a_lost_record_that_planning_needs_is_a_finding(project, machine):
@@ -203,8 +210,8 @@ def test_a_lost_record_that_planning_needs_is_a_finding(project, machine):
 
     delete_record(project)
 
-    assert "it is missing" in project("check", code=1).text
-    assert "Restore it from git" in project.rejects("plan")
+    assert project.finding("record", code=1)["migration"] == "0001_a"
+    assert "/changes/" in project.rejects("plan")
 
 
 def test_the_change_that_mends_a_corrupt_base_passes(gated):
@@ -212,7 +219,7 @@ def test_the_change_that_mends_a_corrupt_base_passes(gated):
     gated.path().write_bytes(b"BZh9 cut")
     gated.commit()
     gated.write(*texts)
-    assert "base cannot be compared" in gated("check", "--base", "HEAD").err
+    assert "compared" in gated("check", "--base", "HEAD").err
     assert "HEAD:dbs/gfx942130.HIP.fdb.txt.bz2" in gated.rejects("diff")
 
 
@@ -239,18 +246,17 @@ def test_user_dbs_are_checked_and_left_alone(gated, tmp_path):
     gated.migration("0002_memory", op(when="workspace > memory_bytes"))
     gated.migration("0003_set", op("set", solvers=WRW, workspace=0))
 
-    report = gated("check", "--user-db", find).text
-    assert "1 key on more than one line" in report
-    assert "0002_memory is undecided" in report
+    assert gated.finding_kinds("--user-db", find) == {"duplicate-keys", "undecided"}
+    assert gated.finding("undecided", "--user-db", find)["migration"] == "0002_memory"
 
     find.write_text("".join(lines) + "\0" * 90 + lines[0])
     before = find.read_bytes()
-    report = gated("check", "--user-db", folder, code=1).text
-    assert f"{find}:3: 1 entry gated by {ELEMENTS}" in report
-    assert f"{find}:4: 1 ill-formed line" in report
+    entry = gated.finding("gated", "--user-db", folder, code=1)
+    assert (entry["file"], entry["line"], entry["migration"]) == (str(find), 3, ELEMENTS)
+    assert gated.finding("ill-formed", "--user-db", folder, code=1)["line"] == 4
     assert find.read_bytes() == before
     assert len(list(folder.iterdir())) == 2
-    assert "no user DB" in gated.rejects("check", "--user-db", gated.dbs)
+    assert str(gated.dbs) in gated.rejects("check", "--user-db", gated.dbs)
 
 
 def test_a_set_does_not_hide_the_rest_of_its_migration_from_a_user_db(project, tmp_path):

@@ -41,8 +41,11 @@ def log_of(project, machine, rule, **settings):
     return log
 
 
-def finding_kinds(project, *arguments, code=0):
-    return {f["kind"] for f in project("check", "--json", *arguments, code=code).json["findings"]}
+def assert_confirmed(project, code, refusal):
+    """Just if `verify` exited with 0."""
+    status = project.status()
+    expected = ("pending", refusal) if code else ("verified", None)
+    assert (status["state"], status["refusal"]) == expected
 
 
 def drop_whole(project, machine, solver, *others):
@@ -78,11 +81,18 @@ def test_what_is_known_of_a_solver(solver, parts, tunable):
     assert (known_parts(solver), is_tunable(solver)) == (parts, tunable)
 
 
-@pytest.mark.parametrize("solver", ["ConvHipConv", "ConvDepthwiseBwdData2D", NEW, "ConvAsmNew"])
-def test_a_solver_borrows_no_control_from_other_parts(project, machine, solver):
+@pytest.mark.parametrize(
+    ("solver", "kind"),
+    [
+        ("ConvHipConv", "unsound-build"),
+        ("ConvDepthwiseBwdData2D", "unsound-build"),
+        (NEW, "unknown-part"),
+        ("ConvAsmNew", "unknown-part"),
+    ],
+)
+def test_a_solver_borrows_no_control_from_other_parts(project, machine, solver, kind):
     project.verify(drop_whole(project, machine, solver, NAIVE, ASM), code=1)
-    project.refusal()
-    assert project.status()["state"] == "pending"
+    assert project.refusal_kind() == kind
 
 
 @pytest.mark.parametrize(
@@ -92,10 +102,12 @@ def test_a_solver_borrows_no_control_from_other_parts(project, machine, solver):
 def test_two_parts_need_two_controls(project, machine, solver, others, code):
     project.configure(f'[solvers]\n"{NEW}" = ["GEMM", "assembly"]')
     project.verify(drop_whole(project, machine, solver, NAIVE, *others), code=code)
+    assert_confirmed(project, code, "unsound-build")
 
 
 def test_a_solver_of_no_known_part_lends_no_control(project, machine):
     project.verify(drop_whole(project, machine, "fft", NEW), code=1)
+    assert project.refusal_kind() == "unsound-build"
 
 
 def test_a_solver_of_no_known_part_is_its_own_control(project, machine):
@@ -130,16 +142,16 @@ def test_an_event_keeps_the_solvers_that_were_recorded_with_it(project, machine,
     drop_whole(project, machine, NEW, FWD)
     project.commit().land(machine)
     project.configure(f"[solvers]\n{later}")
-    assert finding_kinds(project) == {"outdated-evidence"}
+    assert project.finding_kinds() == {"outdated-evidence"}
     assert project.status()["state"] == "applied"
-    assert "evidence" in finding_kinds(project, "--base", "HEAD", code=1)
+    assert "evidence" in project.finding_kinds("--base", "HEAD", code=1)
 
 
 @pytest.mark.parametrize(("before", "after"), [("", '"CK"'), ('"CK"', '"none"'), ('"CK"', "")])
 def test_any_change_to_the_solvers_is_a_weakening(mixed, before, after):
     mixed.configure("[solvers]\n" + (before and f"ConvNew = {before}"))
     mixed.commit().configure("[solvers]\n" + (after and f"ConvNew = {after}"))
-    assert "weakened" in finding_kinds(mixed, "--base", "HEAD", "--strict", code=1)
+    assert "weakened" in mixed.finding_kinds("--base", "HEAD", "--strict", code=1)
     for form in ("text", "markdown", "json"):
         assert "ConvNew" in mixed("diff", "--format", form).out
 
@@ -150,7 +162,7 @@ def test_a_new_receipt_never_has_a_part_guessed(project, machine):
     project.configure()
     (event,) = project.state("ledger/*apply*")
     edit_json(event, format=2, policy={})
-    assert "evidence" in finding_kinds(project, code=1)
+    assert "evidence" in project.finding_kinds(code=1)
 
 
 def test_a_taught_solver_is_no_misspelling(mixed):
@@ -180,9 +192,9 @@ def test_a_bad_solver_line_is_pointed_at(project, line):
 @pytest.mark.parametrize(
     ("solvers", "rule", "cause"),
     [
-        ([FWD], NO_CK, f"rejects {LINES} of the {LINES} other CK solvers' entries"),
-        ([FWD, BWD], NO_CK, "has no control"),
-        ([WINOGRAD], NO_ASSEMBLER, "check that the build has an assembler"),
+        ([FWD], NO_CK, f"{LINES} of the {LINES}"),
+        ([FWD, BWD], NO_CK, "control"),
+        ([WINOGRAD], NO_ASSEMBLER, "assembler"),
     ],
 )
 def test_a_build_that_lacks_a_part_confirms_no_drop_of_its_solvers(
@@ -190,7 +202,7 @@ def test_a_build_that_lacks_a_part_confirms_no_drop_of_its_solvers(
 ):
     mixed.migration("0001_a", op(solvers=solvers))
     assert cause in mixed.verify(machine.build({6: rule}), code=1).text
-    assert cause in mixed.refusal()
+    assert mixed.refusal_kind() == "unsound-build"
 
 
 def test_a_whole_solver_can_go_while_the_rest_of_its_part_passes(mixed, machine):
@@ -203,7 +215,8 @@ def test_entries_that_the_test_skips_are_no_control(project, machine):
     project.configure('[solvers]\nA = "MLIR"')
     project.write(find_line(key(1), A=1, ConvMlirIgemmFwd=2) + find_line(key(1), Hidden=1))
     project.migration("0001_a", op(solvers="A"))
-    assert "A has no control" in project.verify(machine.build({6: "solver == 'A'"}), code=1).text
+    project.verify(machine.build({6: "solver == 'A'"}), code=1)
+    assert project.refusal_kind() == "unsound-build"
 
 
 def test_an_unknown_solver_needs_no_control(project, machine):
@@ -215,7 +228,7 @@ def test_an_unknown_solver_needs_no_control(project, machine):
 @pytest.mark.parametrize("warning", WARNINGS)
 def test_the_loaders_warning_voids_the_run_and_its_log(gated, machine, warning):
     assert warning in gated.verify(machine.build(print=f"Warning [Load] {warning}"), code=1).text
-    assert warning in gated.refusal()
+    assert gated.refusal_kind() == "unsound-build"
     assert gated("status", "--json").json["dbs"][0]["test"] is None
     (log,) = gated.state("receipts/*/before.log.gz")
     assert warning in gated.rejects("new", "Stale", "--from-log", log, "--sweeping")
@@ -225,7 +238,8 @@ def test_the_loaders_warning_voids_the_run_and_its_log(gated, machine, warning):
 def test_a_list_may_take_a_twentieth_of_a_solver(mixed, machine, length, code):
     mixed.migration("0001_a", listing(range(1, length + 1)))
     machine.build({6: f"solver == '{FWD}' and n <= {length}"})
-    assert ("`sweeping = true`" in mixed.verify(machine, code=code).text) == bool(code)
+    assert ("sweeping" in mixed.verify(machine, code=code).text) == bool(code)
+    assert_confirmed(mixed, code, "unsound-build")
 
 
 @pytest.mark.parametrize(("length", "code"), [(20, 0), (21, 1)])
@@ -233,6 +247,7 @@ def test_a_list_may_always_take_twenty(project, machine, length, code):
     project.write("".join(find_line(key(n), A=1, B=2) for n in range(1, 30)))
     project.migration("0001_a", listing(range(1, length + 1), "A"))
     project.verify(machine.build({6: f"solver == 'A' and n <= {length}"}), code=code)
+    assert_confirmed(project, code, "unsound-build")
 
 
 def test_a_long_list_cannot_be_split_into_short_ones(mixed, machine):
@@ -246,12 +261,14 @@ def test_a_sweeping_list_has_the_parts_other_solvers_for_its_control(mixed, mach
     sweep = listing(range(1, 401))
     mixed.migration("0001_a", "sweeping = true", sweep)
     machine.build({6: f"solver == '{FWD}' and n <= 400 or solver == '{BWD}' and n <= 31"})
-    assert "31 of the 600 other CK solvers' entries" in mixed.verify(machine, code=1).text
+    mixed.verify(machine, code=1)
+    assert mixed.refusal_kind() == "unsound-build"
+    assert {"31", "600", "CK"} <= set(mixed.reason().split())
 
     machine.build({6: f"solver == '{FWD}' and n <= 500"}).install_rocm("10.2.0", "23")
     mixed.verify(machine)
     mixed.migration("0001_a", sweep)
-    assert "which the migration no longer says" in mixed.refusal()
+    assert mixed.refusal_kind() == "not-covered"
     mixed.migration("0001_a", "sweeping = true", sweep)
     mixed("apply", "--all")
 
@@ -260,16 +277,16 @@ def test_a_sweeping_list_has_the_parts_other_solvers_for_its_control(mixed, mach
 @pytest.mark.parametrize(("rule", "part"), [(NO_CK, "CK"), (NO_ASSEMBLER, "assembly")])
 def test_nothing_is_drafted_from_a_build_that_lacks_a_part(mixed, machine, rule, part, flags):
     log = log_of(mixed, machine, rule)
-    assert f"the {part} solvers look broken" in mixed.rejects("new", "X", "--from-log", log, *flags)
+    assert part in mixed.rejects("new", "X", "--from-log", log, *flags)
 
 
 def test_a_long_draft_needs_sweeping_and_is_then_confirmed(mixed, machine):
     receipt = log_of(mixed, machine, f"solver == '{FWD}' and n <= 100").parent
-    assert "add --sweeping" in mixed.rejects("new", "X", "--from-log", receipt, "--list")
+    assert "--sweeping" in mixed.rejects("new", "X", "--from-log", receipt, "--list")
     mixed("new", "X", "--from-log", receipt, "--list", "--sweeping")
     mixed.land(machine)
     mixed("check", "--strict")
-    assert "goes with --from-log" in mixed.rejects("new", "Y", "--sweeping")
+    assert "--from-log" in mixed.rejects("new", "Y", "--sweeping")
 
 
 def test_a_receipt_holds_the_counts_behind_its_controls(mixed, machine):

@@ -15,6 +15,8 @@ from kit.machine import ASM_GATE, ELEMENT_GATE
 from kit.needs import tool
 from kit.project import ELEMENTS, REPOSITORY, Project, find_line, key
 
+pytestmark = pytest.mark.slow
+
 _, *_SECTIONS = re.split(r"^## ", (REPOSITORY / "docs/cookbook.md").read_text(), flags=re.M)
 RECIPES = {section.partition("\n")[0]: section for section in _SECTIONS}
 
@@ -86,8 +88,8 @@ def test_some_shapes_need_a_new_tuning(miopen, machine):
     tuned = find_line(key(141, "W"), GemmWrwUniversal=0.5)
     user_db = '"$MIOPEN_USER_DB_PATH/gfx942130.HIP.3_6_0_abc.ufdb.txt"'
     machine.script("MIOpenDriver", f"printf {json.dumps(tuned)} > {user_db}")
-    printed = run(miopen.commit().root, *blocks("Some shapes need a new tuning"))
-    assert "won back" in printed
+    run(miopen.commit().root, *blocks("Some shapes need a new tuning"))
+    assert [line["key"] for line in miopen.delta()["won_back"]] == [key(141, "W")]
     assert tuned.strip() in miopen.read()
 
 
@@ -105,7 +107,7 @@ def test_a_new_db_has_no_hardware(miopen):
     miopen.add_shipped(*(f"{number:04}" for number in range(1, 11))).commit()
     miopen.add_sample("gfx950100")
     add_settings(miopen, *blocks("A new DB has no hardware", "toml"))
-    assert "the new file" in miopen("check", "--base", "HEAD", code=1).text
+    assert "new-file" in miopen.finding_kinds("--base", "HEAD", code=1)
     run(miopen.root, *blocks("A new DB has no hardware"))
     (status,) = miopen("status", "--json", "--db", "gfx950100").json["dbs"]
     assert status["migrations"][0]["state"] == "clean"
@@ -118,7 +120,7 @@ def test_a_committed_db_cannot_pass_for_a_new_one(miopen):
     run(miopen.root, leave_out)
     miopen("adopt", "--db", "gfx950100")
     miopen("apply", "--db", "gfx950100")
-    assert "outside" in miopen("check", "--base", "HEAD", code=1).text
+    assert "outside" in miopen.finding_kinds("--base", "HEAD", code=1)
 
 
 def test_a_release_needs_an_audit(miopen, machine, tmp_path, monkeypatch):

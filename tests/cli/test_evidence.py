@@ -14,71 +14,79 @@ AFTER = "stage.startswith('after')"
 
 
 @pytest.mark.parametrize(
-    ("build", "cause"),
+    ("build", "kind", "word"),
     [
-        ({"mode": "skip"}, "skipped every test"),
-        ({"mode": "empty"}, "ran no test"),
-        ({"mode": "crash"}, "before the change crashed (exit code 139)"),
-        ({"after_mode": "crash"}, "after the change crashed"),
-        ({"after_mode": "skip"}, "after the change skipped"),
-        ({"mode": "edit"}, "changed the staged files"),
-        ({"mode": "exit 0"}, "contradicts its report"),
+        ({"mode": "skip"}, "bad-run", "skipped"),
+        ({"mode": "empty"}, "bad-run", "no test"),
+        ({"mode": "crash"}, "bad-run", "139"),
+        ({"after_mode": "crash"}, "bad-run", "after"),
+        ({"after_mode": "skip"}, "bad-run", "after"),
+        ({"mode": "edit"}, "bad-run", "changed"),
+        ({"mode": "exit 0"}, "bad-run", "contradicts"),
         (
             {"print": "Warning [CheckFDBEntry] ..., Removing entry from fdb, pdb and updb"},
-            "clean mode",
+            "bad-run",
+            "clean",
         ),
-        ({"reads": "/opt/rocm/share/miopen/db/gfx942130.HIP.fdb.txt"}, "not the staged file"),
-        ({"parameter": '("gfx942", 228)'}, "ran the test for (gfx942, 228)"),
-        ({"print": "Handle CU count: 4 Parameter Value: 0"}, "saw 4 multiprocessors"),
-        ({"rules": {}}, "the build lacks this gate"),
-        ({"rules": {12: ELEMENT_GATE}}, "the build lacks this gate"),
+        ({"reads": "/opt/rocm/share/miopen/db/gfx942130.HIP.fdb.txt"}, "bad-run", "staged"),
+        ({"parameter": '("gfx942", 228)'}, "bad-run", "228"),
+        ({"print": "Handle CU count: 4 Parameter Value: 0"}, "bad-run", "multiprocessors"),
+        ({"rules": {}}, "not-needed", "lacks"),
+        ({"rules": {12: ELEMENT_GATE}}, "not-needed", "lacks"),
         (
             {"rules": {8: f"{ELEMENT_GATE} and n != 141"}},
-            "changes more than the test flagged: 1 entry did not fail",
+            "not-needed",
+            key(141, "W"),
         ),
-        ({"rules": {8: "'Group' in solver"}}, "implausible"),
-        ({"rules": {8: ELEMENT_GATE, 0: "n == 70"}}, "unknown kind of failure"),
+        ({"rules": {8: "'Group' in solver"}}, "unsound-build", "implausible"),
+        ({"rules": {8: ELEMENT_GATE, 0: "n == 70"}}, "bad-run", "unknown"),
         (
             {"rules": {8: ELEMENT_GATE, 6: f"{AFTER} and n == 141 and 'Naive' in solver"}},
-            "fails afterwards that passed before",
+            "fails-afterwards",
+            "Naive",
         ),
         (
             {"rules": {8: ELEMENT_GATE, 7: f"{AFTER} and '511' in key and 'Group' in solver"}},
-            "no perf entry",
+            "fails-afterwards",
+            "511",
         ),
-        ({"unknown": ["GemmFwdRest"]}, "crashed on the unknown solver GemmFwdRest"),
+        ({"unknown": ["GemmFwdRest"]}, "bad-run", "GemmFwdRest"),
     ],
     ids=text_id,
 )
-def test_a_run_that_proves_nothing_leaves_apply_refusing(gated, machine, build, cause):
-    assert cause in gated.verify(machine.build(**build), code=1).text
-    assert cause in gated.refusal()
+def test_a_run_that_proves_nothing_leaves_apply_refusing(gated, machine, build, kind, word):
+    assert word in gated.verify(machine.build(**build), code=1).text
+    assert gated.refusal_kind() == kind
+    assert word in gated.reason()
     assert len(gated.state("receipts/*")) == 1
 
 
 def test_a_time_out_is_no_evidence(gated, machine):
     gated.verify(machine.build(mode="hang"), "--timeout", "0.3", code=1)
-    assert "timed out" in gated.refusal()
+    assert gated.refusal_kind() == "bad-run"
+    assert "timed" in gated.reason()
 
 
 @pytest.mark.parametrize("selection", [[], ["--db", "gfx942130"]])
 def test_an_80_cu_gfx942_cannot_speak_for_304(gated, machine, selection):
     gated.verify(machine.become("gfx942130", cu=80), *selection, code=1)
-    cause = "the device was a gfx942 with 80 CUs, but gfx942130 needs a gfx942 with 304 CUs"
-    assert cause in gated.refusal()
+    assert gated.refusal_kind() == "wrong-device"
+    assert {"80", "304"} <= set(gated.reason().split())
 
 
 def test_a_sibling_arch_never_counts(gated, machine):
     gated.add_sample("gfx120020", "gfx120140")
     gated.db = "gfx120020"
     gated.verify(machine.become("gfx120140"))
-    assert "no evidence from a gfx1200 with 32 CUs" in gated.refusal()
+    assert gated.refusal_kind() == "no-evidence"
 
     shutil.copytree(gated.dbs / "state/gfx120140", gated.dbs / "state/gfx120020")
-    assert "it was made for gfx120140" in gated.refusal()
+    assert gated.refusal_kind() == "wrong-device"
+    assert "gfx120140" in gated.reason()
 
     gated.verify(machine, "--arch", "gfx1200", code=1)
-    assert "the device was a gfx1201" in gated.refusal()
+    assert gated.refusal_kind() == "wrong-device"
+    assert "gfx1201" in gated.reason().split()
 
 
 @pytest.mark.parametrize(
@@ -87,7 +95,8 @@ def test_a_sibling_arch_never_counts(gated, machine):
 def test_a_spoofed_device_is_refused(gated, machine, monkeypatch, name):
     monkeypatch.setenv(name, "gfx942")
     gated.verify(machine, code=1)
-    assert f"{name} spoofed the device" in gated.refusal()
+    assert gated.refusal_kind() == "wrong-device"
+    assert name in gated.reason()
 
 
 @pytest.mark.parametrize(
@@ -110,13 +119,14 @@ def test_a_changed_meaning_voids_the_evidence(gated, machine):
     gated.verify(machine)
     path = gated.root / "migrations" / f"{ELEMENTS}.toml"
     path.write_text(path.read_text().replace("> INT_MAX and", "> INT_MAX + 0 and"))
-    assert "meaning has changed since it was verified" in gated.refusal()
+    assert gated.refusal_kind() == "not-covered"
 
 
 def test_the_plausibility_bound_is_a_setting(gated, machine):
     gated.verify(machine.build({8: f"solver == '{WRW}' and n > 100 or {ELEMENT_GATE}"}), code=1)
+    assert gated.refusal_kind() == "unsound-build"
     gated.configure("[evidence]\nmax_failing_percent = 50")
-    gated("apply", "--all")
+    assert gated.outcomes()[0]["result"] == "applied"
 
 
 def test_a_run_with_only_split_k_failures_confirms_nothing_for_the_size_gate(project, machine):
@@ -140,11 +150,11 @@ def test_evidence_is_carried_over_new_times_but_not_new_configs_or_entries(gated
     assert gated.status()["carried"] is True
 
     gated.write(perf=perf.replace("Default", "Retuned"))
-    assert "no receipt confirms 4 entries" in gated.refusal()
+    assert gated.refusal_kind() == "not-covered"
 
     gated.write(find + find_line(key(500, "W"), **{WRW: 1}), perf)
-    cause = "1 entry that it now matches, new or with a changed config"
-    assert f"{cause}, such as {WRW} on {key(500, 'W')}" in gated.refusal()
+    assert gated.refusal_kind() == "not-covered"
+    assert key(500, "W") in gated.reason()
 
 
 def delete(path):
@@ -170,9 +180,11 @@ def edit(path):
 def test_a_damaged_receipt_never_counts(gated, machine, name, damage):
     gated.verify(machine)
     damage(gated.state(f"receipts/*/{name}")[0])
-    assert f"does not count: {name}" in gated.refusal()
+    assert gated.refusal_kind() == "unusable-receipt"
+    (error,) = gated.history()["damaged_receipts"].values()
+    assert name in error
     assert "damaged" in gated("history").out
-    assert "does not count" in gated("check").out
+    assert gated.finding("receipt")["severity"] == "warning"
 
 
 def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, machine):
@@ -194,7 +206,7 @@ def test_a_receipt_is_an_in_toto_statement_that_binds_what_was_tested(gated, mac
     assert all(config.startswith("DeviceGrouped") for config in configs)
     assert receipt["device"]["cu"] == 304
     assert receipt["toolchain"]["rocm"] == "10.1.0"
-    assert receipt["unmatched"][WRW] > 100
+    assert receipt["unmatched"][WRW] == gated.read().count(f"{WRW}:")
 
 
 @pytest.mark.parametrize("mode", ["crash on it", "survive"])
@@ -226,7 +238,7 @@ def test_a_renamed_entry_must_pass_afterwards(project, machine, build):
     project.write(find_line(key(1), A=1, K=2))
     project.migration("0001_a", op("rename", solvers="A", to="Z"))
     project.verify(machine.build(**build), code=1)
-    assert "an entry that it writes fails afterwards" in project.refusal()
+    assert project.refusal_kind() == "fails-afterwards"
 
 
 def test_what_the_test_never_examines_stays_and_does_not_hold_back_the_rest(project, machine):
@@ -234,11 +246,11 @@ def test_what_the_test_never_examines_stays_and_does_not_hold_back_the_rest(proj
     project.migration("0001_a", op(when="solver != 'K'"))
     opencl = project.dbs / "gfx942130.OpenCL.fdb.txt"
     opencl.write_text(find_line(key(1), A=1))
-    assert "2 more entries unverifiable" in project("status").text
+    assert (project.status()["entries"], project.status()["unverifiable"]) == (1, 2)
 
     applied = project.land(machine.build({6: "solver == 'A'"}))
 
-    assert "2 entries unverifiable" in applied.text
+    assert "unverifiable" in applied.text
     assert project.read() == find_line(key(1), ConvMlirIgemmFwd=2, K=3)
     assert opencl.read_text() == find_line(key(1), A=1)
     assert project.status()["state"] == "unverifiable"
@@ -249,9 +261,9 @@ def test_what_the_test_never_examines_stays_and_does_not_hold_back_the_rest(proj
 @pytest.mark.parametrize(
     ("db", "line", "cause"),
     [
-        ("gfx942130", find_line(key(1), ConvMlirIgemmFwd=1), "skips MLIR"),
-        ("gfx1030_36", f"{key(1)}={ALGORITHM}:A,1,0,x,y\n", "legacy values"),
-        ("gfx906_60", find_line(key(1), A=1), "no test parameter for gfx906"),
+        ("gfx942130", find_line(key(1), ConvMlirIgemmFwd=1), "MLIR"),
+        ("gfx1030_36", f"{key(1)}={ALGORITHM}:A,1,0,x,y\n", "legacy"),
+        ("gfx906_60", find_line(key(1), A=1), "parameter"),
     ],
     ids=["MLIR", "legacy", "no parameter"],
 )
@@ -268,7 +280,7 @@ def test_status_and_verify_name_the_route_where_dbsync_cannot_confirm(
     assert project.status()["state"] == "unverifiable"
     for text in (verified, project.status()["reason"], project.refusal()):
         assert cause in text
-        assert 'evidence = "numerics"' in text
+        assert "numerics" in text
 
 
 def test_fail_then_pass_on_the_same_input_is_a_conflict_until_one_is_retracted(gated, machine):
@@ -278,18 +290,17 @@ def test_fail_then_pass_on_the_same_input_is_a_conflict_until_one_is_retracted(g
     assert "conflict" in gated.verify(machine, code=1).out
 
     (bad,) = set(gated.state("receipts/*")) - {good}
-    refusal = gated.refusal()
-    assert f"receipts {good.name} and {bad.name} disagree" in refusal
-    assert f"only {good.name} has ConvHipImplicitGemm3DGroupWrwXdlops on" in refusal
-    assert "device (Mock GPU / Other GPU)" in refusal
-    assert "Next: migrate retract" in gated("status").out
+    assert gated.refusal_kind() == "conflict"
+    for name in (good.name, bad.name, "ConvHipImplicitGemm3DGroupWrwXdlops", "Other GPU"):
+        assert name in gated.reason()
+    assert gated.status()["needs"] == "retract"
 
     gated("retract", bad / "receipt.json", "--reason", "stale CK library")
     gated("retract", bad.name, "--reason", "again")
 
     gated("apply", "--all")
     assert bad.exists()
-    assert gated("history").text.count("retract ") == 1
+    assert [event["kind"] for event in gated.history()["events"]] == ["retract", "apply"]
 
 
 def test_runs_of_different_toolchains_do_not_conflict(gated, machine):
@@ -297,19 +308,20 @@ def test_runs_of_different_toolchains_do_not_conflict(gated, machine):
     machine.build({})
     machine.install_rocm("9.0.0", "20")
     gated.verify(machine, code=1)
-    gated("apply", "--all")
+    assert gated.outcomes()[0]["result"] == "applied"
 
 
 def test_a_retracted_receipt_supports_nothing(gated, machine):
     gated.land(machine)
     (receipt,) = gated.state("receipts/*")
-    assert "there is no receipt" in gated.rejects("retract", "nothing", "--reason", "x")
-    assert "needs a reason" in gated.rejects("retract", receipt.name, "--reason", "")
+    assert "nothing" in gated.rejects("retract", "nothing", "--reason", "x")
+    assert "reason" in gated.rejects("retract", receipt.name, "--reason", "")
 
     retraction = gated("retract", receipt.name, "--reason", "wrong build")
-    assert f"{ELEMENTS} rests on it" in retraction.text
-    assert "was retracted" in gated("check", code=1).text
+    assert ELEMENTS in retraction.text
+    assert gated.finding_kinds(code=1) == {"evidence"}
 
     gated("revert", ELEMENTS, "--all")
     gated("check")
-    assert "was retracted: wrong build" in gated.refusal()
+    assert gated.refusal_kind() == "unusable-receipt"
+    assert "wrong build" in gated.reason()

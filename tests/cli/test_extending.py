@@ -83,8 +83,9 @@ def test_a_new_operation_goes_through_every_verb(toy, machine):
         perf_line(key(1), B="x") + perf_line(key(2), B="x", C="y"),
     )
     assert toy.planned_texts() == expected
-    assert "no evidence" in toy.refusal()
-    assert "none failed" in toy.verify(machine.build({}), code=1).text
+    assert toy.refusal_kind() == "no-evidence"
+    toy.verify(machine.build({}), code=1)
+    assert toy.refusal_kind() == "not-needed"
 
     machine.build({6: "solver == 'C' and n == 1"}).install_rocm("10.2.0", "23")
     toy.land(machine)
@@ -92,7 +93,7 @@ def test_a_new_operation_goes_through_every_verb(toy, machine):
     (delta,) = toy("diff", "--format", "json").json["dbs"]
     assert [change["migration"] for change in delta["changes"]] == ["0001_toy", "0001_toy"]
     toy("check", "--base", "HEAD", "--strict")
-    assert "removed by 0001_toy" in toy("why", key(1)).text
+    assert toy.why(key(1))["changes"][0]["migration"] == "0001_toy"
 
     toy("revert", "0001", "--all")
     assert toy.texts() == (FIND, PERF)
@@ -101,9 +102,9 @@ def test_a_new_operation_goes_through_every_verb(toy, machine):
 def test_a_new_operation_has_its_keys_checked_and_summed(toy, machine):
     toy.land(machine.build({6: "solver == 'C' and n == 1"}))
     toy.migration("0001_toy", op("keep-fastest", solvers="C", count=1))
-    assert "were edited after it was applied" in toy.rejects("status")
+    assert "edited" in toy.rejects("status")
     toy.migration("0001_toy", op("keep-fastest", solvers="C", cuont=1))
-    assert "Did you mean 'count'?" in toy.rejects("status")
+    assert "'count'" in toy.rejects("status")
 
 
 def test_an_operation_that_leaves_out_its_edit_cannot_pass_for_clean():
@@ -118,13 +119,13 @@ def test_an_operation_that_leaves_out_its_edit_cannot_pass_for_clean():
 def test_a_new_evidence_method_decides_what_is_applied(project, machine, monkeypatch):
     monkeypatch.setitem(METHODS, Oracle.name, Oracle())
     project.write(FIND, PERF).migration("0001_a", 'evidence = "oracle"', op(solvers="A"))
-    assert "migrate verify --driver PATH/TO/oracle" in project.refusal()
+    assert "PATH/TO/oracle" in project.refusal()
     project("verify", "--driver", machine.prints("oracle", "no"), code=1)
-    assert "the oracle said no" in project.refusal()
+    assert project.refusal_kind() == "not-needed"
     project("verify", "--driver", machine.prints("oracle", "yes"))
     project("apply", "--all")
     assert "A:" not in project.read()
     project("check", "--strict")
 
     monkeypatch.delitem(METHODS, Oracle.name)
-    assert "evidence cannot be 'oracle'" in project.rejects("check")
+    assert "'oracle'" in project.rejects("check")

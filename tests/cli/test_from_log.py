@@ -1,6 +1,7 @@
 """`new --from-log`: the logs that it reads, and the migration that it drafts."""
 
 import json
+import re
 import textwrap
 
 import pytest
@@ -66,6 +67,11 @@ def draft(project, log, *arguments, code=0):
     return project("new", "From CI", "--from-log", path, *arguments, code=code).text
 
 
+def explained(output):
+    """How many failures each migration explains. `new` has no JSON."""
+    return {id: int(count) for id, count in re.findall(r"(\w+) explains (\d+)", output)}
+
+
 def drafted(project):
     (path,) = project.root.glob("migrations/*from_ci.toml")
     return tomllib.loads(path.read_text())
@@ -77,7 +83,7 @@ def test_every_form_of_a_log_drafts_the_same_list_and_is_no_evidence(two_dbs, fo
     entries = [{"key": key(1), "solver": "A"}, {"key": key(2), "solver": "A", "config": CONFIG}]
     assert drafted(two_dbs)["op"] == [{"kind": "drop", "entries": entries}]
     assert two_dbs.status(db="gfx942e4")["state"] == "out-of-scope"
-    assert "no evidence" in two_dbs.refusal()
+    assert two_dbs.refusal_kind() == "no-evidence"
 
 
 def test_a_log_with_two_causes_is_attributed_to_both_migrations(project):
@@ -97,10 +103,8 @@ def test_a_log_with_two_causes_is_attributed_to_both_migrations(project):
         "pdb-select-query: \n"
     )
     log = "".join(message.format(**entry) for entry in large + split)
-    result = draft(project, log)
-    assert f"0002_ck_byte_span explains {len(large)} failures" in result
-    assert f"0004_gfx1201_bwd_split_k explains {len(split)} failures" in result
-    assert "0 unexplained" in result
+    counts = {"0002_ck_byte_span": len(large), "0004_gfx1201_bwd_split_k": len(split)}
+    assert explained(draft(project, log)) == counts
     assert len(list(project.root.glob("migrations/*"))) == 2
 
 
@@ -115,8 +119,8 @@ def test_unknown_solvers_are_drafted_whole_and_what_nothing_mends_is_only_listed
         f"[1] Ill-formed find-db value fdb-key:{key(1)}, Solver: A:x\n"
         f"[1] Wrong workspace fdb-key:{key(3)}, Solver: A perf config:\n",
     )
-    assert "0001_set explains 2 failures" in result
-    assert f"A on {key(1)} (unreadable find value)" in result
+    assert explained(result) == {"0001_set": 2}
+    assert key(1) in result
     assert drafted(two_dbs)["op"] == [{"kind": "drop", "solvers": ["B"]}]
 
 
@@ -129,9 +133,9 @@ def test_failures_of_two_dbs_stay_with_their_own(two_dbs):
 
 
 def test_a_log_that_cannot_be_used_says_why(two_dbs):
-    assert "does not say which DB" in draft(two_dbs, LOG.removeprefix(HEADER), code=2)
-    assert "other DBs" in draft(two_dbs, LOG, "--db", "gfx942e4", code=2)
-    assert "no StaticFDBSync failure" in draft(two_dbs, "[  PASSED  ] 1 test.", code=2)
+    assert "--db" in draft(two_dbs, LOG.removeprefix(HEADER), code=2)
+    assert "gfx942130" in draft(two_dbs, LOG, "--db", "gfx942e4", code=2)
+    assert "StaticFDBSync" in draft(two_dbs, "[  PASSED  ] 1 test.", code=2)
     for report in (
         '{"testsuites": [',
         json.dumps({"testsuites": 1}),
@@ -139,7 +143,8 @@ def test_a_log_that_cannot_be_used_says_why(two_dbs):
         '{"testsuites":' * 10**5 + "}",
     ):
         assert "cannot be read" in draft(two_dbs, report, code=2)
-    assert "2 failures unexplained" in draft(two_dbs, LOG.removeprefix(HEADER), "--db", "gfx942e4")
+    draft(two_dbs, LOG.removeprefix(HEADER), "--db", "gfx942e4")
+    assert two_dbs.status(db="gfx942e4")["entries"] == 2
 
 
 @pytest.mark.parametrize(
@@ -157,5 +162,5 @@ def test_an_unknown_solver_is_explained_only_by_what_takes_all_its_entries(
     two_dbs.migration("0001_a", *operations)
     log = f"{HEADER}[1] Solver 0/INVALID_SOLVER_ID_0, val.solver_id B, val.vals 2\n"
     result = draft(two_dbs, log)
-    assert ("0001_a explains 1 failure" in result) == is_explained
-    assert ("Wrote" in result) != is_explained
+    assert (explained(result) == {"0001_a": 1}) == is_explained
+    assert (two_dbs.root / "migrations/0002_from_ci.toml").exists() != is_explained

@@ -16,7 +16,7 @@ GATES = {ELEMENTS: ELEMENT_GATE, ASM: ASM_GATE}
 
 @pytest.fixture
 def repository(project):
-    project.add_sample("gfx942130")
+    project.add_short_sample()
     (project.root / ".gitattributes").write_text("*.bz2 binary\n")
     project.commit()
     project("git-setup")
@@ -58,13 +58,13 @@ def test_a_retuning_of_what_the_other_side_removes_stops_the_merge(repository, m
     merge = repository.git("merge", "refresh", check=False)
 
     assert merge.code == 1
-    assert f"{WRW} on {key(141, 'W')} ours: removed theirs: {WRW}:1" in merge.text
+    assert key(141, "W") in merge.text
     assert repository.read() == ours
-    assert "still has gfx942130.HIP.fdb.txt.bz2 in conflict" in repository("adopt", "--all").err
+    assert "gfx942130.HIP.fdb.txt.bz2" in repository("adopt", "--all").err
     files = ["dbs/gfx942130.HIP.fdb.txt.bz2", "dbs/gfx942130.db.txt.bz2"]
     repository.git("checkout", "refresh", "--", *files)
     repository("adopt", "--all")
-    assert "carried" in repository("apply", "--all").out
+    assert repository.outcomes()[0]["carried"] is True
 
 
 def test_git_diff_and_log_show_entries(repository):
@@ -76,11 +76,11 @@ def test_git_diff_and_log_show_entries(repository):
         added = [row for row in rows if row.startswith("+")]
         assert added == ["+\\x1b[2Jjunk", f"+{ONE} New:1,100,{ALGORITHM}"]
     repository.path().write_bytes(b"BZh9 cut")
-    assert "not a readable DB" in repository.git("diff").out
+    assert "readable" in repository.git("diff").out
 
 
 def test_git_setup_keeps_other_attributes_and_can_be_repeated(project):
-    assert "inside a git checkout" in project.rejects("git-setup")
+    assert "checkout" in project.rejects("git-setup")
     (project.dbs / ".gitattributes").write_text("*.s text")
     project.commit()
     project("git-setup")
@@ -94,7 +94,7 @@ def test_logs_are_committed_even_where_the_repository_ignores_them(gated, machin
     (gated.root / ".gitignore").write_text("*.log\n*.diff\n")
     gated.land(machine)
     gated.commit().git("clean", "-fdxq")
-    gated("check", "--strict")
+    assert gated.findings("--strict") == []
 
 
 def merged(base, ours, theirs):
@@ -160,7 +160,7 @@ def test_different_changes_to_one_entry_conflict(ours, theirs):
 def test_base_is_only_ever_a_revision(gated, revision):
     gated.commit()
     for verb in ("diff", "check"):
-        assert "is not a git revision" in gated.rejects(verb, f"--base={revision}")
+        assert "revision" in gated.rejects(verb, f"--base={revision}")
 
 
 def test_a_base_is_read_with_its_own_layout(gated):
@@ -168,4 +168,4 @@ def test_a_base_is_read_with_its_own_layout(gated):
     gated.configure('[evidence]\nsigners = "keys"')
     gated.commit().git("mv", "dbs", "kernels")
     gated.configure('dbs = "kernels"')
-    assert "No DB has changed" in gated("diff").out
+    assert gated.diff()["dbs"] == []

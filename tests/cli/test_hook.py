@@ -10,13 +10,15 @@ import pytest
 from kit.hooks import pre_commit
 from kit.project import ELEMENTS, REPOSITORY, Project
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["checkout", "linked worktree"])
 def hooked(request, tmp_path, monkeypatch):
     """A workspace below the top of its repository, with the gate pending and the hook installed."""
     top = Project(tmp_path / "top")
     shutil.rmtree(top.root)
-    Project(top.root / "miopen").add_sample("gfx942130").add_shipped(ELEMENTS)
+    Project(top.root / "miopen").add_short_sample().add_shipped(ELEMENTS)
     hook = (REPOSITORY / ".pre-commit-hooks.yaml").read_text()
     # The one change: it runs the migrator under test, and installs none.
     hook = hook.replace("language: python", "language: system") + "  args: [-C, miopen]\n"
@@ -42,7 +44,7 @@ def refused_commit(project, *flags):
 
 def test_a_good_commit_passes_but_not_without_its_state(hooked, machine):
     hooked.land(machine)
-    assert "the commit leaves out" in refused_commit(hooked, "-a")
+    assert "git add" in refused_commit(hooked, "-a")
     hooked.git("add", "dbs/state")
     hooked.git("commit", "-am", "Clean up")
 
@@ -51,9 +53,9 @@ def test_a_hand_removal_is_refused_and_so_is_one_that_is_only_staged(hooked):
     texts = hooked.texts()
     hooked.write(*hooked.planned_texts())
     hooked.git("add", "dbs")
-    assert "removed outside the tool" in refused_commit(hooked)
+    assert "outside" in refused_commit(hooked)
     hooked.write(*texts)
-    assert "removed outside the tool" in hooked("check", "--staged", code=1).text
+    assert "outside" in hooked.finding_kinds("--staged", code=1)
 
 
 def test_a_commit_that_only_deletes_a_receipt_is_refused(hooked, machine):
@@ -61,7 +63,7 @@ def test_a_commit_that_only_deletes_a_receipt_is_refused(hooked, machine):
     hooked.git("add", "dbs")
     hooked.git("commit", "-m", "Clean up")
     hooked.git("rm", "-rq", hooked.state("receipts/*")[0])
-    assert "receipt.json has disappeared" in refused_commit(hooked)
+    assert "receipt.json" in refused_commit(hooked)
 
 
 def test_committed_problems_fail_a_run_on_all_files_and_no_unrelated_commit(hooked):
@@ -72,13 +74,13 @@ def test_committed_problems_fail_a_run_on_all_files_and_no_unrelated_commit(hook
     hooked.git("commit", "--no-verify", "-am", "By hand")
 
     result = pre_commit(hooked.root, "run", "--all-files")
-    assert (result.code, "error: gfx942130: drift" in result.out) == (1, True)
+    assert (result.code, "drift" in result.out) == (1, True)
     result = pre_commit(hooked.root, "run", "--from-ref", "HEAD^", "--to-ref", "HEAD")
-    assert "4 gated entries removed outside the tool" in result.out
+    assert (result.code, "outside" in result.out) == (1, True)
 
     (hooked.root / "notes.txt").write_text("unrelated")
     hooked.git("add", "notes.txt")
-    assert "Passed: 0 DBs checked" in hooked("check", "--staged").out
+    assert not hooked("check", "--staged", "--json").json["checked"]
     hooked.git("commit", "-m", "Notes")
 
 
@@ -86,4 +88,4 @@ def test_a_hook_of_ones_own_finds_the_base(hooked, monkeypatch):
     monkeypatch.setenv("GIT_DIR", hooked.git("rev-parse", "--absolute-git-dir").out.strip())
     hooked("check", "--base", "HEAD")
     hooked.write(*hooked.planned_texts())
-    assert "removed outside the tool" in hooked("check", "--base", "HEAD", code=1).text
+    assert "outside" in hooked.finding_kinds("--base", "HEAD", code=1)

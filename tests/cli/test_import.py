@@ -42,11 +42,12 @@ def test_an_import_goes_from_draft_to_revert(drafted, machine):
     find = find_line(ONE, A=2, B=4) + find_line(TWO, A=1) + find_line(THREE, A=1, B=2)
     expected = (find, TUNED[1] + PERF)
     assert drafted.planned_texts() == expected
-    drafted.refusal()
+    assert drafted.refusal_kind() == "no-evidence"
 
     drafted.land(machine.build({}))
 
     assert drafted.texts() == expected
+    assert ONE in [line["key"] for line in drafted.delta()["won_back"]]
     for form in ("text", "markdown"):
         assert "won back" in drafted("diff", "--format", form).text.lower()
     drafted("check", "--strict", "--base", "HEAD")
@@ -56,7 +57,8 @@ def test_an_import_goes_from_draft_to_revert(drafted, machine):
 
 def test_an_entry_that_fails_the_test_blocks_the_import(drafted, machine):
     drafted.verify(machine.build({8: "config == 'new' and n == 2"}), code=1)
-    assert TWO in drafted.refusal()
+    assert drafted.refusal_kind() == "failing-additions"
+    assert TWO in drafted.reason()
 
 
 def test_an_import_runs_once(drafted, machine):
@@ -71,7 +73,7 @@ def test_its_files_are_covered_by_its_checksum(drafted, machine):
     drafted.land(machine.build({}))
     (file,) = drafted.root.glob("migrations/*/*.fdb.txt")
     file.write_text(file.read_text().replace("A:2,", "A:0.1,"))
-    assert "edited" in drafted("check", code=1).text
+    assert "migration" in drafted.finding_kinds(code=1)
 
 
 def test_the_same_solver_is_replaced_with_its_config(project):
@@ -83,7 +85,7 @@ def test_the_same_solver_is_replaced_with_its_config(project):
 def test_what_a_gate_matches_is_left_out(project):
     project.write(FIND, PERF).migration("0001_gate", op(solvers="A", when="n == 2"))
     draft(project, *TUNED)
-    assert "1 entry left out: a gate matches them" in project("plan").text
+    assert ["gate" in note for note in project.plan("0002")["notes"]] == [True]
     assert TWO not in project.planned_texts()[0]
 
 
@@ -95,7 +97,7 @@ def test_a_draft_can_be_narrowed(project, flags):
 
 def test_another_gpus_measurements_are_not_drafted(project):
     folder = user_db(project.write(FIND, PERF), *TUNED, db="gfx950100")
-    assert "no selected DB" in project.rejects("new", "Tuned", "--from-user-db", folder)
+    assert "selected" in project.rejects("new", "Tuned", "--from-user-db", folder)
 
 
 @pytest.mark.parametrize("name", ["../x.txt", "/x.txt", "a/b/x.txt", "x.toml", "gone.txt"])
@@ -110,7 +112,7 @@ def test_its_files_lie_beside_the_migration(project, name):
 def test_a_value_that_miopen_would_not_write_is_refused(project, right, wrong):
     project.write(FIND, PERF).migration("0001_a", op("import", files=["a.txt"]))
     (project.root / "migrations/a.txt").write_text(find_line(TWO, B=1).replace(right, wrong))
-    assert "a.txt:1: a find value is not" in project.rejects("plan")
+    assert "a.txt:1:" in project.rejects("plan")
 
 
 def random_pair(random, with_every_config):

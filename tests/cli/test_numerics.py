@@ -24,34 +24,38 @@ def test_a_solver_that_always_fails_beside_a_good_successor_is_removed(suspect, 
     forced = [call["environment"]["MIOPEN_DEBUG_FIND_ONLY_SOLVER"] for call in machine.calls]
     assert forced == [SOLVER, SOLVER, SOLVER, "Next"]
     assert "-F 4 -t 1 -V 1" in " ".join(machine.calls[0]["arguments"])
-    assert "by an earlier receipt" in suspect.verify(machine).out
+    assert suspect.verified(machine)["migrations"][0]["confirmed"] is True
     suspect("apply", "--all")
     assert SOLVER not in suspect.read()
     suspect("check", "--strict")
 
 
 @pytest.mark.parametrize(
-    ("verdicts", "cause"),
+    ("verdicts", "kind", "word"),
     [
-        ({}, "verified in 3 of 3 runs"),
-        ({SOLVER: ["wrong", "ok"]}, "does not reproduce"),
-        ({SOLVER: ["wrong"], "Next": ["wrong"]}, "ran and failed, but Next does not verify either"),
-        ({SOLVER: ["wrong"], "Next": ["absent"]}, "Next does not verify either"),
-        ({SOLVER: ["absent"]}, "never ran (No suitable algorithm was found)"),
-        ({SOLVER: ["fault", "ok"]}, "does not reproduce"),
-        ({SOLVER: ["Backward Convolution Weights FAILED: 0.2 > 0.01"]}, "gave no verdict"),
-        ({SOLVER: ["Solution: 2/ConvMlirIgemmWrW\nRunBackwardGPU() FAILED"]}, "gave no verdict"),
-        ({SOLVER: ["Segmentation fault"]}, "gave no verdict"),
-        ({SOLVER: ["Forward Convolution FAILED: 1 > 0"]}, "gave no verdict"),
+        ({}, "not-needed", "verified"),
+        ({SOLVER: ["wrong", "ok"]}, "conflict", "reproduce"),
+        ({SOLVER: ["wrong"], "Next": ["wrong"]}, "fails-afterwards", "Next"),
+        ({SOLVER: ["wrong"], "Next": ["absent"]}, "fails-afterwards", "Next"),
+        ({SOLVER: ["absent"]}, "unsound-build", "suitable"),
+        ({SOLVER: ["fault", "ok"]}, "conflict", "reproduce"),
+        ({SOLVER: ["Backward Convolution Weights FAILED: 0.2 > 0.01"]}, "bad-run", "verdict"),
+        ({SOLVER: ["Solution: 2/ConvMlirIgemmWrW\nRunBackwardGPU() FAILED"]}, "bad-run", "verdict"),
+        ({SOLVER: ["Segmentation fault"]}, "bad-run", "verdict"),
+        ({SOLVER: ["Forward Convolution FAILED: 1 > 0"]}, "bad-run", "verdict"),
         (
             {SOLVER: ["Solution: 2/Other\nBackward Convolution Weights FAILED: 1 > 0"]},
-            "ran another solver",
+            "bad-run",
+            "another",
         ),
     ],
 )
-def test_anything_less_is_refused_although_the_driver_exits_0(suspect, machine, verdicts, cause):
+def test_anything_less_is_refused_although_the_driver_exits_0(
+    suspect, machine, verdicts, kind, word
+):
     drive(suspect, machine, verdicts, code=1)
-    assert cause in suspect.refusal()
+    assert suspect.refusal_kind() == kind
+    assert word in suspect.reason()
 
 
 def test_a_solver_that_faults_the_gpu_is_removed(suspect, machine):
@@ -76,27 +80,27 @@ def test_strict_counts_what_the_driver_confirms_too(project, machine):
     project.write(find_line(key(1), A=1, Next=2))
     project.migration("0001_a", 'evidence = "numerics"', op(solvers="A"))
     machine.build({6: "solver == 'A'"}, verdicts={"A": ["wrong"]})
-    assert "Add --gtest" in project.rejects("verify", "--driver", machine.driver, "--strict")
+    assert "--gtest" in project.rejects("verify", "--driver", machine.driver, "--strict")
     project.verify(machine, "--driver", machine.driver, "--strict")
 
 
 def test_a_later_run_that_passes_is_a_conflict(suspect, machine):
     drive(suspect, machine, {SOLVER: ["wrong"]})
     drive(suspect, machine, {}, code=1)
-    assert "conflict" in suspect.refusal()
+    assert suspect.refusal_kind() == "conflict"
 
 
 def test_one_kind_of_evidence_does_not_stand_for_the_other(project, machine):
     project.write(find_line(key(1), A=1, B=2)).migration("0001_a", op(solvers="A"))
     project.verify(machine.build({6: "solver == 'A'"}))
     project.migration("0001_a", 'evidence = "numerics"', op(solvers="A"))
-    assert "the migration asks for numerics" in project.refusal()
-    assert "it needs `migrate verify --driver" in project.verify(machine, code=1).out
+    assert project.refusal_kind() == "not-covered"
+    assert "--driver" in project.verify(machine, code=1).out
 
 
 def test_a_shape_that_the_driver_cannot_reproduce_is_unverifiable(suspect):
     suspect.write(find_line(f"{key(1)}_det", **{SOLVER: 1}))
-    assert "cannot reproduce" in suspect.status()["reason"]
+    assert suspect.status()["state"] == "unverifiable"
 
 
 def test_the_simulator_plays_the_driver_too(gated):

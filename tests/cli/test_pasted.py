@@ -66,11 +66,11 @@ def test_every_sample_key_comes_back_from_its_command(project):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        (f"{COMMAND} -m trans", "only a plain convolution"),
-        (f"{COMMAND} -n $BATCH", "batchsize is"),
-        (f"{COMMAND} -u 0", "no valid convolution"),
-        (f"{COMMAND} -H 0 -p 0", "no valid convolution"),
-        (COMMAND.replace("-c 1024", "-c 1,024"), "in_channels is '1,024'"),
+        (f"{COMMAND} -m trans", "plain"),
+        (f"{COMMAND} -n $BATCH", "batchsize"),
+        (f"{COMMAND} -u 0", "valid"),
+        (f"{COMMAND} -H 0 -p 0", "valid"),
+        (COMMAND.replace("-c 1024", "-c 1,024"), "'1,024'"),
         (COMMAND.replace("-c 1024", "-c 10 24"), "cannot be read"),
         (COMMAND.replace("-c", "\N{EN DASH}c"), "cannot be read"),
         (WARNING.replace("+2", "+4"), "--dbs"),
@@ -83,16 +83,16 @@ def test_what_cannot_be_placed_says_why(tuned, text, problem):
 def test_a_warning_finds_an_entry_that_has_been_removed(tuned, machine):
     tuned.migration("0001_a", op(solvers="A"))
     tuned.write(tuned.read() + find_line(key(2), B=1)).land(machine.build({8: "solver == 'A'"}))
-    assert "removed by 0001_a" in tuned("why", WARNING).text
+    assert tuned.why(WARNING)["changes"][0]["migration"] == "0001_a"
 
 
 def test_a_config_on_many_keys_leads_to_a_query(project):
     keys = [key(n) for n in range(1, 9)]
     find = "".join(find_line(each, A=1) for each in keys)
     project.write(find, "".join(perf_line(each, A=CONFIG) for each in keys))
-    result = project("why", WARNING)
-    assert "on 5 more keys" in result.text
-    assert "8 entries" in project(*shlex.split(result.out.splitlines()[-1])[1:]).out
+    assert project("why", WARNING, "--json").json["omitted"] == 5
+    _, *query = shlex.split(project("why", WARNING).out.splitlines()[-1])
+    assert project(*query, "--json").json["dbs"][0]["count"] == 8
 
 
 def failure(n, db):
@@ -131,11 +131,11 @@ def test_another_dbs_failures_are_never_drafted(two_dbs):
     )
     assert "gfx1201" in draft(two_dbs, by_parameter, *only, code=2)
     result = draft(two_dbs, failure(1, "gfx942130") + failure(2, "gfx120140"))
-    assert "left out: 1 failure on gfx120140" in result
-    assert "1 failure unexplained" in result
+    assert "gfx120140" in result
+    assert two_dbs.status()["entries"] == 1
 
 
 def test_a_failure_that_may_be_either_gpus_is_not_guessed_at(two_dbs):
     log = failure(1, "gfx942130") + failure(2, "gfx950100")
     log += f"Solver is not applicable fdb-key:{key(3)} Solver: B\n"
-    assert "does not say which had B" in draft(two_dbs, log, "--db", "gfx942130", code=2)
+    assert key(3) in draft(two_dbs, log, "--db", "gfx942130", code=2)

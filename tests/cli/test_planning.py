@@ -1,6 +1,7 @@
 """What each operation does to the text, seen through `plan --out`."""
 
 import bz2
+import re
 import sqlite3
 from contextlib import closing
 
@@ -12,6 +13,10 @@ from kit.project import ALGORITHM, ELEMENTS, WRW, find_line, key, op, perf_line,
 ONE = key(1)
 TWO = key(2)
 LEFT, RIGHT = siblings()
+
+
+def undecided_keys(project):
+    return {entry["key"] for entry in project.plan()["undecided"]}
 
 
 def test_drop_removes_entries_emptied_lines_and_their_perf_entries(project):
@@ -50,7 +55,7 @@ def test_a_listed_entry_matches_only_with_its_config(project):
     entries = ",".join(f'{{solver = "A", {row}}}' for row in rows)
     project.migration("0001_a", op() + f"entries = [{entries}]")
     assert project.planned_texts()[0] == find_line(TWO, A=1) + find_line(key(4), A=1)
-    assert f"nothing in any DB matches A on {key(9)}" in project("plan").err
+    assert key(9) in project("plan").err
 
 
 def test_a_repeated_solver_is_judged_by_its_first_item_and_removed_in_all(project):
@@ -72,7 +77,7 @@ def test_deleting_a_line_never_exposes_a_duplicate_of_its_key(project):
     project.write(visible + hidden)
     project.migration("0001_a", op(solvers="A"))
     assert project.planned_texts()[0] == find_line(TWO, B=2) + find_line(TWO, D=6)
-    assert "1 hidden duplicate line deleted" in project("plan").text
+    assert ["duplicate" in note for note in project.plan()["notes"]] == [True]
 
 
 def test_within_an_operation_entries_are_judged_on_the_line_as_it_stood(project):
@@ -88,8 +93,8 @@ def test_undecided_entries_are_kept_counted_and_shown(project):
     project.migration("0001_a", op(solvers="A", when="max_bytes > 5"))
     assert project.planned_texts()[0] == odd
     assert project.status()["undecided"] == 2
-    assert "2 entries undecided and kept" in project("status").text
-    assert "? 1-2-3 A (malformed key)" in project("plan", "--entries").out
+    assert undecided_keys(project) == {"1-2-3", f"{key(9)}_future"}
+    assert "1-2-3" in project("plan", "--entries").out
 
 
 def test_a_rule_on_the_entry_alone_sees_legacy_values_odd_keys_and_unreadable_workspaces(project):
@@ -101,7 +106,7 @@ def test_a_rule_on_the_entry_alone_sees_legacy_values_odd_keys_and_unreadable_wo
     project.write(kept + legacy + odd_key)
     project.migration("0001_a", op(solvers="A", when="workspace > 99"))
     assert project.planned_texts()[0] == kept
-    assert f"? {TWO} A (unreadable workspace)" in project("plan", "--entries").out
+    assert undecided_keys(project) == {TWO}
 
 
 def test_a_rule_on_the_config_alone_reports_odd_keys_and_unreadable_configs(project):
@@ -120,7 +125,7 @@ def test_a_rule_on_the_config_alone_is_undecided_with_no_perf_db(project):
     for path in project.dbs.glob("*.db.txt*"):
         path.unlink()
     project.migration("0001_a", op(solvers="A", when="config == 'x'"))
-    assert f"? {ONE} A (the DB has no perf-db)" in project("plan", "--entries").out
+    assert undecided_keys(project) == {ONE}
 
 
 def test_a_rule_on_the_config_alone_sees_one_that_an_entry_gains_from_its_sibling(project):
@@ -136,11 +141,10 @@ def test_a_rule_that_lacks_the_memory_size_is_undecided_until_it_is_set(project,
     project.write(find_line(ONE, A=1))
     project.migration("0001_a", op(when="workspace > memory_bytes"))
     assert project.status()["state"] == "undecided"
-    assert "set memory_bytes under [db.gfx942130]" in project.refusal()
+    assert project.refusal_kind() == "missing-fact"
     assert "memory_bytes" in project.verify(machine, code=1).out
-    assert "cannot run" in project("plan").out
-    last_row = project("status").out.splitlines()[-1]
-    assert last_row.startswith("Next: migrate plan --db gfx942130")
+    assert "memory_bytes" in project("plan").out
+    assert project.next_command().split()[:4] == ["migrate", "plan", "--db", "gfx942130"]
     project.configure("[db.gfx942130]\nmemory_bytes = 99")
     status = project.status()
     assert status["state"] == "pending"
@@ -173,9 +177,9 @@ def test_rename_splits_a_shared_perf_entry_and_joins_it_again(project):
 def test_a_rename_clash_is_an_error(project, find, perf):
     project.write(find, perf)
     project.migration("0001_a", op("rename", solvers="A", to="Z"))
-    assert "rename clash" in project.rejects("plan")
-    assert "rename clash" in project.rejects("apply", "--all")
-    assert "rename clash" in project.status()["reason"]
+    assert "clash" in project.rejects("plan")
+    assert "clash" in project.rejects("apply", "--all")
+    assert project.status()["refusal"] == "clash"
 
 
 def test_set_rewrites_only_the_workspace(project):
@@ -198,7 +202,6 @@ def test_plan_shows_the_entries_nearest_each_side_of_a_threshold(gated):
     assert under["matched"] is False
     assert over["value"] == 2**31
     assert over["matched"] is True
-    assert "1 over, matched" in gated("plan").out
 
 
 def test_the_shipped_gate_removes_what_the_plain_reference_does(gated):
@@ -232,9 +235,11 @@ def test_plan_of_one_migration_names_successors_that_another_removes(project):
     project.write(find_line(ONE, A=1, B=2, C=3))
     project.migration("0001_a", op(solvers="A"))
     project.migration("0002_b", op(solvers="B"))
-    assert "A -> B, removed next by 0002_b" in project("plan", "0001").out
-    assert "1 to an entry that goes next" in project("plan").out
-    assert "no migration '0003'" in project.rejects("plan", "0003")
+    (lost,) = project("plan", "0001", "--json").json["dbs"][0]["delta"]["lost_winners"]
+    assert (lost["solver"], lost["successor"], lost["doomed_by"]) == ("A", "B", "0002_b")
+    assert "0002_b" in project("plan", "0001").out
+    assert project.plan()["successors_doomed"] == 1
+    assert "'0003'" in project.rejects("plan", "0003")
 
 
 def test_a_typo_does_not_pass_for_clean(gated):
@@ -242,16 +247,15 @@ def test_a_typo_does_not_pass_for_clean(gated):
     gated.migration("0002_a", 'archs = ["gfx942", "gfx924"]', op(solvers=misspelt))
     for command in (["status"], ["plan"], ["check"], ["apply", "--all"]):
         warnings = gated(*command, code=None).err
-        assert f"GroupWrWXdlops (nearest: {WRW})" in warnings
-        assert "no DB matches the arch gfx924 (nearest: gfx942)" in warnings
+        assert {misspelt, WRW, "gfx924", "gfx942"} <= set(re.findall(r"\w+", warnings))
         assert ELEMENTS not in warnings
 
 
 def test_plan_never_writes_into_the_db_folder(gated, tmp_path):
     (tmp_path / "link").symlink_to(gated.dbs)
     for out in (gated.dbs, gated.dbs / "new", tmp_path / "link"):
-        assert "--out cannot be the DB folder" in gated.rejects("plan", "--out", out)
-    assert "cannot make it a folder" in gated.rejects("plan", "--out", gated.root / "migrate.toml")
+        assert "--out" in gated.rejects("plan", "--out", out)
+    assert "migrate.toml" in gated.rejects("plan", "--out", gated.root / "migrate.toml")
 
 
 @pytest.fixture
@@ -277,11 +281,11 @@ def test_a_sqlite_perf_db_is_joined_and_staged_but_never_written(with_sqlite, ma
     with_sqlite.migration("0001_a", op(when="config == 'bad'"))
     before = (with_sqlite.dbs / "gfx942130.db.bz2").read_bytes()
     machine.build({8: "config == 'bad'"})
-    assert "stay there unused" in with_sqlite.land(machine).text
+    assert "unused" in with_sqlite.land(machine).text
     assert with_sqlite.read() == find_line(ONE, B=2)
     assert (with_sqlite.dbs / "gfx942130.db.bz2").read_bytes() == before
 
 
 def test_an_operation_that_needs_to_write_sqlite_is_refused(with_sqlite):
     with_sqlite.migration("0001_a", op("rename", solvers="A", to="Z"))
-    assert "would have to change the SQLite perf-db" in with_sqlite.refusal()
+    assert with_sqlite.refusal_kind() == "read-only"

@@ -10,17 +10,19 @@ from kit.project import Project
 
 
 def test_a_simulated_receipt_counts_only_where_it_is_listed(gated):
-    assert "apply will refuse it" in gated("verify", "--simulate", "--all").out
-    assert "it is simulated evidence, and the policy accepts only hardware" in gated.refusal()
+    (db,) = gated("verify", "--simulate", "--all", "--json").json["dbs"]
+    assert "simulated" in db["receipts"][0]["policy_fault"]
+    assert gated.refusal_kind() == "policy"
     gated.accept("simulated")
-    assert "simulated evidence" in gated("apply", "--all").out
+    assert gated.outcomes()[0]["evidence"] == "simulated"
 
 
 def test_the_simulator_cannot_pass_for_hardware(gated, machine):
     command = f"{sys.executable} -m migrator.sample.simulator --arch gfx942 --cu 304"
     simulator = machine.script("sim", f'exec {command} "$@"')
     gated("verify", "--gtest", simulator)
-    assert "simulated evidence" in gated.refusal()
+    assert gated.refusal_kind() == "policy"
+    assert gated.history()["receipts"][0]["class"] == "simulated"
 
 
 @pytest.mark.parametrize("sign", ["flag", "preload", "variable", "launcher", "device name", "log"])
@@ -46,7 +48,7 @@ def test_an_emulator_is_refused_by_default_and_never_shown_as_hardware(
 
     gated.verify(machine, *arguments)
     monkeypatch.delenv("LD_PRELOAD", raising=False)
-    assert "it is emulator evidence" in gated.refusal()
+    assert gated.refusal_kind() == "policy"
 
     gated.commit()
     gated.configure('[db.gfx942130]\naccept = ["hardware", "emulator"]')
@@ -59,7 +61,7 @@ def test_an_emulator_is_refused_by_default_and_never_shown_as_hardware(
 def test_an_emulator_that_declares_4_cus_is_refused(gated, machine):
     gated.accept("emulator")
     gated.verify(machine.become("gfx942130", cu=4), "--emulator", code=1)
-    assert "with 4 CUs" in gated.refusal()
+    assert gated.refusal_kind() == "wrong-device"
 
 
 def test_tightening_the_policy_spares_what_was_applied_but_not_what_a_pr_adds(gated, machine):
@@ -69,7 +71,7 @@ def test_tightening_the_policy_spares_what_was_applied_but_not_what_a_pr_adds(ga
     gated("apply", "--all")
 
     gated.accept("hardware")
-    assert "the policy accepts only hardware" in gated("check", "--base", "HEAD", code=1).text
+    assert "evidence" in gated.finding_kinds("--base", "HEAD", code=1)
     gated.commit()
     gated("check", "--base", "HEAD", "--strict")
 

@@ -121,7 +121,7 @@ def test_a_report_is_blanked_and_stays_json(monkeypatch):
 def test_a_launchers_failure_is_shown_and_not_stored(gated, machine, body, code):
     assert "QUOTA" in gated.verify(machine, "--launcher", machine.script("l", body), code=code).err
     assert "QUOTA" not in stored(gated)
-    gated.refusal()
+    assert gated.refusal_kind() == ("bad-run" if code == 1 else "no-evidence")
 
 
 @pytest.mark.parametrize("sign", ["from the launcher", "in a path"])
@@ -133,4 +133,4 @@ def test_a_sign_of_the_emulator_counts_though_it_is_not_stored(gated, machine, s
         machine.script("l", 'echo rocjitsu 1.0 >&2; exec "$@"')
     (db,) = gated.verify(machine, "--launcher", launcher, "--json").json["dbs"]
     assert db["receipts"][0]["class"] == "emulator"
-    gated.refusal()
+    assert gated.refusal_kind() == "policy"

@@ -5,7 +5,7 @@ import pytest
 import migrator
 from kit import reference
 from kit.logs import write_log
-from kit.project import BYTES, ELEMENTS, WRW, Project, find_line, key, op, perf_line
+from kit.project import ELEMENTS, WRW, Project, find_line, key, op, perf_line
 
 FIND = (
     find_line(key(1), A=1, B=2)
@@ -52,7 +52,8 @@ def test_entries_are_counted_by_any_expressions(small):
 
 def test_what_is_undecided_is_counted_apart(small):
     small.write(FIND + find_line("1-odd", A=1))
-    assert "3 entries; 1 more undecided" in small("query", "--solver", "A", "--when", "n > 0").out
+    db = answer(small, "--solver", "A", "--when", "n > 0")
+    assert (db["count"], db["undecided"]) == (3, 1)
     assert (None, 1, None) in groups(answer(small, "--by", "n"))
 
 
@@ -61,8 +62,9 @@ def test_a_log_sets_failing_beside_passing(small):
     db = answer(small, "--log", log, "--by", "dtype")
     assert groups(db) == [("FP16", 2, 1), ("BF16", 1, 0)]
     text = small("query", "--log", log).out
-    assert f"fails  {key(141)}" in text
-    assert f"passes {key(1)}" in text
+    assert {e["key"] for e in db["entries"] if e["failing"]} == {key(141)}
+    assert key(141) in text
+    assert key(1) in text
     assert max(map(len, text.splitlines())) <= 100
 
 
@@ -79,8 +81,8 @@ def test_the_python_function_agrees_with_the_plain_reference(project):
     [
         (["--when", "dtype == 'fp16'"], "--when: "),
         (["--by", "sizes"], "--by: "),
-        (["--when", "workspace > memory_bytes"], "set memory_bytes"),
-        (["--dbs", "/nowhere"], "no such folder"),
+        (["--when", "workspace > memory_bytes"], "memory_bytes"),
+        (["--dbs", "/nowhere"], "nowhere"),
     ],
 )
 def test_a_bad_question_is_named(small, arguments, problem):
@@ -105,17 +107,18 @@ def test_with_no_workspace_the_bundled_gates_are_used_and_nothing_is_written(ins
     flags = ["--dbs", installed.dbs]
     (db,) = installed("status", "--json", *flags).json["dbs"]
     assert {m["id"]: m["entries"] for m in db["migrations"]}[ELEMENTS] == 1
-    assert f"gated by {ELEMENTS}" in installed("why", key(141, "W"), *flags).out
+    (db,) = installed("why", key(141, "W"), "--json", *flags).json["dbs"]
+    assert db["entries"][0]["gated_by"] == ELEMENTS
     assert answer(installed, *flags)["count"] == 1
     assert installed.snapshot() == before
 
 
 def test_a_workspace_holds_other_dbs_to_its_own_migrations(small, installed):
     small.migration("0001_a", op(solvers=WRW))
-    status = small("status", "--dbs", installed.dbs)
-    assert "0001_a" in status.out
-    assert BYTES not in status.out
-    assert "P 1" in status.out
+    (db,) = small("status", "--json", "--dbs", installed.dbs).json["dbs"]
+    assert [(m["id"], m["state"], m["entries"]) for m in db["migrations"]] == [
+        ("0001_a", "pending", 1)
+    ]
     assert small.status()["state"] == "clean"
 
 

@@ -18,18 +18,19 @@ def last_test(project):
 
 def test_a_rule_that_misses_entries_lands_and_leaves_the_test_red_everywhere(gated, machine):
     assert last_test(gated.commit()) is None
-    verified = gated.verify(machine.build(WIDER), "--strict", code=1).text
-    assert "5 failures, then 1" in verified
+    verified = gated.verified(machine.build(WIDER), "--strict", code=1)
+    assert verified["receipts"][0]["failing"] == [5, 1]
     assert last_test(gated) == (5, True)
     gated("apply", "--all")
 
     assert last_test(gated) == (1, True)
-    for command in (["history"], ["diff"], ["diff", "--format", "markdown"]):
-        assert "5 failures, then 1" in gated(*command).text
+    assert gated.history()["receipts"][0]["failing"] == [5, 1]
+    assert gated.delta()["receipts"][0]["failing"] == [5, 1]
+    assert gated.diff()["troubled"][0]["test"]["failing"] == 1
     for command in (["status"], ["check"], ["diff"], ["diff", "--format", "markdown"]):
-        assert "1 entry still failing StaticFDBSync" in gated(*command).text
-    assert "fails StaticFDBSync (not applicable)" in gated("why", key(141)).text
-    assert f"GemmFwdRest on {key(141)}" in gated("check", "--strict", code=1).text
+        assert "failing" in gated(*command).text
+    assert [e["solver"] for e in gated.why(key(141))["entries"] if e["fails"]] == ["GemmFwdRest"]
+    assert key(141) in gated.finding("failing", "--strict", code=1)["items"][0]
 
 
 def test_the_next_step_for_a_red_test_leads_to_a_green_one(gated, machine, monkeypatch):
@@ -44,25 +45,27 @@ def test_the_next_step_for_a_red_test_leads_to_a_green_one(gated, machine, monke
 
 
 @pytest.mark.parametrize(
-    ("build", "shown", "code"),
+    ("build", "is_red"),
     [
-        ({"rules": {}}, "StaticFDBSync: 0 failures", 0),
-        ({"rules": WIDER}, "StaticFDBSync: 5 failures", 1),
-        ({"rules": {13: "n == 70"}}, "StaticFDBSync: 0 failures", 0),
-        ({"mode": "skip"}, "not tested: the run before the change skipped every test", 1),
-        ({"rules": {}, "unknown": ["GemmFwdRest"]}, "GemmFwdRest (unknown solver)", 1),
+        ({"rules": {}}, False),
+        ({"rules": WIDER}, True),
+        ({"rules": {13: "n == 70"}}, False),
+        ({"mode": "skip"}, None),
+        ({"rules": {}, "unknown": ["GemmFwdRest"]}, True),
     ],
 )
-def test_verify_tests_the_db_with_nothing_pending(project, machine, build, shown, code):
-    project.add_sample("gfx942130")
-    assert shown in project.verify(machine.build(**build)).text
+def test_verify_tests_the_db_with_nothing_pending(project, machine, build, is_red):
+    project.add_short_sample()
+    project.verify(machine.build(**build))
+    test = project.db_status()["test"]
+    assert (test and test["failing"] > 0) == is_red
     assert len(project.state("receipts/*")) == 1
-    project.verify(machine, "--strict", code=code)
+    project.verify(machine, "--strict", code=0 if is_red is False else 1)
 
 
 def test_an_unknown_solver_counts_as_all_its_entries(project, machine):
     project.write(find_line(key(1), A=1, K=2) + find_line(key(2), A=1, K=2))
-    assert "2 failures" in project.verify(machine.build({}, unknown=["A"])).text
+    assert project.verified(machine.build({}, unknown=["A"]))["receipts"][0]["failing"] == [2]
     assert last_test(project) == (2, True)
 
 
@@ -103,7 +106,7 @@ def test_the_next_step_for_a_red_test_of_other_files_is_to_test_again(project, m
     assert last_test(project) == (1, False)
 
     for advice in (project("status"), project("check", "--strict", code=1)):
-        assert 'migrate verify --gtest PATH/TO/miopen_gtest --draft "TITLE"' in advice.text
+        assert "--draft" in advice.text
     project.verify(machine.build({6: rule}), "--draft", "TITLE")
     project("apply", "--all")
     project("check", "--strict")
@@ -131,25 +134,26 @@ def test_runs_on_different_toolchains_that_disagree_are_named_until_one_is_pinne
         for sign in ("disagree", key(141, "W"), "22.0.0git", "23.0.0git"):
             assert sign in text
     gated.configure('[evidence]\ntoolchain = { compiler = "22.*" }')
-    assert gated("check", "--strict").out == "Passed: 1 DB checked.\n"
+    assert gated.findings("--strict") == []
 
 
 def test_a_run_from_before_the_gate_existed_is_no_lasting_disagreement(project, machine):
-    project.add_sample("gfx942130").verify(machine.build({}))
+    project.add_short_sample().verify(machine.build({}))
     machine.build().install_rocm("10.2.0", "23")
     project.add_shipped(ELEMENTS).land(machine)
-    assert project("check", "--strict").out == "Passed: 1 DB checked.\n"
+    assert project.findings("--strict") == []
 
 
 def test_a_flaky_test_with_nothing_pending_is_named(project, machine):
-    project.add_sample("gfx942130").verify(machine.build({}))
+    project.add_short_sample().verify(machine.build({}))
     project.verify(machine.build())
-    assert "disagree on the same input and toolchain" in project("status").text
+    (disagreement,) = project.db_status()["disagreements"]
+    assert (len(disagreement["receipts"]), len(disagreement["entries"])) == (2, 4)
 
 
 def test_the_kernel_db_neither_confirms_nor_blocks(gated, machine):
     gated.verify(machine.build({13: ELEMENT_GATE}), code=1)
-    assert "none failed" in gated.refusal()
+    assert gated.refusal_kind() == "not-needed"
     machine.build({8: ELEMENT_GATE, 13: "stage == 'after'"}).install_rocm("10.2.0", "23")
     gated.verify(machine, "--strict")
     gated("apply", "--all")
@@ -186,14 +190,15 @@ def test_the_kernel_db_is_the_one_named_or_the_builds_own_or_empty(gated, machin
     [
         (
             "echo 'x: error while loading shared libraries: libMIOpen.so.1: cannot open'; exit 127",
-            "did not start (exit code 127) and left no report: libMIOpen.so.1: cannot open",
+            "libMIOpen.so.1",
         ),
         ("echo 'exec: no such launcher step'; exit 2", "no such launcher step"),
-        ("yes", "its output passed max_unpacked_bytes"),
+        ("yes", "max_unpacked_bytes"),
     ],
 )
 def test_a_run_that_fails_to_start_shows_its_cause(gated, machine, script, cause):
     gated.configure("max_unpacked_bytes = 2_000_000")
     assert cause in gated("verify", "--gtest", machine.script("broken", script), code=1).text
-    assert cause in gated.refusal()
+    assert gated.refusal_kind() == "bad-run"
+    assert cause in gated.reason()
     assert len(gated.logs()[0]) < 100_000

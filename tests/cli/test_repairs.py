@@ -71,7 +71,7 @@ def drafted_kinds(project):
 def test_a_repair_goes_from_plan_to_revert(project, machine, repair):
     project.migration("0001_a", op(repair.kind, **repair.keys))
     assert project.planned_texts() == repair.after
-    project.refusal()
+    assert project.refusal_kind() == "no-evidence"
 
     project.land(machine)
 
@@ -88,7 +88,7 @@ def test_a_repair_that_the_build_does_not_ask_for_is_refused(project, machine, f
     repair = REPAIRS[fault]
     project.write(*repair.before).migration("0001_a", op(repair.kind, **repair.keys))
     project.verify(machine.build({}), code=1)
-    project.refusal()
+    assert project.refusal_kind() == "not-needed"
 
 
 def test_a_log_drafts_the_repair(project, machine, repair):
@@ -141,7 +141,7 @@ def test_a_drop_config_that_leaves_a_tunable_entry_bare_is_refused(project, mach
     project.write(FIND, PERF).migration("0001_a", op("drop-config", solvers="A", when="n == 1"))
     machine.build({8: "config == 'x'", 7: "solver == 'A' and not config"})
     project.verify(machine, code=1)
-    project.refusal()
+    assert project.refusal_kind() == "fails-afterwards", project.reason()
 
 
 @pytest.mark.parametrize(
@@ -158,22 +158,21 @@ def test_a_rule_can_tell_a_keys_variants_apart(project, when, kept):
 def test_plan_says_when_a_listed_entry_was_retuned(project):
     listed = [{"key": ONE, "solver": "A", "config": "old"}]
     project.write(FIND, PERF).migration("0001_a", op(entries=listed))
-    assert "1 listed entry skipped as re-tuned" in project("plan").text
+    assert ["re-tuned" in note for note in project.plan()["notes"]] == [True]
 
 
 def test_plan_says_when_a_rule_takes_most_of_a_solver(project):
     project.write(FIND + find_line(UNUSED, A=1, B=2), PERF)
     project.migration("0001_a", op(solvers="A", when="n > 1"))
-    assert "it takes most of A: 2 of its 3 entries" in project("plan").text
+    assert ["most" in note for note in project.plan()["notes"]] == [True]
     project.migration("0001_a", op(solvers="A", when="n > 2"))
-    assert "most of" not in project("plan").text
+    assert project.plan()["notes"] == []
 
 
 def test_diff_shows_a_rename_as_one_with_inherited_times(project, machine):
     project.write(FIND, PERF).commit().migration("0001_a", op("rename", solvers="A", to="D"))
     project.land(machine.build({6: "solver == 'A'"}))
     for form in ("text", "markdown"):
-        shown = project("diff", "--format", form).text
-        assert "2 renamed" in shown
-        assert "inherited" in shown
+        assert "inherited" in project("diff", "--format", form).text
+    assert project.delta()["renamed"] == [{"old": "A", "new": "D", "entries": 2}]
     assert project("diff", "--format", "json").json["dbs"][0]["lost_winners"] == []

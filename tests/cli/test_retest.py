@@ -28,7 +28,8 @@ def receipt_of(project, machine, *flags):
 
 
 def test_a_changed_line_is_tested_again_with_its_sibling_and_no_other(stale, machine):
-    assert "1 failure, then 0 (2 lines tested again)" in stale.verify(machine.build({6: GATE})).text
+    _, receipt = receipt_of(stale, machine.build({6: GATE}))
+    assert (receipt["failing"], receipt["retested_lines"]) == ([1, 0], 2)
     stored = json.loads(stale.state("receipts/*/receipt.json")[0].read_text())["predicate"]
     assert stored["trials"][0]["run"]["lines"] == 2
     stale("apply", "--all")
@@ -65,7 +66,7 @@ def test_it_gives_the_verdict_and_count_of_a_full_run(stale, machine, build, fai
     assert partial["failing"] == full["failing"] == failing
     assert partial["leftovers"] == full["leftovers"]
     assert (partial["retested_lines"], full["retested_lines"]) == (lines, None)
-    assert "disagree" not in stale("status").text
+    assert stale.db_status()["disagreements"] == []
 
 
 def test_a_repeat_goes_with_the_last_line_that_reads_it(project, machine):

@@ -16,14 +16,14 @@ def retire(project, max_slowdown, find=FIND):
 
 def test_a_retirement_goes_from_plan_to_revert_and_is_shown_as_a_choice(project, machine):
     retire(project, 3)
-    project.refusal()
+    assert project.refusal_kind() == "no-evidence"
     shown = [project.verify(machine.build({})), project("apply", "--all")]
     assert "A:" not in project.read()
 
     shown += [project("history"), project("why", key(1)), project("status")]
     shown += [project("diff"), project("diff", "--format", "markdown")]
     for result in shown:
-        assert "retired by choice" in result.text
+        assert "retired" in result.text
     project("check", "--strict", "--base", "HEAD")
     project("revert", "0001_a", "--all")
     assert project.texts() == (FIND, PERF)
@@ -33,34 +33,37 @@ def test_a_line_that_slows_by_more_is_named(project, machine):
     retire(project, 2.9)
     assert key(2) in project("plan").text
     project.verify(machine.build({}), code=1)
-    assert key(2) in project.refusal()
+    assert project.refusal_kind() == "too-slow"
+    assert key(2) in project.reason()
 
 
 def test_a_new_winner_that_fails_the_test_blocks_it(project, machine):
     retire(project, 3)
     project.verify(machine.build({6: "solver == 'B' and n == 1"}), code=1)
-    assert key(1) in project.refusal()
+    assert project.refusal_kind() == "fails-afterwards"
+    assert key(1) in project.reason()
 
 
 @pytest.mark.parametrize(("max_slowdown", "code"), [(1000, 1), ("inf", 0)])
 def test_only_inf_allows_an_emptied_line(project, machine, max_slowdown, code):
     retire(project, max_slowdown, FIND + find_line(key(4), A=1))
     project.verify(machine.build({}), code=code)
+    assert project.status()["refusal"] == ("too-slow" if code else None)
 
 
 @pytest.mark.parametrize("mode", ["skip", "crash"])
 def test_it_still_needs_a_run_that_finished(project, machine, mode):
     retire(project, 3)
     project.verify(machine.build({}, mode=mode), code=1)
-    project.refusal()
+    assert project.refusal_kind() == "bad-run"
 
 
 @pytest.mark.parametrize(
     ("parts", "problem"),
     [
-        (['evidence = "retirement"', "max_slowdown = 2", op(solvers="A")], "needs a reason"),
-        ([RETIRED, op(solvers="A")], "needs max_slowdown"),
-        ([RETIRED, "max_slowdown = 2", op("rename", solvers="A", to="C")], "only drop"),
+        (['evidence = "retirement"', "max_slowdown = 2", op(solvers="A")], "reason"),
+        ([RETIRED, op(solvers="A")], "max_slowdown"),
+        ([RETIRED, "max_slowdown = 2", op("rename", solvers="A", to="C")], "drop"),
     ],
 )
 def test_what_a_retirement_must_have(project, parts, problem):

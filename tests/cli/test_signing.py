@@ -35,15 +35,16 @@ def allow(project, folder, *rows):
 @pytest.mark.parametrize(
     ("signer", "cause"),
     [
-        (None, "it is unsigned"),
-        ("stranger", "not among the signers"),
-        ("mi350", "by mi350 is not valid for gfx942130"),
+        (None, "unsigned"),
+        ("stranger", "among"),
+        ("mi350", "mi350"),
     ],
 )
 def test_once_signers_are_set_only_their_receipts_count(gated, machine, keys, signer, cause):
     flags = ["--sign", keys / signer] if signer else []
     gated.verify(machine, *flags)
-    assert cause in gated.refusal()
+    assert gated.refusal_kind() == "policy"
+    assert cause in gated.reason()
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_an_authority_vouches_for_the_keys_that_it_has_certified(gated, machine,
     subprocess.run(["ssh-keygen", *certify], check=True)
     allow(gated, keys, "other cert-authority {lab}")
     gated.verify(machine, "--sign", keys / "stranger-cert.pub")
-    gated.refusal()
+    assert gated.refusal_kind() == "policy"
     allow(gated, keys, "no* cert-authority {lab}")
     gated("apply", "--all")
 
@@ -95,12 +96,12 @@ def test_a_signed_receipt_counts_and_outlives_its_key(gated, machine, keys, monk
     gated("check", "--base", "HEAD")
 
     gated.state("receipts/*/*.sig")[0].unlink()
-    assert "unsigned" in gated("check", code=1).text
+    assert "unsigned" in gated.finding("evidence", code=1)["message"]
 
 
 def test_a_bad_key_shows_before_the_test_runs(gated, machine, keys):
     error = gated.rejects("verify", "--gtest", machine.gtest, "--sign", keys / "none")
-    assert "cannot sign with it" in error
+    assert str(keys / "none") in error
     assert not machine.calls
 
 
@@ -108,4 +109,4 @@ def test_a_bad_key_shows_before_the_test_runs(gated, machine, keys):
 def test_a_crash_is_not_taken_for_a_bad_signature(gated, machine, keys):
     gated.verify(machine, "--sign", keys / "lab")
     machine.script("ssh-keygen", "kill -SEGV $$")
-    assert "`ssh-keygen -Y verify` crashed (exit code -11)" in gated.rejects("apply", "--all")
+    assert "crashed" in gated.rejects("apply", "--all")

@@ -90,7 +90,8 @@ def test_a_retune_of_the_two_gfx950_entries_is_no_regression(project):
     project.db = "gfx950100"
     find, perf = project.texts()
     project("verify", "--simulate", "--all")
-    assert "2 find and 2 perf entries" in project("apply", "--all").text
+    (outcome,) = project.outcomes()
+    assert (outcome["entries"], outcome["perf_entries"]) == (2, 2)
     for configs, state in ((perf.replace("+-1", "+4"), "applied"), (perf, "regressed")):
         project.write(find, configs)("adopt", "--all")
         assert project.status()["state"] == state
@@ -99,8 +100,8 @@ def test_a_retune_of_the_two_gfx950_entries_is_no_regression(project):
 def test_an_empty_workspace_says_how_to_start(project):
     assert "holds no DB" in project("status").err
     project.add_sample("gfx942130")
-    assert project("status").out.endswith('Next: migrate new "TITLE"\n')
-    assert "No DB is waiting" in project("fleet").out
+    assert project.next_command().split()[:2] == ["migrate", "new"]
+    assert project("fleet", "--json").json["include"] == []
 
 
 def test_fleet_puts_the_most_work_first(gated):
@@ -141,7 +142,7 @@ def test_the_cache_sees_a_change_that_keeps_size_and_modification_time(project, 
 def test_apply_and_check_never_consult_the_cache(gated, machine, monkeypatch):
     monkeypatch.setattr(cache.Cache, "__init__", None)
     gated.commit().land(machine)
-    assert gated("check", "--base", "HEAD", "--strict").out.startswith("Passed")
+    assert gated.findings("--base", "HEAD", "--strict") == []
 
 
 def test_long_work_shows_progress_on_a_terminal(gated, machine):
@@ -172,12 +173,14 @@ def test_the_committed_sample_is_what_the_generator_makes(project, tmp_path):
         assert path.read_bytes() == committed.read_bytes()
 
 
+@pytest.mark.slow
 def test_every_shipped_gate_is_confirmed_by_the_simulator_on_every_sample_db(project, tmp_path):
     write_sample_workspace(tmp_path / "sample")
     sample = Project(tmp_path / "sample")
     with (sample.root / "migrate.toml").open("a") as config:
         config.write('[evidence]\naccept = "simulated"\n')
-    assert "other failure" not in sample("verify", "--simulate", "--all").out
+    for db in sample("verify", "--simulate", "--all", "--json").json["dbs"]:
+        assert db["receipts"][-1]["failing"][-1] == 0
     applied = set()
     for db in sample("apply", "--all", "--json").json["dbs"]:
         for outcome in db["outcomes"]:
@@ -189,5 +192,6 @@ def test_every_shipped_gate_is_confirmed_by_the_simulator_on_every_sample_db(pro
 
 def test_the_simulator_can_disagree_with_a_migration(gated):
     gated.migration("0002_wrong", op(solvers="GemmFwdRest", when="n == 70"))
-    result = gated("verify", "--simulate", "--all", code=1)
-    assert "0002_wrong: the build lacks this gate" in result.text
+    gated.accept("simulated")
+    gated("verify", "--simulate", "--all", code=1)
+    assert gated.status("0002")["refusal"] == "not-needed"

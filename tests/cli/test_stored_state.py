@@ -56,7 +56,7 @@ def test_a_log_too_large_for_one_file_is_stored_in_parts(stale, machine):
     assert_upstream_takes_it(stale)
     stale("check")
     parts[1].unlink()
-    assert "before.log.gz: it was edited or truncated" in stale("check", code=1).text
+    assert "before.log.gz" in stale.finding("receipt", code=1)["message"]
 
 
 @pytest.mark.parametrize("size", [0, 1, 16_384, 16_385, 1_000_000])
@@ -105,21 +105,21 @@ def test_a_ledger_grows_in_step_with_the_migrations(project):
 
 
 @pytest.mark.parametrize(
-    ("line", "cause"),
+    ("line", "kind"),
     [
-        ("Removing entry from fdb, pdb and updb", "clean mode"),
-        ("Updating entry in fdb", "clean mode"),
-        ("Rewrite Record at key", "clean mode"),
-        ("Updated workspace in", "clean mode"),
-        ("Handle CU count: 4 Parameter Value: 0", "saw 4 multiprocessors"),
-        ("Warning [Load] CK grouped conv library not found", "could not load CK"),
-        ("[ROCJITSU] ready", "it is emulator evidence"),
-        (SIMULATOR_BANNER, "it is simulated evidence"),
+        ("Removing entry from fdb, pdb and updb", "bad-run"),
+        ("Updating entry in fdb", "bad-run"),
+        ("Rewrite Record at key", "bad-run"),
+        ("Updated workspace in", "bad-run"),
+        ("Handle CU count: 4 Parameter Value: 0", "bad-run"),
+        ("Warning [Load] CK grouped conv library not found", "unsound-build"),
+        ("[ROCJITSU] ready", "policy"),
+        (SIMULATOR_BANNER, "policy"),
     ],
 )
-def test_a_telling_line_counts_in_the_middle_of_a_long_log(stale, machine, line, cause):
+def test_a_telling_line_counts_in_the_middle_of_a_long_log(stale, machine, line, kind):
     stale.verify(machine.build(GATE, print=f"{NOISE}{line}\n{NOISE}"), code=None)
-    assert cause in stale.refusal()
+    assert stale.refusal_kind() == kind
 
 
 @pytest.mark.parametrize("piece", [1000, 70_000, 10**7])
@@ -160,4 +160,5 @@ def test_entry_lists_that_do_not_fit_their_receipt_confirm_nothing(stale, machin
     text = json.dumps(statement)
     (folder / "receipt.json").write_text(text)
     folder.rename(folder.with_name(folder.name[:-12] + sha256(text.encode()).hexdigest()[:12]))
-    assert "does not count: entries.jsonl" in stale.refusal()
+    assert stale.refusal_kind() == "unusable-receipt"
+    assert "entries.jsonl" in stale.reason()

@@ -19,8 +19,8 @@ def states(project, *ids):
 def test_a_rename_to_a_solver_that_the_test_skips_is_unverifiable(project, machine):
     project.write(find_line(key(1), A=1, K=2))
     project.migration("0001_a", op("rename", solvers="A", to="ConvMlirIgemmFwd"))
-    assert "skips MLIR" in project.verify(machine.build({6: "solver == 'A'"})).text
-    assert "skips MLIR" in project.refusal()
+    assert "MLIR" in project.verify(machine.build({6: "solver == 'A'"})).text
+    assert project.refusal_kind() == "unverifiable"
     assert project.status()["state"] == "unverifiable"
 
 
@@ -30,8 +30,9 @@ def test_migrations_of_which_only_the_net_effect_was_tested_land_together(projec
     project.migration("0002_b", op("rename", solvers="B", to="C"))
     assert project.status("0002")["state"] == "pending"
     project.verify(machine.build({6: "solver in 'AB'"}))
-    refusal = project("apply", "--all", "0001", code=3).text
-    assert "only its net effect with 0002_b was tested, so they land together" in refusal
+    (outcome,) = project.outcomes("0001", code=3)
+    assert outcome["result"] == "refused"
+    assert "0002_b" in outcome["reason"]
     project("apply", "--all")
     assert project.read() == find_line(key(1), C=1, K=2)
     project("check", "--strict")
@@ -53,9 +54,10 @@ def test_a_refresh_that_brings_the_middle_of_a_chain_needs_its_own_test(
     project = renamed_then_dropped
     project.write(find_line(key(1), B=1, K=2) + find_line(key(2), **second_line, K=2))
     project("adopt", "--all")
-    assert "only its net effect with 0001_a" in project.refusal()
+    assert project.refusal_kind("0002") == "not-covered"
+    assert "0001_a" in project.reason("0002")
     assert project.status("0002")["needs"] == "verify"
-    assert f"such as B on {key(1)}" in project.verify(machine, code=1).text
+    assert key(1) in project.verify(machine, code=1).text
 
     machine.build({6: "solver in 'AB'"}).install_rocm("10.2.0", "23")
     project.land(machine)
@@ -65,20 +67,20 @@ def test_a_refresh_that_brings_the_middle_of_a_chain_needs_its_own_test(
 def test_a_refresh_that_brings_the_whole_chain_is_cleaned_on_carried_evidence(renamed_then_dropped):
     project = renamed_then_dropped
     project.write(find_line(key(1), A=1.5, K=2))("adopt", "--all")
-    assert "carried" in project("apply", "--all").out
+    assert [outcome["carried"] for outcome in project.outcomes()] == [True, True]
     assert project.read() == find_line(key(1), K=2)
     project("check", "--strict")
 
 
 def test_check_finds_half_a_chain_in_the_ledger(renamed_then_dropped):
     renamed_then_dropped.state("ledger/*0001_a*")[0].unlink()
-    assert "only its net effect with 0001_a" in renamed_then_dropped("check", code=1).text
+    assert "0001_a" in renamed_then_dropped.finding("evidence", code=1)["message"]
 
 
 @pytest.fixture
 def refreshed(project, machine):
     """The ASM gate was applied, and a refresh has brought its entries back."""
-    project.original = project.add_sample("gfx942130").add_shipped(ASM).texts()
+    project.original = project.add_short_sample().add_shipped(ASM).texts()
     project.land(machine.build({6: ASM_GATE}))
     project.commit().write(*project.original)("adopt", "--all")
     return project
@@ -87,9 +89,9 @@ def refreshed(project, machine):
 @pytest.mark.parametrize("when", [{}, {"when": "1 // (n - n) > 0"}], ids=["all", "undecided"])
 def test_a_restore_with_no_receipt_does_not_turn_a_failing_refresh_green(refreshed, machine, when):
     refreshed.migration("0009_waiver", op("restore", from_=ASM, **when))
-    assert f"{ASM} has regressed" in refreshed("check", "--base", "HEAD", code=1).text
+    assert refreshed.finding("regressed", "--base", "HEAD", code=1)["migration"] == ASM
     refreshed.verify(machine, code=None)
-    assert f"{ASM} has regressed" in refreshed("check", code=1).text
+    assert refreshed.finding("regressed", code=1)["migration"] == ASM
     refreshed("apply", "--all", code=None)
     assert refreshed.texts() == reference.drop(*refreshed.original, ASM_GATE)
 
@@ -105,9 +107,9 @@ def test_a_restore_that_was_recorded_as_clean_is_no_waiver_later(project):
 
 def test_a_build_with_the_relaxation_clears_the_refresh_for_good(refreshed, machine):
     refreshed.add_shipped(RELAXATION)
-    assert "Next: migrate apply" in refreshed("status").out
+    assert refreshed.next_command().split()[1] == "apply"
     machine.build({6: RELAXED_ASM_GATE}).install_rocm("10.2.0", "23")
-    assert "that it spares" in refreshed.verify(machine).out
+    assert refreshed.verified(machine)["migrations"][-1]["spared"] > 0
     refreshed("apply", "--all")
     assert refreshed.texts() == reference.drop(*refreshed.original, RELAXED_ASM_GATE)
     refreshed("check", "--base", "HEAD", "--strict")
@@ -120,7 +122,7 @@ def test_a_build_with_the_relaxation_clears_the_refresh_for_good(refreshed, mach
 def test_a_build_without_the_relaxation_still_confirms_the_whole_gate(refreshed, machine):
     gated = find_line(key(900), ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC=1)
     refreshed.add_shipped(RELAXATION).write(refreshed.read() + gated)("adopt", "--all")
-    assert "an entry that it spares fails" in refreshed.verify(machine, code=1).text
+    assert "spares" in refreshed.verified(machine, code=1)["migrations"][-1]["reason"]
     refreshed("apply", "--all", code=3)
     assert refreshed.texts() == reference.drop(*refreshed.original, ASM_GATE)
     assert states(refreshed, ASM, RELAXATION) == ["applied", "pending"]
@@ -139,12 +141,13 @@ def test_a_restore_that_only_spares_costs_no_second_run(project, machine):
 
 
 def test_on_a_db_that_had_neither_the_two_land_together(project, machine):
-    original = project.add_sample("gfx942130").add_shipped(ASM).texts()
+    original = project.add_short_sample().add_shipped(ASM).texts()
     project.verify(machine.build({6: ASM_GATE}))
     project.add_shipped(RELAXATION)
-    assert f"it lands with {RELAXATION}" in project.refusal()
+    assert project.refusal_kind(ASM) == "no-evidence"
+    assert RELAXATION in project.reason(ASM)
     assert project.status(ASM)["needs"] == "verify"
-    assert "an entry that it spares fails" in project.verify(machine, code=1).text
+    assert "spares" in project.verified(machine, code=1)["migrations"][-1]["reason"]
     project.refusal()
 
     machine.build({6: RELAXED_ASM_GATE}).install_rocm("10.2.0", "23")
@@ -157,19 +160,19 @@ def test_on_a_db_that_had_neither_the_two_land_together(project, machine):
 
 
 @pytest.mark.parametrize(
-    ("fields", "cause"),
+    ("fields", "kind"),
     [
-        ({"relaxed": {"0001_a": 1}}, "only an apply event can relax a gate"),
-        ({"relaxed": {"0001_a": 1}, "kind": "apply"}, "it cites no receipt"),
+        ({"relaxed": {"0001_a": 1}}, "record"),
+        ({"relaxed": {"0001_a": 1}, "kind": "apply"}, "evidence"),
     ],
 )
-def test_a_ledger_cannot_put_a_relaxation_in_force_by_itself(project, fields, cause):
+def test_a_ledger_cannot_put_a_relaxation_in_force_by_itself(project, fields, kind):
     project.write(find_line(key(1), K=2)).migration("0001_a", op(solvers="A"))
     project.migration("0002_b", op("restore", from_="0001_a"))
     project("apply", "--all")
     (event,) = project.state("ledger/*clean*")
     as_one_event(event, "0002_b", **fields)
-    assert cause in project("check", code=1).text
+    assert project.finding(kind, code=1)["migration"] == "0002_b"
 
 
 def test_a_restore_that_format_1_recorded_stays_in_force_unless_a_pr_adds_it(project):
@@ -181,7 +184,7 @@ def test_a_restore_that_format_1_recorded_stays_in_force_unless_a_pr_adds_it(pro
     as_one_event(event, "0002_b", format=1)
     project.write(find_line(key(1), A=1, K=2))("adopt", "--all")
     project("check", "--strict")
-    assert "0001_a has regressed" in project("check", "--base", "HEAD", code=1).text
+    assert project.finding("regressed", "--base", "HEAD", code=1)["migration"] == "0001_a"
 
 
 def as_one_event(path, id, **fields):

@@ -53,9 +53,11 @@ def test_each_operation_goes_through_plan_verify_apply_diff_check_and_revert(
     project("revert", "0001", "--all")
 
     assert project.texts() == (FIND, PERF)
-    assert "reverted" in project("diff").out
+    assert [cause["kind"] for cause in project.delta()["causes"]] == ["revert"]
     project("check", "--base", "HEAD")
-    assert "Nothing to do" in project("revert", "0001_a", "--all").out
+    reverted = project.snapshot()
+    project("revert", "0001_a", "--all")
+    assert project.snapshot() == reverted
 
 
 def test_revert_out_of_order_brings_back_a_perf_entry_that_was_shared(project, machine):
@@ -76,7 +78,7 @@ def test_revert_out_of_order_brings_back_a_perf_entry_that_was_shared(project, m
 
 def test_revert_survives_an_unrelated_refresh_but_needs_adopt(dropped):
     dropped.write(dropped.read() + find_line(key(4), B=1))
-    assert "migrate adopt" in dropped.rejects("revert", "0001", "--all")
+    assert "adopt" in dropped.rejects("revert", "0001", "--all")
 
     dropped("adopt", "--all")
     dropped("revert", "0001", "--all")
@@ -98,13 +100,13 @@ def test_revert_after_a_second_cleaning_returns_the_newer_values(dropped):
 def test_revert_refuses_entries_that_were_retuned(dropped, retuned):
     dropped.write(**retuned)
     dropped("adopt", "--all")
-    assert "1 entry re-tuned since: A on" in dropped.rejects("revert", "0001", "--all")
+    assert "re-tuned" in dropped.rejects("revert", "0001", "--all")
 
 
 def test_revert_refuses_while_a_later_migration_depends_on_it(dropped):
     dropped.migration("0002_b", 'depends_on = "0001_a"', op(solvers="None"))
     dropped("apply", "--all")
-    assert "0002_b depends on it" in dropped.rejects("revert", "0001", "--all")
+    assert "0002_b" in dropped.rejects("revert", "0001", "--all")
 
     dropped("revert", "0002", "--all")
     dropped("revert", "0001", "--all")
@@ -119,7 +121,7 @@ def test_revert_names_the_later_migration_that_changed_its_entries(project, mach
     machine.build({12: "workspace == 5"})
     machine.install_rocm("10.2.0", "23")
     project.land(machine)
-    assert "changed again by 0002_b" in project.rejects("revert", "0001", "--all")
+    assert "0002_b" in project.rejects("revert", "0001", "--all")
 
 
 def test_large_records_and_logs_are_compressed_and_still_serve(project, machine, monkeypatch):
@@ -132,7 +134,7 @@ def test_large_records_and_logs_are_compressed_and_still_serve(project, machine,
     assert project.texts() == (FIND, PERF)
 
     project.state("changes/*apply*.diff.gz")[0].write_bytes(b"\x1f\x8b cut")
-    assert "edited or truncated" in project("check", code=1).text
+    assert "record" in project.finding_kinds(code=1)
 
 
 def test_set_never_runs_twice_on_a_value(project, machine):
@@ -159,7 +161,7 @@ def test_set_never_runs_twice_on_a_value(project, machine):
 def test_relaxing_the_asm_gate_restores_only_forward_and_backward_on_its_own_evidence(
     project, machine
 ):
-    project.add_sample("gfx942130").add_shipped(ASM)
+    project.add_short_sample().add_shipped(ASM)
     original = project.texts()
     project.land(machine.build({6: ASM_GATE}))
     gated = project.texts()
@@ -167,7 +169,7 @@ def test_relaxing_the_asm_gate_restores_only_forward_and_backward_on_its_own_evi
     project.commit()
     assert project.status(ASM)["state"] == "applied"
     assert project.status("0009")["state"] == "pending"
-    assert "no evidence" in project.refusal()
+    assert project.refusal_kind("0009") == "no-evidence"
     project.verify(machine, code=1)
     assert project.status("0009")["refusal"] == "failing-additions"
 
@@ -176,15 +178,15 @@ def test_relaxing_the_asm_gate_restores_only_forward_and_backward_on_its_own_evi
     project.land(machine)
 
     assert project.texts() == reference.drop(*original, RELAXED_ASM_GATE)
-    assert "added" in project("diff").out
+    assert {change["action"] for change in project.delta()["changes"]} == {"added"}
     project("check", "--strict", "--base", "HEAD")
-    assert "0009_relax_asm_gtc_fwd_bwd depends on it" in project.rejects("revert", ASM, "--all")
+    assert "0009_relax_asm_gtc_fwd_bwd" in project.rejects("revert", ASM, "--all")
     project("revert", "0009", "--all")
     assert project.texts() == gated
 
 
 def test_restore_leaves_what_another_migration_gates(project, machine):
-    project.add_sample("gfx942130").add_shipped("0002")
+    project.add_short_sample().add_shipped("0002")
     original = project.texts()
     project.land(machine.build({8: BYTE_GATE}))
 
@@ -213,8 +215,9 @@ def test_restore_leaves_what_was_retuned_since(dropped, retuned):
 def test_the_known_gates_come_with_their_relaxations(tmp_path, monkeypatch):
     project = Project(tmp_path / "miopen").add_sample("gfx950100")
     (project.root / "migrate.toml").unlink()
-    assert "Copied 10 known migrations" in project("init", "--dbs", "dbs", "--with-known-gates").out
-    assert "exists already" in project.rejects("init", "--dbs", "dbs")
+    project("init", "--dbs", "dbs", "--with-known-gates")
+    assert len(list(project.root.glob("migrations/*.toml"))) == 10
+    assert "migrate.toml" in project.rejects("init", "--dbs", "dbs")
 
     memory = f"[db.gfx950100]\nmemory_bytes = {288 << 30}"
     project.configure(f'[evidence]\naccept = "simulated"\n{memory}')

@@ -26,7 +26,8 @@ def system(project):
 def test_a_users_config_overrides_that_of_a_system_find_entry(system, home):
     perf = home / "gfx942130.HIP.3_6_0.udb.txt"
     perf.write_text(perf_line(key(1), A="x") + BAD)
-    assert f"{perf}:2: 1 entry gated by" in system("check", "--user-db", home, code=1).text
+    finding = system.finding("gated", "--user-db", home, code=1)
+    assert (finding["file"], finding["line"]) == (str(perf), 2)
 
     # A user's find line hides the whole system line.
     (home / "gfx942130.HIP.3_6_0.ufdb.txt").write_text(find_line(LARGE, Other=1))
@@ -51,22 +52,22 @@ def test_a_users_config_overrides_that_of_a_system_find_entry(system, home):
 def test_the_system_db_is_the_one_that_miopen_would_load(system, home, gpu, has_a_system_config):
     system.write(FIND, BAD, db="gfx942e4")
     (home / f"{gpu}.HIP.3_3_0_.ufdb.txt").write_text(FIND)
-    result = system("check", "--user-db", home, code=0 if has_a_system_config else 1)
-    assert "1 DB checked" in result.out
+    result = system("check", "--user-db", home, "--json", code=0 if has_a_system_config else 1)
+    assert len(result.json["checked"]) == 1
 
 
 @pytest.mark.parametrize("gpu", ["gfx1201_32", "gfx120140", "gfx120138"])
 def test_a_scope_covers_the_other_names_and_the_borrowers_of_its_db(system, home, gpu):
     system.migration("0002_a", 'archs = "gfx120140"', op(solvers="A"))
     (home / f"{gpu}.HIP.3_5_1.ufdb.txt").write_text(find_line(key(1), A=1))
-    assert "1 entry gated by 0002_a" in system("check", "--user-db", home, code=1).text
+    assert system.finding("gated", "--user-db", home, code=1)["migration"] == "0002_a"
 
 
 def test_tuning_results_under_system_names_are_checked(system, home):
     (home / "gfx1201.HIP.fdb.txt").write_text(FIND)
     (home / "gfx1201.db.txt").write_text(BAD)
     for place in (home, home / "gfx1201.db.txt"):
-        assert "Failed: 1 DB checked" in system("check", "--user-db", place, code=1).text
+        assert system.finding("gated", "--user-db", place, code=1)["migration"] == ELEMENTS
 
 
 def test_every_file_that_is_not_checked_is_named(system, home):

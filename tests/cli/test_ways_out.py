@@ -12,7 +12,7 @@ TWO = key(2)
 FIND = find_line(ONE, A=1, B=2) + find_line(TWO, A=1, B=2) + find_line(key(3), B=1)
 PERF = perf_line(ONE, A="x") + perf_line(TWO, A="z")
 REJECTS_A = {6: "solver == 'A'"}
-BASE = ("check", "--strict", "--base", "main")
+BASE = ("--strict", "--base", "main")
 
 
 @pytest.fixture
@@ -45,31 +45,32 @@ def good_verify(request, open_pr, machine, tmp_path):
 
 def test_verify_confirms_an_applied_migration_again(open_pr, machine, good_verify):
     texts = open_pr.texts()
-    assert "To confirm it again, run `migrate verify" in open_pr(*BASE, code=1).text
+    assert "verify" in open_pr.finding("evidence", *BASE, code=1)["next_step"]
     assert open_pr.status()["needs"] == "verify"
     assert open_pr("fleet", "--json").json["include"][0]["migrations"] == ["0001_a"]
 
-    assert "0001_a: 2 entries, applied earlier" in open_pr.verify(machine, *good_verify).text
+    (again,) = open_pr.verified(machine, *good_verify)["migrations"]
+    assert (again["entries"], again["applied"], again["confirmed"]) == (2, True, True)
 
     assert open_pr.texts() == texts
-    assert open_pr(*BASE).out == "Passed: 1 DB checked.\n"
+    assert open_pr.findings(*BASE) == []
     status = open_pr.status()
     assert (status["state"], status["evidence"], status["lapsed"]) == ("applied", "hardware", None)
-    assert "applied earlier" not in open_pr.verify(machine, *good_verify).text
+    assert open_pr.verified(machine, *good_verify)["migrations"] == []
 
 
 def test_an_undone_event_needs_no_evidence(open_pr, machine, good_verify):
     open_pr("revert", "0001", "--all")
     open_pr.verify(machine, *good_verify)
     open_pr("apply", "--all")
-    open_pr(*BASE)
+    assert open_pr.findings(*BASE) == []
 
 
 def test_a_build_that_passes_the_entries_does_not_confirm_them_again(open_pr, machine, good_verify):
     machine.install_rocm("10.2.1", "24")
     result = open_pr.verify(machine.build({}), *good_verify, code=1)
-    assert "To undo it: migrate revert 0001_a --db gfx942130" in result.text
-    open_pr(*BASE, code=1)
+    assert "migrate revert 0001_a --db gfx942130" in result.text
+    assert "evidence" in open_pr.finding_kinds(*BASE, code=1)
 
 
 def retract(project):
@@ -90,7 +91,7 @@ def test_a_rename_can_be_mended_after_a_retune(project, machine, way_out):
     project("check", code=1)
 
     if way_out == "revert":
-        assert "re-tuned since" in project("revert", "0001", "--all").text
+        assert "re-tuned" in project("revert", "0001", "--all").text
         assert project.texts() == (
             retuned + FIND.partition("\n")[2],
             perf_line(ONE, C="new") + perf_line(TWO, A="z"),
@@ -107,7 +108,7 @@ def test_with_good_evidence_revert_leaves_a_retuned_line_only_when_told(open_pr)
     assert "--keep-retuned`" in open_pr.rejects("revert", "0001", "--all")
 
     result = open_pr("revert", "0001", "--all", "--keep-retuned")
-    assert "left alone: the lines of 1 entry re-tuned since" in result.out
+    assert "re-tuned" in result.out
     assert open_pr.read() == retuned + FIND.partition("\n")[2]
     assert open_pr.read("db") == perf_line(ONE, A="new") + perf_line(TWO, A="z")
 
@@ -117,9 +118,9 @@ def test_a_relaxation_is_confirmed_again(open_pr, machine):
     machine.install_rocm("10.1.0", "23")
     open_pr.land(machine.build({6: "solver == 'A' and n != 1"}))
     retract(open_pr)
-    assert open_pr("check", code=1).text.count("lacks valid evidence") == 2
+    assert [finding["kind"] for finding in open_pr.findings(code=1)].count("evidence") == 2
     open_pr.verify(machine)
-    open_pr(*BASE)
+    assert open_pr.findings(*BASE) == []
 
 
 @pytest.mark.parametrize("way_back", ["revert", "restore"])
@@ -127,11 +128,11 @@ def test_a_line_that_a_refresh_pruned_does_not_come_back(open_pr, machine, way_b
     open_pr.write(open_pr.read().partition("\n")[2])
     open_pr("adopt", "--all")
     if way_back == "revert":
-        assert "1 key pruned since" in open_pr("revert", "0001", "--all").text
+        assert "pruned" in open_pr("revert", "0001", "--all").text
     else:
         open_pr.migration("0002_b", op("restore", from_="0001_a"))
         machine.install_rocm("10.1.0", "23")
-        assert "1 entry not restored: pruned since" in open_pr.land(machine.build({})).text
+        assert "pruned" in open_pr.land(machine.build({})).text
     assert open_pr.texts() == (FIND.partition("\n")[2], perf_line(TWO, A="z"))
 
 
@@ -189,6 +190,7 @@ def test_two_sets_leave_a_db_that_has_their_result(project, machine):
     project.write(with_workspaces(865)).migration("0001_a", op("set", solvers="A", workspace=5))
     project.migration("0002_b", op("set", solvers="A", workspace=865))
     project.land(machine.build(NEEDS_865))
+    assert project.read() == with_workspaces(865)
     project("check", "--strict")
 
 
@@ -208,14 +210,14 @@ def test_history_scopes_and_settings_follow_a_renamed_db(project, machine, tmp_p
         path.rename(path.with_name(path.name.replace("gfx1201_32", "gfx120140")))
     project.db = "gfx120140"
 
-    assert project(*BASE).out == "Passed: 1 DB checked.\n"
-    assert "No DB has changed" in project("diff").out
+    assert project.findings(*BASE) == []
+    assert project.diff()["dbs"] == []
     assert (project.status()["state"], project.status()["evidence"]) == ("applied", "hardware")
-    assert "removed by 0001_a" in project("why", ONE).out
+    assert project.why(ONE)["changes"][0]["migration"] == "0001_a"
     project("revert", "0001", "--db", "gfx120140")
     assert project.texts() == (FIND, PERF)
-    assert "applied  0001_a: 2 find" in project("apply", "--all").out
-    project(*BASE)
+    assert [(each["result"], each["entries"]) for each in project.outcomes()] == [("applied", 2)]
+    assert project.findings(*BASE) == []
 
 
 def test_two_names_of_one_gpu_that_lie_side_by_side_share_no_history(project, machine):

@@ -14,6 +14,8 @@ import yaml
 from kit.needs import tool
 from kit.project import ELEMENTS, REPOSITORY, Project
 
+pytestmark = pytest.mark.slow
+
 
 def workflow(name):
     return yaml.safe_load((REPOSITORY / f"docs/examples/ci/{name}.yml").read_text())

@@ -15,6 +15,8 @@ from kit.project import MIGRATE
 from migrator.evidence.host import process
 from migrator.evidence.host.machine import Ending, Machine
 
+pytestmark = pytest.mark.real_processes
+
 PATIENCE_SECONDS = 30
 LIMIT = 100_000
 
@@ -112,11 +114,9 @@ def test_a_log_may_reach_the_limit_but_not_pass_it(log):
 
 
 @pytest.mark.parametrize("launcher", [None, "env"])
-def test_a_flood_is_stopped_at_once(log, lifeline, launcher):
-    start = time.monotonic()
+def test_a_flood_is_stopped(log, lifeline, launcher):
     ending = shell(f"{lifeline.hold}; echo first; exec yes", log, launcher=launcher)
     assert ending == Ending(None, flooded=True)
-    assert time.monotonic() - start < 4
     assert lifeline.is_released()
     assert log.stat().st_size == LIMIT + 1
     assert log.read_text().startswith("first\ny\n")

@@ -8,6 +8,8 @@ import sys
 from ast import literal_eval
 from pathlib import Path
 
+from kit.stand_in import MARK
+
 # Imported and not run as a script, so that its bytecode serves.
 STAND_IN = f"""
 import sys
@@ -64,8 +66,9 @@ class MockMachine:
         self.folder = folder
         folder.mkdir()
         stand_in = [sys.executable, "-S", "-c", STAND_IN, str(folder)]
-        self.gtest = self.script("miopen_gtest", f'exec {shlex.join(stand_in)} "$@"')
-        self.driver = self.script("MIOpenDriver", f'exec {shlex.join(stand_in)} "$@"')
+        body = f'{MARK}\nexec {shlex.join(stand_in)} "$@"'
+        self.gtest = self.script("miopen_gtest", body)
+        self.driver = self.script("MIOpenDriver", body)
         self.become("gfx942130")
 
     def script(self, name, body):

@@ -77,7 +77,7 @@ def short_sample():
     perf_keys = set()
     for number, line in enumerate(sample.read().splitlines(keepends=True)):
         problem = reference.describe(line.partition("=")[0])
-        if number % 8 == 0 or problem["max_bytes"] > 2**30:
+        if number % 3 == 0 or problem["max_bytes"] > 2**30:
             find_lines.append(line)
             perf_keys.add(problem["perf_key"])
     perf_lines = sample.read("db").splitlines(keepends=True)
@@ -212,10 +212,59 @@ class Project:
         files = self.planned()
         return files[f"{self.db}.HIP.fdb.txt"], files.get(f"{self.db}.db.txt")
 
+    def db_status(self, db=None):
+        (found,) = self("status", "--json", "--db", db or self.db).json["dbs"]
+        return found
+
     def status(self, id=None, db=None):
         """The JSON status of the first migration whose id starts with `id`."""
-        (found,) = self("status", "--json", "--db", db or self.db).json["dbs"]
-        return next(m for m in found["migrations"] if m["id"].startswith(id or ""))
+        return next(m for m in self.db_status(db)["migrations"] if m["id"].startswith(id or ""))
+
+    def next_command(self):
+        return self("status", "--json").json["next"]
+
+    def plan(self, *arguments):
+        """The JSON plan of the first migration."""
+        return self("plan", "--json", "--db", self.db, *arguments).json["dbs"][0]["migrations"][0]
+
+    def diff(self, *arguments):
+        return self("diff", "--format", "json", *arguments).json
+
+    def delta(self, *arguments):
+        """The JSON diff of the one DB that has changed."""
+        (found,) = self.diff(*arguments)["dbs"]
+        return found
+
+    def history(self):
+        (found,) = self("history", "--json", "--db", self.db).json["dbs"]
+        return found
+
+    def why(self, text):
+        (found,) = self("why", text, "--json", "--db", self.db).json["dbs"]
+        return found
+
+    def findings(self, *arguments, code=0):
+        return self("check", "--json", *arguments, code=code).json["findings"]
+
+    def finding_kinds(self, *arguments, code=0):
+        return {finding["kind"] for finding in self.findings(*arguments, code=code)}
+
+    def finding(self, kind, *arguments, code=0):
+        """The first that `check` finds of this kind."""
+        findings = self.findings(*arguments, code=code)
+        of_kind = [finding for finding in findings if finding["kind"] == kind]
+        assert of_kind, findings
+        return of_kind[0]
+
+    def outcomes(self, *arguments, code=0):
+        """Apply, and return what became of each migration."""
+        (found,) = self("apply", "--json", "--db", self.db, *arguments, code=code).json["dbs"]
+        return found["outcomes"]
+
+    def verified(self, machine, *arguments, code=0):
+        """Verify, and return the JSON of the one DB."""
+        (found,) = self.verify(machine, "--json", *arguments, code=code).json["dbs"]
+        return found
 
     def verify(self, machine, *arguments, code=0):
         return self("verify", "--gtest", machine.gtest, *arguments, code=code)
@@ -231,6 +280,15 @@ class Project:
         result = self("apply", "--db", self.db, code=3)
         assert self.snapshot() == before
         return result.text
+
+    def refusal_kind(self, id=None):
+        """Why `apply` refuses a migration, having changed nothing."""
+        self.refusal()
+        return self.status(id)["refusal"]
+
+    def reason(self, id=None):
+        """The words of a refusal, for telling apart two causes of one kind."""
+        return self.status(id)["reason"]
 
     def rejects(self, *arguments):
         """What a command says of bad input, having changed nothing."""

@@ -3,16 +3,19 @@
 The folder holds the build's settings. `rules` maps a check's number to a Python expression over an
 entry, and the others make it misbehave.
 
-The suite starts it a thousand times. It does without `json` and `pathlib`, which take longer to
-load than it takes to run.
+It does without `json` and `pathlib`, which take longer to load than it takes to run.
 """
 
 import os
 import sys
 import time
 
-import reference
+if __package__:
+    from kit import reference
+else:
+    import reference
 
+MARK = "# The stand-in."
 MESSAGES = {
     0: "Something nobody has seen before about {key}",
     6: "[1] Solver is not applicable fdb-key:{key} Solver: {solver}",
@@ -156,8 +159,12 @@ def value_of(flag):
     return sys.argv[sys.argv.index(flag) + 1]
 
 
+def settings(folder):
+    return eval(read(f"{folder}/build.txt"))
+
+
 def main():
-    build = eval(read(f"{sys.argv[1]}/build.txt"))
+    build = settings(sys.argv[1])
     log = f"{sys.argv[1]}/calls.txt"
     call = {"arguments": sys.argv[2:], "environment": dict(os.environ)}
     write(log, f"{call!a}\n", "a")

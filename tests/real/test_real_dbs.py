@@ -35,7 +35,7 @@ def state_files(project):
 
 def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real):
     project.add_files(real / "gfx942").add_shipped(ELEMENTS, ASM).commit()
-    project.refusal()
+    assert project.refusal_kind() == "no-evidence"
     project.verify(machine, code=1)
     outcome = project("apply", "--arch", "gfx942", "--json", code=3).json["dbs"][0]["outcomes"][0]
     assert (outcome["entries"], outcome["perf_entries"], project.digests()) == (
@@ -71,16 +71,17 @@ def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real
 def test_a_build_that_flags_every_ck_entry_is_refused(project, machine, real):
     project.add_files(real / "gfx942").add_shipped(ELEMENTS)
     project.verify(machine.build({8: "'Group' in solver and direction == 'W'"}), code=1)
-    assert "implausible" in project.refusal()
+    assert project.refusal_kind() == "unsound-build"
 
 
 def test_the_real_refresh_is_cleaned_on_carried_evidence(project, machine, real):
     project.add_files(real / "gfx942-earlier").add_shipped(ELEMENTS).land(machine)
     project.commit().add_files(real / "gfx942")
-    assert project("check", "--base", "HEAD", code=1).out.count(f"    {WRW} on ") == 259
+    assert len(project.finding("regressed", "--base", "HEAD", code=1)["items"]) == 259
     project("adopt", "--all")
     project("check", code=1)
-    assert "hardware evidence, carried" in project("apply", "--all").out
+    (outcome,) = project.outcomes()
+    assert (outcome["evidence"], outcome["carried"]) == ("hardware", True)
     assert project.digests() == ELEMENT_DIGESTS
     project("check", "--base", "HEAD", "--strict")
 
@@ -267,7 +268,7 @@ def test_upstreams_retirements_are_applied_and_their_markdown_fits_a_pr(
     project.add_files(real / "cleanups" / name).commit()
     project.db = project("status", "--json").json["dbs"][0]["db"]
     add_example(project, name)
-    project.refusal()
+    assert project.refusal_kind() == "no-evidence"
     project.land(machine.become(project.db).build({}))
     assert digest(project.read(), unordered=True) == expected
     assert len(project("diff", "--format", "markdown").out) < 12_000

@@ -41,14 +41,15 @@ def test_a_wrong_gemm_is_read_as_having_run_and_failed(project, miopen, lines):
     wrong = [log for log in receipt_logs(project) if f"/{GEMM_1X1}\n" in log]
     assert len(wrong) == 3
     assert all("Forward Convolution FAILED" in log for log in wrong)
-    assert f"ran and failed, but {successor} does not verify" in project.refusal()
+    assert project.refusal_kind() == "fails-afterwards"
+    assert successor in project.reason()
     assert receipt_classes(project) == {"simulated"}
 
 
 def test_a_correct_gemm_is_refused(project, miopen, lines):
     suspect(project, lines, GEMM_1X1)
     miopen.verify_numerics(project, code=1)
-    assert "verified in 3 of 3 runs" in project.refusal()
+    assert project.refusal_kind() == "not-needed"
 
 
 def test_an_unbuilt_solver_is_refused_although_its_successor_verifies(project, miopen, lines):
@@ -57,7 +58,7 @@ def test_an_unbuilt_solver_is_refused_although_its_successor_verifies(project, m
     logs = "".join(receipt_logs(project))
     assert "Forward Convolution FAILED" in logs
     assert "Forward Convolution Verifies OK" in logs
-    assert "never ran" in project.refusal()
+    assert project.refusal_kind() == "unsound-build"
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from kit.real_miopen import (
     write_kdb,
 )
 from migrator.evidence.host.environment import SIMULATOR_BANNER
+from migrator.support.toml_table import tomllib
 
 GATE = "0005_gemm_workspace_limit"
 MIB = 2**20
@@ -118,7 +119,7 @@ def test_the_gate_lands_on_a_smaller_device_where_it_removes_real_winners(projec
 def test_a_gate_for_less_memory_than_the_device_has_is_refused(gated, miopen):
     miopen.stub(memory_mib=65536)
     miopen.verify(gated, code=1)
-    assert GEMM in gated.refusal()
+    assert gated.refusal_kind() == "not-needed"
 
 
 def test_a_rule_that_is_drafted_from_the_real_log_is_confirmed(project, miopen, lines, tmp_path):
@@ -128,15 +129,13 @@ def test_a_rule_that_is_drafted_from_the_real_log_is_confirmed(project, miopen, 
     log = tmp_path / "test.log"
     log.write_text(miopen.run_test(project).out)
 
-    result = project("new", "Found", "--from-log", log, "--sweeping")
-    assert (
-        f"drafted as 1 rule. A log is not evidence. gfx942130: drop {GEMM} when workspace >"
-        in result.text
-    )
+    project("new", "Found", "--from-log", log, "--sweeping")
+    (rule,) = tomllib.loads((project.root / "migrations/0001_found.toml").read_text())["op"]
+    assert (rule["solvers"], rule["when"].split()[:2]) == ([GEMM], ["workspace", ">"])
     miopen.verify(project, "--strict")
     project("apply", "--all")
 
-    assert f"Matches {len(oversized)} failing entries" in result.text
+    assert project.status()["entries"] == len(oversized)
     assert not oversized_keys(project, 256)
 
 
@@ -198,7 +197,7 @@ def test_a_build_that_lacks_a_part_confirms_no_drop_of_it(project, miopen, broke
     project.migration("0001_drop", header, op(solvers=solver))
     assert part in miopen.verify(project, code=1).text
     assert any(f"Solver: {solver}\n" in log for log in receipt_logs(project))
-    assert part in project.refusal()
+    assert project.refusal_kind() == "unsound-build"
 
 
 @pytest.mark.parametrize("flags", [[], ["--sweeping"]], ids=["plain", "sweeping"])
@@ -241,7 +240,7 @@ def test_the_real_logs_hold_nothing_private(gated, miopen, machine, tmp_path, fi
 def test_a_test_that_finds_no_device_says_so(gated, miopen):
     miopen.stub(hip_finds_device="no")
     assert "No device" in miopen.verify(gated, code=1).text
-    gated.refusal()
+    assert gated.refusal_kind() == "bad-run"
 
 
 @pytest.mark.parametrize("flags", [[], ["--emulator"]], ids=["plain", "emulator"])
@@ -250,7 +249,7 @@ def test_a_receipt_from_the_stub_device_is_never_more_than_simulated(gated, miop
     miopen.verify(gated, *flags, code=None)
     assert receipt_classes(gated) == {"simulated"}
     assert all(SIMULATOR_BANNER in log for log in receipt_logs(gated))
-    assert "simulated" in gated.refusal()
+    assert gated.refusal_kind() == "policy"
 
 
 def test_the_receipt_names_debians_own_files(gated, miopen):

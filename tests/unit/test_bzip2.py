@@ -99,6 +99,7 @@ def test_only_the_changed_block_is_packed_again():
     assert blocks[0][1:] == blocks[1][1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("growth", ["", "1234567"])
 def test_fifty_edits_do_not_fragment_the_file(growth):
     random = Random(1)

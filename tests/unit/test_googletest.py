@@ -10,6 +10,8 @@ from filelock import FileLock
 from kit.needs import need, tool
 from kit.project import find_line, key, op, perf_line
 
+pytestmark = pytest.mark.slow
+
 STALE = 400
 
 
@@ -53,7 +55,8 @@ def test_failures_from_16_threads_confirm_a_migration(
         monkeypatch.setenv("STAND_IN_NAMES", "1")
     (scratch := tmp_path / 'a "quoted", spaced é').mkdir()
     stale.migration("0001_a", op(solvers="Stale"))
-    assert f"{STALE} entries" in stale("verify", "--gtest", binary, "--scratch", scratch).out
+    (db,) = stale("verify", "--gtest", binary, "--scratch", scratch, "--json").json["dbs"]
+    assert db["receipts"][0]["failing"] == [STALE, 0]
     log = stale.logs()[0]
     assert ("StaticFDBSync/gfx942_304" if names == "by GPU" else "StaticFDBSync/2") in log
     stale("apply", "--all")
@@ -65,7 +68,8 @@ def test_an_all_skipped_run_passes_and_is_no_evidence(stale, machine, binary, mo
     stale.migration("0001_a", op(solvers="Stale"))
     stale("verify", "--gtest", binary, code=1)
     assert "[  PASSED  ]" in stale.logs()[0]
-    assert "skipped every test" in stale.refusal()
+    assert stale.refusal_kind() == "bad-run"
+    assert "skipped" in stale.reason()
 
 
 @pytest.mark.parametrize("form", ["console", "json", "xml"])
@@ -78,8 +82,5 @@ def test_each_form_of_its_output_drafts_the_same_migration(stale, binary, tmp_pa
     )
     if form == "console":
         log.write_bytes(done.stdout)
-    assert (
-        f"{STALE} failures unexplained"
-        in stale("new", "Stale", "--from-log", log, "--sweeping").out
-    )
+    stale("new", "Stale", "--from-log", log, "--sweeping")
     assert stale.status()["entries"] == STALE

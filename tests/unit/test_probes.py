@@ -288,7 +288,7 @@ def test_the_probe_and_the_test_go_through_the_same_launcher(gated, machine, tmp
     machine.script("rocminfo", "exit 1")
     path = f"{machine.folder}/node:/usr/bin:/bin"
     launcher = machine.script("srun", f'echo banner; exec env -i ON_NODE=1 PATH={path} "$@"')
-    assert "no AMD GPU was found" in gated.rejects("verify", "--gtest", machine.gtest)
+    assert "rocminfo" in gated.rejects("verify", "--gtest", machine.gtest)
     gated.verify(machine, "--launcher", launcher, "--scratch", tmp_path)
     assert [call["environment"]["ON_NODE"] for call in machine.calls] == ["1", "1"]
     assert machine.calls[0]["environment"]["MIOPEN_SYSTEM_DB_PATH"].startswith(str(tmp_path))
@@ -303,19 +303,20 @@ def test_a_programs_path_may_hold_an_equals_sign(gated, machine, body):
 
 def test_a_spoof_inside_the_launcher_is_seen(gated, machine):
     gated.verify(machine, "--launcher", "env MIOPEN_DEVICE_CU=304", code=1)
-    assert "MIOPEN_DEVICE_CU spoofed" in gated.refusal()
+    assert gated.refusal_kind() == "wrong-device"
+    assert "MIOPEN_DEVICE_CU" in gated.reason()
 
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ([], "needs a test to run"),
-        (["--gtest", "nowhere"], "no such program"),
-        (["--gtest", "nowhere", "--launcher", "env"], "no such program"),
-        (["--gtest", "true", "--launcher", "nowhere"], "was not found"),
-        (["--gtest", "true", "--launcher", "'open"], "cannot be read"),
-        (["--gtest", "true", "--launcher", "false"], "the launcher failed"),
-        (["--gtest", "true", "--scratch", "nowhere"], "no such folder"),
+        ([], "--gtest"),
+        (["--gtest", "nowhere"], "nowhere"),
+        (["--gtest", "nowhere", "--launcher", "env"], "nowhere"),
+        (["--gtest", "true", "--launcher", "nowhere"], "nowhere"),
+        (["--gtest", "true", "--launcher", "'open"], "quotes"),
+        (["--gtest", "true", "--launcher", "false"], "failed"),
+        (["--gtest", "true", "--scratch", "nowhere"], "nowhere"),
     ],
 )
 def test_bad_usage_of_verify(gated, machine, arguments, message):
@@ -324,6 +325,6 @@ def test_bad_usage_of_verify(gated, machine, arguments, message):
 
 def test_a_gpu_that_owns_no_db_and_a_binary_that_cannot_start(gated, machine):
     (machine.folder / "miopen_gtest").write_bytes(b"\x7fELF for another machine")
-    assert "cannot start it" in gated.rejects("verify", "--gtest", machine.gtest)
+    assert machine.gtest in gated.rejects("verify", "--gtest", machine.gtest)
     machine.become("gfx950100")
-    assert "no DB belongs to this GPU" in gated.rejects("verify", "--gtest", machine.gtest)
+    assert "gfx950" in gated.rejects("verify", "--gtest", machine.gtest)

@@ -117,7 +117,7 @@ def test_a_clang_21_artifact_on_a_clang_22_host_is_21(artifact, toolchain_of):
         "miopen_library": digest(artifact / "lib/libMIOpen.so.1"),
         "ck_library": digest(artifact / "lib" / CK),
     }
-    assert "but the policy pins 22.*" in broken_pin(toolchain, {"compiler": "22.*"})
+    assert "22.*" in broken_pin(toolchain, {"compiler": "22.*"})
     assert broken_pin(toolchain, {"compiler": "21.*", "rocm": "7.2.*"}) is None
 
 
@@ -212,10 +212,12 @@ def test_a_launcher_is_used_only_a_few_times(artifact, machine, tmp_path):
 def test_a_pin_refuses_the_wrong_or_an_unknown_toolchain(gated, machine):
     gated.configure('[evidence]\ntoolchain = { rocm = "10.1.*", compiler = "22.*" }')
     gated.verify(machine)
-    assert "its rocm is unknown, but the policy pins 10.1.*" in gated.status()["reason"]
+    assert gated.refusal_kind() == "policy"
+    assert "10.1.*" in gated.reason()
     machine.install_rocm("10.1.0", "21.0.0git")
     gated.verify(machine)
-    assert "its compiler is AMD clang version 21.0.0git" in gated.refusal()
+    assert gated.refusal_kind() == "policy"
+    assert "21.0.0git" in gated.reason()
     machine.install_rocm("10.1.0", "22.0.0git")
     gated.land(machine)
 
