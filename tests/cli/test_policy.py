@@ -64,6 +64,20 @@ def test_an_emulator_that_declares_4_cus_is_refused(gated, machine):
     assert gated.refusal_kind() == "wrong-device"
 
 
+def test_a_pin_refuses_the_wrong_or_an_unknown_toolchain(gated, machine):
+    gated.configure('[evidence]\ntoolchain = { rocm = "10.1.*", compiler = "22.*" }')
+    gated.verify(machine)
+    assert gated.refusal_kind() == "policy"
+    assert "10.1.*" in gated.reason()
+    machine.install_rocm("10.1.0", "21.0.0git")
+    gated.verify(machine)
+    assert gated.refusal_kind() == "policy"
+    assert "21.0.0git" in gated.reason()
+    machine.install_rocm("10.1.0", "22.0.0git")
+    gated.land(machine)
+    assert gated.status()["state"] == "applied"
+
+
 def test_tightening_the_policy_spares_what_was_applied_but_not_what_a_pr_adds(gated, machine):
     gated.accept("emulator")
     gated.commit()

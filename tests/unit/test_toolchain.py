@@ -209,19 +209,6 @@ def test_a_launcher_is_used_only_a_few_times(artifact, machine, tmp_path):
     assert len(steps.read_text().split()) <= 9
 
 
-def test_a_pin_refuses_the_wrong_or_an_unknown_toolchain(gated, machine):
-    gated.configure('[evidence]\ntoolchain = { rocm = "10.1.*", compiler = "22.*" }')
-    gated.verify(machine)
-    assert gated.refusal_kind() == "policy"
-    assert "10.1.*" in gated.reason()
-    machine.install_rocm("10.1.0", "21.0.0git")
-    gated.verify(machine)
-    assert gated.refusal_kind() == "policy"
-    assert "21.0.0git" in gated.reason()
-    machine.install_rocm("10.1.0", "22.0.0git")
-    gated.land(machine)
-
-
 def test_the_kernel_db_is_the_builds_own(tmp_path, host_rocm, launcher, monkeypatch):
     program = str(miopen(tmp_path / "build", host_rocm / "lib/libamdhip64.so.7"))
     monkeypatch.setenv("MIOPEN_SYSTEM_DB_PATH", str(tmp_path / "named"))
