@@ -25,7 +25,7 @@ settings.register_profile(
 settings.register_profile(
     "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000
 )
-settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
 
 gc.set_threshold(200_000)  # As the command does; the real DBs take twice as long otherwise.
 
@@ -33,6 +33,16 @@ REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
 
 SLOW_FOLDERS = ("crash", "real")
 ISOLATED_PREFIXES = ("GIT", "MIOPEN_", "HSA_", "ROC", "HIP_", "CUDA_", "MIGRATOR_")
+
+
+def is_quick(config):
+    """With no path, `pytest` runs the quick suite."""
+    return config.args_source == pytest.Config.ArgsSource.TESTPATHS
+
+
+def pytest_configure(config):
+    default = "quick" if is_quick(config) else "seeded"
+    settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", default))
 
 
 def pytest_sessionstart(session):
@@ -44,11 +54,11 @@ def pytest_sessionstart(session):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """With no path, `pytest` runs the quick suite: all but what is `slow`."""
+    """The quick suite is all but what is `slow`."""
     for item in items:
         if item.path.parent.name in SLOW_FOLDERS:
             item.add_marker("slow")
-    if config.args_source == pytest.Config.ArgsSource.TESTPATHS:
+    if is_quick(config):
         slow = [item for item in items if item.get_closest_marker("slow")]
         config.hook.pytest_deselected(items=slow)
         items[:] = [item for item in items if not item.get_closest_marker("slow")]

@@ -44,7 +44,7 @@ def test_the_main_flow(gated, machine):
     assert gated.status(db="gfx942e4")["state"] == "pending"
     assert gated.path(db="gfx942e4").read_bytes() == sibling
     before = gated.snapshot()
-    assert gated.outcomes() == []
+    assert gated.outcomes()[0]["result"] == "unchanged"
     assert gated.snapshot() == before
 
 

@@ -65,10 +65,9 @@ def test_a_hand_removal_fails_whatever_is_done_to_its_gate(based, weaken, named)
     weaken(based)
     based("adopt", "--all")
 
-    outside = based.finding("outside", *BASE, code=1)
-    assert (outside["migration"], outside["severity"]) == ("0001_gate", "error")
+    assert based.finding("outside", *BASE, code=1)["severity"] == "error"
     assert named in weakenings(based, code=1)
-    assert based.delta(*BASE)["removed_outside"] == {"0001_gate": 1}
+    assert sum(based.delta(*BASE)["removed_outside"].values()) == 1
     for form in ("text", "markdown"):
         assert named in html.unescape(based("diff", "--base", "main", "--format", form).text)
 

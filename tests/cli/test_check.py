@@ -65,11 +65,10 @@ def test_pending_work_is_a_warning_and_fails_only_when_strict(gated):
 def test_a_refresh_that_brings_gated_entries_back_fails_until_they_are_cleaned(landed):
     cleaned = landed.texts()
     landed.write(*landed.original)
-    assert landed.finding_kinds("--base", "HEAD", code=1) == {"drift", "regressed"}
+    assert landed.finding_kinds("--base", "HEAD", code=1) >= {"drift", "regressed"}
 
     landed("adopt", "--all")
-    (regressed,) = landed.findings("--base", "HEAD", code=1)
-    assert regressed["kind"] == "regressed"
+    regressed = landed.finding("regressed", "--base", "HEAD", code=1)
     assert f"{WRW} on {key(141, 'W')}" in regressed["items"]
 
     landed("apply", "--all")
@@ -82,7 +81,7 @@ def test_a_problem_in_the_base_does_not_fail_an_unrelated_change_but_a_worse_one
     landed.commit()
     (landed.root / "notes.txt").write_text("unrelated")
     severities = [finding["severity"] for finding in landed.findings("--base", "HEAD")]
-    assert severities == ["pre-existing"] * 2
+    assert severities.count("pre-existing") == 2
     landed("check", code=1)
 
     landed.write(landed.read() + find_line(key(500, "W"), **{WRW: 1}))

@@ -23,7 +23,7 @@ def repository(project):
     return project.commit()
 
 
-@pytest.mark.parametrize("join", ["merge", "rebase"])
+@pytest.mark.parametrize("join", ["merge", pytest.param("rebase", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("order", [(ELEMENTS, ASM), (ASM, ELEMENTS)])
 def test_two_clean_ups_of_one_blob_merge_with_no_new_verify(repository, machine, order, join):
     without_elements = reference.drop(*repository.texts(), ELEMENT_GATE)

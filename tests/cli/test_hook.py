@@ -80,7 +80,7 @@ def test_committed_problems_fail_a_run_on_all_files_and_no_unrelated_commit(hook
 
     (hooked.root / "notes.txt").write_text("unrelated")
     hooked.git("add", "notes.txt")
-    assert not hooked("check", "--staged", "--json").json["checked"]
+    assert hooked("check", "--staged", "--json").json["checked"] == 0
     hooked.git("commit", "-m", "Notes")
 
 

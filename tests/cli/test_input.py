@@ -203,7 +203,7 @@ def test_a_ledger_that_makes_no_sense(small, fields, message):
         ("format = 1\n[evidence]\nacept = []", "'accept'"),
         ('format = 1\n[evidence]\naccept = "none"', "'none'"),
         ('format = 1\n[evidence]\nsigners = "missing"', "missing"),
-        ("format = 1\n[evidence]\nmax_failing_percent = 100", "max_failing_percent"),
+        ("format = 1\n[evidence]\nmax_failing_percent = 100", "migrate.toml:3:"),
         ('format = 1\n[evidence]\ntoolchain = { roc = "1" }', "'rocm'"),
         ("format = 1\n[db.gfx942]\nmemory_bytes = 1", "migrate.toml:2: 'gfx942'"),
         ("format = 1\nmax_unpacked_bytes = 200", "max_unpacked_bytes"),

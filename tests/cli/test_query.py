@@ -62,7 +62,8 @@ def test_a_log_sets_failing_beside_passing(small):
     db = answer(small, "--log", log, "--by", "dtype")
     assert groups(db) == [("FP16", 2, 1), ("BF16", 1, 0)]
     text = small("query", "--log", log).out
-    assert {e["key"] for e in db["entries"] if e["failing"]} == {key(141)}
+    entries = answer(small, "--log", log)["entries"]
+    assert {entry["key"] for entry in entries if entry["failing"]} == {key(141)}
     assert key(141) in text
     assert key(1) in text
     assert max(map(len, text.splitlines())) <= 100

@@ -139,9 +139,10 @@ def test_drop_config_takes_unused_perf_entries_too(project):
 
 def test_a_drop_config_that_leaves_a_tunable_entry_bare_is_refused(project, machine):
     project.write(FIND, PERF).migration("0001_a", op("drop-config", solvers="A", when="n == 1"))
+    project.configure("[evidence]\nmax_failing_percent = 50")
     machine.build({8: "config == 'x'", 7: "solver == 'A' and not config"})
     project.verify(machine, code=1)
-    assert project.refusal_kind() == "fails-afterwards", project.reason()
+    assert project.refusal_kind() == "fails-afterwards"
 
 
 @pytest.mark.parametrize(

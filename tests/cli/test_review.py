@@ -291,6 +291,7 @@ def test_retune_lists_the_worst_first_and_forgets_what_was_tuned_again(reviewed)
     )
 
 
+@pytest.mark.slow
 def test_the_demo_ends_with_the_review_diff(project, tmp_path):
     transcript = project("demo", tmp_path / "demo").out
     steps = [

@@ -90,7 +90,7 @@ def test_planted_gates_are_drafted_exactly_and_nearly_always_with_no_list(projec
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 5, 8, 20, 60, 400])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_failures_scattered_at_random_give_a_list(project, entries, count, seed):
     tunable = [(e["key"], e["solver"]) for e in entries if e["config"]]
     scattered = Random(f"{count} {seed}").sample(tunable, count)

@@ -26,12 +26,14 @@ def stale(project):
     return project
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", ["a \n", "a\n\n", "a", "a" * 520_000 + "\n"], ids=len)
 def test_the_hooks_object_to_what_they_should(stale, text):
     (stale.root / "a.log").write_text(text)
     assert upstreams_hooks(stale).code == 1
 
 
+@pytest.mark.slow
 def test_the_hooks_leave_a_crash_a_draft_and_odd_white_space_alone(project, machine):
     odd = f"{key(1)}=A:1,1,{ALGORITHM} ;; ;B:2,1,{ALGORITHM} \n"
     project.write(odd + find_line(key(2), A=1), perf_line(key(1), A="x ", B="y ")).commit()

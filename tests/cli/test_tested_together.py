@@ -122,7 +122,8 @@ def test_a_build_with_the_relaxation_clears_the_refresh_for_good(refreshed, mach
 def test_a_build_without_the_relaxation_still_confirms_the_whole_gate(refreshed, machine):
     gated = find_line(key(900), ConvAsmImplicitGemmGTCDynamicFwdXdlopsNHWC=1)
     refreshed.add_shipped(RELAXATION).write(refreshed.read() + gated)("adopt", "--all")
-    assert "spares" in refreshed.verified(machine, code=1)["migrations"][-1]["reason"]
+    refreshed.verify(machine, code=1)
+    assert refreshed.status(RELAXATION)["refusal"] == "fails-afterwards"
     refreshed("apply", "--all", code=3)
     assert refreshed.texts() == reference.drop(*refreshed.original, ASM_GATE)
     assert states(refreshed, ASM, RELAXATION) == ["applied", "pending"]
@@ -147,8 +148,8 @@ def test_on_a_db_that_had_neither_the_two_land_together(project, machine):
     assert project.refusal_kind(ASM) == "no-evidence"
     assert RELAXATION in project.reason(ASM)
     assert project.status(ASM)["needs"] == "verify"
-    assert "spares" in project.verified(machine, code=1)["migrations"][-1]["reason"]
-    project.refusal()
+    project.verify(machine, code=1)
+    assert project.refusal_kind(RELAXATION) == "fails-afterwards"
 
     machine.build({6: RELAXED_ASM_GATE}).install_rocm("10.2.0", "23")
     project.land(machine, ASM)

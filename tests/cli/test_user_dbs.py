@@ -53,7 +53,7 @@ def test_the_system_db_is_the_one_that_miopen_would_load(system, home, gpu, has_
     system.write(FIND, BAD, db="gfx942e4")
     (home / f"{gpu}.HIP.3_3_0_.ufdb.txt").write_text(FIND)
     result = system("check", "--user-db", home, "--json", code=0 if has_a_system_config else 1)
-    assert len(result.json["checked"]) == 1
+    assert result.json["checked"] == 1
 
 
 @pytest.mark.parametrize("gpu", ["gfx1201_32", "gfx120140", "gfx120138"])

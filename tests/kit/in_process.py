@@ -6,8 +6,11 @@ Behind a launcher or a script, in a spawned command, and where it must hang, eac
 
 import io
 import os
+import shutil
+import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,6 +20,7 @@ from migrator.sample import simulator
 from migrator.support.python import module_command
 
 _SIMULATOR = list(module_command(simulator.__name__))
+_NAME_PROBES = (["uname", "-n"], ["id", "-un"])
 
 
 def run(command, output, seconds, environment=None, **options):
@@ -30,7 +34,15 @@ def run(command, output, seconds, environment=None, **options):
             return _call(stand_in.main, [str(folder), *command[1:]], output, environment)
     if command[0] in ("ldd", "readelf") and _is_stand_in(command[-1]):
         return Ending(1, flooded=False)  # As both do for any script.
+    if command in _NAME_PROBES:
+        output.files[0].write(_printed_once(shutil.which(command[0]), command[1]))
+        return Ending(0, flooded=False)
     return run_process(command, output, seconds, environment, **options)
+
+
+@cache
+def _printed_once(program, flag):
+    return subprocess.check_output([program, flag])
 
 
 def _is_stand_in(path):

@@ -5,6 +5,7 @@ TOML, and its expressions are evaluated as Python. The stand-in imports this at 
 uses no module that is slow to load.
 """
 
+from functools import cache
 from math import prod
 
 INT_MAX = 2**31 - 1
@@ -14,6 +15,7 @@ WIDTHS = {"FP32": 4, "FP16": 2, "BF16": 2, "INT8": 1}
 # Reading
 
 
+@cache
 def describe(key):
     """What a find key says of its problem, and the perf key that goes with it."""
     is_tf32 = key.endswith("_cxTF32")

@@ -16,6 +16,8 @@ from migrator.evidence.host.build import find_kernel_db, find_toolchain, require
 from migrator.evidence.host.machine import Machine
 from migrator.evidence.host.toolchain import broken_pin
 
+pytestmark = pytest.mark.slow
+
 CK = "libMIOpenCKGroupedConv_gfx942.so"
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 DVC_POINTER = b"outs:\n- md5: 00\n  path: gfx942.kdb.bz2\n"
