@@ -1,11 +1,13 @@
 """The settings and fixtures of every test."""
 
+import compileall
 import gc
 import os
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from kit import in_process
 from kit.machine import MockMachine
 from kit.needs import need
 from kit.project import ELEMENTS, REPOSITORY, Project
@@ -23,14 +25,43 @@ settings.register_profile(
 settings.register_profile(
     "thorough", settings.get_profile("seeded"), derandomize=False, max_examples=2000
 )
-settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=20)
 
 gc.set_threshold(200_000)  # As the command does; the real DBs take twice as long otherwise.
 
 REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
 
-
+SLOW_FOLDERS = ("crash", "real")
 ISOLATED_PREFIXES = ("GIT", "MIOPEN_", "HSA_", "ROC", "HIP_", "CUDA_", "MIGRATOR_")
+
+
+def is_quick(config):
+    """With no path, `pytest` runs the quick suite."""
+    return config.args_source == pytest.Config.ArgsSource.TESTPATHS
+
+
+def pytest_configure(config):
+    default = "quick" if is_quick(config) else "seeded"
+    settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", default))
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each program that a test starts would compile its source."""
+    if not hasattr(session.config, "workerinput"):
+        for folder in ("migrator", "tests/kit"):
+            compileall.compile_dir(REPOSITORY / folder, quiet=2)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """The quick suite is all but what is `slow`."""
+    for item in items:
+        if item.path.parent.name in SLOW_FOLDERS:
+            item.add_marker("slow")
+    if is_quick(config):
+        slow = [item for item in items if item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +79,18 @@ def _isolated(monkeypatch, tmp_path):
     monkeypatch.setattr(device, "KFD_NODES", str(tmp_path / "kfd"))
 
 
+@pytest.fixture(autouse=True)
+def _no_waiting_for_the_disk(monkeypatch):
+    """What a sync is for shows only on the crash tests' disk, which has an `fsync` of its own."""
+    monkeypatch.setattr(os, "fsync", os.fstat)
+
+
+@pytest.fixture(autouse=True)
+def _stand_ins_run_in_process(request, monkeypatch):
+    if not request.node.get_closest_marker("real_processes"):
+        monkeypatch.setattr("migrator.evidence.host.machine.run_process", in_process.run)
+
+
 @pytest.fixture
 def project(tmp_path):
     """An empty workspace."""
@@ -56,8 +99,8 @@ def project(tmp_path):
 
 @pytest.fixture
 def gated(project):
-    """The synthetic gfx942130 and the element-count gate, which matches four of its entries."""
-    return project.add_sample("gfx942130").add_shipped(ELEMENTS)
+    """A short gfx942130, and the element-count gate, which matches four of its entries."""
+    return project.add_short_sample().add_shipped(ELEMENTS)
 
 
 @pytest.fixture
