@@ -97,4 +97,10 @@ def _by_the_bases_rules(
     for finding in _worse(as_before, False, omission):
         if finding.severity == "error" and not any(map(finding.is_within, errors)):
             message = f"by the base's rules, {finding.message}"
-            yield evolve(finding, kind="base-rules", message=message, next_step=_LAND_IT_FIRST)
+            yield evolve(
+                finding,
+                kind="base-rules",
+                message=message,
+                next_step=_LAND_IT_FIRST,
+                can_be_deferred=False,
+            )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from attrs import evolve
+
 from migrator.checks.audit import audit_events, audit_files
 from migrator.checks.finding import Finding, Severity, finding_on, unless_strict
 from migrator.engine import next_step
@@ -67,7 +69,8 @@ def _migration_findings(assessment: Assessment, unfinished: Severity) -> Iterato
     elif deferral.has_expired:
         path = assessment.db.workspace.relative(assessment.migration.path)
         message = f"overdue since {deferral.until}: {status.describe()}"
-        yield about("overdue", message, next_step=next_step.or_defer(step, path))
+        finding = about("overdue", message, next_step=next_step.or_defer(step, path))
+        yield evolve(finding, can_be_deferred=True)
     else:
         yield about("deferred", f"until {deferral.until}, {status.describe()}", severity="warning")
 

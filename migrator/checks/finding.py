@@ -15,7 +15,7 @@ class Finding:
     """One problem. `items` says exactly what is wrong, such as which entries.
 
     `db` is empty for a problem that belongs to no one DB.
-    `paste` is TOML that `next_step` asks for.
+    If it `can_be_deferred`, `paste` is the TOML that does that.
     """
 
     kind: str
@@ -27,6 +27,7 @@ class Finding:
     migration: str | None = None
     severity: Severity = "error"
     items: tuple[str, ...] = ()
+    can_be_deferred: bool = False
     paste: str | None = None
 
     def is_within(self, other: "Finding") -> bool:

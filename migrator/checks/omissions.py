@@ -14,7 +14,6 @@ from migrator.rules.migration import Migration, today
 from migrator.support.words import counted
 
 _UNFINISHED = ("pending", "verified", "undecided")
-_WANT_A_DEFERRAL = ("left-behind", "deferral-removed", "overdue")
 _SUGGESTED_DELAY = timedelta(days=30)
 
 
@@ -36,20 +35,22 @@ def left_behind(
         message = f"{problem}: {each.status().describe()}"
         step = next_step.or_defer(each.next_step, db.workspace.relative(migration.path))
         items = [change.name for change in each.alone.to_confirm]
-        yield finding_on(db, kind, message, step, severity, migration=migration.id, items=items)
+        found = finding_on(db, kind, message, step, severity, migration=migration.id, items=items)
+        yield evolve(found, can_be_deferred=True)
 
 
 def more_entries(
     comparison: BaseComparison, assessments: Sequence[Assessment], severity: Severity
 ) -> Iterator[Finding]:
-    """No deferral covers these: it was a promise to clean what was there."""
+    """A deferral was a promise to clean what was there, so it covers these only in a new DB."""
     db = comparison.now
+    is_new = not comparison.base.raw
     for each in assessments:
-        if each.state not in _UNFINISHED:
+        if each.state not in _UNFINISHED or (is_new and each.is_deferred):
             continue
         changes = each.alone.changes.entries
         matched = {c.name for c in changes if c.action in ("removed", "changed", "config-dropped")}
-        if matched and comparison.base.raw:
+        if matched and not is_new:
             before = comparison.base_by_todays_rules.planner.plan(each.migration)
             matched.difference_update(change.name for change in before.changes.entries)
         brought = sorted(name for name in matched if not comparison.attribution.has_written(name))
@@ -62,13 +63,18 @@ def more_entries(
             kind, source = "new-file", f"the new file {file}"
         message = f"{source} brings {counted(len(brought), 'entry')} gated by {id}"
         step = f"{each.next_step.text} Or leave those entries out of the new files."
+        if is_new:
+            step = next_step.or_defer(each.next_step, db.workspace.relative(each.migration.path))
         path = db.workspace.relative(db.files.paths[file])
-        yield finding_on(db, kind, message, step, severity, migration=id, items=brought, file=path)
+        found = finding_on(
+            db, kind, message, step, severity, migration=id, items=brought, file=path
+        )
+        yield evolve(found, can_be_deferred=is_new)
 
 
 def with_deferrals(findings: list[Finding]) -> list[Finding]:
     """The findings, with a `[[defer]]` for all the DBs that are left of each migration."""
-    wanting = [f for f in findings if f.kind in _WANT_A_DEFERRAL and f.severity == "error"]
+    wanting = [f for f in findings if f.severity == "error" and f.can_be_deferred]
     completed = []
     for finding in findings:
         if finding in wanting:

@@ -22,8 +22,10 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from hashlib import sha256
 from pathlib import Path
+from types import SimpleNamespace
 
 from kit.project import Project, Result
+from migrator.rules import migration
 from migrator.state import events
 
 # Wherever this is in a log, the receipt is `simulated`.
@@ -32,7 +34,8 @@ SIMULATOR_BANNER = "SIMULATED MIOpen build: no GPU was used"
 RECEIPT_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{12}\b")
 EVENT_ID = re.compile(r"\d{8}T\d{6}-([a-z]+(?:-\w+)?)-[0-9a-f]{8}\b")
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?Z?")
-DATE = re.compile(r"\b\d{4}-\d\d-\d\d(?![\w-])")  # A find key goes on where a date ends.
+# A transcript sets its own dates in 2099.
+DATE = re.compile(r"\b(?!2099)\d{4}-\d\d-\d\d(?![\w-])")  # A find key goes on where a date ends.
 
 
 @dataclass
@@ -169,6 +172,7 @@ class Terminal:
             "git": self.git,
             "commit": self.commit,
             "export": self.export,
+            "today": self.today,
             "cat": self.cat,
             "grep": self.grep,
             "replace": self.replace,
@@ -215,6 +219,11 @@ class Terminal:
     def commit(self):
         """Commit everything, in a new repository if there is none."""
         self._project.commit()
+
+    def today(self, day):
+        """The day by which deferrals are judged."""
+        noon = datetime.fromisoformat(f"{day}T12:00:00+00:00")
+        self._monkeypatch.setattr(migration, "datetime", SimpleNamespace(now=lambda zone: noon))
 
     def export(self, assignment):
         name, _, value = assignment.partition("=")
