@@ -64,6 +64,12 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Not named after the test: errors show paths, so its words would pass for theirs."""
+    return tmp_path_factory.mktemp("case")
+
+
 @pytest.fixture(autouse=True)
 def _isolated(monkeypatch, tmp_path):
     """No test sees the developer's GPU, cache or git settings."""

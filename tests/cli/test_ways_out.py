@@ -233,7 +233,7 @@ def test_a_restore_that_spares_all_of_its_gates_entries_asks_for_a_run(project):
     project.write(FIND, PERF).migration("0001_a", op(solvers="A"))
     project.migration("0002_relax", op("restore", from_="0001_a", when="n > 0"))
     assert project.status("0002")["needs"] == "verify"
-    assert project("status", "--json").json["next"].startswith("migrate verify")
+    assert project.next_command().split()[1] == "verify"
 
 
 def test_a_receipt_that_a_message_names_is_found_from_any_folder(project, machine):

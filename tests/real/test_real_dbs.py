@@ -11,6 +11,7 @@ from kit.logs import write_log
 from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
 from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, op
 from kit.real_miopen import items_of, key_of
+from migrator.support.toml_table import tomllib
 
 UNTOUCHED = ("6b8c2b77d99f4abf", "1f5d304066a7b1e1")
 ELEMENT_DIGESTS = ("e56ab6e44568d5a4", "256504f162872418")
@@ -137,9 +138,9 @@ def test_the_other_gates_on_gfx942(project, real, gate, expected):
 )
 def test_each_gate_is_found_from_nothing_but_a_log(project, real, gate, when, expected):
     log = write_log(project.add_files(real / "gfx942"), gate)
-    result = project("new", "Found", "--from-log", log)
-    assert "drafted as 1 rule. " in result.text
-    assert f"when {when}" in result.text
+    project("new", "Found", "--from-log", log)
+    (rule,) = tomllib.loads((project.root / "migrations/0001_found.toml").read_text())["op"]
+    assert " ".join(rule["when"].split()).startswith(when)
     assert tuple(map(digest, project.planned_texts())) == expected
 
 
@@ -152,10 +153,8 @@ def test_the_gfx950_pair(project, machine, real):
     assert project.digests() == ("f7e9cea14938b877", "b4a72ef3ad89633f")
     project.add_shipped(BYTES).land(machine.become("gfx950100").build({8: BYTE_GATE}))
     assert project.digests() == ("50ce8aff398d0029", "5ce1f5bdbbd5c778")
-    assert (
-        f"2 entries gated by {BYTES}"
-        in project("check", "--user-db", real / "user-dbs", code=1).text
-    )
+    findings = project.findings("--user-db", real / "user-dbs", code=1)
+    assert (BYTES, 2) in [(finding["migration"], len(finding["items"])) for finding in findings]
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ def test_each_log_drafts_its_entry_or_says_why_not(project, real, name):
         said = project("new", "X", "--from-log", path, code=0 if failure else 2).text
         drafts = list(project.root.glob("migrations/*"))
         if failure and failure[0] is Check.ILL_FORMED_ITEM:
-            assert "which no migration can be drafted for" in said
+            assert drafts == []
         elif failure:
             assert failure[0] not in (4, 6, 8) or project.status()["entries"] == 1
             assert failure[2] in drafts[0].read_text()

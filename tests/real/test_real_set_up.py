@@ -39,5 +39,5 @@ def test_the_set_up_script_leaves_a_folder_that_is_not_its_own(tmp_path):
     script = REPOSITORY / "tests/real/real_miopen/set_up.py"
     done = subprocess.run([sys.executable, script, tmp_path], capture_output=True, text=True)
     assert done.returncode == 1
-    assert "Name a new or empty folder" in done.stderr
+    assert "empty" in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
