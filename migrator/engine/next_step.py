@@ -97,7 +97,7 @@ def narrow(db: DbName, id: str, verify_command: str, is_applied: bool) -> Step:
         command = f"migrate revert {id} --db {db.base}"
         text += f"exempt those entries with a `restore` migration, or undo it with `{command}` and "
     else:
-        text += "narrow its `when`, or "
+        text += f"see `{command}`, and narrow its `when` or "
     text += f'add `except_archs = ["{db.base}"]`. If not, build MIOpen with the gate.'
     remark = "the build accepts its entries: narrow or scope the rule, or use another build"
     return Step(

@@ -81,7 +81,7 @@ def test_a_refresh_that_breaks_a_clean_gate_fails_whatever_is_done_to_it(based, 
     weaken(based)
     based("adopt", "--all")
 
-    regressed = based.finding("regressed", *BASE, code=1)
+    regressed = based.finding("base-rules", *BASE, code=1)
     assert (regressed["migration"], regressed["items"]) == ("0001_gate", [f"A on {key(141)}"])
     assert named in weakenings(based, code=1)
 
@@ -108,26 +108,31 @@ def test_a_damaged_record_in_the_base_hides_no_hand_removal(based, machine):
 
 
 @pytest.mark.parametrize(
-    "edited",
+    ("edited", "kind"),
     [
-        {"find": find_line(key(1), A=1)},
-        {"find": SMALL.replace(":2,100", ":2,7")},
-        {"find": SMALL.replace("B:", "Renamed:")},
-        {"perf": ""},
+        ({"find": find_line(key(1), A=1)}, "clean-up"),
+        ({"find": SMALL.replace("B:", "Renamed:")}, "clean-up"),
+        ({"perf": ""}, "lost"),
     ],
 )
-def test_a_hand_edit_with_no_migration_at_all_is_named(project, edited):
+def test_a_removal_with_no_migration_at_all_fails(project, edited, kind):
     project.write(SMALL, perf_line(key(9), Unused="x")).commit().write(**edited)
+    project("adopt", "--all")
+    assert len(project.finding(kind, *BASE, code=1)["items"]) == 1
+
+
+def test_a_workspace_that_is_edited_by_hand_is_named(project):
+    project.write(SMALL, "").commit().write(SMALL.replace(":2,100", ":2,7"))
     project("adopt", "--all")
     assert len(project.finding("hand-edit", *BASE)["items"]) == 1
     assert project.delta()["changed_by_hand"] == 1
     assert project.finding("hand-edit", *BASE, "--strict", code=1)["severity"] == "error"
 
 
-def test_a_refresh_may_prune_and_added_entries_are_not_called_removed(based):
+def test_a_refresh_may_prune_for_a_reason_and_added_entries_are_not_called_removed(based):
     based.write(LARGE + find_line(key(2), A=5))
-    based("adopt", "--all")
-    assert based.finding_kinds(*BASE, "--strict") == {"pending"}
+    based("adopt", "--all", "--reason", "An old shape.")
+    assert based.finding_kinds(*BASE, "--strict") == {"declared-loss", "pending"}
 
 
 def test_an_apply_that_is_undone_on_paper_explains_nothing(based, machine):
@@ -178,11 +183,11 @@ def test_status_says_that_the_policy_is_looser_than_at_the_last_apply(gated, mac
 def test_a_db_that_is_deleted_is_named_until_its_ledger_goes_too(based):
     for path in based.dbs.glob("*.bz2"):
         path.unlink()
-    assert based.finding("weakened", *BASE, "--strict", code=1)["items"] == ["gfx942130"]
+    assert based.finding("lost", *BASE, code=1)["db"] == "gfx942130"
     assert based.finding("passed-over", "--strict", code=1)["file"] == "dbs/state/gfx942130"
 
     shutil.rmtree(based.dbs / "state")
-    assert based.finding_kinds(*BASE) == {"weakened"}
+    assert based.finding_kinds(*BASE, code=1) == {"lost"}
     assert based.findings("--strict") == []
 
 

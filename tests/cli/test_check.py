@@ -119,12 +119,11 @@ def test_copying_in_the_output_of_plan_fails(gated, has_ledger):
         assert "outside" in gated("diff", "--format", form).out
 
 
-def test_a_refresh_that_happens_to_lack_gated_entries_only_warns(gated):
-    gated.commit()
-    find, perf = gated.planned_texts()
-    gated.write(find + find_line(key(9), A=1), perf)
-    outside = gated.finding("outside", "--base", "HEAD")
-    assert (outside["severity"], outside["migration"]) == ("warning", ELEMENTS)
+def test_a_re_tune_that_happens_to_lack_a_gated_entry_only_warns(project):
+    project.write(find_line(key(1), A=1, B=2), "").migration("0001_a", op(solvers="A"))
+    project.commit().write(find_line(key(1), B=3))
+    outside = project.finding("outside", "--base", "HEAD")
+    assert (outside["severity"], outside["migration"]) == ("warning", "0001_a")
 
 
 @pytest.mark.parametrize(
@@ -214,7 +213,7 @@ def test_a_lost_record_that_planning_needs_is_a_finding(project, machine):
 
 
 def test_the_change_that_mends_a_corrupt_base_passes(gated):
-    texts = gated.texts()
+    texts = gated.planned_texts()
     gated.path().write_bytes(b"BZh9 cut")
     gated.commit()
     gated.write(*texts)

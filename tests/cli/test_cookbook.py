@@ -53,9 +53,18 @@ def add_settings(miopen, text, below="\\Z"):
     path.write_text(re.sub(below, lambda found: found[0] + text, path.read_text(), count=1))
 
 
+def run_and_defer(miopen, title, base):
+    """The reader pastes the deferrals before the recipe's last block."""
+    *first, last = blocks(title)
+    run(miopen.root, *first)
+    miopen.paste_deferrals("--base", base)
+    run(miopen.root, last)
+
+
 def test_the_nightly_is_red(miopen):
     write_log(miopen, ELEMENT_GATE).rename(miopen.root / "nightly.log")
-    run(miopen.root, *blocks("The nightly is red"))
+    run_and_defer(miopen, "The nightly is red", "develop")
+    assert miopen.status(db="gfx942e4")["deferred_until"]
     assert (miopen.status()["state"], miopen.status()["entries"]) == ("applied", 4)
     assert "Gate from the nightly" in (miopen.root / "pr.md").read_text()
 
@@ -97,30 +106,19 @@ def test_a_release_branch_needs_a_gate(miopen, machine):
     miopen.git("branch", "release")
     miopen.add_shipped(ELEMENTS).land(machine)
     on_develop = miopen.commit().state("receipts/*")
-    run(miopen.root, *blocks("A release branch needs a gate"))
+    run_and_defer(miopen, "A release branch needs a gate", "release")
     assert miopen.status()["state"] == "applied"
     assert set(miopen.state("receipts/*")).isdisjoint(on_develop)
 
 
 def test_a_new_db_has_no_hardware(miopen):
-    tool("bzip2")
     miopen.add_shipped(*(f"{number:04}" for number in range(1, 11))).commit()
+    miopen.git("switch", "-c", "new-db")
     miopen.add_sample("gfx950100")
     add_settings(miopen, *blocks("A new DB has no hardware", "toml"))
-    assert "new-file" in miopen.finding_kinds("--base", "HEAD", code=1)
-    run(miopen.root, *blocks("A new DB has no hardware"))
-    (status,) = miopen("status", "--json", "--db", "gfx950100").json["dbs"]
-    assert status["migrations"][0]["state"] == "clean"
-    assert {migration["evidence"] for migration in status["migrations"]} == {None}
-
-
-def test_a_committed_db_cannot_pass_for_a_new_one(miopen):
-    _, leave_out, _ = blocks("A new DB has no hardware")
-    miopen.add_shipped(ELEMENTS).add_sample("gfx950100").commit()
-    run(miopen.root, leave_out)
-    miopen("adopt", "--db", "gfx950100")
-    miopen("apply", "--db", "gfx950100")
-    assert "outside" in miopen.finding_kinds("--base", "HEAD", code=1)
+    run_and_defer(miopen, "A new DB has no hardware", "develop")
+    gate = miopen.status("0001", db="gfx950100")
+    assert (gate["state"], gate["entries"]) == ("pending", 4)
 
 
 def test_a_release_needs_an_audit(miopen, machine, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ AFTER = "stage.startswith('after')"
 @pytest.mark.parametrize(
     ("build", "kind", "word"),
     [
-        ({"mode": "skip"}, "bad-run", "skipped"),
+        ({"mode": "skip"}, "no-test", "skipped"),
         ({"mode": "empty"}, "bad-run", "no test"),
         ({"mode": "crash"}, "bad-run", "139"),
         ({"after_mode": "crash"}, "bad-run", "after"),

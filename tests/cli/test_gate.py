@@ -123,10 +123,7 @@ def test_adopting_the_tool_with_old_debt_is_one_change(project):
     (project.root / "migrate.toml").unlink()
     project.add_sample(DB, OTHER).commit()("init", "--with-known-gates")
     project("adopt", "--all")
-    blocks = {each["migration"]: each["paste"] for each in check(project) if each["paste"]}
-    for id, block in blocks.items():
-        with (project.root / f"migrations/{id}.toml").open("a") as file:
-            file.write(f"\n{block}\n")
+    project.paste_deferrals("--base", "HEAD")
     assert project("check", "--base", "HEAD", "--strict", "--json").json["warnings"] == []
 
 

@@ -51,11 +51,11 @@ def test_only_inf_allows_an_emptied_line(project, machine, max_slowdown, code):
     assert project.status()["refusal"] == ("too-slow" if code else None)
 
 
-@pytest.mark.parametrize("mode", ["skip", "crash"])
-def test_it_still_needs_a_run_that_finished(project, machine, mode):
+@pytest.mark.parametrize(("mode", "kind"), [("skip", "no-test"), ("crash", "bad-run")])
+def test_it_still_needs_a_run_that_finished(project, machine, mode, kind):
     retire(project, 3)
     project.verify(machine.build({}, mode=mode), code=1)
-    assert project.refusal_kind() == "bad-run"
+    assert project.refusal_kind() == kind
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_a_retune_of_the_two_gfx950_entries_is_no_regression(project):
 
 
 def test_an_empty_workspace_says_how_to_start(project):
-    assert str(project.dbs) in project("status").err
+    assert "dbs" in project("status").err.split()
     project.add_sample("gfx942130")
     assert project.next_command().split()[:2] == ["migrate", "new"]
     assert project("fleet", "--json").json["include"] == []

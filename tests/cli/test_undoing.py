@@ -54,7 +54,8 @@ def test_each_operation_goes_through_plan_verify_apply_diff_check_and_revert(
 
     assert project.texts() == (FIND, PERF)
     assert [cause["kind"] for cause in project.delta()["causes"]] == ["revert"]
-    project("check", "--base", "HEAD")
+    findings = project.findings("--base", "HEAD", code=1)
+    assert [each["kind"] for each in findings if each["severity"] == "error"] == ["left-behind"]
     reverted = project.snapshot()
     project("revert", "0001_a", "--all")
     assert project.snapshot() == reverted

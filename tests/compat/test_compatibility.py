@@ -145,11 +145,11 @@ def test_the_workspace_of_format_1_opens_whole_and_takes_new_events(tmp_path, ma
     assert states == ["applied", "applied", "applied", "applied", "clean", "applied", "pending"]
 
     stored = {name: data for name, data in project.snapshot().items() if "/state/" in name}
-    project.commit().configure(
+    project.configure(
         '[evidence]\naccept = ["simulated"]\n[db.gfx942130]\nmemory_bytes = 1000\n'
         '[solvers]\nA = "none"\nOld = "none"\nLate = "none"\nK = "none"'
     )
-    assert project.status("0007")["state"] == "verified"
+    assert project.commit().status("0007")["state"] == "verified"
     project.migration("0008_new", op(solvers="K", when="n == 3"))
     project.migration("0009_new_and_clean", op(solvers="K", when="n == 9"))
     project("apply", "--all", code=3)
@@ -184,9 +184,9 @@ def test_the_workspace_of_format_2_opens_whole_and_takes_new_events(tmp_path, ma
     assert states == ["applied", "clean", "clean", *["applied"] * 7, "verified"]
 
     stored = {name: data for name, data in project.snapshot().items() if "/state/" in name}
-    project.commit()("apply", "--all")
+    project("apply", "--all")
     project.accept("simulated")
-    project.migration("0012_new", op(solvers="W", when="n == 9"))
+    project.commit().migration("0012_new", op(solvers="W", when="n == 9"))
     project.verify(machine.build({6: "solver == 'W' and n == 9"}), "--simulate")
     project("apply", "--all")
     project("check", "--strict")

@@ -256,6 +256,14 @@ class Project:
         assert of_kind, findings
         return of_kind[0]
 
+    def paste_deferrals(self, *arguments):
+        """Each that a failing `check` prints."""
+        findings = self.findings(*arguments, code=1)
+        blocks = {each["migration"]: each["paste"] for each in findings if each["paste"]}
+        for id, block in blocks.items():
+            with (self.root / f"migrations/{id}.toml").open("a") as file:
+                file.write(f"\n{block}\n")
+
     def outcomes(self, *arguments, code=0):
         """Apply, and return what became of each migration."""
         (found,) = self("apply", "--json", "--db", self.db, *arguments, code=code).json["dbs"]
