@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from migrator.commands.check import Check, check
     from migrator.commands.diff import Diff, diff
     from migrator.commands.fleet import Fleet, fleet
+    from migrator.commands.forecast import Forecast, forecast
     from migrator.commands.git_setup import GitSetup, git_setup
     from migrator.commands.history import History, history
     from migrator.commands.init import Initialised, init
@@ -39,6 +40,7 @@ __all__ = [
     "Diff",
     "Explanation",
     "Fleet",
+    "Forecast",
     "GitSetup",
     "History",
     "Initialised",
@@ -61,6 +63,7 @@ __all__ = [
     "demo",
     "diff",
     "fleet",
+    "forecast",
     "git_setup",
     "history",
     "init",
@@ -82,6 +85,7 @@ _HOMES = {
     "commands.check": ["Check", "check"],
     "commands.diff": ["Diff", "diff"],
     "commands.fleet": ["Fleet", "fleet"],
+    "commands.forecast": ["Forecast", "forecast"],
     "commands.git_setup": ["GitSetup", "git_setup"],
     "commands.history": ["History", "history"],
     "commands.init": ["Initialised", "init"],

@@ -30,7 +30,7 @@ class _Stopped(BaseException):
 @click.group(
     commands=[*setup.COMMANDS, *reading.COMMANDS, *writing.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="The usual order: new, plan, verify (on the GPU), apply, diff. `migrate demo` shows it.",
+    epilog="The usual order: forecast, verify (on the GPU), apply, check. `migrate demo` shows it.",
 )
 @folder_option
 @jobs_option

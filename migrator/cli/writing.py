@@ -1,4 +1,4 @@
-"""Commands that write a DB or its state."""
+"""Commands that run MIOpen, or write a DB or its state."""
 
 from typing import Any
 
@@ -9,10 +9,41 @@ from migrator.cli.options import Invocation, json_option, on_dbs
 
 _REFUSED = 3
 
+_gtest_option = click.option(
+    "--gtest", metavar="PATH", help="MIOpen's miopen_gtest or test_db_sync."
+)
+_sweeping_option = click.option(
+    "--sweeping", is_flag=True, help="Let that draft take much of a solver."
+)
+_timeout_option = click.option(
+    "--timeout",
+    type=click.FloatRange(0, 10**6, min_open=True),
+    metavar="SECONDS",
+    help="For each run. Default: an hour.",
+)
+
 
 @click.command()
 @on_dbs
-@click.option("--gtest", metavar="PATH", help="MIOpen's miopen_gtest or test_db_sync.")
+@_gtest_option
+@click.option("--draft", metavar="TITLE", help="Draft one migration for what fails in all the DBs.")
+@_sweeping_option
+@click.option("--strict", is_flag=True, help="Fail unless every entry of every DB was judged.")
+@click.option("--simulate", is_flag=True, help="Use the simulator in place of a build.")
+@_timeout_option
+@json_option
+def forecast(run: Invocation, **options: Any) -> int:
+    """Say what a build does to every DB, with no GPU. It is never evidence."""
+    from migrator.report.forecast import forecast_lines
+
+    result = migrator.forecast(run.workspace(), run.selection, **options)
+    run.report(result, forecast_lines(result), passed=result.passed)
+    return 0 if result.passed else 1
+
+
+@click.command()
+@on_dbs
+@_gtest_option
 @click.option("--driver", metavar="PATH", help='MIOpenDriver, for evidence = "numerics".')
 @click.option(
     "--kdb",
@@ -26,19 +57,14 @@ _REFUSED = 3
     help="Run the probe and the test through this prefix, such as srun.",
 )
 @click.option("--draft", metavar="TITLE", help="Draft a migration for what fails, and test it too.")
-@click.option("--sweeping", is_flag=True, help="Let that draft take much of a solver.")
+@_sweeping_option
 @click.option("--full", is_flag=True, help="Test the result on every line, not only those changed.")
 @click.option("--emulator", is_flag=True, help="The GPU is emulated.")
 @click.option(
     "--simulate", is_flag=True, help="Use the simulator. The receipt is never hardware evidence."
 )
 @click.option("--sign", metavar="KEY", help="Sign the receipt with this SSH key.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, 10**6, min_open=True),
-    metavar="SECONDS",
-    help="For each run. Default: an hour.",
-)
+@_timeout_option
 @click.option(
     "--scratch", metavar="DIR", help="Stage the DBs here, where the launcher's side can see them."
 )
@@ -104,4 +130,4 @@ def retract(run: Invocation, receipt: str, reason: str) -> None:
     run.console.show(retract_lines(result))
 
 
-COMMANDS = [verify, apply, revert, adopt, retract]
+COMMANDS = [forecast, verify, apply, revert, adopt, retract]

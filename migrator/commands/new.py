@@ -1,15 +1,20 @@
 """`new`: scaffold a migration, or draft one from a log, a user's DBs or an earlier revision."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from attrs import Factory, frozen
 
+from migrator.dbfiles.names import DbName
 from migrator.drafting import imports
-from migrator.drafting.scope import DraftedRule, drafted_rules
-from migrator.drafting.unexplained import Options, SortedFailures, sort_log
-from migrator.drafting.writer import draft_text, require_title, scaffold, write_migration
+from migrator.drafting.log_failures import failures_by_db
+from migrator.drafting.repair import Options, draft_repair, opening_in_turn
+from migrator.drafting.scope import DraftedRule
+from migrator.drafting.tested import Tested
+from migrator.drafting.writer import require_title, scaffold, write_migration
 from migrator.errors import InputError
+from migrator.evidence.failures import Failure
 from migrator.review.query import selector_of
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import StrPath
@@ -78,27 +83,28 @@ def new(
         problem = "--solver and --when narrow an import"
         raise InputError(problem, "Add --from-user-db or --from-rev, or leave them out.")
     if from_log is not None:
-        found = sort_log(workspace, Path(from_log), selection, Options(sweeping, lists_only))
-        return _repair(workspace, title, found)
+        failures = failures_by_db(workspace, Path(from_log), selection)
+        return _repair(workspace, title, failures, Options(sweeping, lists_only, from_log))
     workspace.select(selection)  # A misspelt name is an error.
     text = scaffold([*selection.archs, *selection.dbs])
     return NewMigration(write_migration(workspace, title, text))
 
 
-def _repair(workspace: Workspace, title: str, found: SortedFailures) -> NewMigration:
-    rules = drafted_rules(workspace, found)
-    path = None
-    if found.unexplained:
-        path = write_migration(workspace, title, draft_text(found, rules))
+def _repair(
+    workspace: Workspace, title: str, failures: dict[DbName, list[Failure]], options: Options
+) -> NewMigration:
+    open_db = opening_in_turn(workspace)
+    tested = [Tested(name, partial(open_db, name), own) for name, own in failures.items()]
+    repair = draft_repair(workspace, title, tested, options)
     return NewMigration(
-        path=path,
-        explained=dict(sorted(found.explained.items())),
-        drafted=sum(map(len, found.unexplained.values())),
-        not_droppable=tuple(found.not_droppable),
-        passing=dict(found.passing),
-        rules=rules,
-        unsound=tuple(dict.fromkeys(map(str, found.unsound.values()))),
-        listed=sum(len(found.without_a_rule(db)) for db in found.unexplained),
+        path=repair.path,
+        explained=dict(sorted(repair.failures.explained.items())),
+        drafted=repair.drafted,
+        not_droppable=tuple(repair.failures.not_droppable),
+        passing=dict(repair.failures.passing),
+        rules=repair.rules,
+        unsound=tuple(dict.fromkeys(map(str, repair.unsound.values()))),
+        listed=repair.listed,
     )
 
 

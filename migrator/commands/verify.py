@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 
 from migrator.dbfiles.names import DbFiles
 from migrator.drafting.during_verify import Drafter
-from migrator.drafting.writer import require_title
+from migrator.drafting.writer import require_draft_flags
 from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.verify import VerifiedDb, require_verifiable, verify_db
 from migrator.errors import InputError
@@ -14,14 +14,10 @@ from migrator.evidence import signing
 from migrator.evidence.host.build import require_kernel_db
 from migrator.evidence.host.device import Device, probe_device
 from migrator.evidence.host.machine import Machine
-from migrator.evidence.runner import Runner
+from migrator.evidence.runner import DEFAULT_TIMEOUT_SECONDS, Runner, simulated_device
 from migrator.state.policy import EvidenceClass
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.reading import StrPath
-
-_DEFAULT_TIMEOUT_SECONDS = 3600
-# For a DB whose name gives no count.
-_SIMULATED_CUS = 256
 
 
 @frozen
@@ -76,10 +72,7 @@ def verify(
     if (strict or draft) and driver and not gtest:
         flag = "--strict" if strict else "--draft"
         raise InputError(f"{flag} needs StaticFDBSync", "Add --gtest PATH.")
-    if draft is not None:
-        require_title(draft)
-    elif sweeping:
-        raise InputError("--sweeping goes with --draft", "Add that, or leave --sweeping out.")
+    require_draft_flags(draft, sweeping)
     if simulate and not (gtest or driver) and (launcher or emulator):
         flag = "--launcher" if launcher else "--emulator"
         raise InputError(f"the simulator has no use for {flag}", "Leave it out, or add --gtest.")
@@ -105,7 +98,7 @@ def verify(
         class_=_declared_class(simulate, emulator),
         kernel_db=require_kernel_db(machine, kdb) if kdb else None,
         key=sign,
-        timeout=timeout or _DEFAULT_TIMEOUT_SECONDS,
+        timeout=timeout or DEFAULT_TIMEOUT_SECONDS,
         scratch=scratch,
         full=full,
     )
@@ -113,7 +106,7 @@ def verify(
         device = probe_device(machine)
         targets = [(files, device) for files in _dbs_for(device, selected, selection)]
     else:
-        targets = [(files, _simulated_device(files)) for files in selected]
+        targets = [(files, simulated_device(files.name)) for files in selected]
     if len(targets) > 1:
         # Bad input in a later DB must show before an earlier one has its receipt.
         each_db(workspace, [files for files, _ in targets], graph, require_verifiable)
@@ -132,10 +125,6 @@ def _declared_class(simulate: bool, emulator: bool) -> EvidenceClass:
     if simulate:
         return "simulated"
     return "emulator" if emulator else "hardware"
-
-
-def _simulated_device(files: DbFiles) -> Device:
-    return Device(files.name.arch, files.name.cu or _SIMULATED_CUS, "simulator", "none")
 
 
 def _dbs_for(device: Device, selected: list[DbFiles], selection: Selection) -> list[DbFiles]:

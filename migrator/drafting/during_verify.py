@@ -5,9 +5,8 @@ from pathlib import Path
 
 from attrs import Factory, define
 
-from migrator.drafting.scope import drafted_rules
-from migrator.drafting.unexplained import Options, SortedFailures, sort_failures
-from migrator.drafting.writer import draft_text, write_migration
+from migrator.drafting.repair import Options, draft_repair
+from migrator.drafting.tested import Tested
 from migrator.engine.context import DbContext, load_migrations
 from migrator.errors import InputError
 from migrator.evidence.failures import Failure
@@ -28,18 +27,15 @@ class Drafter:
     matches: Counter[str] = Factory(Counter)
 
     def __call__(self, db: DbContext, failures: list[Failure]) -> DbContext:
-        found = SortedFailures()
+        tested = Tested(db.name, lambda: db, failures)
         try:
-            sort_failures(found, db, failures, Options(self.sweeping), None)
-            found.require_a_sound_part(None)
-            if not found.unexplained:
-                return db
-            rules = drafted_rules(db.workspace, found)
-            path = write_migration(db.workspace, self.title, draft_text(found, rules))
+            repair = draft_repair(db.workspace, self.title, [tested], Options(self.sweeping))
         except InputError as error:
             self.refusal = str(error)
             return db
-        for rule in rules:
-            self.matches.update({} if rule.is_local else rule.elsewhere)
-        self.path = db.workspace.relative(Path(path))
+        if not repair.path:
+            return db
+        for rule in repair.rules:
+            self.matches.update(rule.elsewhere)
+        self.path = db.workspace.relative(Path(repair.path))
         return db.with_rules(load_migrations(db.workspace))

@@ -32,13 +32,18 @@ def nothing_drafted(refusal: Refusal, path: StrPath | None) -> InputError:
 
 
 class Soundness:
-    """What one DB's failures say of the build, given those of them that are `drafted`."""
+    """What one DB's failures say of the build, given those of them that are `drafted`.
+
+    It does not keep the DB in memory.
+    """
 
     def __init__(self, db: DbContext, failures: list[Failure]) -> None:
-        self._db = db
+        self._name = db.name
+        self._standard = Standard(db.settings.policy)
         self._entries = count_entries(db.database)
         self._pending = matched_entries(map(Claim.of, db.planner.sequence()))
-        self._rejected = {f.entry for f in failures if f.check in REJECTIONS and holds(db, f)}
+        self._held = {failure.entry for failure in failures if holds(db, failure)}
+        self._rejected = self._held & {f.entry for f in failures if f.check in REJECTIONS}
 
     def unsound_solvers(
         self, drafted: list[Failure], rules: list[FoundRule] | None = None
@@ -59,16 +64,17 @@ class Soundness:
         for solver, count in self._untaken(drafted, rules).most_common():
             if count > controls.longest_list(solver):
                 entries = f"{counted(count, 'entry')} of {solver}"
-                return f"{entries} failed on {self._db.name.base}, of {self._entries[solver]:,}"
+                return f"{entries} failed on {self._name.base}, of {self._entries[solver]:,}"
         return None
 
     def _untaken(self, drafted: list[Failure], rules: list[FoundRule]) -> Counter[str]:
         """By solver, the failing entries that none of these rules matches."""
-        held = {failure.entry for failure in drafted if holds(self._db, failure)}
-        return Counter(solver for _, solver in held.difference(*(rule.entries for rule in rules)))
+        held = self._held.intersection(failure.entry for failure in drafted)
+        taken = (rule.entries.get(self._name, ()) for rule in rules)
+        return Counter(solver for _, solver in held.difference(*taken))
 
     def _controls(self, drafted: list[Failure]) -> Controls:
-        matched = self._pending | {f.entry for f in drafted if holds(self._db, f)}
+        matched = self._pending | self._held.intersection(failure.entry for failure in drafted)
         unknown = frozenset(f.solver for f in drafted if f.check is Check.UNKNOWN_SOLVER)
         matched_counts = Counter(solver for _, solver in matched)
         for solver in unknown:  # These are drafted whole.
@@ -78,5 +84,5 @@ class Soundness:
             unmatched=self._entries - matched_counts,
             failing=Counter(solver for _, solver in self._rejected - matched),
             unknown_solvers=unknown,
-            standard=Standard(self._db.settings.policy),
+            standard=self._standard,
         )

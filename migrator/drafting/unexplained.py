@@ -4,20 +4,13 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
-from typing import NamedTuple
 
 from attrs import Factory, define
 
 from migrator.dbfiles.keys import parse_key
-from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
-from migrator.drafting.log_failures import failures_by_db
-from migrator.drafting.rule_finding.finder import FoundRule
-from migrator.drafting.rules import gates, missing_configs, whole_solvers
-from migrator.drafting.soundness import Soundness, holds, line_of, nothing_drafted
-from migrator.engine.context import DbContext, files_of, load_migrations
-from migrator.errors import InputError
+from migrator.drafting.soundness import holds, line_of
+from migrator.engine.context import DbContext
 from migrator.evidence.failures import (
     CALLED_FOR_BY,
     CALLS_FOR_REMOVAL,
@@ -30,103 +23,38 @@ from migrator.rules.expressions.facts import Facts, KeyFacts, Undecided, may_hol
 from migrator.rules.expressions.vocabulary import DB_NAMES, SOLVER_NAME
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
-from migrator.state.workspace import Selection, Workspace
-from migrator.support.reading import StrPath
-from migrator.support.refusal import Refusal
 
 _ABOUT_THE_CONFIG = (Check.INVALID_CONFIG, Check.INVALID_SOLUTION, Check.WRONG_WORKSPACE)
 
 
-class Options(NamedTuple):
-    """Whether a draft may take much of a solver for no reason that shows, and may have no rule."""
-
-    sweeping: bool = False
-    lists_only: bool = False
-
-
 @define
 class SortedFailures:
-    """A log's failures, sorted. One that several migrations explain counts for each.
+    """Some DBs' failures, sorted. One that several migrations explain counts for each.
 
-    `passing` counts what those migrations remove that did not fail. `rules` match some of the
-    `unexplained`, and `is_sweeping` is true if the rest are more than a list may take. No operation
-    can mend those that are `not_droppable`. Nothing is drafted for the solvers that are `unsound`,
-    as the build may be broken for them. `failures` are all that the log has.
+    `passing` counts what those migrations remove that did not fail. No operation can mend those
+    that are `not_droppable`.
     """
 
     explained: Counter[str] = Factory(Counter)
     passing: Counter[str] = Factory(Counter)
-    unexplained: dict[DbName, list[Failure]] = Factory(dict)
-    rules: dict[DbName, list[FoundRule]] = Factory(dict)
     not_droppable: list[str] = Factory(list)
-    is_sweeping: bool = False
-    unsound: dict[str, Refusal] = Factory(dict)
-    failures: dict[DbName, list[Failure]] = Factory(dict)
 
-    def require_a_sound_part(self, log: StrPath | None) -> None:
-        if self.unsound and not self.unexplained:
-            raise nothing_drafted(next(iter(self.unsound.values())), log)
-
-    def without_a_rule(self, db: DbName) -> list[Failure]:
-        ruled = {entry for rule in self.rules[db] for entry in rule.entries}
-        return [failure for failure in self.unexplained[db] if failure.entry not in ruled]
-
-
-def sort_log(
-    workspace: Workspace, path: Path, selection: Selection, options: Options
-) -> SortedFailures:
-    graph = load_migrations(workspace)
-    found = SortedFailures()
-    for name, failures in failures_by_db(workspace, path, selection).items():
-        db = DbContext(workspace, files_of(workspace, name), graph)
-        sort_failures(found, db, failures, options, path)
-    found.require_a_sound_part(path)
-    return found
-
-
-def sort_failures(
-    found: SortedFailures,
-    db: DbContext,
-    failures: list[Failure],
-    options: Options,
-    log: StrPath | None,
-) -> None:
-    """Add one DB's failures. Raises InputError if they look like a mismatched build's."""
-    explained: Counter[str] = Counter()
-    unexplained = []
-    for failure in one_for_each_entry(failures):
-        if ids := _explained_by(db, failure):
-            explained.update(ids)
-        elif not _can_be_mended(failure):
-            found.not_droppable.append(f"{db.name.base}: {failure}")
-        elif failure.check in _ABOUT_THE_CONFIG:
-            unexplained.append(failure._replace(config=_config(db, failure)))
-        else:
-            unexplained.append(failure._replace(config=""))
-    found.explained += explained
-    found.passing += _removed_but_passing(db, explained, failures)
-    found.failures[db.name] = failures
-    soundness = Soundness(db, failures) if unexplained else None
-    while soundness and unexplained:
-        drops = [failure for failure in unexplained if failure.check in CALLS_FOR_REMOVAL]
-        rules = whole_solvers(db, drops)
-        unsound = soundness.unsound_solvers(drops)
-        if not unsound and not options.lists_only:
-            rules += [*gates(db, drops, failures), *missing_configs(db, drops)]
-        if unsound := unsound or soundness.unsound_solvers(drops, rules):
-            # Their failures now count against the controls of the rest.
-            found.unsound |= unsound
-            unexplained = [failure for failure in unexplained if failure.solver not in unsound]
-            continue
-        wholesale = soundness.too_many(drops, [rule for rule in rules if rule.is_on_the_problem])
-        if wholesale and not options.sweeping:
-            problem = f"{wholesale}, which is what a build with a mismatched part looks like"
-            next_step = "Check the build. If it is right, write the rule, or add --sweeping."
-            raise InputError(f"nothing was drafted: {problem}", next_step, file=log)
-        found.is_sweeping |= bool(soundness.too_many(drops, rules))
-        found.unexplained[db.name] = unexplained
-        found.rules[db.name] = rules
-        return
+    def add(self, db: DbContext, failures: list[Failure]) -> list[Failure]:
+        """Returns those that need a new migration."""
+        explained: Counter[str] = Counter()
+        unexplained = []
+        for failure in one_for_each_entry(failures):
+            if ids := explained_by(db, failure):
+                explained.update(ids)
+            elif not _can_be_mended(failure):
+                self.not_droppable.append(f"{db.name.base}: {failure}")
+            elif failure.check in _ABOUT_THE_CONFIG:
+                unexplained.append(failure._replace(config=_config(db, failure)))
+            else:
+                unexplained.append(failure._replace(config=""))
+        self.explained += explained
+        self.passing += _removed_but_passing(db, explained, failures)
+        return unexplained
 
 
 def _removed_but_passing(
@@ -164,7 +92,7 @@ def _config(db: DbContext, failure: Failure) -> str:
     return failure.config
 
 
-def _explained_by(db: DbContext, failure: Failure) -> list[str]:
+def explained_by(db: DbContext, failure: Failure) -> list[str]:
     if failure.check is Check.UNKNOWN_SOLVER:
         return _removing_all_of(db, failure.solver)
     if failure.check in (Check.NOT_TUNABLE, Check.REPEATED_SOLVER):

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import tomli_w
 
-from migrator.dbfiles.names import DbName
+from migrator.dbfiles.names import DbName, parse_db_name
 from migrator.drafting.scope import DraftedRule
-from migrator.drafting.unexplained import SortedFailures
 from migrator.errors import InputError
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
 from migrator.rules.migration import PLACEHOLDER
@@ -33,11 +32,11 @@ _LONGEST_SLUG = 48
 
 
 class _Operation(NamedTuple):
-    """One `[[op]]` to write. It is for every DB, unless it has a `db`."""
+    """One `[[op]]` to write. It is for every DB, unless it has `archs`."""
 
     kind: str
     selector: str
-    db: DbName | None
+    archs: tuple[str, ...] = ()
     when: str = ""
     notes: tuple[str, ...] = ()
 
@@ -62,31 +61,27 @@ def scaffold(archs: list[str]) -> str:
     return _SCAFFOLD.format(archs=scope)
 
 
-def draft_text(found: SortedFailures, rules: Sequence[DraftedRule]) -> str:
-    """The body of a migration that mends the unexplained failures.
-
-    What is about one DB's data is tied to that DB: by `archs` if the whole migration is.
-    """
+def draft_text(
+    rules: Sequence[DraftedRule], listed: dict[DbName, list[Failure]], is_sweeping: bool
+) -> str:
+    """The body of a migration. Where its operations differ in scope, each has its own in `when`."""
     operations = []
-    for db in found.unexplained:
-        for rule in (rule for rule in rules if rule.db == db.base):
-            selector = f"solvers = {quoted_list(rule.solvers)}"
-            only = db if rule.is_local else None
-            operations.append(_Operation("drop", selector, only, rule.when, rule.notes))
-        operations += _operations(db, found.without_a_rule(db))
-    is_local = all(op.db for op in operations)
+    for rule in rules:
+        selector = f"solvers = {quoted_list(rule.solvers)}"
+        operations.append(_Operation("drop", selector, rule.archs, rule.when, rule.notes))
+    for db, failures in listed.items():
+        operations += _operations(db, failures)
     rows = [f'reason = "Drafted from a failing DBSync log. {PLACEHOLDER} these entries fail."']
-    if is_local:
-        rows.append(f"archs = {quoted_list(db.base for db in found.unexplained)}")
-    if found.is_sweeping:
+    archs: tuple[str, ...] = ()
+    if all(op.archs for op in operations):
+        archs = tuple(dict.fromkeys(name for op in operations for name in op.archs))
+        rows.append(f"archs = {quoted_list(archs)}")
+    if is_sweeping:
         rows.append("sweeping = true")
-    needs_no_scope = is_local and len(found.unexplained) == 1
-    tables: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for op in operations:
-        scope = _only_on(op.db) if op.db and not needs_no_scope else ""
-        tables.setdefault(tuple(_table(op.kind, op.selector, scope, op.when)), op.notes)
-    for table, notes in tables.items():
-        rows += ["", *(f"# {note}" for note in notes), *table]
+    for op in dict.fromkeys(operations):
+        scope = "" if op.archs == archs else _only_on(op.archs)
+        rows += ["", *(f"# {note}" for note in op.notes)]
+        rows += _table(op.kind, op.selector, scope, op.when)
     return "\n".join(rows) + "\n"
 
 
@@ -121,14 +116,14 @@ def _operations(db: DbName, failures: list[Failure]) -> Iterator[_Operation]:
         else:
             to_set.append(failure)
     if to_drop:
-        yield _Operation("drop", _entry_list(to_drop), db)
+        yield _Operation("drop", _entry_list(to_drop), (db.base,))
     if to_set:
-        yield _Operation("set", _entry_list(to_set), db)
+        yield _Operation("set", _entry_list(to_set), (db.base,))
     if Check.NOT_TUNABLE in solvers:
         selector = f"solvers = {quoted_list(solvers[Check.NOT_TUNABLE])}"
-        yield _Operation("drop-config", selector, None)
+        yield _Operation("drop-config", selector)
     if Check.REPEATED_SOLVER in solvers:
-        yield _Operation("dedupe", "", db)
+        yield _Operation("dedupe", "", (db.base,))
 
 
 def _entry_list(failures: list[Failure]) -> str:
@@ -136,10 +131,12 @@ def _entry_list(failures: list[Failure]) -> str:
     return f"entries = [\n{rows}]"
 
 
-def _only_on(db: DbName) -> str:
-    if db.cu:
-        return f"arch == '{db.arch}' and cu == {db.cu}"
-    return f"arch == '{db.arch}'"
+def _only_on(archs: Sequence[str]) -> str:
+    tests = []
+    for db in filter(None, map(parse_db_name, archs)):
+        tests.append(f"arch == '{db.arch}' and cu == {db.cu}" if db.cu else f"arch == '{db.arch}'")
+    either = " or ".join(tests)
+    return f"({either})" if len(tests) > 1 else either
 
 
 def _inline_table(failure: Failure) -> str:
@@ -165,6 +162,13 @@ def _slug(title: str) -> str:
 
 def next_id(workspace: Workspace, title: str) -> str:
     return f"{_last_number(workspace) + 1:04}_{_slug(title)}"
+
+
+def require_draft_flags(title: str | None, sweeping: bool) -> None:
+    if title is not None:
+        require_title(title)
+    elif sweeping:
+        raise InputError("--sweeping goes with --draft", "Add that, or leave --sweeping out.")
 
 
 def require_title(title: str) -> None:

@@ -136,7 +136,7 @@ class _Runs:
     runner: Runner
     device: Device
     kernel_dbs: dict[CheckedReceipt, str | None] = Factory(dict)
-    planner: Planner = Factory(lambda self: _to_test(self.db), takes_self=True)
+    planner: Planner = Factory(lambda self: planner_to_test(self.db), takes_self=True)
 
     @property
     def methods(self) -> list[EvidenceMethod]:
@@ -156,12 +156,12 @@ class _Runs:
         def with_draft(failures: list[Failure]) -> Planner:
             if draft and (drafted := draft(self.db, failures)) is not self.db:
                 self.db = drafted
-                self.planner = _to_test(drafted)
+                self.planner = planner_to_test(drafted)
             return self.planner
 
         tests_whole_db = method.tests_whole_db and self.db.name.hip_find_file in self.db.raw
-        testable = partial(_testable, method)
-        work = PendingWork(self.planner, testable, with_draft if tests_whole_db else None)
+        draft_first = with_draft if tests_whole_db else None
+        work = PendingWork(self.planner, partial(testable, method), draft_first)
         return self._collect(method, work) if tests_whole_db or work.plans() else None
 
     def summary(self, checked: CheckedReceipt) -> IssuedReceipt:
@@ -205,14 +205,14 @@ class _Runs:
         return [failure for failure in last.failures if failure.entry not in going]
 
 
-def _to_test(db: DbContext) -> Planner:
+def planner_to_test(db: DbContext) -> Planner:
     """It takes nothing from earlier tests for granted, since this build may answer otherwise."""
     earlier = db.planner.options.findings
     findings = {checksum: Findings(seen=found.seen) for checksum, found in earlier.items()}
     return db.planner.assuming(unproven=frozenset(), findings=findings)
 
 
-def _testable(method: EvidenceMethod, planner: Planner) -> list[Migration]:
+def testable(method: EvidenceMethod, planner: Planner) -> list[Migration]:
     plans = [plan for plan in planner.sequence() if plan.migration.evidence == method.name]
     return [plan.migration for plan in plans if not _why_untestable(planner, plan)]
 

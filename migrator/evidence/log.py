@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from migrator.state.attachments import unpacked
-from migrator.support.limits import KIB
+from migrator.support.limits import KIB, MIB
 from migrator.support.reading import decode
 
 T = TypeVar("T")
@@ -49,6 +49,17 @@ class Log:
     def of_parts(cls, parts: Sequence[bytes]) -> "Log":
         """One that this process has packed itself."""
         return cls(lambda: unpacked(b"".join(parts), sys.maxsize, Path()))
+
+    @classmethod
+    def of_file(cls, path: Path) -> "Log":
+        """Its pieces are whole lines."""
+
+        def pieces() -> Iterator[bytes]:
+            with path.open("rb") as file:
+                while piece := file.read(MIB):
+                    yield piece + file.readline()
+
+        return cls(pieces)
 
     def read(self, reader: Callable[[Iterable[bytes]], T]) -> T:
         """What `reader` makes of it, which is worked out only once."""

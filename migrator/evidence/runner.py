@@ -5,6 +5,7 @@ from typing import NamedTuple
 from attrs import Factory, evolve, frozen
 
 from migrator.dbfiles.database import Database
+from migrator.dbfiles.names import DbName
 from migrator.evidence.entry_lists import ENTRIES_FILE, split_off
 from migrator.evidence.host.build import find_kernel_db, find_toolchain
 from migrator.evidence.host.device import Device
@@ -31,7 +32,18 @@ from migrator.state.workspace import Workspace
 from migrator.support.python import module_command
 from migrator.support.reading import StrPath, sha256
 
+DEFAULT_TIMEOUT_SECONDS = 3600
 _SIMULATOR = module_command("migrator.sample.simulator")
+# For a DB whose name gives no count.
+_SIMULATED_CUS = 256
+
+
+def simulated_device(db: DbName) -> Device:
+    return Device(db.arch, db.cu or _SIMULATED_CUS, "simulator", "none")
+
+
+def simulator_command(device: Device) -> list[str]:
+    return [*_SIMULATOR, "--arch", device.arch, "--cu", str(device.cu)]
 
 
 class Collected(NamedTuple):
@@ -91,7 +103,7 @@ class Runner:
             command = [path]
             kernel_db = self.kernel_db or find_kernel_db(self.machine, path, device.arch)
         else:
-            command = [*_SIMULATOR, "--arch", device.arch, "--cu", str(device.cu)]
+            command = simulator_command(device)
             kernel_db = self.kernel_db
         return Program(
             machine=self.machine,

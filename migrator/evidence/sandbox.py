@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from migrator.dbfiles.database import Database
 from migrator.evidence.host.environment import class_shown_by, run_variables
@@ -28,17 +28,21 @@ _LAUNCHER_LINES_SHOWN = 10
 
 @frozen(kw_only=True)
 class Program:
-    """A program under test, and how it is to be run."""
+    """A program under test, and how it is to be run.
+
+    With no `redactor` nothing is kept for a receipt, and the logs are read where they lie.
+    """
 
     machine: Machine
     db: str
-    redactor: Redactor
     command: Sequence[str]
-    is_emulated: bool
-    kernel_db: str | None
     seconds: float
     log_limit: int
-    tests_every_line: bool
+    variables: Mapping[str, str | None] = Factory(dict)
+    redactor: Redactor | None = None
+    is_emulated: bool = False
+    kernel_db: str | None = None
+    tests_every_line: bool = False
 
 
 @frozen
@@ -120,6 +124,7 @@ class Sandbox:
             **run_variables(program.machine, program.is_emulated),
             "MIOPEN_SYSTEM_DB_PATH": str(staged.folder),
             "MIOPEN_USER_DB_PATH": str(user_folder),
+            **program.variables,
             **variables,
         }
         log = self._scratch / f"{name}.log"
@@ -136,6 +141,7 @@ class Sandbox:
         return Run(
             name=name,
             staged=db.digests(),
+            folder=STAGED_FOLDER if program.redactor else str(staged.folder),
             exit_code=None if flooded else ending.exit_code,
             left_unchanged=_hashes(staged.folder, staged.hashes) == staged.hashes,
             flooded=flooded,
@@ -150,11 +156,15 @@ class Sandbox:
         return staged
 
     def _keep(self, path: Path, staged: Path) -> None:
+        redactor = self._program.redactor
+        if not redactor:
+            self.logs[path.name] = Log.of_file(path)
+            return
         raw = read_bytes(path, self._program.log_limit)
         if path.suffix == ".log":
             self.class_ = weakest(self.class_, class_shown_by(Log.of(raw).abridged))
         labels = {str(staged): STAGED_FOLDER, str(self._scratch): "<scratch>"}
-        parts = pack(self._program.redactor.redact(raw, labels))
+        parts = pack(redactor.redact(raw, labels))
         self.packed[path.name] = parts
         self.logs[path.name] = Log.of_parts(parts)
 

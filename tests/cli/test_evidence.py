@@ -29,7 +29,7 @@ AFTER = "stage.startswith('after')"
             "clean",
         ),
         ({"reads": "/opt/rocm/share/miopen/db/gfx942130.HIP.fdb.txt"}, "bad-run", "staged"),
-        ({"parameter": '("gfx942", 228)'}, "bad-run", "228"),
+        ({"parameter": '("gfx942", 228)'}, "no-test", "228"),
         ({"print": "Handle CU count: 4 Parameter Value: 0"}, "bad-run", "multiprocessors"),
         ({"rules": {}}, "not-needed", "lacks"),
         ({"rules": {12: ELEMENT_GATE}}, "not-needed", "lacks"),

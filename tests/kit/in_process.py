@@ -12,6 +12,7 @@ import sys
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from unittest.mock import patch
 
 from kit import stand_in
@@ -20,6 +21,7 @@ from migrator.sample import simulator
 from migrator.support.python import module_command
 
 _SIMULATOR = list(module_command(simulator.__name__))
+_ONE_AT_A_TIME = Lock()
 _NAME_PROBES = (["uname", "-n"], ["id", "-un"])
 
 
@@ -55,6 +57,7 @@ def _is_stand_in(path):
 def _call(main, arguments, output, environment):
     printed = io.StringIO()
     with (
+        _ONE_AT_A_TIME,
         patch.object(os, "environ", dict(environment or os.environ)),
         patch.object(sys, "argv", ["program", *arguments]),
         redirect_stdout(printed),

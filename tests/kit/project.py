@@ -277,6 +277,11 @@ class Project:
     def verify(self, machine, *arguments, code=0):
         return self("verify", "--gtest", machine.gtest, *arguments, code=code)
 
+    def forecast(self, gtest, *arguments, code=0):
+        """The JSON of each DB, by its name."""
+        result = self("forecast", "--gtest", gtest, "--json", *arguments, code=code).json
+        return {db["db"]: db for db in result["dbs"]}
+
     def land(self, machine, *ids):
         """Verify, then apply."""
         self.verify(machine)

@@ -17,6 +17,8 @@ GEMM = "GemmFwdRest"
 CK = "ConvHipImplicitGemmGroupFwdXdlops"
 WINOGRAD = "ConvBinWinogradRxSf3x2"
 FOLDER = REPOSITORY / os.environ.get("MIGRATOR_REAL_MIOPEN", "build/real-miopen")
+NEWEST_GTEST = FOLDER / "gtest"
+NEWEST_DBS = FOLDER / "newest/usr/share/miopen/db"
 CK_PREFIX = "ConvHipImplicitGemm"
 KERNEL_TABLE = """CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name TEXT, kernel_args TEXT,
     kernel_blob BLOB, kernel_hash TEXT, uncompressed_size INT)"""
@@ -93,12 +95,12 @@ def write_kdb(path, kernels):
 
 
 class RealLines:
-    """The lines of a real gfx942130 pair, to take samples from."""
+    """The lines of a real pair of files, to take samples from."""
 
-    def __init__(self, folder):
-        self.find = _unpack(folder / "gfx942130.HIP.fdb.txt.bz2")
+    def __init__(self, folder, db="gfx942130"):
+        self.find = _unpack(*folder.glob(f"{db}.HIP.fdb.txt*"))
         self._perf = {}
-        for line in _unpack(folder / "gfx942130.db.txt.bz2"):
+        for line in _unpack(*folder.glob(f"{db}.db.txt*")):
             self._perf.setdefault(key_of(line), line)
 
     def with_solver(self, solver):
@@ -121,7 +123,8 @@ def items_of(line):
 
 
 def _unpack(path):
-    return bz2.decompress(path.read_bytes()).decode().splitlines()
+    data = path.read_bytes()
+    return (bz2.decompress(data) if path.suffix == ".bz2" else data).decode().splitlines()
 
 
 def _text(lines, with_ck):

@@ -67,6 +67,9 @@ def write(path, text, mode="w"):
 
 def dbsync(build, folder, report):
     """Play StaticFDBSync on the DB in `folder`, and return its exit code."""
+    arch = os.environ.get("MIGRATOR_DEVICE_ARCH")
+    if arch:
+        build = on_the_stand_in_device(build, folder, arch)
     find_db = f"{folder}/{build['db']}.HIP.fdb.txt"
     perf_db = f"{folder}/{build['db']}.db.txt"
     stage = os.path.basename(folder)
@@ -89,7 +92,7 @@ def dbsync(build, folder, report):
         quoted_path = as_json(build.get("reads", find_db))
         print(f"FDB: {quoted_path}, PDB: ...")
         rules = {check: compile(rule, "rule", "eval") for check, rule in build["rules"].items()}
-        names = {"INT_MAX": reference.INT_MAX, "stage": stage}
+        names = {"INT_MAX": reference.INT_MAX, "stage": stage, "gpu": arch}
         for entry in reference.entries(read(find_db), read(perf_db)):
             if entry["solver"] in build.get("unknown", ()):
                 message = UNKNOWN_SOLVER.format(**entry)
@@ -115,6 +118,19 @@ def dbsync(build, folder, report):
     if failures and mode != "exit 0":
         return 1
     return 0
+
+
+def on_the_stand_in_device(build, folder, arch):
+    """As `forecast` runs it. The build has no test for the archs that it `skips`."""
+    print(f"The stand-in device is a {arch}")
+    (db,) = {name.partition(".")[0] for name in os.listdir(folder) if name.endswith(".txt")}
+    count = os.environ["MIGRATOR_DEVICE_MULTIPROCESSORS"]
+    mode = "skip" if arch in build.get("skips", ()) else build.get("modes", {}).get(arch)
+    return build | {
+        "db": db,
+        "parameter": f'("{arch}", {count})',
+        "mode": mode or build.get("mode"),
+    }
 
 
 def message_of(check, entry, build):
@@ -166,7 +182,7 @@ def settings(folder):
 def main():
     build = settings(sys.argv[1])
     log = f"{sys.argv[1]}/calls.txt"
-    call = {"arguments": sys.argv[2:], "environment": dict(os.environ)}
+    call = {"arguments": sys.argv[2:], "environment": dict(os.environ), "pid": os.getpid()}
     write(log, f"{call!a}\n", "a")
 
     for word in sys.argv:

@@ -1,10 +1,11 @@
-"""Rules that are exact on a whole DB: guess on a sample, add what is got wrong, and repeat."""
+"""Rules that are exact on whole DBs: guess on a sample, add what is got wrong, and repeat."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from migrator.dbfiles.names import DbName
 from migrator.drafting.rule_finding.conditions import Condition, conjunction, terms, value_of
 from migrator.drafting.rule_finding.search import Guess, Search
 from migrator.drafting.rule_finding.table import Table, spread
@@ -22,35 +23,65 @@ _RIVALS_SHOWN = 3
 class FoundRule(NamedTuple):
     """A rule, the failing entries that it matches, and what a reviewer should know of it.
 
-    `when` is empty if it takes its solvers whole. One that `is_local` holds only for its own DB.
+    `when` is empty if it takes its solvers whole. One that `is_local` mends a DB's data, and holds
+    for no other.
     """
 
     solvers: tuple[str, ...]
     when: str
-    entries: frozenset[tuple[str, str]]
+    entries: dict[DbName, set[tuple[str, str]]]
     notes: tuple[str, ...]
     is_on_the_problem: bool
     is_local: bool = False
 
+    @property
+    def size(self) -> int:
+        return sum(bool(key) for own in self.entries.values() for key, _ in own)
 
-def find_rules(failing: Sequence[Facts], passing: Sequence[Facts]) -> list[FoundRule]:
-    """Each matches some of `failing` and none of `passing`. The largest comes first."""
-    counts = Counter(facts.entry.solver for facts in passing)
+    def takes(self, facts: Facts) -> bool:
+        return (facts.key, facts.entry.solver) in self.entries.get(facts.db.name, ())
+
+
+def find_rules(
+    failing: Sequence[Facts], each_passing: Callable[[], Iterable[Sequence[Facts]]]
+) -> list[FoundRule]:
+    """Each matches some of `failing`, and no passing entry. The largest comes first.
+
+    `each_passing` gives those of one DB after another, and only a sample of them is kept.
+    """
+    counts: Counter[str] = Counter()
+    sample: list[Facts] = []
+    for passing in each_passing():
+        counts.update(facts.entry.solver for facts in passing)
+        sample += map(Facts.detached, spread(passing, _FIRST_SAMPLE))
+    sample = list(spread(sample, _FIRST_SAMPLE))
     some_failing = dict.fromkeys(spread(failing, _FIRST_SAMPLE))
-    some_passing = dict.fromkeys(spread(passing, _FIRST_SAMPLE))
     for _ in range(_MOST_ROUNDS):
-        search = Search(Table(list(some_failing), list(some_passing)), counts)
-        wrong = {guess: list(_matches(guess, passing)) for guess in search.cover()}
-        matched = {facts for guess in wrong for facts in _matches(guess, failing)}
+        search = Search(Table(list(some_failing), sample), counts)
+        rivals = {guess: search.rivals(guess)[:_RIVALS_TRIED] for guess in search.cover()}
+        for passing in each_passing() if rivals else ():
+            for guess, own in rivals.items():
+                sample += map(Facts.detached, _telling(guess, own, passing))
+        exact = [guess for guess in rivals if not any(_matches(guess, sample))]
+        matched = {facts for guess in rivals for facts in _matches(guess, failing)}
         missed = [facts for facts in failing if facts not in matched and facts not in some_failing]
-        if not wrong or not (missed or any(wrong.values())):
+        if not rivals or (len(exact) == len(rivals) and not missed):
             break
         some_failing |= dict.fromkeys(spread(missed, _ADDED_EACH_ROUND))
-        for entries in wrong.values():
-            some_passing |= dict.fromkeys(spread(entries, _ADDED_EACH_ROUND))
-    exact = [guess for guess, entries in wrong.items() if not entries]
-    rules = [_described(guess, search.rivals(guess), failing, passing) for guess in exact]
-    return sorted(rules, key=lambda rule: -len(rule.entries))
+    rules = [_described(guess, rivals[guess], failing, sample, counts) for guess in exact]
+    return sorted(rules, key=lambda rule: -rule.size)
+
+
+def _telling(guess: Guess, rivals: list[Guess], passing: Sequence[Facts]) -> Iterator[Facts]:
+    """The passing entries that refute a guess or else its rivals, and that lie nearest to it."""
+    if wrong := list(_matches(guess, passing)):
+        yield from spread(wrong, _ADDED_EACH_ROUND)
+        return
+    for rival in rivals:
+        yield from islice(_matches(rival, passing), 1)
+    for bound in guess.conditions:
+        if bound.is_bound and (nearest := _nearest(guess, bound, passing)):
+            yield nearest
 
 
 def _matches(guess: Guess, entries: Collection[Facts]) -> Iterator[Facts]:
@@ -60,39 +91,48 @@ def _matches(guess: Guess, entries: Collection[Facts]) -> Iterator[Facts]:
 
 
 def _described(
-    guess: Guess, rivals: list[Guess], failing: Sequence[Facts], passing: Sequence[Facts]
+    guess: Guess,
+    rivals: list[Guess],
+    failing: Sequence[Facts],
+    sample: Sequence[Facts],
+    passing: Counter[str],
 ) -> FoundRule:
     matched = list(_matches(guess, failing))
-    spared = sum(facts.entry.solver in guess.solvers for facts in passing)
-    notes = [f"Matches {counted(len(matched), 'failing entry')}, and none of {spared:,} that pass."]
-    for condition in guess.conditions:
-        if condition.is_bound:
-            notes += _gap(guess, condition, matched, passing)
+    spared = sum(passing[solver] for solver in guess.solvers)
+    rest = f"none of {spared:,} that pass" if spared else "its solvers have none that passes"
+    notes = [f"Matches {counted(len(matched), 'failing entry')}, and {rest}."]
+    for bound in guess.conditions:
+        if bound.is_bound and (nearest := _nearest(guess, bound, sample)):
+            notes.append(_gap(bound, nearest, matched))
 
     def fits_as_well(rival: Guess) -> bool:
-        return list(_matches(rival, failing)) == matched and not any(_matches(rival, passing))
+        return list(_matches(rival, failing)) == matched and not any(_matches(rival, sample))
 
-    for rival in islice(filter(fits_as_well, rivals[:_RIVALS_TRIED]), _RIVALS_SHOWN):
+    for rival in islice(filter(fits_as_well, rivals), _RIVALS_SHOWN):
         notes.append(f"This fits as well: {conjunction(rival.conditions)}")
+    entries: dict[DbName, set[tuple[str, str]]] = {}
+    for facts in matched:
+        entries.setdefault(facts.db.name, set()).add((facts.key, facts.entry.solver))
     return FoundRule(
         solvers=tuple(sorted(guess.solvers)),
         when=conjunction(guess.conditions),
-        entries=frozenset((facts.key, facts.entry.solver) for facts in matched),
+        entries=entries,
         notes=tuple(notes),
         is_on_the_problem=any(condition.is_on_the_problem for condition in guess.conditions),
     )
 
 
-def _gap(
-    guess: Guess, bound: Condition, matched: list[Facts], passing: Sequence[Facts]
-) -> Iterator[str]:
-    """Where a threshold could lie: between the nearest passing and failing entries."""
+def _nearest(guess: Guess, bound: Condition, passing: Sequence[Facts]) -> Facts | None:
+    """Of the entries that only this threshold keeps out."""
     term = terms()[bound.term]
-    is_lower = bound.operator == ">"
-    known = [facts for facts in passing if value_of(term, facts) is not None]
-    known.sort(key=term.evaluate, reverse=is_lower)
     others = tuple(condition for condition in guess.conditions if condition != bound)
-    if nearest := next(_matches(guess._replace(conditions=others), known), None):
-        passes = term.evaluate(nearest)
-        fails = (min if is_lower else max)(map(term.evaluate, matched))
-        yield f"The threshold is in this gap: {bound.term} = {passes:,} passes, {fails:,} fails."
+    kept_out = _matches(guess._replace(conditions=others), passing)
+    known = (facts for facts in kept_out if value_of(term, facts) is not None)
+    return (max if bound.operator == ">" else min)(known, key=term.evaluate, default=None)
+
+
+def _gap(bound: Condition, nearest: Facts, matched: list[Facts]) -> str:
+    term = terms()[bound.term]
+    passes = term.evaluate(nearest)
+    fails = (min if bound.operator == ">" else max)(map(term.evaluate, matched))
+    return f"The threshold is in this gap: {bound.term} = {passes:,} passes, {fails:,} fails."

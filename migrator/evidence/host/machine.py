@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Event
 from typing import IO, NamedTuple
 
 from migrator.errors import InputError
@@ -57,6 +58,8 @@ class Machine:
         self.launcher = words
         # What the launcher itself printed during the last run. It is never stored.
         self.launcher_output = ""
+        # Once set, it ends the runs of every thread.
+        self.stopping = Event()
 
     @cached_property
     def environment(self) -> dict[str, str]:
@@ -178,7 +181,8 @@ class Machine:
                 command = [*self.launcher, "sh", str(script), *command]
                 files = [aside, aside, file]
             try:
-                ending = run_process(command, Output(files, log_limit), seconds, environment)
+                output = Output(files, log_limit)
+                ending = run_process(command, output, seconds, environment, stopping=self.stopping)
             except OSError as error:
                 problem = f"cannot start it: {error.strerror}"
                 next_step = "Check that it runs on this machine."

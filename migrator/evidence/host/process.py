@@ -60,10 +60,12 @@ def run_process(
     environment: Mapping[str, str] | None = None,
     *,
     is_brief: bool = False,
+    stopping: Event | None = None,
 ) -> Ending:
     """Run a command. However this returns or raises, its process group is gone.
 
     A brief one ends by itself, so it needs no watchdog, which costs a fork of this whole process.
+    `stopping` ends it as a time-out does, for a thread that no signal reaches.
     """
     is_guarded = Event()
 
@@ -84,7 +86,7 @@ def run_process(
         starting = in_background(start)
         try:
             is_guarded.set()
-            return _watch(starting.result(), output, seconds)
+            return _watch(starting.result(), output, seconds, stopping or Event())
         finally:
             if is_guarded.is_set() and not starting.exception():
                 _stop(starting.result(), output)
@@ -92,14 +94,16 @@ def run_process(
                 output.discard_flood()
 
 
-def _watch(process: subprocess.Popen[bytes], output: Output, seconds: float) -> Ending:
+def _watch(
+    process: subprocess.Popen[bytes], output: Output, seconds: float, stopping: Event
+) -> Ending:
     deadline = time.monotonic() + seconds
     while True:
         with suppress(subprocess.TimeoutExpired):
             process.wait(_WATCH_SECONDS)
         if output.flooded_files():
             return Ending(None, flooded=True)
-        if process.returncode is not None or time.monotonic() > deadline:
+        if process.returncode is not None or time.monotonic() > deadline or stopping.is_set():
             return Ending(process.returncode, flooded=False)
 
 

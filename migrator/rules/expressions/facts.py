@@ -119,6 +119,11 @@ class Facts(KeyFacts):
             raise Undecided("the DB has no perf-db")
         return str(self.memo["config"])
 
+    def detached(self) -> "Facts":
+        """A copy that does not keep its DB in memory."""
+        config = self.find_config()
+        return Facts(self.db, self.key, self.entry, self.line_solvers, lambda: config)
+
     def with_entry(self, entry: Entry) -> "Facts":
         return Facts(self.db, self.key, entry, self.line_solvers, self.find_config)
 

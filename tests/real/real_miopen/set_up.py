@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
-"""Unpack Debian sid's MIOpen into a folder, with stubs in place of the GPU's libraries.
+"""Unpack two of Debian's MIOpens into a folder, which is build/real-miopen by default.
 
-The folder is build/real-miopen by default.
-Nothing is installed, and Debian's files stay as they are.
+For `verify` there is sid's, with stubs in place of the GPU's libraries. For `forecast` there is the
+newest, with the real ones and its own DBs. Nothing is installed.
 """
 
 import argparse
@@ -21,6 +21,7 @@ PROGRAMS = ("miopen_gtest", "MIOpenDriver")
 LIBRARIES = "debian/usr/lib/x86_64-linux-gnu"
 KEYRING = "usr/share/keyrings/debian-archive-keyring.gpg"
 MARKER = ".real-miopen"
+DEVICE = HERE.parents[2] / "migrator/forecasting/device.c"
 
 # Each stubbed library, and how the names of its functions start.
 STUBS = {"amdhip64": ("hip", "__hip"), "rocblas": ("rocblas_",), "rocrand": ("rocrand_",)}
@@ -53,8 +54,9 @@ class Suite:
         self.config = folder / "apt.conf"
         (folder / "lists" / "partial").mkdir(parents=True)
         (folder / "empty").mkdir()
-        source = f"deb [arch=amd64 signed-by={keyring}] {mirror} {name} main\n"
-        (folder / "sources.list").write_text(source)
+        (folder / "archives" / "partial").mkdir(parents=True)
+        self.source = f"deb [arch=amd64 signed-by={keyring}] {mirror} {{}} main\n"
+        (folder / "sources.list").write_text(self.source.format(name))
         self.config.write_text(f"""
             Dir::Etc::sourcelist "{folder}/sources.list";
             Dir::Etc::sourceparts "{folder}/empty";
@@ -62,6 +64,7 @@ class Suite:
             Dir::State::lists "{folder}/lists";
             Dir::State::status "/dev/null";
             Dir::Cache "{folder}";
+            Dir::Cache::archives "{folder}/archives";
             Dir::Cache::pkgcache "packages.bin";
             APT::Default-Release "";
             Acquire::Languages "none";
@@ -109,16 +112,40 @@ def open_sid(scratch: Path) -> Suite:
     return Suite(scratch / "sid-again", mirror, "sid", scratch / "keys" / KEYRING)
 
 
-def fetch(sid: Suite, target: Path) -> str:
-    """Unpack MIOpen's tests with what they load. Returns the package's name and version."""
-    names = sid.apt("cache", "pkgnames", "libmiopen").split()
+def tests_package(suite: Suite) -> str:
+    names = suite.apt("cache", "pkgnames", "libmiopen").split()
     candidates = [name for name in names if name.endswith("-tests")]
     if not candidates:
-        raise SetUpError("sid has no libmiopen*-tests package. Look for its new name.")
-    tests = max(candidates)
-    sid.unpack([*sorted(sid.libraries_needed_by(tests)), *HEADER_PACKAGES], target)
-    (archive,) = sid.folder.glob(f"{tests}_*.deb")
+        raise SetUpError("Debian has no libmiopen*-tests package. Look for its new name.")
+    return max(candidates)
+
+
+def name_and_version(folder: Path, package: str) -> str:
+    (archive,) = folder.glob(f"{package}_*.deb")
     return run("dpkg-deb", "--show", "--showformat=${Package} ${Version}", archive)
+
+
+def fetch(sid: Suite, target: Path) -> str:
+    """Unpack MIOpen's tests with what they load. Returns the package's name and version."""
+    tests = tests_package(sid)
+    sid.unpack([*sorted(sid.libraries_needed_by(tests)), *HEADER_PACKAGES], target)
+    return name_and_version(sid.folder, tests)
+
+
+def fetch_newest(sid: Suite, target: Path) -> str:
+    """Experimental's tests with all that they depend on, or sid's if it has none."""
+    with (sid.folder / "sources.list").open("a") as sources:
+        sources.write(sid.source.format("experimental"))
+    sid.apt("get", "update", "--error-on=any")
+    tests = tests_package(sid)
+    suite = "experimental" if " experimental/" in sid.apt("cache", "madison", tests) else "sid"
+    sid.apt(
+        "get", "install", "-y", "--download-only", "--no-install-recommends", "-t", suite, tests
+    )
+    archives = sid.folder / "archives"
+    for archive in sorted(archives.glob("*.deb")):
+        run("dpkg-deb", "--extract", archive, target)
+    return f"{name_and_version(archives, tests)} from {suite}"
 
 
 def imported_symbols(binaries: list[Path], prefixes: tuple[str, ...]) -> dict[str, str]:
@@ -161,6 +188,9 @@ def build_stub(stub: str, binaries: list[Path], folder: Path, scratch: Path) -> 
         f"-Wl,-soname,{soname},--version-script,{versions}",
     ]
     sources = [defaults, *(HERE / "stubs").glob(f"{stub}.cpp")]
+    if stub == "amdhip64":
+        sources.append(scratch / "device.o")
+        run("cc", "-c", "-fPIC", DEVICE, "-o", sources[-1])
     run("g++", *options, *sources, "-o", folder / "stubs" / soname)
 
 
@@ -175,7 +205,8 @@ def start_afresh(folder: Path) -> None:
 
 def set_up(folder: Path, scratch: Path) -> str:
     start_afresh(folder)
-    package = fetch(open_sid(scratch), folder / "debian")
+    sid = open_sid(scratch)
+    packages = [fetch(sid, folder / "debian"), fetch_newest(sid, folder / "newest")]
 
     binaries = [next((folder / LIBRARIES).glob("libMIOpen.so.*"))]
     for name in PROGRAMS:
@@ -187,10 +218,11 @@ def set_up(folder: Path, scratch: Path) -> str:
 
     shutil.copytree(HERE / "bin", folder / "bin")
     shutil.copy(HERE / "launch", folder)
+    shutil.copy(HERE / "gtest", folder)
     run(folder / "launch", folder / "miopen_gtest", "--gtest_list_tests", cwd=scratch)
     # Written last: the tests take it to mean that the folder is ready.
-    (folder / "package.txt").write_text(f"{package}\n")
-    return package
+    (folder / "package.txt").write_text("".join(f"{package}\n" for package in packages))
+    return " and ".join(packages)
 
 
 def main() -> None:
@@ -200,10 +232,10 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         Path(scratch).chmod(0o755)  # Under root, apt downloads as another user.
         try:
-            package = set_up(folder, Path(scratch))
+            packages = set_up(folder, Path(scratch))
         except SetUpError as error:
             sys.exit(f"error: {error}")
-    print(f"{package} is ready in {folder}")
+    print(f"{packages} are ready in {folder}")
 
 
 if __name__ == "__main__":

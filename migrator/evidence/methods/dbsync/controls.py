@@ -61,6 +61,10 @@ class Controls:
                 return refusal
         return None
 
+    def has_control(self, part: str) -> bool:
+        parts_of = self.standard.parts_of
+        return any(count and part in parts_of(solver) for solver, count in self.unmatched.items())
+
     def broken_parts(self) -> dict[str, list[str]]:
         """The parts of which nearly every unmatched entry fails, each with its solvers."""
         solvers = defaultdict(list)

@@ -66,7 +66,7 @@ class DbSync(EvidenceMethod):
         db = work.db
         claims = _claims(work.plans())
         entries = in_background(partial(count_entries, db))  # While the test runs.
-        receipt = evolve(receipt, before=_runs_before(sandbox, db, claims))
+        receipt = evolve(receipt, before=runs_before(sandbox, db, claims))
         verdict = self.judge(receipt, sandbox.logs, db.name, standard)
         if verdict.whole:
             return evolve(receipt, claims=claims)
@@ -92,7 +92,7 @@ class DbSync(EvidenceMethod):
         return judge_dbsync(receipt, logs, db, standard, self.trial_judge)
 
 
-def _runs_before(sandbox: "Sandbox", db: Database, claims: tuple[Claim, ...]) -> tuple[Run, ...]:
+def runs_before(sandbox: "Sandbox", db: Database, claims: tuple[Claim, ...]) -> tuple[Run, ...]:
     """The test crashes on an unknown solver. Take that out and run again, to see the rest."""
     db, stand_ins = with_stand_ins(db, claims, "config-dropped")
     runs: list[Run] = []

@@ -55,7 +55,8 @@ def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:
     completed = [case for case in cases if case.completed]
     own = [case for case in completed if case.is_for(db)]
     if len(own) != 1:
-        lacks_test = bool(cases) and not completed
+        has_parameter = any(case.is_for(db) for case in cases)
+        lacks_test = bool(cases) and not (completed and has_parameter)
         return RunResult(error=_other_tests(cases, completed, db), lacks_test=lacks_test)
     failures = own[0].failures
     if error := _whole_run_failure(failures, console) or _other_subject(run, console, db):

@@ -1,6 +1,6 @@
 """Judging one trial: was each change needed, is the build sound, and does the result pass?"""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
@@ -9,6 +9,13 @@ from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.solvers import is_mlir
 from migrator.evidence.failures import Check, Failure, one_for_each_entry
 from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
+from migrator.evidence.methods.dbsync.chains import (
+    ADDS,
+    ANSWERS_A_FAILURE,
+    REMOVES,
+    chains_of,
+    was_needed,
+)
 from migrator.evidence.methods.dbsync.controls import Controls, list_too_long
 from migrator.evidence.methods.dbsync.run_result import RunResult
 from migrator.evidence.receipt import Claim, Trial
@@ -19,11 +26,6 @@ from migrator.support import words
 from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
-# These leave an entry as MIOpen reads it, so they depend on no other change to it.
-_UNCHAINED = ("deduplicated", "promoted", "sharing")
-_ANSWERS_A_FAILURE = ("removed", "changed", "config-dropped")
-_ADDS = ("added", "config-added")
-_REMOVES = ("removed", "config-dropped")
 _MOST_NAMED = 10
 _VERBS = {"spared": "spares", "promoted": "makes a line's winner", "sharing": "gives a new config"}
 
@@ -31,8 +33,7 @@ _VERBS = {"spared": "spares", "promoted": "makes a line's winner", "sharing": "g
 class TrialJudge:
     """Holds each claim of a trial against the runs before and after it.
 
-    `after` need cover only the lines that the claims bear on. A *chain* is the changes that the
-    trial's migrations make to one entry, in order.
+    `after` need cover only the lines that the claims bear on.
     """
 
     def __init__(
@@ -43,11 +44,7 @@ class TrialJudge:
         self._after = after
         self._controls = controls
         self._standard = standard
-        self._chains: dict[KeyAndSolver, list[Partner]] = defaultdict(list)
-        for claim in trial.claims:
-            for change in claim.entries:
-                if change.action not in _UNCHAINED:
-                    self._chains[change.entry].append(Partner(claim.id, change))
+        self._chains = chains_of(trial.claims)
         self._new_failures = before.new_among(after.failures)
         if not before.is_complete:
             # The crashed run vouches for nothing, but other solvers' entries were not touched.
@@ -99,7 +96,7 @@ class TrialJudge:
         runs = [list(run) for _, run in groupby(chain, lambda each: each.action == "changed")]
         run = next(run for run in runs if change in run)
         first = run[0]
-        if chain[-1].action in _REMOVES:
+        if chain[-1].action in REMOVES:
             return None
         has_failed = self._before.calls_for_new_workspace(first)
         has_failed |= self._before.calls_for_removal(first)
@@ -123,30 +120,16 @@ class TrialJudge:
         return failing
 
     def _not_needed(self, claim: Claim) -> Refusal | None:
-        """A green result proves nothing: each change to the input must answer a failure."""
-        passed = [change for change in claim.entries if not self._was_needed(change)]
+        passed = [c for c in claim.entries if not was_needed(c, self._chains, self._before)]
         if not passed:
             return None
         count = counted(len(passed), "entry")
-        if len(passed) == sum(change.action in _ANSWERS_A_FAILURE for change in claim.entries):
+        if len(passed) == sum(change.action in ANSWERS_A_FAILURE for change in claim.entries):
             text = f"the build lacks this gate: {count} matched and none failed"
         else:
             text = f"the rule changes more than the test flagged: {count} did not fail"
         example = f"{passed[0].solver} on {passed[0].key}"
         return Refusal(RefusalKind.NOT_NEEDED, f"{text}, such as {example}")
-
-    def _was_needed(self, change: EntryChange) -> bool:
-        if change.action not in _ANSWERS_A_FAILURE and change.action != "added":
-            return True
-        chain = self._chains[change.entry]
-        first = chain[0].change.action
-        if first in _ADDS or (first == "changed" and self._follows_an_addition(change)):
-            return True
-        if change.action == "config-dropped":
-            return self._before.calls_for_dropping_config(change)
-        if first == "removed" or chain[-1].change.action in _REMOVES:
-            return self._before.calls_for_removal(change)
-        return self._before.calls_for_new_workspace(change)
 
     def _unsound_build(self, claim: Claim, listed: Counter[str]) -> Refusal | None:
         solvers = set()
@@ -231,29 +214,24 @@ class TrialJudge:
     def _lasting(self, claim: Claim) -> Iterator[EntryChange]:
         """What a claim writes or spares that is still there when the trial's result is tested."""
         for change in claim.entries:
-            has_to_pass = change.action not in (*_REMOVES, "deduplicated", "sharing")
+            has_to_pass = change.action not in (*REMOVES, "deduplicated", "sharing")
             if has_to_pass and not self._is_overtaken(Partner(claim.id, change)):
                 yield change
 
     def _is_in_input(self, change: EntryChange) -> bool:
-        return self._chains[change.entry][0].change.action not in _ADDS
-
-    def _follows_an_addition(self, change: EntryChange) -> bool:
-        """It may be that addition itself."""
-        chain = [link.change for link in self._chains[change.entry]]
-        return any(earlier.action == "added" for earlier in chain[: chain.index(change) + 1])
+        return self._chains[change.entry][0].change.action not in ADDS
 
     def _is_overtaken(self, link: Partner) -> bool:
         """Whether the trial goes on to remove its entry, or to add that anew."""
         chain = self._chains.get(link.change.entry, [])
-        if chain and chain[-1].change.action in _REMOVES:
+        if chain and chain[-1].change.action in REMOVES:
             return True
         later = chain[chain.index(link) + 1 :] if link in chain else []
         return any(each.change.action == "added" for each in later)
 
 
 def _only_adds(claim: Claim) -> bool:
-    return all(change.action in (*_ADDS, "sharing") for change in claim.entries)
+    return all(change.action in (*ADDS, "sharing") for change in claim.entries)
 
 
 def _regression(failure: Failure) -> Refusal:

@@ -14,7 +14,7 @@ from migrator.evidence.methods.dbsync.retest import Retest
 from migrator.evidence.methods.dbsync.run_result import RunResult, read_run
 from migrator.evidence.methods.dbsync.trial import TrialJudge
 from migrator.evidence.parts import unloaded_part
-from migrator.evidence.receipt import Receipt, Run, Trial
+from migrator.evidence.receipt import Claim, Receipt, Run, Trial
 from migrator.evidence.verdict import FailingRun, Observation, Standard, Verdict
 from migrator.state.upgrade import Rule
 from migrator.support.refusal import Refusal, RefusalKind
@@ -42,7 +42,7 @@ def judge_dbsync(
     if before.error:
         kind = RefusalKind.NO_TEST if results and results[-1].lacks_test else RefusalKind.BAD_RUN
         return Verdict(whole=Refusal(kind, f"the run before the change {before.error}"))
-    controls = _controls(receipt, before, standard)
+    controls = controls_of(receipt.all_claims, receipt.unmatched, before, standard)
     verdict.broken_parts = controls.broken_parts()
     verdict.runs.append(FailingRun(receipt.input, before.real_failures, controls.entries_of))
     for trial in receipt.trials:
@@ -89,9 +89,10 @@ def _unloaded_part(runs: Iterable[Run], logs: Logs, standard: Standard) -> Refus
     return next(filter(None, warnings), None)
 
 
-def _controls(receipt: Receipt, before: Before, standard: Standard) -> Controls:
-    matched = matched_entries(receipt.all_claims)
-    unmatched = receipt.unmatched
+def controls_of(
+    claims: Iterable[Claim], unmatched: dict[str, int], before: Before, standard: Standard
+) -> Controls:
+    matched = matched_entries(claims)
     if not before.is_complete:
         # What the crashed run never reached did not pass.
         unmatched = {solver: unmatched.get(solver, 0) for solver in before.unknown_solvers}

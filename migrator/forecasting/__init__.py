@@ -1,0 +1,1 @@
+"""What a build will say of every DB, by its own test on a stand-in for each GPU."""
