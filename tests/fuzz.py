@@ -26,7 +26,8 @@ from migrator.errors import InputError
 from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_kfd, parse_rocminfo
 from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report, read_report
 from migrator.evidence.methods.numerics.driver import driver_arguments
-from migrator.review.why_input import subject_of, unquoted
+from migrator.review.log_text import as_printed
+from migrator.review.why_input import subject_of
 from migrator.rules.expressions.compiler import compile_expression
 from migrator.rules.expressions.expression import ExpressionError
 from migrator.rules.expressions.facts import DbFacts, Facts, Undecided
@@ -86,7 +87,7 @@ def logs(data):
 
 def pastes(data):
     text = decode(data, "replace")
-    Console(unquoted(text)).pasted_failures()
+    Console(as_printed(text, len)).pasted_failures()
     with suppress(InputError):
         subject = subject_of(text)
         if isinstance(subject, list):

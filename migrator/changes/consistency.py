@@ -2,13 +2,37 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
+from typing import NamedTuple
 
 from migrator.changes.changeset import EntryName, RecordChange
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
+from migrator.dbfiles.line_index import may_repeat_an_id
 from migrator.dbfiles.names import is_find_file
-from migrator.dbfiles.records import repeats_on
+from migrator.dbfiles.records import repeated_algorithms, repeats_on
 from migrator.dbfiles.solvers import is_mlir, is_tunable
+from migrator.dbfiles.text import Text
+
+
+class BadJoins(NamedTuple):
+    """What joining files has left in one text: line numbers from 1, each with its key."""
+
+    run_together: dict[int, str]
+    hidden: dict[int, str]
+
+
+def bad_joins(text: Text, before: Text | None = None) -> BadJoins:
+    """Those that were there `before` are left out."""
+    if text is before:
+        return BadJoins({}, {})
+    before = before or Text(b"")
+    old = set(map(before.key, before.run_together))
+    run_together = {n + 1: text.key(n) for n in text.run_together if text.key(n) not in old}
+    hidden: dict[int, str] = {}
+    for key in text.repeated_keys:
+        known = max(len(before.numbers_of(key)), 1)
+        hidden |= {number + 1: key for number in text.numbers_of(key)[known:]}
+    return BadJoins(run_together, dict(sorted(hidden.items())))
 
 
 def lacks_perf_db(db: Database) -> bool:
@@ -72,6 +96,16 @@ def repeated_solvers(db: Database) -> list[EntryName]:
 
 def newly_repeated_solvers(lines: Iterable[RecordChange]) -> list[EntryName]:
     return [line.name(solver) for line in lines for solver in line.newly_repeated()]
+
+
+def with_repeated_algorithms(db: Database) -> list[EntryName]:
+    names = []
+    for file, text in db.find_texts().items():
+        for outline in filter(may_repeat_an_id, text.outlines):
+            for number in text.outlines[outline]:
+                solvers = repeated_algorithms(text.line(number))
+                names += [EntryName(file, text.key(number), solver) for solver in solvers]
+    return sorted(names)
 
 
 def line_count(entries: Iterable[EntryName]) -> int:

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 from migrator.changes import consistency
 from migrator.changes.changeset import EntryName
 from migrator.checks.finding import Finding, finding_on, unless_strict
+from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.engine.context import DbContext
@@ -13,7 +16,7 @@ from migrator.engine.last_test import has_every_config
 from migrator.engine.next_step import DRAFT_AND_VERIFY, adopt
 from migrator.review.comparison import BaseComparison
 from migrator.review.winners import unmeasured_winners
-from migrator.support.words import counted
+from migrator.support.words import counted, listed
 
 
 def all_inconsistencies(db: DbContext, strict: bool) -> Iterator[Finding]:
@@ -24,12 +27,18 @@ def all_inconsistencies(db: DbContext, strict: bool) -> Iterator[Finding]:
         missing = consistency.missing_configs(database, _once_tuned(db))
         yield from _missing_configs(db, missing, strict)
     yield from _repeats(db, consistency.repeated_solvers(database), strict)
+    yield from _repeated_algorithms(db, consistency.with_repeated_algorithms(database), strict)
+    yield from _bad_joins(db, None, strict)
 
 
 def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
     db = comparison.now
     before = comparison.base.database
     yield from _repeats(db, consistency.newly_repeated_solvers(comparison.lines), strict)
+    if names := consistency.with_repeated_algorithms(db.database):
+        new = set(names).difference(consistency.with_repeated_algorithms(before))
+        yield from _repeated_algorithms(db, sorted(new), strict)
+    yield from _bad_joins(db, before, strict)
     yield from _unmeasured_winners(comparison, strict)
     if has_every_config(db):
         return
@@ -40,6 +49,40 @@ def new_inconsistencies(comparison: BaseComparison, strict: bool) -> Iterator[Fi
         yield from _missing_configs(db, missing, strict)
     elif not consistency.lacks_perf_db(before):
         yield _no_perf_db(db, strict)
+
+
+def join_findings(
+    db: str, file: str, joins: consistency.BadJoins, strict: bool, then: str = ""
+) -> Iterator[Finding]:
+    """For a system DB's file or a user's. `then` ends the next step."""
+    about = partial(Finding, db=db, file=file)
+    for number, key in joins.run_together.items():
+        yield about(
+            kind="run-together",
+            line=number,
+            message=f"line {number} of {Path(file).name} is two records run together",
+            next_step="MIOpen loses the second shape, and takes its entries for the first's. "
+            f"Start a new line at the second key{then}.",
+            items=(key,),
+        )
+    if hidden := joins.hidden:
+        yield about(
+            kind="duplicate-keys",
+            severity=unless_strict(strict),
+            line=min(hidden),
+            message=f"{counted(len(set(hidden.values())), 'key')} on a second line of "
+            f"{Path(file).name}, which MIOpen never reads: line {listed(map(str, hidden))}",
+            next_step=f"Those lines have no effect. Keep one line for each key{then}.",
+            items=tuple(sorted(set(hidden.values()))),
+        )
+
+
+def _bad_joins(db: DbContext, before: Database | None, strict: bool) -> Iterator[Finding]:
+    then = f", then run `{adopt(db.name.base).command}`"
+    for file, path in db.files.paths.items():
+        old = before.files[file].text if before and file in before.files else None
+        joins = consistency.bad_joins(db.database.files[file].text, old)
+        yield from join_findings(db.name.base, db.workspace.relative(path), joins, strict, then)
 
 
 def _unmeasured_winners(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
@@ -108,4 +151,18 @@ def _repeats(db: DbContext, entries: Sequence[EntryName], strict: bool) -> Itera
     lines = consistency.line_count(entries)
     message = f"{counted(lines, 'line')} {'repeats' if lines == 1 else 'repeat'} a solver"
     step = 'Add a migration with one operation, kind = "dedupe". Then verify and apply it.'
+    yield finding_on(db, "repeated", message, step, unless_strict(strict), items=entries)
+
+
+def _repeated_algorithms(
+    db: DbContext, entries: Sequence[EntryName], strict: bool
+) -> Iterator[Finding]:
+    if not entries:
+        return
+    lines = counted(consistency.line_count(entries), "legacy line")
+    step = (
+        "Releases that go by algorithm read only the first, and today's read both, so `dedupe` "
+        f"leaves them. Tune those shapes again, then run `{adopt(db.name.base).command}`."
+    )
+    message = f"an algorithm is repeated on {lines}"
     yield finding_on(db, "repeated", message, step, unless_strict(strict), items=entries)

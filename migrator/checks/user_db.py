@@ -2,20 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 from attrs import evolve
 
-from migrator.changes.changeset import ChangeSet, EntryName
+from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
+from migrator.changes.consistency import bad_joins
 from migrator.changes.edits import put_entries
+from migrator.changes.slowdowns import LostWinner, lost_winners, slower_lines
+from migrator.checks.consistency import join_findings
 from migrator.checks.finding import Finding, unless_strict
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbFiles, DbName, discover, looks_like_a_db, nearest_db
 from migrator.dbfiles.records import Entry
-from migrator.dbfiles.text import Text
+from migrator.dbfiles.text import Text, to_bytes
 from migrator.dbfiles.user_dbs import find_user_dbs, read_user_db
 from migrator.engine.context import DbContext, files_of, load_migrations
 from migrator.errors import InputError
@@ -28,6 +31,8 @@ from migrator.state.workspace import Selection, Workspace
 from migrator.support.words import counted, listed
 
 _REMEDY = "Delete those lines, or the file; MIOpen then reads the system DB or tunes again."
+# The two times come from different machines, so a smaller ratio says little.
+_MUCH_SLOWER = 3
 
 
 class _UnknownHistory:
@@ -58,9 +63,16 @@ def check_user_dbs(
     if found.pairs and not pairs:
         names = listed(dict.fromkeys(pair.name.base for pair in found.pairs))
         raise InputError(f"the user DBs are for other GPUs: {names}", "Leave out --arch and --db.")
+
+    @lru_cache(maxsize=1)
+    def system_db(name: DbName) -> Database:
+        return DbContext(workspace, files_of(workspace, name), graph).database
+
     findings: list[Finding] = []
-    for pair in pairs:
-        findings += _check_pair(workspace, graph, pair)
+    for pair in sorted(pairs, key=lambda pair: pair.name.base):
+        system = system_db(_system_db(workspace, pair.name))
+        findings += _check_pair(workspace, graph, pair, system, strict)
+    findings += map(_no_file, found.no_files)
     findings += [_skipped(path, strict) for path in found.skipped]
     return len(pairs), findings
 
@@ -88,25 +100,91 @@ def _skipped(path: Path, strict: bool) -> Finding:
     )
 
 
-def _check_pair(workspace: Workspace, graph: MigrationGraph, pair: DbFiles) -> Iterator[Finding]:
+def _no_file(path: Path) -> Finding:
+    return Finding(
+        kind="not-a-file",
+        db="",
+        file=str(path),
+        message="it has a user DB's name and is no file, so MIOpen can neither read nor write it",
+        next_step="Move it away. To mount a user DB in a container, mount its folder.",
+    )
+
+
+def _check_pair(
+    workspace: Workspace, graph: MigrationGraph, pair: DbFiles, system: Database, strict: bool
+) -> Iterator[Finding]:
     gpu = pair.name
     user = read_user_db(pair, workspace.max_unpacked_bytes)
     for file, path in pair.paths.items():
-        yield from _line_findings(gpu, path, user.files[file].text)
-    name = _system_db(workspace, gpu)
-    system = DbContext(workspace, files_of(workspace, name), graph).database
+        yield from _line_findings(gpu, path, user.files[file].text, strict)
     options = PlanOptions(
         history=_UnknownHistory(),
         memory_bytes=workspace.settings(gpu).memory_bytes,
     )
     migrations = []
     for migration in graph:
-        if migration.covers(name):  # A GPU that borrows a DB is held to that DB's migrations.
+        # A GPU that borrows a DB is held to that DB's migrations.
+        if migration.covers(system.name):
             standing = tuple(op for op in migration.operations if op.stands)
             migrations.append(evolve(migration, operations=standing, archs=None, except_archs=()))
     planner = open_planner(_as_miopen_reads(user, system), migrations, options)
     for migration in planner.migrations:
         yield from _plan_findings(planner.plan(migration), user, pair.paths)
+    for file in user.finds:
+        hidden = _as_miopen_reads(_lines_behind(user, file, system), system)
+        plans = open_planner(hidden, migrations, options).sequence()
+        gated = {c.name for plan in plans for c in plan.changes.entries if c.action == "removed"}
+        # A GPU with fewer CUs than the DB that it borrows is slower for that reason.
+        share = min(gpu.cu / system.name.cu, 1) if gpu.cu and system.name.cu else 1
+        if slow := _slow_lines(user, file, hidden, gated, _MUCH_SLOWER / share):
+            yield _slow_finding(gpu, pair.paths[file], slow, strict)
+
+
+def _lines_behind(user: Database, file: str, system: Database) -> Database:
+    """The user's DB, with the system's find lines in place of those that hide them."""
+    system_file = system.files.get(system.name.base + file.removeprefix(user.name.base))
+    lines = map(system_file.first_line, set(user.files[file].text.keys)) if system_file else ()
+    files = {file: EditedFile(Text(to_bytes("\n".join(lines))))}
+    return Database(user.name, {**files, user.name.perf_file: user.files[user.name.perf_file]})
+
+
+def _slow_lines(
+    user: Database, file: str, hidden: Database, gated: set[EntryName], limit: float
+) -> list[tuple[int, LostWinner]]:
+    """By number, the lines that keep MIOpen from a much faster solver that no gate removes."""
+    lines = []
+    for key in set(filter(None, hidden.files[file].text.keys)):
+        line = RecordChange(
+            file, key, hidden.files[file].first_line(key), user.files[file].first_line(key)
+        )
+        fast, own = line.winners
+        if fast and own and fast.solver != own.solver and line.name(fast.solver) not in gated:
+            lines.append(line)
+    losses = [*lost_winners(lines, {}), *slower_lines(lines)]
+    losses.sort(key=lambda loss: (-loss.severity, loss.key))
+    numbers_of = user.files[file].text.numbers_of
+    return [(numbers_of(loss.key)[0] + 1, loss) for loss in losses if loss.severity >= limit]
+
+
+def _slow_finding(
+    gpu: DbName, path: Path, slow: list[tuple[int, LostWinner]], strict: bool
+) -> Finding:
+    items = [
+        f"line {number}, {loss.severity:,.0f}x: {loss.successor} at {loss.successor_time:g} ms "
+        f"hides {loss.solver} at {loss.time:g} ms on {loss.key}"
+        for number, loss in slow
+    ]
+    numbers = listed(str(number) for number, _ in slow)
+    return Finding(
+        kind="hides-faster",
+        db=gpu.base,
+        file=str(path),
+        line=slow[0][0],
+        severity=unless_strict(strict),
+        message=f"the system DB has a much faster solver for {counted(len(slow), 'line')}",
+        next_step=f"Delete line {numbers} of {path.name}; MIOpen then reads the system's.",
+        items=tuple(items),
+    )
 
 
 def _as_miopen_reads(user: Database, system: Database) -> Database:
@@ -176,21 +254,15 @@ def _users_part(user: Database, name: EntryName) -> EntryName | None:
     return None
 
 
-def _line_findings(name: DbName, path: Path, text: Text) -> Iterator[Finding]:
-    about = partial(Finding, db=name.base, file=str(path))
-    if numbers := [number + 1 for number in text.ill_formed]:
+def _line_findings(name: DbName, path: Path, text: Text, strict: bool) -> Iterator[Finding]:
+    if numbers := [number + 1 for number in text.ill_formed if number not in text.run_together]:
         count = counted(len(numbers), "ill-formed line")
-        yield about(
+        yield Finding(
             kind="ill-formed",
+            db=name.base,
+            file=str(path),
             line=numbers[0],
             message=f"{count}: line {listed(map(str, numbers), 20)}",
             next_step=_REMEDY,
         )
-    if repeated := sorted(text.repeated_keys - {""}):
-        yield about(
-            kind="duplicate-keys",
-            severity="warning",
-            message=f"{counted(len(repeated), 'key')} on more than one line",
-            next_step="MIOpen reads only the first line of each.",
-            items=tuple(repeated),
-        )
+    yield from join_findings(name.base, str(path), bad_joins(text), strict)

@@ -26,17 +26,37 @@ def init(run: Invocation, dbs: str, with_known_gates: bool) -> None:
     run.console.show(init_lines(result))
 
 
+def _only_one(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> str | None:
+    """Left to itself, click keeps the last and says nothing."""
+    if len(values) > 1:
+        raise click.UsageError(f"{option.opts[0]} takes one value. Run `new` once for each.")
+    return values[0] if values else None
+
+
 @click.command()
 @click.argument("title")
 @click.option(
     "--from-log",
     metavar="FILE",
-    help="Draft it from a failing DBSync log: console, JSON, XML or a receipt.",
+    multiple=True,
+    callback=_only_one,
+    help="Draft it from a failing DBSync log: console, JSON, XML, zip or a receipt.",
 )
 @click.option("--list", "lists_only", is_flag=True, help="List the failures; look for no rule.")
 @click.option("--sweeping", is_flag=True, help="Allow a draft that takes much of a solver.")
-@click.option("--from-user-db", metavar="PATH", help="Draft an import of this user DB's entries.")
-@click.option("--from-rev", metavar="REV", help="Draft an import of what has gone since REV.")
+@click.option(
+    "--from-user-db",
+    multiple=True,
+    metavar="PATH",
+    help="Draft an import of the user DBs there. Repeatable.",
+)
+@click.option(
+    "--from-rev",
+    metavar="REV",
+    multiple=True,
+    callback=_only_one,
+    help="Draft an import of what has gone since REV.",
+)
 @click.option("--solver", "solvers", multiple=True, metavar="NAME", help="Import only this solver.")
 @click.option("--when", metavar="EXPR", help="Import only the entries for which this holds.")
 @on_dbs

@@ -12,6 +12,7 @@ from migrator.drafting.writer import draft_text, require_title, scaffold, write_
 from migrator.errors import InputError
 from migrator.review.query import selector_of
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
+from migrator.support.arguments import several
 from migrator.support.reading import StrPath
 
 
@@ -23,7 +24,7 @@ class NewMigration:
     that an explaining migration removes and that did not fail. `rules` match some of the drafted
     ones, and the rest are listed. `imported` and `imported_configs` count what an import holds, and
     `left_out` what it does not, by the reason. `unsound` says for which failures nothing was
-    drafted, since the build may be broken.
+    drafted, since the build may be broken. `kept` are the shapes that several user DBs hold.
     """
 
     path: str | None
@@ -37,6 +38,7 @@ class NewMigration:
     rules: tuple[DraftedRule, ...] = ()
     listed: int = 0
     unsound: tuple[str, ...] = ()
+    kept: tuple[imports.KeptTuning, ...] = ()
 
 
 def new(
@@ -47,29 +49,29 @@ def new(
     from_log: StrPath | None = None,
     sweeping: bool = False,
     lists_only: bool = False,
-    from_user_db: StrPath | None = None,
+    from_user_db: StrPath | Sequence[StrPath] | None = None,
     from_rev: str | None = None,
     solvers: Sequence[str] = (),
     when: str | None = None,
 ) -> NewMigration:
     """A log only drafts a migration, and is never evidence.
 
-    `selection` names the DB if the log does not, and is a scaffold's scope.
-    `sweeping` allows a draft to take much of a
-    solver, and with `lists_only` it has no rule. `from_user_db` and `from_rev` draft an import,
-    which `solvers` and `when` narrow.
+    `selection` names the DB if the log does not, and is a scaffold's scope. `sweeping` allows a
+    draft to take much of a solver, and with `lists_only` it has no rule. `from_user_db`, one path
+    or several, and `from_rev` draft an import, which `solvers` and `when` narrow.
     """
     workspace.require_own_dbs()
     require_title(title)
-    if sum(source is not None for source in (from_log, from_user_db, from_rev)) > 1:
+    places = [Path(place) for place in several(() if from_user_db is None else from_user_db)]
+    if sum(source is not None for source in (from_log, places or None, from_rev)) > 1:
         problem = "--from-log, --from-user-db and --from-rev exclude each other"
         raise InputError(problem, "Give one of them.")
     if (sweeping or lists_only) and from_log is None:
         flag = "--sweeping" if sweeping else "--list"
         raise InputError(f"{flag} goes with --from-log", f"Add the log, or leave {flag} out.")
     selector = selector_of(solvers, when)
-    if from_user_db is not None:
-        draft = imports.from_user_dbs(workspace, Path(from_user_db), selection, selector)
+    if places:
+        draft = imports.from_user_dbs(workspace, places, selection, selector)
         return _import(workspace, title, draft, "a user DB")
     if from_rev is not None:
         draft = imports.from_revision(workspace, from_rev, selection, selector)
@@ -110,4 +112,5 @@ def _import(
         imported=draft.count(in_find_files=True),
         imported_configs=draft.count(in_find_files=False),
         left_out=dict(+draft.left_out),
+        kept=tuple(draft.kept),
     )

@@ -38,10 +38,15 @@ def outline_pattern(solvers: Iterable[str]) -> re.Pattern[bytes]:
     return re.compile(b"[=;](?:(?:%b):|(?:%b):(?:%b))" % (wanted, any_of(ALGORITHMS), wanted))
 
 
+def may_repeat_an_id(line_outline: bytes) -> bool:
+    names = _ITEM_NAME.findall(line_outline)
+    return len(set(names)) < len(names)
+
+
 def may_repeat_a_solver(line_outline: bytes) -> bool:
     """A legacy item's outline starts with its algorithm's, so any line of those may."""
-    names = _ITEM_NAME.findall(line_outline)
-    return len(set(names)) < len(names) or not _LEGACY_NAMES.isdisjoint(names)
+    is_legacy = not _LEGACY_NAMES.isdisjoint(_ITEM_NAME.findall(line_outline))
+    return is_legacy or may_repeat_an_id(line_outline)
 
 
 _LEGACY_NAMES = {outline(algorithm.encode()) for algorithm in ALGORITHMS}

@@ -17,8 +17,8 @@ _BASE = re.compile(rf"({ARCH})(?:_([0-9]{{1,4}})|([0-9a-f]{{0,4}}))")
 _SYSTEM_FILE = re.compile(r"(gfx\w+)\.((?:HIP|OpenCL)\.fdb\.txt|db\.txt|db)(?:\.bz2)?")
 _USER_FILE = re.compile(r"(gfx\w+)\.(HIP|OpenCL)(?:\.(?!.*fusion\.).+)?\.u(f?)db\.txt")
 _DB_LIKE = re.compile(r"(?i)\W*gfx.*[._]u?f?db\b.*")
-# MIOpen's own side files and other kinds of DB, and the copies that people and git leave.
-_NO_DB = re.compile(r"^\.|\.fusion\.|\.(?:time|lock|bak|orig)$|~$")
+# MIOpen's own side files and other kinds of DB, and what people, git and DVC leave.
+_NO_DB = re.compile(r"^\.|\.fusion\.|\.(?:time|lock|bak|orig|dvc)$|~$")
 _FEATURES = re.compile(r"_(?:no)?(?:xnack|sramecc)")
 # MIOpen gives an MI308, or a partition, the DB of a whole MI300X.
 _SMALL_GFX942 = 80
@@ -166,13 +166,13 @@ class DbFiles:
 
 
 def db_names(folder: Path) -> set[DbName]:
-    return {known[0] for known in map(system_file, os.listdir(folder)) if known}
+    return {known[0] for known in map(_stands_for, os.listdir(folder)) if known}
 
 
 def discover(folder: Path) -> list[DbFiles]:
     found: dict[DbName, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     for file_name in sorted(os.listdir(folder)):
-        known = system_file(file_name)
+        known = _stands_for(file_name)
         if known:
             name, runtime_name = known
             found[name][runtime_name].append(folder / file_name)
@@ -185,7 +185,13 @@ def discover(folder: Path) -> list[DbFiles]:
     return dbs
 
 
+def _stands_for(file_name: str) -> tuple[DbName, str] | None:
+    """A file that DVC has not fetched is not lost."""
+    return system_file(file_name.removesuffix(".dvc"))
+
+
 def _only(paths: list[Path]) -> Path:
+    paths = [path for path in paths if path.suffix != ".dvc"] or paths[:1]
     # MIOpen reads text by default, so a SQLite file beside a text one is a left-over.
     text_files = [path for path in paths if not is_sqlite(path)]
     first, *others = text_files or paths

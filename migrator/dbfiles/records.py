@@ -18,6 +18,8 @@ ALGORITHMS -= {"miopenConvolutionBwdWeightsAlgoFFT"}
 ALGORITHMS |= {"miopenTransposeBwdDataAlgoGEMM"}
 
 _CONTROL = re.compile(r"[\x00-\x1f]")
+# How a find key or a perf key ends.
+_KEY_END = re.compile(r"[0-9](?:-[FBW](?:_[\w-]{1,999})?|x[FBW](?:xTF32)?)=")
 
 
 class Entry(NamedTuple):
@@ -134,6 +136,24 @@ def items_on(line: str) -> tuple[str, ...]:
     if not key or not body or (not key.isprintable() and _CONTROL.search(key)):
         return ()
     return tuple(body.split(";"))
+
+
+def holds_two_records(line: str) -> bool:
+    """`cat` leaves such a line after a file with no final newline."""
+    return _KEY_END.search(line.partition("=")[2]) is not None
+
+
+def repeated_algorithms(line: str) -> list[str]:
+    """The solvers whose legacy item has the id of another solver's earlier one.
+
+    MIOpen reads these too since it goes by solver, so they are not among `repeats_on`.
+    """
+    first: dict[str, str] = {}
+    solvers = []
+    for solver, _, algorithm in entries_on(line).values():
+        if algorithm and first.setdefault(algorithm, solver) != solver:
+            solvers.append(solver)
+    return solvers
 
 
 def solvers_on(line: str) -> list[str]:

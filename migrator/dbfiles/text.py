@@ -14,7 +14,13 @@ from operator import eq
 
 from migrator.dbfiles.keys import find_keys_among
 from migrator.dbfiles.line_index import LineIndex, may_repeat_a_solver, outline_pattern
-from migrator.dbfiles.records import entries_on, parse_item, parse_record, solvers_on
+from migrator.dbfiles.records import (
+    entries_on,
+    holds_two_records,
+    parse_item,
+    parse_record,
+    solvers_on,
+)
 from migrator.dbfiles.size_bounds import size_bounds
 from migrator.support.parallel import in_background
 
@@ -132,8 +138,13 @@ class Text:
 
     @cached_property
     def ill_formed(self) -> list[int]:
-        """Lines that MIOpen skips, whole or in part, with a complaint."""
+        """Lines that MIOpen skips, whole or in part, or misreads."""
         return [number for number in self.unusual if _is_ill_formed(self.line(number))]
+
+    @cached_property
+    def run_together(self) -> list[int]:
+        """The ill-formed lines on which one record follows another."""
+        return [number for number in self.ill_formed if holds_two_records(self.line(number))]
 
     @cached_property
     def common_solvers(self) -> set[str]:
@@ -186,7 +197,7 @@ class Text:
     def repeated_keys(self) -> set[str]:
         keys = self._sorted_keys
         equals_next = map(eq, keys, keys[1:])
-        return set(compress(keys, equals_next))
+        return set(compress(keys, equals_next)) - {""}
 
     @cached_property
     def has_returns(self) -> bool:
@@ -232,7 +243,7 @@ class Text:
 
 def _is_ill_formed(line: str) -> bool:
     record = parse_record(line)
-    if record:
+    if record and not holds_two_records(line):
         return any(item.strip() and not parse_item(item) for item in record.items)
     return bool(line.strip())
 

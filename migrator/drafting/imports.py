@@ -1,20 +1,20 @@
 """Drafting an `import`: from a user's DBs, or from what an earlier revision held."""
 
 import bz2
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
 from migrator.changes.changeset import RecordChange
 from migrator.changes.tunings import Removals, is_retuned
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
-from migrator.dbfiles.names import DbFiles, is_find_file
-from migrator.dbfiles.records import Entry, Record
+from migrator.dbfiles.names import DbFiles, is_find_file, looks_like_a_db
+from migrator.dbfiles.records import Entry, Record, holds_two_records, speed_rank
 from migrator.dbfiles.text import to_bytes
 from migrator.dbfiles.user_dbs import find_user_dbs, read_user_db
 from migrator.drafting.writer import next_id, quoted, quoted_list, write_migration
@@ -26,7 +26,14 @@ from migrator.rules.expressions.facts import DbFacts, Facts, MissingFact, Undeci
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import PLACEHOLDER
 from migrator.rules.operations.import_entries import NO_MEASUREMENT
-from migrator.rules.operations.measurements import BASELINE_MARK, Lines, is_well_formed
+from migrator.rules.operations.measurements import (
+    BASELINE_MARK,
+    UNREAD,
+    Lines,
+    count_unread,
+    is_well_formed,
+    require_separate_records,
+)
 from migrator.rules.operations.perf_entries import match_config, users_of
 from migrator.rules.selector import Selector
 from migrator.state import disk
@@ -36,6 +43,18 @@ from migrator.support.limits import LARGEST_PLAIN_FILE
 from migrator.support.words import listed
 
 _NO_MIGRATIONS = MigrationGraph(())
+_UNREADABLE = "with an unreadable key or value"
+
+
+@frozen
+class KeptTuning:
+    """A shape that several user DBs hold, and each one's best time by its file, fastest first.
+
+    The first one's line is taken whole, so that no line mixes two tunings.
+    """
+
+    key: str
+    times: dict[str, float]
 
 
 @define
@@ -49,10 +68,12 @@ class ImportDraft:
     files: dict[str, dict[str, Lines]] = Factory(dict)
     baseline: dict[str, Lines] = Factory(dict)
     left_out: Counter[str] = Factory(Counter)
+    kept: list[KeptTuning] = Factory(list)
 
     def add(self, db: Database, file: str, key: str, entry: Entry) -> None:
         lines = self.files.setdefault(db.name.base, {}).setdefault(file, {})
-        lines.setdefault(key, {})[entry.solver] = entry
+        if lines.setdefault(key, {}).setdefault(entry.solver, entry) != entry:
+            self.left_out["since an earlier user DB has another config for them"] += 1
         self._keep_line(db, file, key)
         if is_find_file(file):
             self._keep_line(db, db.name.perf_file, perf_key_of(key) or "")
@@ -77,27 +98,26 @@ class ImportDraft:
 
 
 def from_user_dbs(
-    workspace: Workspace, place: Path, selection: Selection, selector: Selector
+    workspace: Workspace, places: Sequence[Path], selection: Selection, selector: Selector
 ) -> ImportDraft:
     """Only a DB's own GPU can measure for it, so one that borrows a DB brings nothing."""
-    pairs = find_user_dbs([place]).pairs
+    found = find_user_dbs(places)
+    for path in found.no_files + [path for path in found.skipped if looks_like_a_db(path.name)]:
+        workspace.progress.notice(f"warning: {path} is no convolution DB in text, and was not read")
     draft = ImportDraft(datetime.now(timezone.utc))
     used = []
     for files in workspace.select(selection):
-        own = [pair for pair in pairs if pair.name.is_same_gpu(files.name)]
-        if len(own) > 1:
-            names = listed(next(iter(pair.paths.values())).name for pair in own)
-            problem = f"it holds several user DBs for {files.name.base}: {names}"
-            raise InputError(problem, "Name one of those files.", file=place)
-        if own:
-            _add_user_db(draft, DbContext(workspace, files, _NO_MIGRATIONS), own[0], selector)
-        used += own
-    others = listed(pair.name.base for pair in pairs if pair not in used)
+        if own := [pair for pair in found.pairs if pair.name.is_same_gpu(files.name)]:
+            _require_one_a_folder(own, places)
+            _add_user_dbs(draft, DbContext(workspace, files, _NO_MIGRATIONS), own, selector)
+            used += own
+    others = listed(dict.fromkeys(pair.name.base for pair in found.pairs if pair not in used))
     if not used:
         problem = f"it is for {others}, which is the GPU of no selected DB"
-        raise InputError(
-            problem, "Tune on a DB's own GPU; `migrate status` names each.", file=place
-        )
+        next_step = "Tune on a DB's own GPU; `migrate status` names each."
+        if not others:
+            problem, next_step = "it holds no user DB", "Name the folder that MIOpen wrote to."
+        raise InputError(problem, next_step, file=places[0])
     if others:
         workspace.progress.notice(f"warning: no selected DB is for {others}; that was passed over")
     return draft
@@ -152,19 +172,60 @@ def write_import(workspace: Workspace, title: str, draft: ImportDraft, source: s
     return write_migration(workspace, title, "\n".join(rows) + "\n")
 
 
-def _add_user_db(draft: ImportDraft, context: DbContext, pair: DbFiles, selector: Selector) -> None:
+def _require_one_a_folder(pairs: list[DbFiles], places: Sequence[Path]) -> None:
+    """A folder gathers a pair for each version of MIOpen, and an old one's times mean nothing."""
+    by_folder = defaultdict(list)
+    for pair in pairs:
+        if set(pair.paths.values()).isdisjoint(places):
+            path = max(pair.paths.values())
+            by_folder[path.parent].append(path.name)
+    for folder, names in by_folder.items():
+        if len(names) > 1:
+            problem = f"it holds several user DBs for {pairs[0].name.base}: {listed(names)}"
+            raise InputError(problem, "Name each that you want with --from-user-db.", file=folder)
+
+
+def _add_user_dbs(
+    draft: ImportDraft, context: DbContext, pairs: list[DbFiles], selector: Selector
+) -> None:
     db = context.database
     db_facts = DbFacts(db.name, context.settings.memory_bytes)
-    user = read_user_db(pair, context.workspace.max_unpacked_bytes)
-    for file, edited in user.files.items():
+    users = [_read_whole(draft, pair, context.workspace.max_unpacked_bytes) for pair in pairs]
+    tunings: dict[tuple[str, str], dict[str, list[Facts]]] = defaultdict(dict)
+    for pair, user in zip(pairs, users, strict=True):
+        for file, text in user.find_texts().items():
+            for key in dict.fromkeys(filter(None, text.keys)):
+                if selected := _selected(draft, db_facts, user, file, key, selector):
+                    tunings[db.name.own_name_for(file), key][str(pair.paths[file])] = selected
+    for (file, key), by_path in tunings.items():
+        paths = sorted(by_path, key=lambda path: _best_time(by_path[path]))
+        if len(paths) > 1:
+            draft.kept.append(KeptTuning(key, {path: _best_time(by_path[path]) for path in paths}))
+        for facts in by_path[paths[0]]:
+            if _is_new(db, file, facts):
+                draft.add_with_config(db, file, facts)
+    for user in users:
+        for key in filter(is_perf_key, dict.fromkeys(user.files[user.name.perf_file].text.keys)):
+            _add_unused_configs(draft, db_facts, db, user, key, selector)
+
+
+def _read_whole(draft: ImportDraft, pair: DbFiles, limit: int) -> Database:
+    """What MIOpen would not read of it is counted."""
+    user = read_user_db(pair, limit)
+    for file, path in pair.paths.items():
+        edited = user.files[file]
+        require_separate_records(edited.text, path)
         draft.left_out["on ill-formed lines"] += len(edited.text.ill_formed)
-        for key in dict.fromkeys(filter(None, edited.text.keys)):
-            if file in user.finds:
-                for facts in _selected(draft, db_facts, user, file, key, selector):
-                    if _is_new(db, db.name.own_name_for(file), facts):
-                        draft.add_with_config(db, db.name.own_name_for(file), facts)
-            elif is_perf_key(key):
-                _add_unused_configs(draft, db_facts, db, user, key, selector)
+        for number, key in enumerate(edited.text.keys):
+            unread = count_unread(edited.text.line(number), edited.entries(key))
+            draft.left_out[f"since {UNREAD}, in {path}"] += unread
+            if key and file not in user.finds and not is_perf_key(key):
+                draft.left_out[_UNREADABLE] += len(edited.entries(key))
+    return user
+
+
+def _best_time(line: list[Facts]) -> float:
+    return min(speed_rank(facts.entry) for facts in line)
 
 
 def _add_unused_configs(
@@ -221,6 +282,8 @@ def _selected(
     draft: ImportDraft, db_facts: DbFacts, source: Database, file: str, key: str, selector: Selector
 ) -> list[Facts]:
     entries = source.files[file].entries(key)
+    configs = source.perf.first_line(perf_key_of(key) or "") if source.perf else ""
+    is_run_together = any(map(holds_two_records, (source.files[file].first_line(key), configs)))
     selected = []
     for solver, entry in entries.items():
         facts = Facts(db_facts, key, entry, tuple(entries), partial(source.config, key, solver))
@@ -230,8 +293,10 @@ def _selected(
         except Undecided as doubt:
             _count_doubt(draft, doubt)
             continue
-        if not parse_key(key) or not is_well_formed(entry):
-            draft.left_out["with an unreadable key or value"] += 1
+        if is_run_together:
+            draft.left_out["on lines that are two records run together"] += 1
+        elif not parse_key(key) or not is_well_formed(entry):
+            draft.left_out[_UNREADABLE] += 1
         elif not entry.is_timed:
             draft.left_out[f"since {NO_MEASUREMENT}"] += 1
         else:

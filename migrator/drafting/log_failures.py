@@ -1,20 +1,24 @@
 """Reading the failures, by DB, from a log that a user gives: console, JSON, XML or a receipt."""
 
 from collections import Counter, defaultdict
+from itertools import filterfalse
 from pathlib import Path
 
+from migrator.dbfiles.keys import is_perf_key, parse_key
 from migrator.dbfiles.names import DbName, discover, parse_db_name
+from migrator.dbfiles.solvers import is_known
+from migrator.engine.context import DbContext, files_of
 from migrator.errors import InputError
 from migrator.evidence.causes import cause_in, known_cause_in
 from migrator.evidence.checked_receipt import CheckedReceipt, Terms
-from migrator.evidence.failures import OF_THE_RUN, Check, Failure
+from migrator.evidence.failures import OF_THE_RUN, Check, Failure, find_failures
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, is_report, read_report
 from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt_files import RECEIPT_FILE, DamagedReceiptError, read_receipt_files
-from migrator.review.why_input import rejected_config, unquoted
-from migrator.state.attachments import read_packed, unpacked
+from migrator.review.log_text import as_printed, read_logs
+from migrator.review.run_time_warnings import clues_in, unreadable_files
+from migrator.rules.graph import MigrationGraph
 from migrator.state.workspace import Selection, Workspace
-from migrator.support.reading import decode, read_bytes
 from migrator.support.words import counted, listed
 
 _Found = list[tuple[DbName | None, Failure]]
@@ -47,34 +51,65 @@ def failures_by_db(
         raise InputError(problem, next_step, file=path)
     for base, count in others.items():
         workspace.progress.notice(f"left out: {counted(count, 'failure')} on {base}")
+    for db, failures in by_db.items():
+        _require_whole_names(workspace, db, failures, path)
     return dict(by_db)
 
 
 def _read_failures(workspace: Workspace, path: Path) -> _Found:
-    additions: _Found = []
+    found: _Found = []
     if (path / RECEIPT_FILE).is_file():
-        text, additions = _in_receipt(workspace, path)
+        text, found = _in_receipt(workspace, path)
+        logs = {path: text}
     else:
-        text = unquoted(_log_text(path, workspace.max_unpacked_bytes))
-    console = Console(text)
-    if refusal := unloaded_part(console.text):
-        next_step = "Such a build rejects good entries. Mend it, and run the test again."
-        raise InputError(f"nothing was drafted: {refusal}", next_step, file=path)
+        logs = read_logs(path, workspace.max_unpacked_bytes)
     dbs = [files.name for files in discover(workspace.dbs)]
-    found = _in_report(text, dbs, path) if is_report(text) else _in_console(console, dbs, path)
-    found += additions
-    # The kernel db is not ours.
-    found = [(db, failure) for db, failure in found if failure.check is not Check.KERNEL_DB]
+    consoles = []
+    for file, text in logs.items():
+        console = Console(as_printed(text, _readable))
+        if refusal := unloaded_part(console.text):
+            next_step = "Such a build rejects good entries. Mend it, and run the test again."
+            raise InputError(f"nothing was drafted: {refusal}", next_step, file=file)
+        if is_report(text):
+            found += _in_report(console.text, dbs, file)
+        else:
+            found += _in_console(console, dbs, file)
+        consoles.append(console)
+    # The kernel db is not ours. An archive has each step's log twice.
+    found = [each for each in dict.fromkeys(found) if each[1].check is not Check.KERNEL_DB]
     if all(failure.check in OF_THE_RUN for _, failure in found):
+        console = max(consoles, key=lambda console: console.has_started, default=Console(""))
         raise _no_entry_failed(console, [failure for _, failure in found], path)
     return found
 
 
-def _log_text(path: Path, limit: int) -> str:
-    if path.suffix == ".gz":
-        text = b"".join(unpacked(read_packed(path.with_suffix(""), limit), limit, path))
-        return decode(text, "replace").strip()
-    return decode(read_bytes(path, limit), "replace").strip()
+def _readable(text: str) -> int:
+    """How much of a log's failures is whole keys and names."""
+    amount = 0
+    for _, failure in find_failures(text):
+        amount += len(failure.key) if parse_key(failure.key) else 0
+        amount += len(failure.solver) if is_known(failure.solver) else 0
+        amount += len(failure.text) if is_perf_key(failure.text) else 0
+    return amount
+
+
+def _require_whole_names(
+    workspace: Workspace, name: DbName, failures: list[Failure], path: Path
+) -> None:
+    """A name that is cut off would be drafted as a solver of its own."""
+    listed_solvers = workspace.settings(name).policy.solvers
+    named = {failure.solver for failure in failures}.difference(listed_solvers, [""])
+    if not (unknown := sorted(filterfalse(is_known, named))):
+        return
+    db = DbContext(workspace, files_of(workspace, name), MigrationGraph(())).database
+    for text in db.find_texts().values():
+        for solver in filterfalse(text.has_solver, unknown):
+            if any(held.startswith(solver) for held in text.common_solvers):
+                raise InputError(
+                    f"the solver's name {solver!r} is cut off: its lines were wrapped or shortened",
+                    "Give the log as the test wrote it, or its --gtest_output=json report.",
+                    file=path,
+                )
 
 
 def _in_receipt(workspace: Workspace, path: Path) -> tuple[str, _Found]:
@@ -133,10 +168,10 @@ def _own_name(db: DbName, dbs: list[DbName]) -> DbName | None:
 
 
 def _no_entry_failed(console: Console, failures: list[Failure], path: Path) -> InputError:
-    if rejected_config(console.text):
+    if not console.has_started and (clues_in(console.text) or unreadable_files(console.text)):
         return InputError(
             "it holds a run-time warning, which names no key, and no StaticFDBSync failure",
-            "To find the key, run `migrate why 'THE WARNING'`. To draft, give the test's log.",
+            "To see what it means, give the log to `migrate why`. To draft, give the test's log.",
             file=path,
         )
     cause = None

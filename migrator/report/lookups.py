@@ -1,23 +1,48 @@
 """`why` and `fleet` for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from migrator.commands.fleet import Fleet
 from migrator.commands.why import Explanation
-from migrator.report.terminal import Line, Painted, evidence_label, table
+from migrator.report.terminal import Line, Painted, evidence_label, table, wrapped
 from migrator.review.key_history import KeyHistory, PastChange
 from migrator.support.words import counted
 
+_MOST_STORIES = 6
+
 
 def why_lines(explanation: Explanation) -> Iterator[Line]:
-    yield from _key_lines(explanation)
-    for other in explanation.more:
-        yield ""
-        yield from _key_lines(other)
+    explained = [explanation, *explanation.more] if explanation.key else []
+    blocks: list[Iterable[Line]] = list(map(wrapped, explanation.notes))
+    if explanation.shapes > _MOST_STORIES:
+        blocks.append(_shape_rows(explained))
+    else:
+        blocks += map(_key_lines, explained)
+    if explanation.shapes > 1:
+        shapes = counted(explanation.shapes, "shape")
+        blocks.append([f"{db} has {n:,} of the {shapes}." for db, n in explanation.held.items()])
     if explanation.omitted:
-        yield ""
-        yield f"That config is on {counted(explanation.omitted, 'more key')}. To see them:"
-        yield f"  {explanation.query}"
+        more = counted(explanation.omitted, "more key")
+        blocks.append([f"That is on {more}. To see them:", f"  {explanation.query}"])
+    elif explanation.shapes and explanation.query:
+        blocks.append(["To see the entries that the warnings fit:", f"  {explanation.query}"])
+    for position, block in enumerate(blocks):
+        if position:
+            yield ""
+        yield from block
+
+
+def _shape_rows(explained: list[Explanation]) -> Iterator[Line]:
+    rows = [("shape", "held by")]
+    for each in explained:
+        holders = [_holder(story) for story in each.dbs if story.entries]
+        rows.append((each.key, ", ".join(holders) or "none"))
+    yield from table(rows, "<<")
+
+
+def _holder(story: KeyHistory) -> str:
+    gate = story.entries[0].gated_by
+    return f"{story.db} (winner gated by {gate})" if gate else story.db
 
 
 def _key_lines(explanation: Explanation) -> Iterator[Line]:
@@ -29,7 +54,7 @@ def _key_lines(explanation: Explanation) -> Iterator[Line]:
             yield f"{unit}: " + ", ".join(f"{t} {sizes[f'{t}_{unit}']:,}" for t in "xwy")
     absent = []
     for story in explanation.dbs:
-        if story.entries or story.changes or story.perf_entries:
+        if story.entries or story.changes or story.perf_entries or story.faults:
             yield ""
             yield from _story(story, show_keys=explanation.perf_key == explanation.key)
         else:
@@ -54,6 +79,8 @@ def fleet_lines(fleet: Fleet) -> Iterator[Line]:
 
 def _story(story: KeyHistory, show_keys: bool) -> Iterator[Line]:
     yield [Painted(story.db, "cyan"), ":" if story.entries else ": no find entry"]
+    for fault in story.faults:
+        yield [Painted(f"  {fault}", "red")]
     yield from _held_entries(story, show_keys)
     used = {entry.solver for entry in story.entries}
     for solver, config in story.perf_entries.items():

@@ -1,5 +1,6 @@
 """What `init`, `new`, `git-setup` and the merge driver say."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from migrator.changes.merge import Conflict
@@ -82,6 +83,16 @@ def _import_lines(result: NewMigration) -> Iterator[Line]:
         yield "No migration was drafted: nothing there both matches and is missing from the DBs."
     for reason, count in result.left_out.items():
         yield f"  {count:,} left out, {reason}"
+    if result.kept:
+        shapes = counted(len(result.kept), "shape")
+        yield f"{shapes} in several user DBs. The line with the best time is kept:"
+    for tuning in result.kept[:_MOST_ROWS]:
+        (path, time), *others = tuning.times.items()
+        yield f"  {tuning.key}"
+        yield f"    {time:g} ms from {path}, not {listed(f'{time:g}' for _, time in others)}"
+    rest = Counter(next(iter(tuning.times)) for tuning in result.kept[_MOST_ROWS:])
+    for path, count in rest.most_common():
+        yield f"  and {count:,} more from {path}"
 
 
 def git_setup_lines(result: GitSetup) -> Iterator[Line]:

@@ -1,11 +1,13 @@
-"""From a MIOpenDriver command, as typed or as MIOpen logs it, to the find keys that it runs."""
+"""From MIOpenDriver commands, as typed or as MIOpen logs them, to the find keys that they run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import NamedTuple
 
 from migrator.dbfiles.keys import parse_key
 from migrator.errors import InputError
-from migrator.evidence.methods.numerics.driver import COMMANDS, DIRECTIONS
+from migrator.evidence.methods.numerics.driver import COMMANDS, DIRECTIONS, key_type
 
 # By the driver's long name for an option: its letter and its default.
 _OPTIONS = {
@@ -17,6 +19,11 @@ _OPTIONS = {
     "forw": ("F", "0"),
     "mode": ("m", "conv"),
     "pad_mode": ("z", "default"),
+    "math_type": ("M", "-1"),
+    "tensor_vect": ("Z", "0"),
+    "in_cast_type": ("U", "-1"),
+    "wei_cast_type": ("R", "-1"),
+    "out_cast_type": ("T", "-1"),
     "in_layout": ("I", ""),
     "fil_layout": ("f", ""),
     "out_layout": ("O", ""),
@@ -35,70 +42,168 @@ _OPTIONS = {
     "dilation_d": ("^", "1"),
     "dilation_h": ("l", "1"),
     "dilation_w": ("j", "1"),
+    "trans_output_pad_d": ("%", "0"),
+    "trans_output_pad_h": ("Y", "0"),
+    "trans_output_pad_w": ("X", "0"),
 }
 _NAMES = {f"-{letter}": name for name, (letter, _) in _OPTIONS.items()}
 _NAMES |= {f"--{name}": name for name in _OPTIONS}
-_TYPES = {command: dtype for dtype, command in COMMANDS.items()}
-_COMMAND = re.compile(rf"(?<![\w-])({'|'.join(_TYPES)})(?=\s+-|\s*\Z)")
+_COMMAND = re.compile(rf"(?:-m|--mode)\s+conv|(?<![\w-])({'|'.join(COMMANDS)})(?=\s+-|\s*\Z)")
 _OPTION = re.compile(r"\s+(--\w{1,40}|-\S)(?:\s+|\Z)([^\s|;&]{0,200})")
+# An option that follows something else: on this line, or after the rest of a word on the next.
+_STRAY = re.compile(r"(?:[^\n|;&>]{0,80}?|\r?\n\S{1,12})\s--?[A-Za-z]\S*")
 _CHECK_IT = "Correct the command, or give the find key."
+# A transposed convolution runs its forward pass as backward data, and the other way round.
+_TRANSPOSED = {"F": "B", "B": "F", "W": "W"}
+_LONGEST_PREFIX = 300
+_MOST_OUTPUT_PADS = 8
+
+# By find key, the other keys that the same command may have run.
+Shapes = dict[str, list[str]]
 
 
-def keys_of_command(text: str) -> list[str]:
-    """One for each direction of the first command. Empty if the text holds no command."""
+class _Command(NamedTuple):
+    """One command. `prefix` is what stands before its name, on the same line."""
+
+    prefix: str
+    name: str
+    options: dict[str, str]
+
+    @property
+    def is_logged(self) -> bool:
+        return "[LogCmd" in self.prefix
+
+    @property
+    def is_transposed(self) -> bool:
+        return self.options["mode"] == "trans"
+
+    @property
+    def axes(self) -> str:
+        return "dhw" if self.number("spatial_dim") == 3 else "hw"
+
+    def number(self, option: str) -> int:
+        value = self.options[option]
+        if not re.fullmatch("[0-9]{1,18}", value):
+            raise InputError(f"the command's {option} is {value!r}, not a number", _CHECK_IT)
+        return int(value)
+
+    def lengths(self, option: str) -> list[int]:
+        return [self.number(f"{option}_{axis}") for axis in self.axes]
+
+
+def shapes_of_commands(text: str) -> tuple[Shapes, list[InputError]]:
+    """One for each direction of each command, and an error for each that cannot be read."""
     text = re.sub(r"\\\r?\n|['\"`]", " ", text)
-    command = _COMMAND.search(text)
-    if not command:
-        return []
-    options = {name: default for name, (_, default) in _OPTIONS.items()}
-    position = command.end()
-    while option := _OPTION.match(text, position):
+    starts = [match for match in _COMMAND.finditer(text) if match[1]]
+    ends = [*(match.start() for match in starts[1:]), len(text)]
+    shapes: Shapes = {}
+    errors = []
+    for start, end in zip(starts, ends, strict=False):
+        before = text[max(start.start() - _LONGEST_PREFIX, 0) : start.start()]
+        try:
+            command = _read(before.rpartition("\n")[2], start[1], text[start.end() : end])
+            shapes |= _shapes(command)
+        except InputError as error:
+            errors.append(error)
+    return shapes, errors
+
+
+def _read(prefix: str, name: str, arguments: str) -> _Command:
+    given = {}
+    position = 0
+    while option := _OPTION.match(arguments, position):
         if option[1] in _NAMES:
-            options[_NAMES[option[1]]] = option[2]
+            given[_NAMES[option[1]]] = option[2]
         position = option.end()
-    if stray := re.match(r"[^\n|;&>]{0,80}?\s(-\S+)", text[position:]):
+    if stray := _STRAY.match(arguments, position):
         raise InputError(f"the command cannot be read from {stray[0].strip()!r} on", _CHECK_IT)
-    if (options["mode"], options["pad_mode"]) != ("conv", "default"):
-        problem = "only a plain convolution can be read, with -m conv and the default pad_mode"
+    options = {option: default for option, (_, default) in _OPTIONS.items()} | given
+    command = _Command(prefix, name, options)
+    if command.is_logged and "forw" not in given:
+        raise InputError("the logged command is cut off before its -F", _CHECK_IT)
+    if options["mode"] not in ("conv", "trans"):
+        raise InputError(f"the command's mode is {options['mode']!r}", "Use conv or trans.")
+    if (options["pad_mode"], options["tensor_vect"]) != ("default", "0"):
+        problem = "a command with a pad_mode or with vectorized tensors cannot be read"
         raise InputError(problem, "Give the find key, which MIOPEN_LOG_LEVEL=6 shows.")
-    keys = list(_keys(options, _TYPES[command[1]]))
-    if not keys or not all(map(parse_key, keys)):
-        raise InputError("the command describes no valid convolution", _CHECK_IT)
-    return keys
+    return command
 
 
-def _keys(options: dict[str, str], dtype: str) -> Iterator[str]:
-    def number(name: str) -> int:
-        if not re.fullmatch("[0-9]{1,18}", options[name]):
-            raise InputError(f"the command's {name} is {options[name]!r}, not a number", _CHECK_IT)
-        return int(options[name])
-
-    axes = "dhw" if number("spatial_dim") == 3 else "hw"
-
-    def lengths(name: str) -> list[int]:
-        return [number(f"{name}_{axis}") for axis in axes]
-
-    x, window, pad, stride, dilation = map(lengths, ("in", "fil", "pad", "conv_stride", "dilation"))
-    spans = [step * (length - 1) + 1 for step, length in zip(dilation, window, strict=True)]
-    if 0 in stride:
-        return
-    y = [(x[i] + 2 * pad[i] - spans[i]) // stride[i] + 1 for i in range(len(axes))]
-    plain = f"NC{axes.upper()}"
-    layouts = [options[f"{tensor}_layout"] or plain for tensor in ("in", "fil", "out")]
-    groups = number("group_count")
-
+def _shapes(command: _Command) -> Shapes:
+    shapes = {}
+    passes = command.number("forw") or sum(direction.mask for direction in DIRECTIONS.values())
     for letter, direction in DIRECTIONS.items():
-        if number("forw") and not number("forw") & direction.mask:
-            continue
-        tensors = [[number("in_channels"), *x], [number("out_channels"), *y]]
-        first, last = tensors if letter == "F" else reversed(tensors)
-        own_layouts = layouts if letter == "F" else layouts[::-1]
-        fields: list[object] = [*first, _crossed(window), *last, number("batchsize")]
-        fields += [*map(_crossed, (pad, stride, dilation)), 0]
-        fields += [plain] if set(layouts) == {plain} else own_layouts
-        key = "-".join(map(str, [*fields, dtype, letter]))
-        yield key if groups == 1 else f"{key}_g{groups}"
+        if passes & direction.mask and 0 not in command.lengths("conv_stride"):
+            key, *others = _keys(command, _TRANSPOSED[letter] if command.is_transposed else letter)
+            shapes[key] = others
+    if not shapes or not all(map(parse_key, shapes)):
+        raise InputError("the command describes no valid convolution", _CHECK_IT)
+    return shapes
 
 
-def _crossed(lengths: list[int]) -> str:
-    return "x".join(map(str, lengths))
+def _keys(command: _Command, direction: str) -> Iterator[str]:
+    """The key that it stands for, and then those that it may."""
+
+    def in_key_order(of_tensors: list[str]) -> list[str]:
+        is_in_order = (direction == "F") != command.is_transposed
+        return of_tensors if is_in_order else of_tensors[::-1]
+
+    plain = f"NC{command.axes.upper()}"
+    layouts = [command.options[f"{tensor}_layout"] or plain for tensor in ("in", "fil", "out")]
+    layout = plain if set(layouts) == {plain} else "-".join(in_key_order(layouts))
+    window, *settings = (
+        _joined(command.lengths(option), "x")
+        for option in ("fil", "pad", "conv_stride", "dilation")
+    )
+    middle = _joined([command.number("batchsize"), *settings, 0, layout], "-")
+
+    groups = command.number("group_count")
+    suffix = f"_g{groups}" if groups > 1 else ""
+    casts = [command.options[f"{tensor}_cast_type"] for tensor in ("in", "wei", "out")]
+    for mark, cast in zip(("_ci", "_cw", "_co"), in_key_order(casts), strict=True):
+        if cast != "-1":
+            suffix += mark + cast.upper()
+
+    own = _joined([command.number("in_channels"), *command.lengths("in")], "-")
+    for result, (dtype, mode) in product(_results(command), _precisions(command, direction)):
+        first, last = in_key_order([own, _joined(result, "-")])
+        yield f"{first}-{window}-{last}-{middle}-{dtype}-{direction}{suffix}{mode}"
+
+
+def _precisions(command: _Command, direction: str) -> list[tuple[str, str]]:
+    """Each as a key's type and its suffix."""
+    dtype = key_type(command.name, direction)
+    if command.name == "convint8":
+        # The driver of ROCm 6.4 has an INT8 output, as a program that logs this command may.
+        return [(dtype, ""), ("INT8", "")]
+    math_type = command.options["math_type"]
+    is_overridden = math_type == "-1" and "MIOPEN_TF32_OVERRIDE=1" in command.prefix
+    if dtype == "FP32" and (math_type == "0" or is_overridden):
+        return [(dtype, "_cxTF32"), (dtype, "")]
+    return [(dtype, "")]
+
+
+def _results(command: _Command) -> list[list[int]]:
+    """The channels and size of the result, for each output padding that it may have."""
+    channels = command.number("out_channels")
+    groups = command.number("group_count") or 1
+    if command.is_transposed and (command.is_logged or channels % groups):
+        channels *= groups  # MIOpen logs those of one group.
+    sizes = []
+    for axis in command.axes:
+        length, window, pad, stride, dilation, extra = (
+            command.number(f"{option}_{axis}")
+            for option in ("in", "fil", "pad", "conv_stride", "dilation", "trans_output_pad")
+        )
+        span = dilation * (window - 1) + 1 - 2 * pad
+        if command.is_transposed:
+            # MIOpen does not log the output padding, which is less than the stride.
+            extras = [extra] if extra else list(range(min(stride, _MOST_OUTPUT_PADS)))
+            sizes.append([(length - 1) * stride + span + extra for extra in extras])
+        else:
+            sizes.append([(length - span) // stride + 1])
+    return [[channels, *size] for size in product(*sizes)]
+
+
+def _joined(fields: Iterable[object], separator: str) -> str:
+    return separator.join(map(str, fields))

@@ -5,45 +5,52 @@ from typing import NamedTuple
 
 from migrator.dbfiles.keys import is_perf_key, parse_key
 from migrator.errors import InputError
-from migrator.review.logged_commands import keys_of_command
+from migrator.review.log_text import as_printed
+from migrator.review.logged_commands import Shapes, shapes_of_commands
+from migrator.review.run_time_warnings import Clue, clues_in, unreadable_files
 
-_QUOTE_MARKS = re.compile(r"^[ \t]{0,8}(?:>[ \t]?){0,8}>(?:[ \t]|(?=\r?$))", re.MULTILINE)
-_WARNING = re.compile(
-    r"Invalid\s+config\s+loaded\s+from\s+Perf\s+Db:\s*([^\s:]{1,999}):"
-    r"(.{1,4000}?)(?:\.\s+Performance\b|\.?\s*\Z)",
-    re.DOTALL,
-)
+_ANY_WARNING = re.compile(r"MIOpen\S{0,12}: (?:Warning|Error) \[(\w{1,99})\]")
 
 
-class RejectedConfig(NamedTuple):
-    """A config that MIOpen would not use at run time. Its warning names no key."""
+class Subject(NamedTuple):
+    """All that a text asks about. `errors` are those of commands that could not be read."""
 
-    solver: str
-    config: str
-
-
-def unquoted(text: str) -> str:
-    """Without the `> ` of an e-mail or a comment."""
-    return _QUOTE_MARKS.sub("", text)
+    shapes: Shapes
+    clues: list[Clue]
+    unreadable_files: list[str]
+    errors: list[InputError]
 
 
-def rejected_config(text: str) -> RejectedConfig | None:
-    warning = _WARNING.search(text)
-    return RejectedConfig(warning[1], " ".join(warning[2].split())) if warning else None
-
-
-def subject_of(text: str) -> list[str] | RejectedConfig:
-    """The first that it holds of: a find key, a driver command, a perf key, a warning."""
-    text = unquoted(text)
-    words: list[str] = re.findall(r"[0-9][\w-]*", text)
-    keys = [word for word in words if parse_key(word)][:1] or keys_of_command(text)
-    # A failure line whose find key is mangled must not be taken for one about its perf key.
-    if not keys and "fdb-key:" not in text:
-        keys = list(filter(is_perf_key, words))[:1]
-    if subject := keys or rejected_config(text):
+def subject_of(text: str) -> Subject:
+    """A perf key counts only where there is no find key and no command."""
+    text = as_printed(text, lambda text: len(_shapes_in(text)[0]))
+    shapes, errors = _shapes_in(text)
+    subject = Subject(shapes, clues_in(text), unreadable_files(text), errors)
+    if shapes or subject.clues or subject.unreadable_files:
         return subject
+    if errors:
+        raise errors[0]
+    if warning := _ANY_WARNING.search(text):
+        problem = f"MIOpen's message from {warning[1]} names no shape, DB entry or DB file"
+        next_step = "Run the program with MIOPEN_ENABLE_LOGGING_CMD=1, and give that log."
+        raise InputError(problem, next_step)
     raise InputError(
-        f"{text.strip()[:200]!r} holds no well-formed find key or perf key, "
+        f"{text.strip()[:200]!r} is no file, and holds no well-formed find key or perf key, "
         "MIOpenDriver command or run-time warning",
         "A find key looks like 1000-13-13-1x1-512-13-13-16-0x0-1x1-1x1-0-NCHW-FP16-B.",
     )
+
+
+def _shapes_in(text: str) -> tuple[Shapes, list[InputError]]:
+    words = dict.fromkeys(re.findall(r"[0-9][\w-]*", text))
+    of_commands, errors = shapes_of_commands(text)
+    shapes: Shapes = {word: [] for word in words if parse_key(word)}
+    spelt_out = set(shapes)
+    for key, others in of_commands.items():
+        # A verbose log has the key that the command really had.
+        if spelt_out.isdisjoint([key, *others]):
+            shapes[key] = others
+    # A failure line whose find key is mangled must not be taken for one about its perf key.
+    if not shapes and "fdb-key:" not in text:
+        shapes = {word: [] for word in words if is_perf_key(word)}
+    return shapes, errors

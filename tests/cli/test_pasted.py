@@ -8,7 +8,7 @@ import pytest
 from kit import reference
 from kit.project import find_line, key, op, perf_line
 from migrator.evidence.methods.numerics.driver import driver_arguments
-from migrator.review.logged_commands import keys_of_command
+from migrator.review.logged_commands import shapes_of_commands
 
 OPTIONS = "convfp16 -n 1 -c 1024 -H 162 -W 92 -k 1024 -y 3 -x 3 -p 1 -q 1 -j 1 -m conv -t 1"
 COMMAND = f"{OPTIONS} -F 1"
@@ -60,13 +60,17 @@ def test_every_sample_key_comes_back_from_its_command(project):
     keys = {entry["key"] for entry in reference.entries(*project.add_sample(project.db).texts())}
     commands = {each: " ".join(words) for each in keys if (words := driver_arguments(each))}
     assert len(commands) > len(keys) / 2
-    assert all(keys_of_command(command) == [each] for each, command in commands.items())
+    assert list(shapes_of_commands("\n".join(commands.values()))[0]) == list(commands)
 
 
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        (f"{COMMAND} -m trans", "plain"),
+        (f"{COMMAND} -m transposed", "mode"),
+        (f"{COMMAND} -z same", "pad_mode"),
+        (f"MIOpen(HIP): Command [LogCmdConvolution] {OPTIONS}", "cut off"),
+        (COMMAND.replace("-c 1024", "-c 10\n24", 1)[:30], "cannot be read"),
+        ("MIOpen(HIP): Warning [BuildHip] no compiler", "BuildHip"),
         (f"{COMMAND} -n $BATCH", "batchsize"),
         (f"{COMMAND} -u 0", "valid"),
         (f"{COMMAND} -H 0 -p 0", "valid"),

@@ -76,6 +76,8 @@ def unpack(
     """`path` names the file in errors, and gives its container. `known` blocks are not decoded."""
     if raw.startswith(b"version https://git-lfs"):
         raise InputError("it is a Git LFS pointer, not a DB", "Run `git lfs pull`.", file=path)
+    if path.suffix == ".dvc" or raw.startswith(b"outs:"):
+        raise InputError("it is a DVC pointer, not a DB", "Run `dvc pull`.", file=path)
     is_bzip2 = path.suffix == ".bz2"
     if is_bzip2 != raw.startswith(b"BZh"):
         if is_bzip2:

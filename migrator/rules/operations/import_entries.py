@@ -17,6 +17,7 @@ from migrator.dbfiles.solvers import is_tunable
 from migrator.rules.expressions.facts import Facts, Undecided
 from migrator.rules.operations.base import Editor, Match, Operation
 from migrator.rules.operations.measurements import (
+    UNREAD,
     Measurements,
     read_baseline,
     read_measurements,
@@ -140,7 +141,7 @@ class _Importer:
         self._ages = _Ages(op, editor)
         self._written = _still_written(editor)
         self._wanted: dict[EntryName, list[Entry]] = {}
-        self._left_out: Counter[str] = Counter()
+        self._left_out = +Counter({UNREAD: measurements.unread})
 
     def run(self) -> None:
         used = set()

@@ -8,7 +8,7 @@ from attrs import Factory, define
 
 from migrator.dbfiles.keys import is_perf_key, parse_key
 from migrator.dbfiles.names import DbName, is_find_file, user_file
-from migrator.dbfiles.records import ALGORITHMS, Entry, entries_on
+from migrator.dbfiles.records import ALGORITHMS, Entry, entries_on, items_on, parse_item
 from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text
 from migrator.errors import InputError
@@ -17,16 +17,21 @@ from migrator.support.reading import read_bytes, sha256
 
 # It stands before `.txt` in the name of a file that holds the lines as they were.
 BASELINE_MARK = ".baseline"
+UNREAD = "an earlier line or item hides them from MIOpen"
 # By key, then by solver.
 Lines = dict[str, dict[str, Entry]]
 
 
 @define
 class Measurements:
-    """What some files hold for one GPU. `finds` goes by backend."""
+    """What some files hold for one GPU. `finds` goes by backend.
+
+    `unread` counts the entries that an earlier line or item hides.
+    """
 
     finds: dict[str, Lines] = Factory(lambda: defaultdict(dict))
     configs: Lines = Factory(dict)
+    unread: int = 0
 
     @property
     def solvers(self) -> set[str]:
@@ -84,6 +89,7 @@ def _text_of(path: Path) -> Text:
 
 def _add_file(measurements: Measurements, path: Path) -> None:
     text = _text_of(path)
+    require_separate_records(text, path)
     if text.ill_formed:
         raise _bad_line(path, text.ill_formed[0], "it is not `key=solver:value;...`")
     if not text.has_records:
@@ -96,17 +102,30 @@ def _add_file(measurements: Measurements, path: Path) -> None:
             if solver != solver.strip():
                 raise _bad_line(path, number, f"{solver!r} has a space that MIOpen would not skip")
             entries[solver] = entry._replace(value=entry.value.strip())
-        # As in MIOpen, the first line of a key wins.
         if is_perf_key(key):
-            measurements.configs.setdefault(key, entries)
+            lines = measurements.configs
         elif not parse_key(key):
             raise _bad_line(path, number, f"{key[:200]!r} is neither a find key nor a perf key")
         elif all(map(is_well_formed, entries.values())):
-            measurements.finds[_backend(path.name)].setdefault(key, entries)
+            lines = measurements.finds[_backend(path.name)]
         else:
             raise _bad_line(
                 path, number, "a find value is not `time,workspace,algorithm`, with no spaces"
             )
+        # As in MIOpen, the first line of a key wins.
+        measurements.unread += count_unread(text.line(number), lines.setdefault(key, entries))
+
+
+def require_separate_records(text: Text, path: Path) -> None:
+    for number in text.run_together:
+        problem = "it is two records run together, as `cat` leaves them with no final newline"
+        raise InputError(problem, "Start a new line at the second key.", file=path, line=number + 1)
+
+
+def count_unread(line: str, read: dict[str, Entry]) -> int:
+    """How many of a line's entries differ from what is `read` for its key."""
+    items = {entry.item.strip() for entry in read.values()}
+    return sum(item.strip() not in items for item in items_on(line) if parse_item(item))
 
 
 def is_well_formed(entry: Entry) -> bool:

@@ -14,7 +14,7 @@ from migrator.evidence.log import CLEAN_MODE_SIGNS
 
 _TEST_NAME = "StaticFDBSync"
 _DEPTH_OF_A_TEST = 3
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TIMESTAMP = re.compile(
     r"^\[?[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9:.,]+Z?\]? ?|^\[[0-9:.]{8,15}\] ?", re.MULTILINE
 )
@@ -43,7 +43,7 @@ class Console:
     """The test's console output, without colours, CI timestamps and progress."""
 
     def __init__(self, text: str) -> None:
-        text = _COLOUR.sub("", text)
+        text = COLOUR.sub("", text)
         text = _TIMESTAMP.sub("", text)
         self.text = _PROGRESS.sub("\n", text)
 

@@ -26,13 +26,14 @@ class _Direction(NamedTuple):
     launch: str
 
 
+# By the driver's first argument, the types of x, w and y.
 COMMANDS = {
-    "FP32": "conv",
-    "FP16": "convfp16",
-    "BF16": "convbfp16",
-    "INT8": "convint8",
-    "FP8": "convfp8",
-    "BF8": "convbfp8",
+    "conv": ("FP32", "FP32", "FP32"),
+    "convfp16": ("FP16", "FP16", "FP16"),
+    "convbfp16": ("BF16", "BF16", "BF16"),
+    "convint8": ("INT8", "INT8", "INT32"),
+    "convfp8": ("FP8", "FP8", "FP8"),
+    "convbfp8": ("BF8", "BF8", "BF8"),
 }
 DIRECTIONS = {
     "F": _Direction(1, "Forward Convolution", "RunForwardGPU"),
@@ -51,12 +52,21 @@ _NEVER_RAN = (
 _NO_RESULT = "FAILED: 1.79769e+308"
 
 
+def key_type(command: str, direction: str) -> str:
+    """How a key spells the types that this command runs."""
+    types = COMMANDS[command] if direction == "F" else COMMANDS[command][::-1]
+    return types[0] if len(set(types)) == 1 else "".join(types)
+
+
 def driver_arguments(key: str) -> list[str] | None:
     """The driver always describes the forward convolution. None if it cannot reproduce the key."""
     problem = parse_key(key)
     if not problem or not _is_reproducible(key, problem):
         return None
     settings = problem.settings
+    arguments = [name for name in COMMANDS if key_type(name, settings.direction) == settings.dtype]
+    if not arguments:
+        return None
     x = problem.x_size
     window = problem.shape.filter
     options: dict[str, object] = {
@@ -84,7 +94,6 @@ def driver_arguments(key: str) -> list[str] | None:
     options["-g"] = settings.groups
     options["-F"] = DIRECTIONS[settings.direction].mask
     options["-t"] = 1
-    arguments = [COMMANDS[settings.dtype]]
     for flag, value in options.items():
         arguments += [flag, str(value)]
     return arguments
@@ -136,7 +145,7 @@ def _printed_verdict(log: str, direction: _Direction) -> Outcome:
 
 def _is_reproducible(key: str, problem: Problem) -> bool:
     settings = problem.settings
-    if settings.dtype not in COMMANDS or settings.bias or 0 in settings.stride:
+    if settings.bias or 0 in settings.stride:
         return False
     if key.partition("_")[2] not in ("", f"g{settings.groups}"):
         return False
