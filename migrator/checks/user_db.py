@@ -181,7 +181,8 @@ def _slow_finding(
         file=str(path),
         line=slow[0][0],
         severity=unless_strict(strict),
-        message=f"the system DB has a much faster solver for {counted(len(slow), 'line')}",
+        message=f"{counted(len(slow), 'line')} in the way of a system solver "
+        f"that is up to {slow[0][1].severity:,.0f} times as fast",
         next_step=f"Delete line {numbers} of {path.name}; MIOpen then reads the system's.",
         items=tuple(items),
     )

@@ -102,7 +102,7 @@ def key_histories(db: DbContext, keys: Sequence[str]) -> dict[str, KeyHistory]:
 
 def keys_with_clues(db: DbContext, clues: Sequence[Clue]) -> list[str]:
     """The keys that have such an entry, or lost it. A perf key stands in where none uses it."""
-    keys = []
+    keys: list[str] = []
     for solver in dict.fromkeys(clue.solver for clue in clues):
         own = [clue for clue in clues if clue.solver == solver]
         for config in filter(None, (clue.config for clue in own)):

@@ -50,8 +50,10 @@ _NAMES = {f"-{letter}": name for name, (letter, _) in _OPTIONS.items()}
 _NAMES |= {f"--{name}": name for name in _OPTIONS}
 _COMMAND = re.compile(rf"(?:-m|--mode)\s+conv|(?<![\w-])({'|'.join(COMMANDS)})(?=\s+-|\s*\Z)")
 _OPTION = re.compile(r"\s+(--\w{1,40}|-\S)(?:\s+|\Z)([^\s|;&]{0,200})")
-# An option that follows something else: on this line, or after the rest of a word on the next.
-_STRAY = re.compile(r"(?:[^\n|;&>]{0,80}?|\r?\n\S{1,12})\s--?[A-Za-z]\S*")
+# An option that follows something else, or one on the next line, where a terminal broke a word.
+_STRAY = re.compile(
+    r"[^\n|;&>]{0,80}?(?:\s--?[A-Za-z]\S*| -\n|\n\S{1,16}(?: \S+)? -[A-Za-z] [0-9])"
+)
 _CHECK_IT = "Correct the command, or give the find key."
 # A transposed convolution runs its forward pass as backward data, and the other way round.
 _TRANSPOSED = {"F": "B", "B": "F", "W": "W"}

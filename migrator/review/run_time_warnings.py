@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import PureWindowsPath
 from typing import NamedTuple
 
 from migrator.dbfiles.names import DbFiles, nearest_db, user_file
@@ -9,16 +10,13 @@ from migrator.support.words import listed
 
 _INVALID_CONFIG = re.compile(
     r"Invalid\s+(?:config|alternate\s+record)\s+loaded\s+from\s+Perf\s+Db:\s*([^\s:]{1,999}):"
-    r"(.{1,4000}?)(?:\.\s+Performance\b|\.?\s*\Z)",
+    r"\s*(\S.{0,4000}?)(?:\.\s+Performance\b|\.?\s*\Z)",
     re.DOTALL,
 )
 _SMALL_WORKSPACE = re.compile(
     r"(Fallback[^\]]{0,9}\]\s+)?Solver\s+<(\S{1,999})>,\s+workspace\s+required:\s+([0-9]{1,20})"
 )
-_UNREADABLE = re.compile(
-    r"File\s+is\s+unreadable:[ \n]?(?:\"[^\"\n]{0,4096}?|[^\n]{0,4096}?)([^\s\"\\/]{0,200})(?:\"|$)",
-    re.MULTILINE,
-)
+_UNREADABLE = re.compile(r'File\s+is\s+unreadable:\s?(?:"([^"]{0,4096})"|([^\n]{0,4096}))')
 
 
 class Clue(NamedTuple):
@@ -49,7 +47,8 @@ def clues_in(text: str) -> list[Clue]:
 
 def unreadable_files(text: str) -> list[str]:
     """Their names, without folders."""
-    return list(dict.fromkeys(_UNREADABLE.findall(text)))
+    paths = (quoted or bare for quoted, bare in _UNREADABLE.findall(text))
+    return list(dict.fromkeys(PureWindowsPath("".join(path.split())).name for path in paths))
 
 
 def meaning_of(clues: Sequence[Clue]) -> Iterator[str]:
@@ -90,7 +89,7 @@ def about_unreadable(file: str, dbs: Sequence[DbFiles]) -> str:
     own = db.own_name_for(wanted)
     if not any(own in files.paths for files in dbs):
         return f"The DB of {gpu.machine} is here as {db.base}, but it has no {own}."
-    step = f"Unpack {own} as {file} in its share/miopen/db, or in MIOPEN_SYSTEM_DB_PATH."
+    step = f"Copy {own}, unpacked, into that ROCm's share/miopen/db as {file}."
     if db == gpu:
         return f"{own} is here, so that installation lacks it or may not read it. {step}"
     name = "the older name" if "_" in gpu.base else "another name"

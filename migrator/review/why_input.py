@@ -23,7 +23,7 @@ class Subject(NamedTuple):
 
 def subject_of(text: str) -> Subject:
     """A perf key counts only where there is no find key and no command."""
-    text = as_printed(text, lambda text: len(_shapes_in(text)[0]))
+    text = as_printed(text, _readable)
     shapes, errors = _shapes_in(text)
     subject = Subject(shapes, clues_in(text), unreadable_files(text), errors)
     if shapes or subject.clues or subject.unreadable_files:
@@ -39,6 +39,12 @@ def subject_of(text: str) -> Subject:
         "MIOpenDriver command or run-time warning",
         "A find key looks like 1000-13-13-1x1-512-13-13-16-0x0-1x1-1x1-0-NCHW-FP16-B.",
     )
+
+
+def _readable(text: str) -> int:
+    """A command that is broken in two gives an error, and its second half may pass for a shape."""
+    shapes, errors = _shapes_in(text)
+    return len(shapes) - 2 * len(errors)
 
 
 def _shapes_in(text: str) -> tuple[Shapes, list[InputError]]:

@@ -274,3 +274,14 @@ def test_huge_migrations_and_logs_are_refused_under_a_memory_cap(small, tmp_path
         os.truncate(path, size)
         error = under_memory_cap(small, "new", "x", "--from-log", log)
         assert f"{path}:" in error
+
+
+def test_a_file_that_dvc_has_not_fetched_is_not_lost(small):
+    small("adopt", "--all")
+    path = small.path("db")
+    path.with_name(f"{path.name}.dvc").write_text(f"outs:\n- md5: 00\n  path: {path.name}\n")
+    assert "passed-over" not in small.finding_kinds()
+
+    path.unlink()
+    for command in (["status"], ["check"], ["adopt", "--all"]):
+        assert "`dvc pull`" in small.rejects(*command)

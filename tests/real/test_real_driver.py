@@ -3,11 +3,12 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from kit import reference
-from kit.project import op
+from kit.project import find_line, op
 from kit.real_miopen import (
     CK,
     items_of,
@@ -68,17 +69,67 @@ def test_an_unbuilt_solver_is_refused_although_its_successor_verifies(project, m
         "convfp16 -n 2 -c 8 -H 9 -W 7 -k 4 -y 3 -x 1 -p 1 -u 2 -l 2 -g 2 -F 2",
         "convbfp16 --batchsize 1 -c 4 -k 4 -H 8 -W 8 -I NHWC -f NHWC -O NHWC -F 4",
         "conv -n 1 -c 2 -k 2 --spatial_dim 3 --in_d 5 -H 6 -W 7 --pad_d 1 -F 1",
+        "conv -n 2 -c 6 -H 10 -W 8 -k 4 -p 1 -u 2 -v 2 -m trans -F 1",
+        "convfp16 -n 2 -c 6 -H 10 -W 8 -k 4 -u 2 -l 2 -m trans -g 2 -I NHWC -F 2",
+        "conv -n 1 -c 2 -k 4 --spatial_dim 3 --in_d 5 -H 6 -W 7 -u 2 -m trans -F 4",
     ],
 )
 def test_why_reads_a_driver_command_as_the_driver_does(project, miopen, tmp_path, command):
+    log = verbose_log(miopen, tmp_path, command)
+    for text in (command, logged_command(log)):
+        assert {project("why", text, "--json").json["key"]} == looked_for(log)
+    assert project("why", log, "--json").json["shapes"] == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        # This release's driver has an INT8 output, where today's has INT32.
+        "convint8 -n 2 -c 8 -H 8 -W 8 -k 4 -F 1",
+        "conv -n 2 -c 6 -H 10 -W 8 -k 4 -u 2 -v 2 -m trans -Y 1 -X 1 -g 2 -F 1",
+    ],
+)
+def test_why_finds_the_line_of_a_command_that_leaves_its_key_open(
+    project, miopen, tmp_path, command
+):
+    log = verbose_log(miopen, tmp_path, command)
+    (key,) = looked_for(log)
+    project.write(find_line(key, A=1))
+    for text in (command, logged_command(log)):
+        assert project("why", text, "--json").json["held"] == {project.db: 1}
+
+
+def test_why_reads_cast_types_as_the_driver_does(project, miopen, tmp_path):
+    command = "convfp16 -n 2 -c 8 -k 4 -U fp8 -R fp8 -T bf8 -F 2"
+    key = project("why", command, "--json").json["key"]
+    assert {key} == looked_for(verbose_log(miopen, tmp_path, command))
+
+
+@pytest.mark.parametrize("first", ["GemmFwdRest", GEMM_1X1])
+def test_a_legacy_item_is_hidden_by_its_solver_and_not_by_its_algorithm(miopen, tmp_path, first):
+    command = "conv -n 2 -c 8 -H 8 -W 8 -k 4 -y 1 -x 1 -F 1 -S 0"
+    log = verbose_log(miopen, tmp_path, command)
+    (key,) = looked_for(log)
+    items = [f"miopenConvolutionFwdAlgoGEMM:{name},1,0,rocBlas,x" for name in (first, GEMM_1X1)]
+    user_db = re.search(r'unreadable: "(.*ufdb.txt)"', log)[1]
+    Path(user_db).write_text(f"{key}={';'.join(items)}\n")
+    assert ("Duplicate ID" in verbose_log(miopen, tmp_path, command)) == (first == GEMM_1X1)
+
+
+def verbose_log(miopen, user_dbs, command):
     variables = {"MIOPEN_LOG_LEVEL": "6", "MIOPEN_ENABLE_LOGGING_CMD": "1"}
     done = subprocess.run(
         [miopen.launcher, miopen.driver, *command.split(), "-V", "0", "-i", "1"],
-        env=os.environ | variables | {"MIOPEN_USER_DB_PATH": str(tmp_path)},
+        env=os.environ | variables | {"MIOPEN_USER_DB_PATH": str(user_dbs)},
         capture_output=True,
         text=True,
     )
-    logged = next(row for row in done.stderr.splitlines() if "LogCmd" in row)
-    looked_for = set(re.findall(r"Looking for key (\S+-[FBW]\S*) in", done.stderr))
-    for text in (command, logged):
-        assert {project("why", text, "--json").json["key"]} == looked_for
+    return done.stderr
+
+
+def logged_command(log):
+    return next(row for row in log.splitlines() if "LogCmd" in row)
+
+
+def looked_for(log):
+    return set(re.findall(r"Looking for key (\S+-[FBW]\S*) in", log))
