@@ -193,6 +193,8 @@ def _add_user_dbs(
     users = [_read_whole(draft, pair, context.workspace.max_unpacked_bytes) for pair in pairs]
     tunings: dict[tuple[str, str], dict[str, list[Facts]]] = defaultdict(dict)
     for pair, user in zip(pairs, users, strict=True):
+        if not any(edited.text.has_records for edited in user.files.values()):
+            context.workspace.progress.notice(f"warning: {max(pair.paths.values())} holds no entry")
         for file, text in user.find_texts().items():
             for key in dict.fromkeys(filter(None, text.keys)):
                 if selected := _selected(draft, db_facts, user, file, key, selector):
@@ -286,6 +288,7 @@ def _selected(
     is_run_together = any(map(holds_two_records, (source.files[file].first_line(key), configs)))
     selected = []
     for solver, entry in entries.items():
+        entry = entry._replace(value=entry.value.strip())
         facts = Facts(db_facts, key, entry, tuple(entries), partial(source.config, key, solver))
         try:
             if not selector.matches(facts):

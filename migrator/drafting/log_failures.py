@@ -1,5 +1,6 @@
 """Reading the failures, by DB, from a log that a user gives: console, JSON, XML or a receipt."""
 
+import re
 from collections import Counter, defaultdict
 from itertools import filterfalse
 from pathlib import Path
@@ -22,6 +23,8 @@ from migrator.state.workspace import Selection, Workspace
 from migrator.support.words import counted, listed
 
 _Found = list[tuple[DbName | None, Failure]]
+# Clean mode's "Removal complete" follows a failure, and is none.
+_ABOUT_A_KEY = re.compile(r"fdb-key:(?<!Complete fdb-key:)(?<!complete for fdb-key:)")
 
 
 def failures_by_db(
@@ -73,7 +76,12 @@ def _read_failures(workspace: Workspace, path: Path) -> _Found:
         if is_report(text):
             found += _in_report(console.text, dbs, file)
         else:
-            found += _in_console(console, dbs, file)
+            own = _in_console(console, dbs, file)
+            found += own
+            lost = len(_ABOUT_A_KEY.findall(console.text)) - sum(bool(each.key) for _, each in own)
+            if lost > 0:
+                messages = counted(lost, "message")
+                workspace.progress.notice(f"warning: {file}: {messages} cut off or unknown")
         consoles.append(console)
     # The kernel db is not ours. An archive has each step's log twice.
     found = [each for each in dict.fromkeys(found) if each[1].check is not Check.KERNEL_DB]
@@ -84,11 +92,12 @@ def _read_failures(workspace: Workspace, path: Path) -> _Found:
 
 
 def _readable(text: str) -> int:
-    """How much of a log's failures is whole keys and names."""
+    """How much of a log's failures is whole."""
     amount = 0
     for _, failure in find_failures(text):
         amount += len(failure.key) if parse_key(failure.key) else 0
         amount += len(failure.solver) if is_known(failure.solver) else 0
+        amount += bool(failure.config) + bool(failure.required)
         amount += len(failure.text) if is_perf_key(failure.text) else 0
     return amount
 

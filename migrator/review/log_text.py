@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from io import BytesIO
+from itertools import pairwise
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -36,31 +37,30 @@ def read_logs(path: Path, limit: int) -> dict[Path, str]:
 
 def as_printed(text: str, readable: Callable[[str], int]) -> str:
     """Without the `> ` of a quotation, and unwrapped if that makes more of it `readable`."""
-    text = _QUOTE_MARKS.sub("", COLOUR.sub("", text)).replace("\r\n", "\n")
-    unwrapped = _unwrapped(text)
-    return text if unwrapped == text else max(text, unwrapped, key=readable)
-
-
-def _unwrapped(text: str) -> str:
-    """A terminal breaks lines anywhere, even in a name, and all at one width."""
+    text = _QUOTE_MARKS.sub("", COLOUR.sub("", text)).replace("\r\n", "\n").replace("\0", "")
     lines = text.split("\n")
-    width = _likely_width(Counter(map(len, lines)))
+    versions = dict.fromkeys([text, *(_unwrapped(lines, width) for width in _likely_widths(lines))])
+    return max(versions, key=readable) if len(versions) > 1 else text
+
+
+def _unwrapped(lines: list[str], width: int) -> str:
+    """A terminal breaks lines anywhere, even in a name, and all at one width."""
     pieces = []
-    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+    for line, following in pairwise(lines):
         is_broken = len(line) == width and following and not _LINE_START.match(following)
         pieces.append(line if is_broken else f"{line}\n")
-    return "".join(pieces).removesuffix("\n")
+    return "".join([*pieces, lines[-1]])
 
 
-def _likely_width(lengths: Counter[int]) -> int | None:
-    """Many lines have it, and few are longer: a note may stand above the log."""
+def _likely_widths(lines: list[str]) -> list[int]:
+    """That of the longest line and, since a note may stand above a log, one that few exceed."""
+    counts = Counter(length for length in map(len, lines) if length >= _NARROWEST_TERMINAL)
     margins = {}
     longer = 0
-    for length in sorted(lengths, reverse=True):
-        if length >= _NARROWEST_TERMINAL:
-            margins[length] = lengths[length] - longer
-        longer += lengths[length]
-    return max(reversed(margins), key=margins.__getitem__, default=None)
+    for length in sorted(counts, reverse=True):
+        margins[length] = counts[length] - longer
+        longer += counts[length]
+    return sorted({max(margins), max(margins, key=margins.__getitem__)}) if margins else []
 
 
 def _unzipped(data: bytes, path: Path, limit: int) -> dict[Path, bytes]:

@@ -341,3 +341,7 @@ def test_a_log_archive_is_read_file_by_file(named_solvers):
     named_solvers.configure(f"max_unpacked_bytes = {len(stamped) * 2}")
     with pytest.raises(InputError, match="limit"):
         failures_in(named_solvers, archive.getvalue())
+
+
+def test_a_message_that_has_lost_its_solver_is_counted(named_solvers):
+    assert "1 message cut off" in draft(named_solvers, CONSOLE[: CONSOLE.rindex(" Solver:")])

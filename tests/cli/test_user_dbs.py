@@ -160,3 +160,10 @@ def test_two_versions_in_one_folder_are_imported_only_by_name(system, home):
 @pytest.mark.parametrize("flag", ["--from-log", "--from-rev"])
 def test_no_other_source_replaces_an_earlier_one(system, flag):
     assert flag in system.rejects("new", "Two", flag, "a", flag, "b")
+
+
+def test_spaces_after_an_entry_make_it_no_new_one(system, home):
+    user_pair(home, FIND.replace("\n", "  \n"))
+    before = system.snapshot()
+    system("new", "Tuned", "--from-user-db", home)
+    assert system.snapshot() == before

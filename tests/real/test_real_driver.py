@@ -16,6 +16,7 @@ from kit.real_miopen import (
     receipt_classes,
     receipt_logs,
 )
+from migrator.evidence.methods.numerics.driver import Outcome, read_outcome
 
 GEMM_1X1 = "GemmFwd1x1_0_1"
 
@@ -60,6 +61,17 @@ def test_an_unbuilt_solver_is_refused_although_its_successor_verifies(project, m
     assert "Forward Convolution FAILED" in logs
     assert "Forward Convolution Verifies OK" in logs
     assert project.refusal_kind() == "unsound-build"
+
+
+def test_a_driver_with_an_int8_output_says_nothing_of_an_int32_one(project, miopen):
+    key = "8-8-8-1x1-4-8-8-2-0x0-1x1-1x1-0-NCHW-INT8INT8INT32-F"
+    project.accept("simulated")
+    project.write(find_line(key, GemmFwdRest=1, ConvDirectNaiveConvFwd=2), "")
+    project.migration("0001_wrong", 'evidence = "numerics"', op(solvers="GemmFwdRest"))
+    miopen.verify_numerics(project, code=1)
+    logs = [log for log in receipt_logs(project) if "Looking for key" in log]
+    assert {looked_for(log).pop() for log in logs} == {key.replace("INT8INT32", "")}
+    assert {read_outcome(log, key, None) for log in logs} == {Outcome.NO_VERDICT}
 
 
 @pytest.mark.parametrize(

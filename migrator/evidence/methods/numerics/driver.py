@@ -132,6 +132,8 @@ def _direction_of(log: str, key: str, solver: str | None) -> _Direction | None:
     problem = parse_key(key)
     if not problem or (solver and set(_SOLUTION.findall(log)) - {solver}):
         return None
+    if "Looking for key " in log and f"Looking for key {key} " not in log:
+        return None
     return DIRECTIONS[problem.settings.direction]
 
 

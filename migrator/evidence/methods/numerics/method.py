@@ -100,6 +100,9 @@ class _Prober:
         variables = {"MIOPEN_FIND_MODE": "normal"}
         if solver:
             variables["MIOPEN_DEBUG_FIND_ONLY_SOLVER"] = solver
+        if arguments[0] == "convint8":
+            # Older drivers have an INT8 output. At this level the log shows which key they ran.
+            variables["MIOPEN_LOG_LEVEL"] = "6"
         run = self._sandbox.run(name, arguments, self._db, variables)
         if self._outcome(run, key, solver) is Outcome.NO_VERDICT:
             self._sandbox.show_launcher_output()
