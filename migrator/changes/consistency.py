@@ -23,8 +23,6 @@ class BadJoins(NamedTuple):
 
 def bad_joins(text: Text, before: Text | None = None) -> BadJoins:
     """Those that were there `before` are left out."""
-    if text is before:
-        return BadJoins({}, {})
     before = before or Text(b"")
     old = set(map(before.key, before.run_together))
     run_together = {n + 1: text.key(n) for n in text.run_together if text.key(n) not in old}
@@ -33,6 +31,16 @@ def bad_joins(text: Text, before: Text | None = None) -> BadJoins:
         known = max(len(before.numbers_of(key)), 1)
         hidden |= {number + 1: key for number in text.numbers_of(key)[known:]}
     return BadJoins(run_together, dict(sorted(hidden.items())))
+
+
+def new_bad_joins(before: Database | None, after: Database) -> dict[str, BadJoins]:
+    """By file."""
+    old = {file: edited.text for file, edited in before.files.items()} if before else {}
+    joins = {}
+    for file, edited in after.files.items():
+        if edited.text is not old.get(file):
+            joins[file] = bad_joins(edited.text, old.get(file))
+    return joins
 
 
 def lacks_perf_db(db: Database) -> bool:

@@ -79,10 +79,9 @@ def join_findings(
 
 def _bad_joins(db: DbContext, before: Database | None, strict: bool) -> Iterator[Finding]:
     then = f", then run `{adopt(db.name.base).command}`"
-    for file, path in db.files.paths.items():
-        old = before.files[file].text if before and file in before.files else None
-        joins = consistency.bad_joins(db.database.files[file].text, old)
-        yield from join_findings(db.name.base, db.workspace.relative(path), joins, strict, then)
+    for file, joins in consistency.new_bad_joins(before, db.database).items():
+        path = db.workspace.relative(db.files.paths[file])
+        yield from join_findings(db.name.base, path, joins, strict, then)
 
 
 def _unmeasured_winners(comparison: BaseComparison, strict: bool) -> Iterator[Finding]:
