@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from itertools import filterfalse
 from pathlib import Path
 
 from migrator.dbfiles.keys import is_perf_key, parse_key
@@ -106,19 +105,24 @@ def _require_whole_names(
     workspace: Workspace, name: DbName, failures: list[Failure], path: Path
 ) -> None:
     """A name that is cut off would be drafted as a solver of its own."""
-    listed_solvers = workspace.settings(name).policy.solvers
-    named = {failure.solver for failure in failures}.difference(listed_solvers, [""])
-    if not (unknown := sorted(filterfalse(is_known, named))):
+    declared = {"", *workspace.settings(name).policy.solvers}
+    unknown = {
+        f.solver: f.key for f in failures if not (f.solver in declared or is_known(f.solver))
+    }
+    if not unknown:
         return
     db = DbContext(workspace, files_of(workspace, name), MigrationGraph(())).database
-    for text in db.find_texts().values():
-        for solver in filterfalse(text.has_solver, unknown):
-            if any(held.startswith(solver) for held in text.common_solvers):
-                raise InputError(
-                    f"the solver's name {solver!r} is cut off: its lines were wrapped or shortened",
-                    "Give the log as the test wrote it, or its --gtest_output=json report.",
-                    file=path,
-                )
+    find_db = db.files.get(name.hip_find_file)
+    for solver, key in unknown.items():
+        if not find_db or find_db.text.has_solver(solver):
+            continue
+        held = (*find_db.entries(key), *find_db.text.common_solvers)
+        if any(whole.startswith(solver) for whole in held):
+            raise InputError(
+                f"the solver's name {solver!r} is cut off: its lines were wrapped or shortened",
+                "Give the log as the test wrote it, or its --gtest_output=json report.",
+                file=path,
+            )
 
 
 def _in_receipt(workspace: Workspace, path: Path) -> tuple[str, _Found]:
