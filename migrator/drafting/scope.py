@@ -30,10 +30,6 @@ class DraftedRule:
     elsewhere: dict[str, int]
     archs: tuple[str, ...] = ()
 
-    @property
-    def is_local(self) -> bool:
-        return self.archs == (self.db,)
-
 
 def drafted_rules(
     workspace: Workspace, rules: list[FoundRule], tested: Sequence[Tested]

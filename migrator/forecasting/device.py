@@ -15,7 +15,7 @@ from migrator.errors import InputError
 from migrator.evidence.log import Log
 from migrator.evidence.methods.dbsync.gtest_log import Console
 from migrator.evidence.runner import simulated_device
-from migrator.state.cache import _cache_home as cache_home
+from migrator.state.cache import cache_home
 from migrator.support.limits import GIB, KIB
 from migrator.support.reading import sha256
 

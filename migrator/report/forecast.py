@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from migrator.commands.forecast import Forecast
 from migrator.forecasting.outlook import Cause, DbForecast
+from migrator.report.setup import rule_lines
 from migrator.report.terminal import Line, Painted, table, wrapped
 from migrator.support.words import counted, listed
 
@@ -14,13 +15,7 @@ def forecast_lines(result: Forecast) -> Iterator[Line]:
     if result.drafted:
         yield f"Wrote {result.drafted}"
         for rule in result.rules:
-            yield from wrapped(f"drop {', '.join(rule.solvers)}", "  ")
-            if rule.when:
-                yield [Painted(f"    when {rule.when}", "cyan")]
-            if rule.archs:
-                yield from wrapped(f"on {', '.join(rule.archs)}", "    ")
-            for note in rule.notes:
-                yield from wrapped(note, "    ")
+            yield from rule_lines(rule)
         yield ""
     rows = [row for db in result.dbs if db.tested for row in _rows(db)]
     yield from table([("DB", "Entries", "Verdict", "Winners lost", "Cause"), *rows], "<><<<")

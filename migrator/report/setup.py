@@ -54,7 +54,9 @@ def _log_lines(result: NewMigration) -> Iterator[Line]:
         form = " and ".join(forms)
         yield f"{failures} unexplained, and drafted as {form}. A log is not evidence."
         for rule in result.rules:
-            yield from _rule_lines(rule)
+            yield from rule_lines(rule)
+            if rule.elsewhere:
+                yield from wrapped(matches_elsewhere(rule.elsewhere), "    ")
     elif result.not_droppable:
         yield "No migration was drafted."
     elif result.passing:
@@ -64,16 +66,14 @@ def _log_lines(result: NewMigration) -> Iterator[Line]:
         yield "0 unexplained, so no migration was drafted."
 
 
-def _rule_lines(rule: DraftedRule) -> Iterator[Line]:
-    yield from wrapped(f"{rule.db}: drop {', '.join(rule.solvers)}", "  ", "    ")
+def rule_lines(rule: DraftedRule) -> Iterator[Line]:
+    yield from wrapped(f"drop {', '.join(rule.solvers)}", "  ")
     if rule.when:
         yield [Painted(f"    when {rule.when}", "cyan")]
+    if rule.archs:
+        yield from wrapped(f"on {', '.join(rule.archs)}", "    ")
     for note in rule.notes:
         yield from wrapped(note, "    ")
-    if rule.is_local:
-        yield f"    It is limited to {rule.db}."
-    elif rule.elsewhere:
-        yield from wrapped(matches_elsewhere(rule.elsewhere), "    ")
 
 
 def _import_lines(result: NewMigration) -> Iterator[Line]:

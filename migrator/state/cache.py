@@ -58,7 +58,7 @@ class Cache:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._folder = _cache_home() / sha256(os.fsencode(workspace.root))[:16]
+        self._folder = cache_home() / sha256(os.fsencode(workspace.root))[:16]
         self._known: dict[str, list[str]] = self._read("digests", "") or {}
         self._seen: dict[str, list[str]] = {}
 
@@ -132,7 +132,7 @@ def _checksum(key: str, body: bytes) -> bytes:
     return sha256(key.encode() + body).encode()
 
 
-def _cache_home() -> Path:
+def cache_home() -> Path:
     if chosen := os.environ.get("MIGRATOR_CACHE_DIR"):
         return Path(chosen)
     base = (

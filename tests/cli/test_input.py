@@ -274,6 +274,7 @@ def test_huge_migrations_and_logs_are_refused_under_a_memory_cap(small, tmp_path
         os.truncate(path, size)
         error = under_memory_cap(small, "new", "x", "--from-log", log)
         assert f"{path}:" in error
+        path.write_text("Solver is not applicable fdb-key:x Solver: y")
 
 
 def test_a_file_that_dvc_has_not_fetched_is_not_lost(small):
