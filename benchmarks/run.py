@@ -1,7 +1,7 @@
 """Time the product beside its baselines: `python benchmarks/run.py [GROUP...]`.
 
-It needs Linux, git and bzip2; lbzip2 is optional. Every round runs each case in turn, with its
-baseline close before it, so that a busy machine slows both alike.
+It needs Linux, git and bzip2; lbzip2 is optional, except for `pull-requests`. Every round runs each
+case in turn, with its baseline close before it, so that a busy machine slows both alike.
 """
 
 import argparse
@@ -13,13 +13,19 @@ from tempfile import TemporaryDirectory
 
 import everyday
 import long_life
+import pull_requests
 import real_miopen
 import workspaces as ws
 from measuring import measure
 
 import migrator
 
-GROUPS = {"everyday": everyday, "long-life": long_life, "real-miopen": real_miopen}
+GROUPS = {
+    "everyday": everyday,
+    "long-life": long_life,
+    "real-miopen": real_miopen,
+    "pull-requests": pull_requests,
+}
 
 
 def main() -> None:
@@ -28,6 +34,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
         "--lines", type=int, default=170_000, help="find lines of the synthetic pair"
+    )
+    parser.add_argument(
+        "--keep", type=Path, metavar="DIR", help="prepare pull-requests there, or reuse what is"
     )
     options = parser.parse_args()
     if not GROUPS.keys() >= set(options.groups):
@@ -38,9 +47,13 @@ def main() -> None:
     for group in options.groups:
         with TemporaryDirectory(prefix="migrate-benchmark-") as scratch:
             os.environ["MIGRATOR_CACHE_DIR"] = f"{scratch}/cache"
-            pair, description = ws.source_pair(Path(scratch), options.lines)
-            print(f"Preparing {group} on {description}", file=sys.stderr)
-            cases = GROUPS[group].cases(Path(scratch), pair)
+            print(f"Preparing {group}", file=sys.stderr)
+            if group == "pull-requests":
+                description = "the DBs of a ROCm release"
+                cases = pull_requests.cases(options.keep or Path(scratch))
+            else:
+                pair, description = ws.source_pair(Path(scratch), options.lines)
+                cases = GROUPS[group].cases(Path(scratch), pair)
             print(f"{group}: medians of {options.rounds} rounds on {description}, {cores} cores.\n")
             measure(cases, options.rounds)
 

@@ -1,15 +1,15 @@
 """`check --base` for one DB: is anything worse than at the base?"""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from attrs import evolve
 
 from migrator.checks.consistency import new_inconsistencies
-from migrator.checks.db import db_findings
+from migrator.checks.db import db_findings, migration_findings
 from migrator.checks.finding import Finding, Severity
 from migrator.checks.losses import losses
 from migrator.checks.omissions import left_behind, more_entries
-from migrator.engine.context import DbContext
 from migrator.errors import InputError
 from migrator.review.comparison import BaseComparison
 from migrator.review.weakenings import how_weakened, weakenings
@@ -38,7 +38,7 @@ def against_base(comparison: BaseComparison, strict: bool, omission: Severity) -
     return findings
 
 
-def unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Finding]:
+def _unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Finding]:
     judged = []
     for finding in findings:
         if finding.severity == "error" and any(map(finding.is_within, old)):
@@ -49,9 +49,11 @@ def unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Fin
 
 def _worse(comparison: BaseComparison, strict: bool, omission: Severity) -> list[Finding]:
     db = comparison.now
-    findings, assessments = db_findings(db, strict)
-    if any(finding.severity == "error" for finding in findings):
-        findings = unless_pre_existing(findings, _base_findings(comparison.base, strict))
+    findings_of = migration_findings if comparison.of_gates_alone else db_findings
+    findings, assessments = findings_of(db, strict)
+    if comparison.base.raw and any(finding.severity == "error" for finding in findings):
+        with suppress(InputError):  # A base that cannot be read excuses nothing.
+            findings = _unless_pre_existing(findings, findings_of(comparison.base, strict)[0])
     findings = _with(findings, left_behind(comparison, assessments, omission))
     try:
         if not comparison.has_same_bytes:
@@ -69,14 +71,6 @@ def _with(findings: list[Finding], more: Iterable[Finding]) -> list[Finding]:
     added = list(more)
     replaced = {(kind, new.migration) for new in added for kind in _REPLACES.get(new.kind, ())}
     return [*(f for f in findings if (f.kind, f.migration) not in replaced), *added]
-
-
-def _base_findings(base: DbContext, strict: bool) -> list[Finding]:
-    """A base that cannot be read excuses nothing."""
-    try:
-        return db_findings(base, strict)[0] if base.raw else []
-    except InputError:
-        return []
 
 
 def _by_the_bases_rules(

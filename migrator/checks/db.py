@@ -19,11 +19,18 @@ def db_findings(db: DbContext, strict: bool) -> tuple[list[Finding], list[Assess
     # The loss of a record is a finding, and must hide no other.
     db.ledger.skips_lost_records = True
     findings = list(_state_findings(db))
+    of_migrations, assessments = migration_findings(db, strict)
+    findings += of_migrations
+    findings += _test_findings(db, assessments, unless_strict(strict))
+    return findings, assessments
+
+
+def migration_findings(db: DbContext, strict: bool) -> tuple[list[Finding], list[Assessment]]:
     db.say("matching the migrations")
     assessments = assess(db)
+    findings: list[Finding] = []
     for assessment in assessments:
-        findings += _migration_findings(assessment, unless_strict(strict))
-    findings += _test_findings(db, assessments, unless_strict(strict))
+        findings += _findings_of(assessment, unless_strict(strict))
     return findings, assessments
 
 
@@ -44,7 +51,7 @@ def _state_findings(db: DbContext) -> Iterator[Finding]:
         yield finding_on(db, "receipt", message, "Restore it from git.", "warning", file=file)
 
 
-def _migration_findings(assessment: Assessment, unfinished: Severity) -> Iterator[Finding]:
+def _findings_of(assessment: Assessment, unfinished: Severity) -> Iterator[Finding]:
     id = assessment.migration.id
     about = partial(finding_on, assessment.db, migration=id)
     if vanished := assessment.removed_outside:

@@ -22,7 +22,7 @@ def left_behind(
 ) -> Iterator[Finding]:
     db = comparison.now
     waiting = [each for each in assessments if each.state in _UNFINISHED and not each.is_deferred]
-    waited = _waiting_in_base(comparison, waiting) if waiting else []
+    waited = _waiting_in_base(comparison) if waiting else []
     for each in waiting:
         migration = each.migration
         earlier = [m for m in waited if migration.id == m.id or migration.checksum == m.checksum]
@@ -90,14 +90,10 @@ def with_deferrals(findings: list[Finding]) -> list[Finding]:
     return completed
 
 
-def _waiting_in_base(comparison: BaseComparison, now: list[Assessment]) -> list[Migration]:
+def _waiting_in_base(comparison: BaseComparison) -> list[Migration]:
     """A base that cannot be read excuses nothing."""
-    base = comparison.base
-    if comparison.is_untouched:
-        return [migration for each in now if (migration := base.graph.get(each.migration.id))]
     try:
-        return [
-            each.migration for each in assess(base) if each.state in (*_UNFINISHED, "regressed")
-        ]
+        earlier = assess(comparison.base)
+        return [each.migration for each in earlier if each.state in (*_UNFINISHED, "regressed")]
     except InputError:
         return []

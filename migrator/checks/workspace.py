@@ -1,7 +1,7 @@
 """`check`'s findings on the workspace as a whole."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from migrator.checks.finding import Finding, Severity, unless_strict
@@ -10,7 +10,8 @@ from migrator.review.notices import Notice
 from migrator.review.typos import NameUsage, unknown_solvers
 from migrator.review.unread_files import unread_files
 from migrator.rules.graph import MigrationGraph
-from migrator.state.workspace import CONFIG_NAME, Workspace
+from migrator.rules.migration import Migration
+from migrator.state.workspace import CONFIG_NAME, Selection, Workspace
 from migrator.support.words import counted
 
 _RESTORE_STATE = (
@@ -35,9 +36,12 @@ def unread_files_findings(workspace: Workspace, strict: bool) -> list[Finding]:
     return findings
 
 
-def placeholder_reasons(workspace: Workspace, graph: MigrationGraph) -> Iterator[Finding]:
+def placeholder_reasons(
+    workspace: Workspace, graph: MigrationGraph, base: Iterable[Migration] = ()
+) -> Iterator[Finding]:
+    old = {migration.id for migration in base if migration.has_placeholder_reason}
     for migration in graph:
-        if migration.has_placeholder_reason:
+        if migration.has_placeholder_reason and migration.id not in old:
             next_step = "Say in `reason` why it is needed. That changes no checksum."
             error = migration.error("reason", "its reason is still a draft's", next_step)
             yield Finding(
@@ -68,15 +72,17 @@ def notice_finding(workspace: Workspace, notice: Notice, strict: bool) -> Findin
 
 
 def misspelt_solvers(
-    workspace: Workspace, usages: Sequence[NameUsage], severity: Callable[[str], Severity]
+    workspace: Workspace, selection: Selection, usages: Sequence[NameUsage], severity: Severity
 ) -> Iterator[Finding]:
-    """Such a migration matches nothing, and would pass for a clean DB. `severity` goes by id."""
+    """Such a migration matches nothing, and would pass for a clean DB."""
+    if selection.is_narrow:  # Another DB may hold the solver.
+        return
     for id, names in unknown_solvers(usages):
         yield Finding(
             kind="unknown-solver",
             db="",
             migration=id,
-            severity=severity(id),
+            severity=severity,
             message=f"{id} names a solver that no DB holds and migrator does not know: {names}",
             next_step=f"Correct the name, or list it under [solvers] in {CONFIG_NAME}.",
             file=workspace.relative(workspace.migrations / f"{id}.toml"),

@@ -2,28 +2,43 @@
 
 import os
 import re
+from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
 import migrator
-from migrator.cli.options import Invocation, dbs_option, entries_option, json_option, on_dbs
+from migrator.cli.options import (
+    Command,
+    Invocation,
+    dbs_option,
+    entries_option,
+    json_option,
+    on_dbs,
+)
 
 _EXAMPLES = 3
 
 
+def _verbose_option(what: str) -> Callable[[Command], Command]:
+    return click.option("-v", "--verbose", is_flag=True, help=f"Show {what}.")
+
+
 @click.command()
+@click.argument("ids", nargs=-1, metavar="[ID]...")
 @on_dbs
 @dbs_option
+@_verbose_option("every migration and note, even if that fills more than a screen")
 @json_option
-def status(run: Invocation) -> None:
+def status(run: Invocation, ids: tuple[str, ...], verbose: bool) -> None:
     """Show where each migration stands on each DB."""
-    from migrator.report.status import status_lines
+    from migrator.report.status import migration_lines, status_lines
 
-    result = migrator.status(run.workspace(), run.selection)
-    run.report(result, status_lines(result), result.warnings)
+    result = migrator.status(run.workspace(), run.selection, ids)
+    lines = migration_lines(result) if ids else status_lines(result, verbose)
+    run.report(result, lines, result.warnings)
 
 
 @click.command()
@@ -31,13 +46,14 @@ def status(run: Invocation) -> None:
 @on_dbs
 @click.option("--out", metavar="DIR", help="Write the resulting files there, unpacked.")
 @entries_option
+@_verbose_option("each file's digests and solvers, and a histogram of the slowdowns")
 @json_option
-def plan(run: Invocation, ids: tuple[str, ...], out: str | None, all_entries: bool) -> None:
+def plan(run: Invocation, ids: tuple[str, ...], out: str | None, **detail: bool) -> None:
     """Show what the pending migrations would do. Needs no GPU."""
     from migrator.report.diff_text import plan_lines
 
     result = migrator.plan(run.workspace(), run.selection, ids, out=out)
-    run.report(result, plan_lines(result, all_entries), result.warnings)
+    run.report(result, plan_lines(result, **detail), result.warnings)
 
 
 @click.command()
@@ -56,23 +72,23 @@ def plan(run: Invocation, ids: tuple[str, ...], out: str | None, all_entries: bo
     help="Default: text.",
 )
 @entries_option
+@_verbose_option("each file's digests and solvers, and a histogram of the slowdowns")
 @json_option
-def diff(run: Invocation, base: str, form: str | None, all_entries: bool) -> None:
+def diff(run: Invocation, base: str, form: str | None, **detail: bool) -> None:
     """Show what changed in the DBs, and which migration did it."""
-    from migrator.report.diff_markdown import diff_markdown
     from migrator.report.diff_text import diff_lines
+    from migrator.report.pull_request import report
 
     if run.wants_json and form not in (None, "json"):
         raise click.UsageError(f"--json contradicts --format {form}. Give one of them.")
     run.wants_json |= form == "json"
-    shows_thresholds = run.wants_json or form == "markdown"
     workspace = run.workspace()
-    result = migrator.diff(workspace, run.selection, base=base, near_thresholds=shows_thresholds)
     if form == "markdown":
-        run.console.warn(result.warnings)
-        run.console.write(diff_markdown(result, all_entries))
+        checked = migrator.check(workspace, run.selection, base=base, with_changes=True)
+        run.console.write(report(checked, with_verdict=False, all_entries=any(detail.values())))
     else:
-        run.report(result, diff_lines(result, all_entries), result.warnings)
+        result = migrator.diff(workspace, run.selection, base=base, near_thresholds=run.wants_json)
+        run.report(result, diff_lines(result, **detail), result.warnings)
 
 
 @click.command()
@@ -87,17 +103,31 @@ def diff(run: Invocation, base: str, form: str | None, all_entries: bool) -> Non
     help="Check this user DB, or folder of them, instead.",
 )
 @click.option("--staged", is_flag=True, help="Check what a commit would hold, as a git hook does.")
+@click.option(
+    "--report",
+    "report_file",
+    type=click.File("w", encoding="utf-8", lazy=True),
+    metavar="FILE",
+    help="Also write the PR's Markdown there, with the verdict on top.",
+)
+@_verbose_option("every finding, even if many are alike")
 @json_option
-def check(run: Invocation, base: str | None, staged: bool, **options: Any) -> int:
+def check(
+    run: Invocation, base: str | None, report_file: TextIO | None, verbose: bool, **options: Any
+) -> int:
     """The CI gate: fail for drift, regressions or bad evidence."""
     from migrator.report.check import annotations, check_lines
+    from migrator.report.pull_request import report
 
     workspace = run.workspace()
-    if staged and not options["user_dbs"]:
+    if options["staged"] and not options["user_dbs"]:
         # pre-commit names the base of a push, or of `run --from-ref`.
         base = base or os.environ.get("PRE_COMMIT_FROM_REF")
-    result = migrator.check(workspace, run.selection, base=base, staged=staged, **options)
-    run.report(result, check_lines(result), result.warnings, passed=result.passed)
+    options["with_changes"] = report_file is not None
+    result = migrator.check(workspace, run.selection, base=base, **options)
+    if report_file is not None:
+        report_file.write(report(result))
+    run.report(result, check_lines(result, verbose), result.warnings, passed=result.passed)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         checkout = Path(os.environ.get("GITHUB_WORKSPACE", workspace.root))
         for row in annotations(result, workspace.root, checkout):
@@ -107,13 +137,15 @@ def check(run: Invocation, base: str | None, staged: bool, **options: Any) -> in
 
 @click.command()
 @on_dbs
+@_verbose_option("all of them, with their digests, toolchains and verdicts")
 @json_option
-def history(run: Invocation) -> None:
-    """List each DB's events and receipts."""
-    from migrator.report.evidence import history_lines
+def history(run: Invocation, verbose: bool) -> None:
+    """List each DB's recent events and receipts."""
+    from migrator.report.history import RECENT_RUNS, history_lines, recent_lines
 
-    result = migrator.history(run.workspace(), run.selection)
-    run.report(result, history_lines(result))
+    runs = None if verbose or run.wants_json else RECENT_RUNS
+    result = migrator.history(run.workspace(), run.selection, runs=runs)
+    run.report(result, history_lines(result) if verbose else recent_lines(result))
 
 
 @click.command()
@@ -182,17 +214,18 @@ def retune(run: Invocation, ids: tuple[str, ...]) -> None:
 
 @click.command()
 @on_dbs
+@click.option("--nightly", is_flag=True, help="List every DB that can be tested, waiting or not.")
 @json_option
-def fleet(run: Invocation) -> None:
+def fleet(run: Invocation, nightly: bool) -> None:
     """List the machines needed, by the work that each would clear."""
+    from migrator.report.fleet import fleet_lines
     from migrator.report.json_output import to_job_matrix
-    from migrator.report.lookups import fleet_lines
 
-    result = migrator.fleet(run.workspace(), run.selection)
+    result = migrator.fleet(run.workspace(), run.selection, nightly=nightly)
     if run.wants_json:
         run.console.write(to_job_matrix(result.jobs))
     else:
-        run.console.show(fleet_lines(result))
+        run.console.show(fleet_lines(result, nightly))
 
 
 COMMANDS = [status, plan, diff, check, history, query, why, retune, fleet]

@@ -3,28 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from attrs import frozen
-
-from migrator.checks.finding import Finding
-from migrator.checks.run import check_commit, check_files
+from migrator.checks.run import Check, Options, check_commit, check_files
 from migrator.checks.user_db import check_user_dbs
 from migrator.errors import InputError
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.arguments import several
 from migrator.support.reading import StrPath
 
-
-@frozen
-class Check:
-    """The result of `check`. `checked` counts the DBs."""
-
-    checked: int
-    findings: tuple[Finding, ...]
-    warnings: tuple[str, ...]
-
-    @property
-    def passed(self) -> bool:
-        return all(finding.severity != "error" for finding in self.findings)
+__all__ = ["Check", "check"]
 
 
 def check(
@@ -35,11 +21,12 @@ def check(
     strict: bool = False,
     user_dbs: Sequence[StrPath] = (),
     staged: bool = False,
+    with_changes: bool = False,
 ) -> Check:
     """With `base`, only what is new since that revision fails. With `strict`, unfinished work does.
 
     With `user_dbs`, it checks those files or folders in place of the workspace's DBs. With
-    `staged`, it checks what a commit would hold.
+    `staged`, it checks what a commit would hold. `with_changes`, it also sums up what has changed.
     """
     if user_dbs:
         if base or staged:
@@ -50,5 +37,4 @@ def check(
         count, findings = check_user_dbs(workspace, selection, places, strict)
         return Check(count, tuple(findings), ())
     run = check_commit if staged else check_files
-    count, findings, warnings = run(workspace, selection, base, strict)
-    return Check(count, tuple(findings), warnings)
+    return run(workspace, base, Options(selection, strict, with_changes))

@@ -6,23 +6,12 @@ from migrator.commands.status import status
 from migrator.engine.context import DbContext, each_db, load_migrations
 from migrator.engine.status import DbStatus, DisagreeingRuns, LastTest
 from migrator.review.base import Base, open_base
+from migrator.review.changes import Changes, DbChange, changes_since, db_change
 from migrator.review.comparison import BaseComparison
-from migrator.review.delta import DbDelta
 from migrator.review.notices import Notice, gathered, notices
 from migrator.review.overview import overview
 from migrator.review.weakenings import weakenings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
-
-
-@frozen
-class MigrationNote:
-    """What a migration's author says of it. `rule` is its operations, as they were written."""
-
-    id: str
-    title: str
-    reason: str
-    links: tuple[str, ...]
-    rule: str = ""
 
 
 @frozen
@@ -47,16 +36,12 @@ class TroubledDb:
 
 
 @frozen
-class Diff:
-    """The result of `diff`.
+class Diff(Changes):
+    """The result of `diff`. What is `waiting` or `troubled` need not have changed.
 
-    `dbs` holds only those whose text differs, and `migrations` only those that explain a change.
     `notices` are its retirements, deferrals, declared losses and scopes that leave a match out.
     """
 
-    base: str
-    dbs: tuple[DbDelta, ...]
-    migrations: tuple[MigrationNote, ...]
     waiting: tuple[WaitingDb, ...]
     troubled: tuple[TroubledDb, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -90,22 +75,17 @@ def diff_workspaces(
     graph = load_migrations(workspace)
     compared = earlier.with_deleted(selected, workspace, selection)
     results = each_db(workspace, compared, graph, lambda db: _compare(db, earlier, near_thresholds))
-    deltas = [result.delta for result in results if result.delta]
     by_name = {result.status.db: result.status for result in results if result.status}
     if untouched := [files.name.base for files in selected if files.name.base not in by_name]:
         by_name |= {db.db: db for db in status(workspace, Selection(dbs=untouched)).dbs}
     statuses = [by_name[files.name.base] for files in selected]
     choices = gathered(notice for result in results for notice in result.notices)
-    cited = {cause.migration for delta in deltas for cause in delta.causes}
-    notes = [
-        MigrationNote(m.id, m.title, m.reason, m.links, m.rule_as_written())
-        for m in graph
-        if m.id in cited
-    ]
+    changes = changes_since(earlier, graph, [result.change for result in results])
     return Diff(
         base=label,
-        dbs=tuple(deltas),
-        migrations=tuple(notes),
+        dbs=changes.dbs,
+        planned=changes.planned,
+        migrations=changes.migrations,
         waiting=tuple(_waiting(db) for db in statuses if db.waiting),
         troubled=tuple(filter(None, map(_troubled, statuses))),
         warnings=tuple(warning for result in results for warning in result.warnings),
@@ -120,20 +100,18 @@ class _Compared:
 
     warnings: list[str]
     notices: list[Notice]
-    status: DbStatus | None = None
-    delta: DbDelta | None = None
+    change: DbChange
+    status: DbStatus | None
 
 
 def _compare(db: DbContext, earlier: Base, near_thresholds: bool) -> _Compared:
     comparison = BaseComparison(db, earlier)
     # A reviewer needs the diff most when something is wrong, so these do not stop it.
     warnings = [error.problem for error in db.migration_errors()]
-    if not comparison.has_same_bytes:
-        comparison.base.prefetch()
+    change = db_change(comparison, near_thresholds)
     choices = [*notices(comparison), *weakenings(comparison)]
-    if comparison.has_same_bytes and not warnings:
-        return _Compared(warnings, choices)
-    return _Compared(warnings, choices, overview(db), comparison.delta(near_thresholds))
+    is_needed = warnings or comparison.altered or not comparison.has_same_bytes
+    return _Compared(warnings, choices, change, overview(db) if is_needed else None)
 
 
 def _waiting(db: DbStatus) -> WaitingDb:

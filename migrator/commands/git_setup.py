@@ -1,5 +1,7 @@
 """`git-setup`: install the diff and merge drivers."""
 
+import glob
+import json
 import shlex
 from pathlib import Path
 
@@ -28,8 +30,12 @@ class GitSetup:
 def git_setup(workspace: Workspace) -> GitSetup:
     """The attributes are committed. The drivers are not, so each clone runs this once."""
     top = repository_root(workspace.dbs)
-    attributes = workspace.dbs / ".gitattributes"
-    require_no_link(workspace, attributes)
+    driven = [f"{pattern} -text diff={DRIVER} merge={DRIVER}" for pattern in _PATTERNS]
+    attributes = _add_attributes(workspace, workspace.dbs, driven)
+    if top in workspace.state.resolve().parents:
+        # GitHub folds such files in a PR, so that the migration is what a reviewer sees first.
+        state = json.dumps(f"/{glob.escape(workspace.state.name)}/**", ensure_ascii=False)
+        _add_attributes(workspace, workspace.state.parent, [f"{state} linguist-generated"])
     program = shlex.join(module_command("migrator"))
     config = {
         f"diff.{DRIVER}.textconv": f"{program} git-textconv",
@@ -38,12 +44,14 @@ def git_setup(workspace: Workspace) -> GitSetup:
     }
     for key, value in config.items():
         git(top, "config", "--local", key, value, next_step="Check that .git/config is writable.")
-    _add_attributes(attributes)
     return GitSetup(workspace.relative(attributes), config)
 
 
-def _add_attributes(path: Path) -> None:
+def _add_attributes(workspace: Workspace, folder: Path, lines: list[str]) -> Path:
+    path = folder / ".gitattributes"
+    require_no_link(workspace, path)
     present = read_bytes(path, TOML_BYTES).splitlines() if path.exists() else []
-    wanted = [f"{pattern} -text diff={DRIVER} merge={DRIVER}".encode() for pattern in _PATTERNS]
-    if missing := [line for line in wanted if line not in present]:
+    if missing := [line for line in map(str.encode, lines) if line not in present]:
+        disk.make_folder(folder)
         disk.replace_file(path, b"".join(line + b"\n" for line in present + missing))
+    return path

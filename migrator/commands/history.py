@@ -29,20 +29,21 @@ class History:
     dbs: tuple[DbHistory, ...]
 
 
-def history(workspace: Workspace, selection: Selection = NO_SELECTION) -> History:
-    """Oldest first. It reads no DB."""
+def history(
+    workspace: Workspace, selection: Selection = NO_SELECTION, *, runs: int | None = None
+) -> History:
+    """Oldest first. It reads no DB. With `runs`, it judges only so many receipts: the newest."""
     recover(workspace)
-    return History(
-        tuple(_db_history(workspace, files.name) for files in workspace.select(selection))
-    )
+    dbs = workspace.select(selection)
+    return History(tuple(_db_history(workspace, files.name, runs) for files in dbs))
 
 
-def _db_history(workspace: Workspace, db: DbName) -> DbHistory:
+def _db_history(workspace: Workspace, db: DbName, most_runs: int | None) -> DbHistory:
     ledger = Ledger(workspace, db)
     receipts = ReceiptStore(workspace, db, ledger.retractions)
     policy = workspace.settings(db).policy
     runs = []
-    for checked in reversed(receipts.intact):
+    for checked in reversed(receipts.intact[:most_runs]):
         terms = Terms(policy, as_of=checked.receipt.time)
         runs.append(summary_of(checked, terms, checked.id in ledger.retractions))
     return DbHistory(db.base, tuple(ledger.events), tuple(runs), receipts.damaged)

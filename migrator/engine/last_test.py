@@ -34,7 +34,8 @@ def still_failing(db: DbContext) -> StillFailing | None:
     verdict = checked.verdict(db.terms)
     run = _run_on(db.database, verdict)
     failures = _by_entry(db.database, run.failures) if run else _still_there(db.database, verdict)
-    summary = LastTest(len(failures), run is not None, checked.id)
+    receipt = checked.receipt
+    summary = LastTest(len(failures), run is not None, checked.id, receipt.time, receipt.commit)
     broken = verdict.broken_parts if all(map(verdict.blames_the_build, failures)) else ()
     step = mend_failures(db.name, summary, db.receipt_path(checked.id), list(broken))
     return StillFailing(failures, summary, step)

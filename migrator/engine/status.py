@@ -69,12 +69,16 @@ class LastTest:
     """The last accepted run of StaticFDBSync on a DB.
 
     `failing` counts the entries that failed and are still in the DB. `current` is true if the run
-    saw the very files that the DB has now.
+    saw the very files that the DB has now. It was made at that `time` and `commit`. `status` counts
+    the `commits_since`, where git has them.
     """
 
     failing: int
     current: bool
     receipt: str
+    time: str
+    commit: str
+    commits_since: int | None = None
 
     def describe(self) -> str:
         if self.failing:

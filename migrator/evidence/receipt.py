@@ -116,7 +116,8 @@ class Receipt:
 
     DBSync fills `before`, `trials` and `unmatched`, which counts each solver's entries that no
     pending migration matched. MIOpenDriver fills `probes`. `claims` are those in no trial.
-    `host` is "simulator" or empty; up to format 2 it was the machine's name.
+    `host` is "simulator" or empty; up to format 2 it was the machine's name. `commit` is that
+    of the checkout in which it was made, if there was one.
     """
 
     format: int = RECEIPT_FORMAT
@@ -125,6 +126,7 @@ class Receipt:
     class_: EvidenceClass
     time: str
     host: str = ""
+    commit: str = ""
     device: Device
     spoofs: tuple[str, ...] = ()
     emulator_signs: tuple[str, ...] = ()

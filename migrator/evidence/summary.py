@@ -21,6 +21,7 @@ class ReceiptSummary:
     device: str
     product: str
     host: str
+    commit: str
     toolchain: dict[str, str]
     signed: bool
     retracted: bool
@@ -45,6 +46,7 @@ def summary_of(checked: CheckedReceipt, terms: Terms, retracted: bool = False) -
         device=str(receipt.device),
         product=receipt.device.name,
         host=receipt.host,
+        commit=receipt.commit,
         toolchain=receipt.toolchain,
         signed=checked.files.signature is not None,
         retracted=retracted,

@@ -1,14 +1,15 @@
 """`check` for a terminal, and as GitHub annotations."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from migrator.checks.finding import Finding
 from migrator.commands.check import Check
 from migrator.report.terminal import Line, Painted, printable, wrapped
 from migrator.state.workspace import relative_path
-from migrator.support.words import counted
+from migrator.support.words import counted, listed
 
 _COLOURS = {"error": "red", "warning": "yellow", "pre-existing": "yellow"}
 _NOUNS = {"error": "error", "pre-existing": "pre-existing problem", "warning": "warning"}
@@ -27,53 +28,95 @@ _ENTRIES_LISTED = {
     "lost-config": 5,
     "repeated": 5,
 }
+OF_WAITING_WORK = ("pending", "deferred", "unverifiable", "undecided")
 # With these, the message says all that a warning has to.
-_BRIEF_WARNINGS = (
-    "pending",
-    "deferred",
-    "left-behind",
-    "failing",
-    "unverifiable",
-    "undecided",
-    "outside",
-    "duplicate-keys",
-)
-_CHOICES = ("declared-loss", "retirement", "deferral", "scope")
+_BRIEF_WARNINGS = (*OF_WAITING_WORK, "left-behind", "failing", "outside", "duplicate-keys")
+CHOICES = ("declared-loss", "retirement", "deferral", "scope")
+_MOST_ALIKE = 2
+_MOST_DBS_NAMED = 16
+# Of each level, GitHub keeps no more from one step.
+_MOST_ANNOTATIONS = 10
 
 
-def check_lines(check: Check) -> Iterator[Line]:
-    for finding in check.findings:
-        yield from _finding(finding)
-    blocks = {finding.migration: finding.paste for finding in check.findings if finding.paste}
-    for id, block in blocks.items():
+class Group(NamedTuple):
+    """A finding, and the others of its kind that it stands for."""
+
+    first: Finding
+    others: tuple[Finding, ...] = ()
+
+    @property
+    def likewise(self) -> str:
+        dbs = dict.fromkeys(each.db for each in self.others)
+        ids = dict.fromkeys(filter(None, (each.migration for each in self.others)))
+        text = f"{len(self.others):,} more like it, on {listed(dbs, _MOST_DBS_NAMED)}"
+        if ids.keys() <= {self.first.migration}:
+            return f"{text}."
+        return f"{text}; of {listed(ids, 2)}."
+
+
+def groups(findings: Iterable[Finding]) -> list[Group]:
+    """Many findings of one kind on the DBs show as the first of them."""
+    alike: dict[object, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        is_alone = not finding.db or finding.kind in ("gated", "ill-formed")
+        alike[finding if is_alone else (finding.severity, finding.kind)].append(finding)
+    found: list[Group] = []
+    for first, *others in alike.values():
+        if len(others) < _MOST_ALIKE:
+            found += map(Group, [first, *others])
+        else:
+            found.append(Group(first, tuple(others)))
+    return found
+
+
+def check_lines(check: Check, verbose: bool = False) -> Iterator[Line]:
+    shown = list(map(Group, check.findings)) if verbose else groups(check.findings)
+    for group in shown:
+        yield from _finding(group.first)
+        if group.others:
+            yield from wrapped(group.likewise, "  ")
+    for id, block in deferral_blocks(check).items():
         yield from ("", f"# To put off what is left of {id}:", *block.splitlines(), "")
-    totals = [f"{counted(check.checked, 'DB')} checked"]
+    verdict = Painted("Passed", "green") if check.passed else Painted("Failed", "red")
+    hint = " --verbose lists all." if len(shown) < len(check.findings) else ""
+    yield [verdict, f": {totals(check)}.{hint}"]
+
+
+def deferral_blocks(check: Check) -> dict[str, str]:
+    return {each.migration or "": each.paste for each in check.findings if each.paste}
+
+
+def totals(check: Check) -> str:
+    parts = [f"{counted(check.checked, 'DB')} checked"]
+    if check.untouched:
+        parts.append(f"{check.untouched:,} untouched")
     counts = Counter[str](finding.severity for finding in check.findings)
     for severity, noun in _NOUNS.items():
         if counts[severity]:
-            totals.append(counted(counts[severity], noun))
-    verdict = Painted("Passed", "green") if check.passed else Painted("Failed", "red")
-    yield [verdict, f": {', '.join(totals)}."]
+            parts.append(counted(counts[severity], noun))
+    return ", ".join(parts)
 
 
 def annotations(check: Check, root: Path, checkout: Path) -> Iterator[str]:
     """Workflow commands. GitHub wants paths from the top of the checkout."""
-    for finding in check.findings:
-        properties = [
-            _property("file", relative_path(root / finding.file, checkout)),
-            _property("title", f"migrate check: {finding.db or finding.kind}"),
-        ]
-        if finding.line:
-            properties.append(_property("line", str(finding.line)))
-        level = "error" if finding.severity == "error" else "warning"
-        text = f"{finding.message}. {finding.next_step}"
-        if finding.severity == "pre-existing":
-            text = f"pre-existing: {text}"
-        yield f"::{level} {','.join(properties)}::{_data(text)}"
+    for level in ("error", "warning"):
+        findings = (finding for finding in check.findings if finding.severity == level)
+        for group in groups(findings)[:_MOST_ANNOTATIONS]:
+            finding = group.first
+            properties = [
+                _property("file", relative_path(root / finding.file, checkout)),
+                _property("title", f"migrate check: {finding.db or finding.kind}"),
+            ]
+            if finding.line:
+                properties.append(_property("line", str(finding.line)))
+            text = f"{finding.message}. {finding.next_step}"
+            if group.others:
+                text += f" {group.likewise}"
+            yield f"::{level} {','.join(properties)}::{_data(text)}"
 
 
 def _finding(finding: Finding) -> Iterator[Line]:
-    if finding.kind in _CHOICES:
+    if finding.kind in CHOICES:
         yield [Painted("for review", "cyan"), f": {finding.message}"]
         return
     place = finding.db or finding.file

@@ -10,7 +10,10 @@ from attrs import asdict
 from migrator.changes.slowdowns import LostWinner
 from migrator.dbfiles.names import is_find_file
 from migrator.report.terminal import evidence_label
-from migrator.review.delta import Cause, Counts, DbDelta, EntryDelta
+from migrator.review.causes import Cause
+from migrator.review.delta import Counts, DbDelta, EntryDelta
+from migrator.review.outside import NOISE
+from migrator.state.policy import RETIREMENT
 from migrator.support.words import counted
 
 SIGNS = {"removed": "-", "added": "+", "changed": "~"}
@@ -37,11 +40,11 @@ def totals(delta: DbDelta) -> tuple[str, str]:
     return find, perf
 
 
-def solver_rows(delta: DbDelta, file: str) -> list[tuple[str, str]]:
+def solver_rows(delta: DbDelta, *files: str) -> list[tuple[str, str]]:
     """The most changed first."""
     by_solver = defaultdict(list)
     for change in shown_changes(delta):
-        if change.file == file:
+        if change.file in files:
             by_solver[change.solver].append(change)
     solvers = sorted(by_solver, key=lambda solver: (-len(by_solver[solver]), solver))
     return [(solver, entries_text(by_solver[solver])) for solver in solvers]
@@ -55,8 +58,30 @@ def backing(cause: Cause) -> str:
     if cause.kind == "revert":
         return "reverted"
     if cause.lapsed and not cause.evidence:
-        return "its evidence does not count"
-    return evidence_label(cause.evidence, cause.carried, cause.method)
+        return "applied, on evidence that does not count"
+    state = "applied" if cause.kind == "apply" else cause.kind
+    if cause.evidence:
+        return f"{state}, {evidence_label(cause.evidence, cause.carried, cause.method)}"
+    if cause.deferred_until:
+        state = f"deferred until {cause.deferred_until}"
+    return f"{state}, a retirement" if cause.method == RETIREMENT else state
+
+
+def effect(cause: Cause) -> str:
+    return f"{cause.entries:,} find, {cause.perf_entries:,} perf"
+
+
+def rejections(cause: Cause) -> str:
+    return ", ".join(f"{why} ({count:,})" for why, count in cause.rejections.items())
+
+
+def cost(cause: Cause) -> str:
+    parts = [f"{counted(cause.winners_lost, 'winner')} lost"] if cause.winners_lost else []
+    if cause.worst_slowdown:
+        parts.append(f"median {ratio(cause.median_slowdown)}, worst {ratio(cause.worst_slowdown)}")
+    if cause.emptied:
+        parts.append(f"{cause.emptied:,} left empty")
+    return "; ".join(parts) or "no winner lost"
 
 
 def alarms(delta: DbDelta) -> Iterator[str]:
@@ -81,26 +106,42 @@ def alarms(delta: DbDelta) -> Iterator[str]:
         yield f"{counted(delta.lines_with_repeats, 'line')} now {verb} a solver"
 
 
-def winners_summary(delta: DbDelta) -> Iterator[str]:
-    lost = delta.lost_winners
+def refresh_summary(delta: DbDelta) -> Iterator[str]:
+    if not (refresh := delta.refresh):
+        return
+    parts = []
+    if refresh.retuned:
+        moved = f"{refresh.faster:,} faster and {refresh.slower:,} slower by over {NOISE - 1:.0%}"
+        parts.append(f"{counted(refresh.retuned, 'shape')} tuned again ({moved})")
+    if refresh.added:
+        parts.append(counted(refresh.added, "new shape"))
+    if refresh.perf_lines:
+        parts.append(f"new configs alone on {counted(refresh.perf_lines, 'perf line')}")
+    yield f"a refresh: {', '.join(parts)}"
+
+
+def slowdown_summary(delta: DbDelta) -> Iterator[str]:
     counts = []
-    if lost:
-        counts.append(f"{counted(len(lost), 'winner')} lost")
+    if delta.lost_winners:
+        counts.append(f"{counted(len(delta.lost_winners), 'winner')} lost")
     if delta.slower_lines:
         counts.append(f"{counted(len(delta.slower_lines), 'line')} slower by a new tuning")
-    if not counts:
-        return
     headline = ", ".join(counts)
     if delta.median_slowdown is not None:
         headline += f"; slowdown median {delta.median_slowdown:,.1f}x"
         headline += f", worst {ratio(delta.worst_slowdown)}"
-    yield headline
+    if counts and not delta.refresh:
+        yield headline
+    if emptied := len(delta.emptied_keys):
+        yield f"{counted(emptied, 'key')} left empty, where MIOpen will search at run time"
+
+
+def winners_summary(delta: DbDelta) -> Iterator[str]:
+    lost = delta.lost_winners
     if naive := sum(entry.naive for entry in lost):
         yield f"{counted(naive, 'line')} now won by a naive solver"
     if doomed := sum(entry.doomed_by is not None for entry in lost):
         yield f"{counted(doomed, 'line')} now won by an entry that a pending migration removes"
-    if emptied := len(delta.emptied_keys):
-        yield f"{counted(emptied, 'key')} left empty, where MIOpen will search at run time"
 
 
 def gains_summary(delta: DbDelta) -> Iterator[str]:

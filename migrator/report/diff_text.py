@@ -8,11 +8,16 @@ from migrator.report.delta import (
     alarms,
     backing,
     change_text,
+    cost,
     counts_text,
+    effect,
     gains_summary,
     histogram_rows,
     ratio,
+    refresh_summary,
+    rejections,
     shown_changes,
+    slowdown_summary,
     solver_rows,
     succession,
     totals,
@@ -27,6 +32,7 @@ from migrator.report.terminal import (
     table,
     wrapped,
 )
+from migrator.review.causes import Cause
 from migrator.review.delta import DbDelta
 from migrator.review.preview import DbPlan, PlannedMigration
 from migrator.review.thresholds import NearThreshold
@@ -34,18 +40,22 @@ from migrator.support.words import counted
 
 if TYPE_CHECKING:
     from migrator.commands.diff import Diff
+    from migrator.review.changes import MigrationNote
 
 _EXAMPLES = 5
 
 
-def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
+def diff_lines(diff: "Diff", all_entries: bool = False, verbose: bool = False) -> Iterator[Line]:
     for notice in diff.notices:
         yield from wrapped(f"For review: {notice}")
     if not diff.dbs:
         yield f"No DB has changed since {diff.base}."
     for delta in diff.dbs:
         yield from _db_diff(delta, all_entries)
+        yield from _details(delta) if verbose else ()
         yield ""
+    for note in diff.migrations:
+        yield from _to_come(note, diff.planned)
     for weakening in diff.weakenings:
         yield from wrapped(f"Weakened: {weakening}")
     for db in diff.troubled:
@@ -63,9 +73,10 @@ def diff_lines(diff: "Diff", all_entries: bool = False) -> Iterator[Line]:
     yield from table(rows, "<>><", "  ")
 
 
-def plan_lines(plan: Plan, all_entries: bool = False) -> Iterator[Line]:
+def plan_lines(plan: Plan, all_entries: bool = False, verbose: bool = False) -> Iterator[Line]:
     for db in plan.dbs:
         yield from _db_plan(db, all_entries)
+        yield from _details(db.delta) if verbose else ()
         yield ""
     if plan.out:
         yield f"Wrote the resulting files to {plan.out}. No DB was changed."
@@ -73,17 +84,30 @@ def plan_lines(plan: Plan, all_entries: bool = False) -> Iterator[Line]:
         yield "Nothing was written."
 
 
+def _to_come(note: "MigrationNote", planned: dict[str, tuple[Cause, ...]]) -> Iterator[Line]:
+    rows = []
+    for db, causes in planned.items():
+        for cause in causes:
+            if cause.migration == note.id and cause.kind != "clean":
+                rows.append((db, backing(cause), effect(cause), cost(cause)))
+    if rows:
+        yield from wrapped(f"To come from {note.id}: {note.title}")
+        yield from table(rows, "<<><", "  ")
+
+
 def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     yield _heading(delta)
-    is_compared = not delta.is_new
-    rows = []
     for cause in delta.causes:
-        counts = f"{cause.entries:,} find", f"{cause.perf_entries:,} perf"
-        rows.append((cause.migration, *counts, backing(cause)))
-    yield from table(rows, "<>><", "  ")
+        text = f"{cause.migration}: {effect(cause)}; {backing(cause)}"
+        if cause.rejections:
+            text += f"; rejected as {rejections(cause)}"
+        yield from wrapped(text, "  ")
     for receipt, failing in delta.failing.items():
         yield f"  StaticFDBSync: {failure_counts(failing)}, by receipt {receipt}"
-    if delta.unexplained and is_compared:
+    for sentence in refresh_summary(delta):
+        yield from wrapped(sentence, "  ")
+    is_unexplained = delta.unexplained and not delta.is_new and not delta.refresh
+    if is_unexplained:
         changes = counted(delta.unexplained, "change")
         yield [Painted(f"  {changes} that no migration explains", "yellow")]
     for id, count in delta.removed_outside.items():
@@ -92,7 +116,7 @@ def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     for alarm in alarms(delta):
         yield [Painted(f"  {alarm}", "red")]
     yield from _analysis(delta, all_entries)
-    if is_compared and not all_entries:
+    if is_unexplained and not all_entries:
         unexplained = [
             change_text(change) for change in shown_changes(delta) if not change.migration
         ]
@@ -150,13 +174,23 @@ def _heading(delta: DbDelta) -> Line:
     return [Painted(delta.db, "cyan"), f": {novelty}find entries {find}; perf entries {perf}"]
 
 
-def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
+def _details(delta: DbDelta) -> Iterator[Line]:
     for file in delta.files:
         if file.before != file.after:
             yield ""
             yield f"  {file.file}  {short(file.before)} -> {short(file.after)}"
             yield f"    lines: {counts_text(file.lines)}"
             yield from table(solver_rows(delta, file.file), "<>", "    ")
+    if delta.slowdown_histogram:
+        yield from ("", "  Lines by slowdown:")
+        yield from table(histogram_rows(delta), "<><", "    ")
+
+
+def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
+    if not delta.refresh:
+        find_files = (file.file for file in delta.files if file.kind == "find")
+        if rows := solver_rows(delta, *find_files):
+            yield from ("", "  Find entries by solver:", *table(rows, "<>", "    "))
     if delta.renamed:
         yield ""
     for renaming in delta.renamed:
@@ -171,8 +205,8 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
             yield from wrapped(f"{won.previous} -> {won.solver}", " " * 13)
     if delta.losses:
         yield ""
-        yield from (f"  {sentence}" for sentence in winners_summary(delta))
-        yield from table(histogram_rows(delta), "<><", "    ")
+        sentences = [*slowdown_summary(delta), *winners_summary(delta)]
+        yield from (f"  {sentence}" for sentence in sentences)
         ranked = [lost for lost in delta.losses if lost.successor]
         for lost in ranked if all_entries else ranked[:_EXAMPLES]:
             yield f"  {ratio(lost.slowdown):>9}  {lost.key}"

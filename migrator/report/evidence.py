@@ -1,29 +1,23 @@
-"""`verify` and `history` for a terminal."""
+"""`verify` for a terminal."""
 
 from collections.abc import Iterator
 
-from migrator.commands.history import DbHistory, History
 from migrator.commands.verify import Verification
 from migrator.engine.next_step import PIN_OR_RETRACT, looks_broken
 from migrator.engine.verify import Confirmation, IssuedReceipt, VerifiedDb
-from migrator.evidence.summary import ReceiptSummary
 from migrator.report.terminal import (
     Line,
     Painted,
-    entry_counts,
-    evidence_label,
     failure_counts,
     matches_elsewhere,
     short,
     table,
     wrapped,
 )
-from migrator.state.events import Event, evidence_class, is_carried
 from migrator.state.policy import DIGEST_PARTS, RETIREMENT, TOOLCHAIN_PARTS
 from migrator.support.words import counted
 
 _LEFTOVERS_SHOWN = 5
-_DETAIL = " " * 6
 
 
 def verify_lines(verification: Verification) -> Iterator[Line]:
@@ -31,11 +25,6 @@ def verify_lines(verification: Verification) -> Iterator[Line]:
         yield from _verified_db(db)
     if verification.confirmed and not verification.passed:
         yield [Painted("Failed", "red"), ": with --strict, StaticFDBSync has to pass."]
-
-
-def history_lines(history: History) -> Iterator[Line]:
-    for db in history.dbs:
-        yield from _db_history(db)
 
 
 def _verified_db(db: VerifiedDb) -> Iterator[Line]:
@@ -125,68 +114,3 @@ def _receipt(receipt: IssuedReceipt) -> Iterator[Line]:
     yield from table(rows, "<<", "    ")
     if receipt.policy_fault:
         yield [Painted("  apply will refuse it", "yellow"), f": {receipt.policy_fault}"]
-
-
-def _db_history(db: DbHistory) -> Iterator[Line]:
-    if not (db.events or db.receipts or db.damaged_receipts):
-        yield f"{db.db}: no events"
-        return
-    yield f"{db.db}:"
-    runs = list(db.receipts)
-    for event in db.events:
-        while runs and runs[0].time <= event.time:
-            yield from _run(runs.pop(0))
-        yield from _event(event)
-    for run in runs:
-        yield from _run(run)
-    for id, error in db.damaged_receipts.items():
-        yield [Painted("  damaged", "red"), f" receipt {id}: {error}"]
-
-
-def _event(event: Event) -> Iterator[Line]:
-    detail = event.migration or ""
-    if event.kind == "retract":
-        detail = f"{event.receipt}: {event.reason}"
-    elif event.reason:
-        detail = event.reason
-    elif event.changes:
-        detail += f": {entry_counts(event.entries, event.perf_entries)}"
-    yield f"  {_time(event.time)}  {event.kind:<7} {detail}".rstrip()
-    for gate, count in event.relaxed.items():
-        yield f"{_DETAIL}relaxes {gate}, for {counted(count, 'entry')} that passed"
-    if event.evidence:
-        citations = event.evidence
-        label = evidence_label(evidence_class(citations), is_carried(citations), event.method)
-        yield f"{_DETAIL}{label}: {', '.join(citation.receipt for citation in event.evidence)}"
-    for name in sorted({*event.before, *event.after}):
-        before = event.before.get(name)
-        after = event.after.get(name)
-        if before != after:
-            yield f"{_DETAIL}{name}  {short(before)} -> {short(after)}"
-
-
-def _run(run: ReceiptSummary) -> Iterator[Line]:
-    traits = [run.class_, run.method]
-    if run.signed:
-        traits.append("signed")
-    if run.retracted:
-        traits.append("retracted")
-    yield f"  {_time(run.time)}  verify  {run.id} ({', '.join(traits)})"
-    machine = run.device
-    if run.host:
-        machine += f", on {run.host}"
-    if "rocm" in run.toolchain:
-        machine += f", ROCm {run.toolchain['rocm']}"
-    yield _DETAIL + machine
-    if "compiler" in run.toolchain:
-        yield _DETAIL + run.toolchain["compiler"]
-    if run.failing:
-        yield f"{_DETAIL}StaticFDBSync: {failure_counts(run.failing)}"
-    if run.error and not run.verdicts:
-        yield from wrapped(run.error, _DETAIL)
-    for id, verdict in run.verdicts.items():
-        yield from wrapped(f"{id}: {verdict}", _DETAIL)
-
-
-def _time(time: str) -> str:
-    return f"{time[:10]} {time[11:19]}Z"

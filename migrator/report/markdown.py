@@ -2,20 +2,19 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from migrator.report.terminal import printable, render
 from migrator.support.words import counted
 
-T = TypeVar("T")
-
 _LONGEST_TEXT = 600
 _LONGEST_BLOCK = 3_000
 _PLAIN_CODE = re.compile(r"[\w.,+/-]+(?: [\w.,+/-]+)*")
-_PLAIN_PROSE = re.compile(
-    r"[A-Za-z](?:[A-Za-z0-9,;'\"%+() -]|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])|\.(?= |$))*"
+# GitHub makes nothing of such a word, wherever it stands.
+_PLAIN_WORD = re.compile(
+    r"[(\"']?(?:[A-Za-z][A-Za-z0-9'+-]*|[0-9][0-9,-]*(?:\.[0-9]+)?[A-Za-z0-9%]*)[)\"']?"
 )
+_WORD = re.compile(r"(?:`([^`]+)`|(\S+?))([.,:;]?)(?: |$)")
 _ACTIVE = re.compile(r"[^A-Za-z0-9 ,.+=/%'\"()\x80-\U0010ffff-]")
 _LINK = re.compile(r"https?://[\w./%#?=&+-]{1,300}", re.ASCII)
 
@@ -32,10 +31,16 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
+    """Any word that is not plain, and whatever stands in backticks, is set as code."""
     joined = " ".join(text.split())
-    if len(joined) <= _LONGEST_TEXT and _PLAIN_PROSE.fullmatch(joined):
-        return joined
-    return code(joined)
+    if len(joined) > _LONGEST_TEXT:
+        joined = f"{joined[:_LONGEST_TEXT]}..."
+    if re.match(r"[0-9]+[.)](?: |$)", joined):  # It would start a list.
+        return code(joined)
+    words = []
+    for quoted, word, stop in _WORD.findall(joined):
+        words.append((word if _PLAIN_WORD.fullmatch(word) else code(quoted or word)) + stop)
+    return " ".join(words)
 
 
 def fenced(text: str, language: str) -> str:
@@ -70,22 +75,19 @@ class Section(NamedTuple):
     total: int
     closing: str = ""
 
-    def cut_to(self, most: int | None) -> "Section":
-        return self._replace(rows=islice(self.rows, most))
-
 
 def table(
     title: str,
     headings: Sequence[str],
-    items: Sequence[T],
-    cells_of: Callable[[T], Iterable[str]],
+    items: Sequence[object],
+    cells_of: Callable[[Any], Iterable[str]] = tuple,
     folded: bool = False,
 ) -> Section:
     """A row is made only if it will be shown."""
     head = f"{row(headings)}\n{row('---' for _ in headings)}\n"
     rows = map(row, map(cells_of, items))
     if not folded:
-        return Section(f"{title}\n\n{head}".lstrip(), rows, len(items))
+        return Section(f"### {title}\n\n{head}" if title else head, rows, len(items))
     opening = f"<details><summary>{title}</summary>\n\n{head}"
     return Section(opening, rows, len(items), "\n</details>\n")
 

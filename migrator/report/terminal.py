@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime, timezone
 from typing import NamedTuple
 
 import click
@@ -10,6 +11,7 @@ from migrator.state.policy import RETIREMENT
 from migrator.support.words import counted
 
 WIDTH = 100
+HEIGHT = 40
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -67,6 +69,16 @@ def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> Iterat
 
 def short(digest: str | None) -> str:
     return digest[:16] if digest else "none"
+
+
+def age(time: str) -> str:
+    """Of a receipt's time, which is in UTC."""
+    try:
+        then = datetime.fromisoformat(f"{time[:19]}+00:00")
+    except ValueError:
+        return "at an unknown time"
+    days = (datetime.now(timezone.utc) - then).days
+    return f"{counted(days, 'day')} ago" if days > 0 else "within a day"
 
 
 def entry_counts(find: int, perf: int) -> str:

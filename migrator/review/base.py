@@ -3,24 +3,30 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from attrs import frozen
+from attrs import Factory, evolve, frozen
 
 from migrator.dbfiles.names import DbFiles, DbName, discover
 from migrator.engine.context import load_migrations
 from migrator.errors import InputError
 from migrator.rules.graph import MigrationGraph
-from migrator.state.git import merge_base, workspace_at
-from migrator.state.workspace import Selection, Workspace
+from migrator.rules.migration import Migration
+from migrator.state.git import merge_base, open_revision
+from migrator.state.object_ids import owner_of, untouched_dbs
+from migrator.state.workspace import DbSettings, Selection, Workspace
 
 
 @frozen
 class Base:
-    """An earlier workspace with its own migrations, and the DBs that it held."""
+    """An earlier workspace with its own migrations, and the DBs that it held.
+
+    The files and the state of the `untouched` are the same now, so it has no copy of them.
+    """
 
     workspace: Workspace
     graph: MigrationGraph
     dbs: list[DbFiles]
     revision: str
+    untouched: set[DbName] = Factory(set)
 
     @classmethod
     def of(cls, workspace: Workspace, revision: str = "HEAD") -> "Base":
@@ -43,6 +49,14 @@ class Base:
         paths = by_base[bases[0]].paths
         return DbFiles(name, {name.own_name_for(file): path for file, path in paths.items()})
 
+    def untouched_settings(self, name: DbName, now: Workspace) -> DbSettings:
+        """Which table is a DB's own depends on the files beside it, and only `now` has those."""
+        return evolve(self.workspace, dbs=now.dbs).settings(name)
+
+    def has_rule(self, migration: Migration) -> bool:
+        earlier = self.graph.get(migration.id)
+        return earlier is not None and earlier.checksum == migration.checksum
+
     def with_deleted(
         self, selected: list[DbFiles], now: Workspace, selection: Selection
     ) -> list[DbFiles]:
@@ -57,6 +71,9 @@ class Base:
 
 
 @contextmanager
-def open_base(workspace: Workspace, revision: str) -> Iterator[Base]:
-    with workspace_at(workspace, merge_base(workspace, revision)) as earlier:
-        yield Base.of(earlier, revision)
+def open_base(checkout: Workspace, revision: str, now: Workspace | None = None) -> Iterator[Base]:
+    """`now` is what the change has made of it, if that is not the working files."""
+    with open_revision(checkout, merge_base(checkout, revision)) as (earlier, ids, extract):
+        untouched = untouched_dbs(earlier, ids, now or checkout)
+        extract([path for path in ids if owner_of(earlier, path) not in untouched])
+        yield evolve(Base.of(earlier, revision), untouched=untouched)

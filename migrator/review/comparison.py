@@ -2,42 +2,52 @@
 
 from collections.abc import Iterator
 from copy import copy
-from statistics import median
 
 from attrs import evolve
 
 from migrator.changes.changeset import RecordChange
 from migrator.changes.merge import changed_first_lines
-from migrator.changes.slowdowns import lost_winners, slowdowns, slower_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.text import Text
-from migrator.engine.applied import evidence_of
 from migrator.engine.context import DbContext
-from migrator.evidence.store import Support
 from migrator.evidence.summary import summary_of
-from migrator.planning.planner import Planner
 from migrator.review.attribution import Attribution
 from migrator.review.base import Base
-from migrator.review.delta import Cause, DbDelta, summarise
+from migrator.review.causes import recorded_cause
+from migrator.review.delta import DbDelta, summarise
 from migrator.review.outside import OutsideChanges, OutsideSorter
 from migrator.review.preview import whole_effect_planner
-from migrator.review.thresholds import NearThreshold, near_thresholds
+from migrator.review.touched import altered_ids, lone_gates
 from migrator.review.winners import doomed_entries
 from migrator.rules.graph import MigrationGraph
-from migrator.state.events import Event, evidence_class, is_carried
 from migrator.state.workspace import DbSettings
 
 
 class BaseComparison:
-    """A DB beside its base, which is read with its own migrations and settings."""
+    """A DB beside its base, which is read with its own migrations and settings.
+
+    `altered` are the ids of the migrations that differ. If it is `of_gates_alone`, nothing else
+    does, and both sides have only those.
+    """
 
     def __init__(self, now: DbContext, base: Base) -> None:
-        self.now = now
         self.revision = base.revision
-        files = base.files_of(now.name, now.workspace)
-        self.base = DbContext(base.workspace, files, base.graph, reuse_blocks_from=now)
+        self.altered = altered_ids(now.name, now.graph, base)
+        earlier = base.graph
+        self.of_gates_alone = False
+        if gates := lone_gates(now, base):
+            self.of_gates_alone = True
+            now = now.with_rules(MigrationGraph(gates))
+            covering = (migration for migration in earlier if migration.covers(now.name))
+            earlier = MigrationGraph(each for each in covering if each.id in self.altered)
+        self.now = now
+        if now.name in base.untouched:
+            self.base = now.with_rules(earlier, base.untouched_settings(now.name, now.workspace))
+        else:
+            files = base.files_of(now.name, now.workspace)
+            self.base = DbContext(base.workspace, files, earlier, reuse_blocks_from=now)
         # A record that is lost must hide nothing else.
         now.ledger.skips_lost_records = self.base.ledger.skips_lost_records = True
         known = {event.id for event in self.base.ledger.events}
@@ -54,13 +64,6 @@ class BaseComparison:
         other.now = self.now.with_rules(graph, settings)
         other.base_by_todays_rules = self.base.with_rules(graph, settings)
         return other
-
-    @property
-    def is_untouched(self) -> bool:
-        """Whether nothing has changed that decides what waits for the DB."""
-        if not self.has_same_bytes or self.new_events or self.base.settings != self.now.settings:
-            return False
-        return _rules_of(self.base) == _rules_of(self.now)
 
     @property
     def reason(self) -> str | None:
@@ -96,6 +99,9 @@ class BaseComparison:
 
     def delta(self, watch_thresholds: bool = False) -> DbDelta | None:
         """None if the text is the same."""
+        if self.has_same_bytes:
+            return None
+        self.base.prefetch()
         before = self.base.database
         after = self.now.database
         self.now.say("comparing")
@@ -106,7 +112,7 @@ class BaseComparison:
         on_base = None
         if watch_thresholds and events:
             on_base = whole_effect_planner(self.base_by_todays_rules)
-        causes = tuple(_cause(self.now, event, on_base) for event in events)
+        causes = tuple(recorded_cause(self.now, event, on_base) for event in events)
         cited = dict.fromkeys(id for cause in causes for id in cause.receipts)
         found = filter(None, map(self.now.receipts.get, cited))
         receipts = tuple(summary_of(checked, self.now.terms) for checked in found)
@@ -121,6 +127,7 @@ class BaseComparison:
             lost_lines=len(outside.lost_keys),
             lost_files=tuple(outside.lost_files),
             loss_reason=outside.reason,
+            refresh=outside.refresh,
         )
 
     def outside_changes(self) -> OutsideChanges:
@@ -144,37 +151,6 @@ class BaseComparison:
             if not all(self.attribution.of(line, solver) for _, solver in line.differences):
                 return True
         return False
-
-
-def _rules_of(db: DbContext) -> list[tuple[str, str, str]]:
-    return [(m.id, m.checksum, m.evidence) for m in db.graph if m.covers(db.name)]
-
-
-def _cause(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
-    """`on_base` plans today's migrations on the DB as it was, to find their thresholds there."""
-    lines = db.ledger.changes_of(event).find_lines
-    lost = lost_winners(lines, {})
-    ratios = slowdowns([*lost, *slower_lines(lines)])
-    support = evidence_of(db, event) if event.kind == "apply" else Support()
-    migration = db.graph.get(event.migration or "")
-    near: tuple[NearThreshold, ...] = ()
-    if on_base and event.kind == "apply" and migration in on_base.migrations:
-        near = tuple(near_thresholds(on_base, migration))
-    return Cause(
-        migration=event.migration or "",
-        kind=event.kind,
-        evidence=evidence_class(support.citations),
-        carried=is_carried(support.citations),
-        receipts=tuple(citation.receipt for citation in support.citations),
-        lapsed=support.refusal.text if support.refusal else None,
-        entries=event.entries,
-        perf_entries=event.perf_entries,
-        method=event.method,
-        winners_lost=len(lost),
-        median_slowdown=median(ratios) if ratios else None,
-        worst_slowdown=max(ratios, default=None),
-        near_thresholds=near,
-    )
 
 
 def _differing_lines(

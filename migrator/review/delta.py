@@ -20,7 +20,8 @@ from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry
 from migrator.evidence.summary import ReceiptSummary
 from migrator.review.attribution import Attribution
-from migrator.review.thresholds import NearThreshold
+from migrator.review.causes import Cause
+from migrator.review.outside import Refresh
 from migrator.review.winners import WonBack, unmeasured_winners, won_back
 
 SLOWDOWN_BOUNDS = (1.1, 1.5, 2, 5, 10, 100)
@@ -81,28 +82,6 @@ class Renaming:
     entries: int
 
 
-@frozen
-class Cause:
-    """A ledger event that explains some of the changes, and what it cost by itself.
-
-    `evidence` is what it rests on now, and `lapsed` why that does not count today.
-    """
-
-    migration: str
-    kind: str
-    evidence: str | None = None
-    carried: bool = False
-    receipts: tuple[str, ...] = ()
-    entries: int = 0
-    perf_entries: int = 0
-    method: str | None = None
-    winners_lost: int = 0
-    median_slowdown: float | None = None
-    worst_slowdown: float | None = None
-    near_thresholds: tuple[NearThreshold, ...] = ()
-    lapsed: str | None = None
-
-
 @frozen(kw_only=True)
 class DbDelta:
     """All that differs between two versions of a DB.
@@ -113,7 +92,7 @@ class DbDelta:
     and `lost_files` went whole, for the `loss_reason` that was declared.
     The slowdowns are those of the `lost_winners` and of the `slower_lines`, which keep theirs.
     `unmeasured_winners`, `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new. A DB
-    that `is_new` had no file in the base.
+    that `is_new` had no file in the base. `unexplained` counts the changes of a `refresh` too.
     """
 
     db: str
@@ -141,6 +120,7 @@ class DbDelta:
     won_back: tuple[WonBack, ...] = ()
     receipts: tuple[ReceiptSummary, ...] = ()
     is_new: bool = False
+    refresh: Refresh | None = None
     changes: tuple[EntryDelta, ...]
 
     @property

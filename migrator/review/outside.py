@@ -6,9 +6,40 @@ from collections.abc import Iterator, Sequence
 from attrs import Factory, define
 
 from migrator.changes.changeset import EntryName, RecordChange
+from migrator.changes.slowdowns import time_ratio
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
 from migrator.review.attribution import Attribution
+
+# Two tunings of one kernel differ by a few percent.
+NOISE = 1.1
+
+
+@define
+class Refresh:
+    """How many find lines were tuned again or `added`, and how many perf lines alone.
+
+    On the `faster` and the `slower`, the best time has moved by a factor of more than `NOISE`.
+    """
+
+    retuned: int = 0
+    faster: int = 0
+    slower: int = 0
+    added: int = 0
+    perf_lines: int = 0
+
+    def count(self, line: RecordChange) -> None:
+        if not is_find_file(line.file):
+            self.perf_lines += 1
+            return
+        old, new = line.winners
+        if old and new:
+            ratio = time_ratio(old.time, new.time) or 1
+            self.retuned += 1
+            self.faster += ratio < 1 / NOISE
+            self.slower += ratio > NOISE
+        else:
+            self.added += 1
 
 
 @define
@@ -28,6 +59,7 @@ class OutsideChanges:
     lost_keys: list[str] = Factory(list)
     lost_files: list[str] = Factory(list)
     reason: str | None = None
+    refresh: Refresh | None = None
 
 
 class OutsideSorter:
@@ -57,6 +89,9 @@ class OutsideSorter:
             return
         else:
             losses = [solver for solver in losses if (line.key, solver) not in self._followed]
+        if is_retuned:
+            self._outside.refresh = self._outside.refresh or Refresh()
+            self._outside.refresh.count(line)
         if losses and line.file not in self._outside.lost_files:
             self._sort(line, losses, is_retuned)
 

@@ -3,11 +3,12 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timezone
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from attrs import evolve
 
@@ -18,6 +19,8 @@ from migrator.support.toml_table import Table
 
 # A hook inherits these. They hold only in the folder that git started it in.
 _PLACE_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_PREFIX", "GIT_INDEX_FILE")
+_OBJECT_ID = "[0-9a-f]{40,64}"
+_FETCH = "In a partial clone, check that revision out once while the remote answers."
 
 
 def git(
@@ -97,7 +100,7 @@ def staged_tree(workspace: Workspace) -> str:
 def changes_since_head(workspace: Workspace, tree: str) -> set[Path]:
     """The files that a tree adds, changes or deletes."""
     top = repository_root(workspace.root)
-    if has_revision(workspace, "HEAD"):
+    if head_commit(workspace):
         arguments = ("diff-tree", "-r", "-z", "--name-only", "HEAD", tree)
     else:
         arguments = ("ls-tree", "-r", "-z", "--name-only", "--", tree)
@@ -112,15 +115,45 @@ def commit_time(workspace: Workspace, revision: str) -> datetime:
     return datetime.fromtimestamp(int(seconds), timezone.utc)
 
 
-def has_revision(workspace: Workspace, revision: str) -> bool:
+def head_commit(workspace: Workspace) -> str:
+    """Empty outside a git checkout."""
     with suppress(InputError):
-        return bool(_commit(repository_root(workspace.root), revision))
-    return False
+        return _commit(workspace.root, "HEAD")
+    return ""
+
+
+def commits_since(workspace: Workspace, commit: str) -> int | None:
+    """None for a commit that git lacks, which a partial clone must not try to fetch."""
+    if not re.fullmatch(_OBJECT_ID, commit):
+        return None
+    with suppress(InputError):
+        count = ("rev-list", "--missing=allow-any", "--count", f"{commit}..HEAD")
+        return int(git(workspace.root, *count, next_step=""))
+    return None
+
+
+class Revision(NamedTuple):
+    """A scratch workspace with its settings and migrations.
+
+    `ids` has the object id of each file of its DBs and their state, which `extract` copies into it.
+    """
+
+    workspace: Workspace
+    ids: dict[Path, str]
+    extract: Callable[[list[Path]], None]
 
 
 @contextmanager
 def workspace_at(workspace: Workspace, revision: str, label: str = "") -> Iterator[Workspace]:
-    """A scratch copy of a commit or a tree. Errors call it by its `label`, if it has one.
+    """A whole scratch copy of a commit or a tree."""
+    with open_revision(workspace, revision, label) as (earlier, ids, extract):
+        extract(list(ids))
+        yield earlier
+
+
+@contextmanager
+def open_revision(workspace: Workspace, revision: str, label: str = "") -> Iterator[Revision]:
+    """Errors call it by its `label`, if it has one.
 
     One with no usable `migrate.toml` is read with today's settings.
     """
@@ -134,15 +167,19 @@ def workspace_at(workspace: Workspace, revision: str, label: str = "") -> Iterat
             migrations=tree.counterpart(workspace.migrations),
             state=tree.counterpart(workspace.state),
         )
+        # A file that git cannot deliver is an error, or today's settings would judge in its place.
+        tree.extract(tree.files(earlier.root / CONFIG_NAME))
+        tree.extract(_signers_files(tree, earlier.root))
         with suppress(InputError):
             as_configured = tree.own_settings(earlier.root)
             earlier = evolve(as_configured, jobs=workspace.jobs, progress=workspace.progress)
         earlier.dbs.mkdir(parents=True, exist_ok=True)
         if tree.files(earlier.migrations):
             earlier.migrations.mkdir(parents=True, exist_ok=True)
-        tree.extract(_workspace_files(tree, earlier))
+        tree.extract(_migration_files(tree, earlier))
+        paths = [*_db_files(tree, earlier), *tree.files(earlier.state)]
         try:
-            yield earlier
+            yield Revision(earlier, {path: tree.ids[path] for path in paths}, tree.extract)
         except InputError as error:
             if isinstance(error.file, Path) and error.file.is_relative_to(tree.scratch):
                 path = error.file.relative_to(tree.scratch).as_posix()
@@ -150,16 +187,26 @@ def workspace_at(workspace: Workspace, revision: str, label: str = "") -> Iterat
             raise
 
 
-def _workspace_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
+def _signers_files(tree: "_Tree", root: Path) -> list[Path]:
     paths = []
-    for path in tree.files(workspace.dbs):
-        if path.parent == workspace.dbs and looks_like_a_db(path.name):
-            paths.append(path)
+    with suppress(InputError):
+        for path in signers_files(Table.load(root / CONFIG_NAME), root):
+            paths += tree.files(path.resolve())
+    return paths
+
+
+def _db_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
+    paths = tree.files(workspace.dbs)
+    return [path for path in paths if path.parent == workspace.dbs and looks_like_a_db(path.name)]
+
+
+def _migration_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
+    paths = []
     for path in tree.files(workspace.migrations):
         is_near = workspace.migrations in path.parents[:2]
         if is_near and (".toml" in path.name.lower() or path.name.endswith(TEXT_ENDINGS)):
             paths.append(path)
-    return paths + tree.files(workspace.state)
+    return paths
 
 
 def _commit(top: Path, revision: str) -> str:
@@ -168,7 +215,7 @@ def _commit(top: Path, revision: str) -> str:
 
 def _tree_of(top: Path, revision: str) -> str:
     """Of trees, only one named by its id will do: `HEAD:dbs` is no revision."""
-    if re.fullmatch("[0-9a-f]{40,64}", revision):
+    if re.fullmatch(_OBJECT_ID, revision):
         return _object(top, revision, "tree")
     return _commit(top, revision)
 
@@ -196,9 +243,9 @@ class _Tree:
 
     def __init__(self, top: Path, commit: str, scratch: Path) -> None:
         self.scratch = scratch
+        self.ids: dict[Path, str] = {}
         self._top = top
         self._commit = commit
-        self._blobs: dict[Path, bytes] = {}
 
     def counterpart(self, path: Path) -> Path:
         if not path.resolve().is_relative_to(self._top):
@@ -206,9 +253,6 @@ class _Tree:
         return self.scratch / path.resolve().relative_to(self._top)
 
     def own_settings(self, root: Path) -> Workspace:
-        self.extract(self.files(root / CONFIG_NAME))
-        for path in signers_files(Table.load(root / CONFIG_NAME), root):
-            self.extract(self.files(path.resolve()))
         earlier = read_workspace(root)
         for folder in (earlier.dbs, earlier.migrations, earlier.state):
             self._inside(folder)
@@ -228,22 +272,20 @@ class _Tree:
             if ".." in path.parts or _is_special_on_windows(path):
                 continue
             copy = self.scratch / str(path).lstrip("/")
-            self._blobs[copy] = details.split()[2]
+            self.ids[copy] = details.split()[2].decode()
             found.append(copy)
         return found
 
     def extract(self, paths: list[Path]) -> None:
-        wanted = b"".join(self._blobs[path] + b"\n" for path in paths)
-        output = git(
-            self._top, "cat-file", "--batch", input=wanted, next_step="Check the repository."
-        )
+        wanted = "".join(f"{self.ids[path]}\n" for path in paths).encode()
+        output = git(self._top, "cat-file", "--batch", input=wanted, next_step=_FETCH)
         position = 0
         for path in paths:
             start = output.index(b"\n", position) + 1
             size = output[position:start].split()[-1]
             if not size.isdigit():
                 problem = f"git does not have {path.name} at that revision"
-                raise InputError(problem, "Fetch it first.")
+                raise InputError(problem, _FETCH)
             end = start + int(size)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(output[start:end])
