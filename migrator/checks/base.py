@@ -10,6 +10,7 @@ from migrator.checks.db import db_findings, migration_findings
 from migrator.checks.finding import Finding, Severity
 from migrator.checks.losses import losses
 from migrator.checks.omissions import left_behind, more_entries
+from migrator.engine.assessment import Assessment
 from migrator.errors import InputError
 from migrator.review.comparison import BaseComparison
 from migrator.review.weakenings import how_weakened, weakenings
@@ -54,6 +55,7 @@ def _worse(comparison: BaseComparison, strict: bool, omission: Severity) -> list
     if comparison.base.raw and any(finding.severity == "error" for finding in findings):
         with suppress(InputError):  # A base that cannot be read excuses nothing.
             findings = _unless_pre_existing(findings, findings_of(comparison.base, strict)[0])
+    findings = _without_old_work(findings, assessments, comparison)
     findings = _with(findings, left_behind(comparison, assessments, omission))
     try:
         if not comparison.has_same_bytes:
@@ -65,6 +67,20 @@ def _worse(comparison: BaseComparison, strict: bool, omission: Severity) -> list
         notice = f"{db.name.base}: the base cannot be compared: {error.problem}"
         db.workspace.progress.notice(notice)
     return findings
+
+
+def _without_old_work(
+    findings: list[Finding], assessments: list[Assessment], comparison: BaseComparison
+) -> list[Finding]:
+    """What waited in the base too is the nightly's to report, unless it can now be applied."""
+    old = {each.migration.id for each in assessments if each.state != "verified"}
+    old -= comparison.altered
+    kept = []
+    for finding in findings:
+        is_old = finding.migration in old and finding.kind in ("pending", "deferred", "overdue")
+        if finding.severity == "error" or not is_old:
+            kept.append(finding)
+    return kept
 
 
 def _with(findings: list[Finding], more: Iterable[Finding]) -> list[Finding]:

@@ -13,21 +13,22 @@ from migrator.support.words import counted, listed
 
 _COLOURS = {"error": "red", "warning": "yellow", "pre-existing": "yellow"}
 _NOUNS = {"error": "error", "pre-existing": "pre-existing problem", "warning": "warning"}
-# The kinds of finding that list their entries, and how many at most.
-_ENTRIES_LISTED = {
-    "regressed": 300,
-    "new-file": 300,
-    "gated": 300,
-    "failing": 5,
-    "more-entries": 5,
-    "clean-up": 5,
-    "lost": 5,
-    "hand-edit": 5,
-    "unmeasured": 5,
-    "no-config": 5,
-    "lost-config": 5,
-    "repeated": 5,
-}
+# The kinds of finding that list their entries.
+WITH_ENTRIES = (
+    "regressed",
+    "new-file",
+    "gated",
+    "failing",
+    "more-entries",
+    "clean-up",
+    "lost",
+    "hand-edit",
+    "unmeasured",
+    "no-config",
+    "lost-config",
+    "repeated",
+)
+_EXAMPLES = 5
 OF_WAITING_WORK = ("pending", "deferred", "unverifiable", "undecided")
 # With these, the message says all that a warning has to.
 _BRIEF_WARNINGS = (*OF_WAITING_WORK, "left-behind", "failing", "outside", "duplicate-keys")
@@ -72,7 +73,7 @@ def groups(findings: Iterable[Finding]) -> list[Group]:
 def check_lines(check: Check, verbose: bool = False) -> Iterator[Line]:
     shown = list(map(Group, check.findings)) if verbose else groups(check.findings)
     for group in shown:
-        yield from _finding(group.first)
+        yield from _finding(group.first, verbose)
         if group.others:
             yield from wrapped(group.likewise, "  ")
     for id, block in deferral_blocks(check).items():
@@ -115,7 +116,7 @@ def annotations(check: Check, root: Path, checkout: Path) -> Iterator[str]:
             yield f"::{level} {','.join(properties)}::{_data(text)}"
 
 
-def _finding(finding: Finding) -> Iterator[Line]:
+def _finding(finding: Finding, verbose: bool) -> Iterator[Line]:
     if finding.kind in CHOICES:
         yield [Painted("for review", "cyan"), f": {finding.message}"]
         return
@@ -127,11 +128,11 @@ def _finding(finding: Finding) -> Iterator[Line]:
         return
     if finding.severity == "warning" and finding.kind in _BRIEF_WARNINGS:
         return
-    if most := _ENTRIES_LISTED.get(finding.kind):
-        for item in finding.items[:most]:
-            yield f"    {item}"
-        if len(finding.items) > most:
-            yield f"    and {len(finding.items) - most:,} more; --json lists all"
+    if finding.kind in WITH_ENTRIES:
+        shown = finding.items if verbose else finding.items[:_EXAMPLES]
+        yield from (f"    {item}" for item in shown)
+        if more := len(finding.items) - len(shown):
+            yield f"    and {more:,} more; --verbose lists all"
     yield from wrapped(finding.next_step, "  ")
 
 

@@ -17,6 +17,7 @@ from migrator.state.policy import RETIREMENT
 from migrator.support.words import counted
 
 SIGNS = {"removed": "-", "added": "+", "changed": "~"}
+_FATES = (*SIGNS, "renamed", "removed as repeats", "added as repeats")
 _BAR = 30
 
 
@@ -28,7 +29,9 @@ def entries_text(changes: Iterable[EntryDelta]) -> str:
     """A rename counts once."""
     fates: Counter[str] = Counter()
     for change in changes:
-        if not change.renamed_from:
+        if change.repeat:
+            fates[f"{change.action} as repeats"] += 1
+        elif not change.renamed_from:
             fates["renamed" if change.renamed_to else change.action] += 1
     return _fates_text(fates)
 
@@ -68,7 +71,9 @@ def backing(cause: Cause) -> str:
 
 
 def effect(cause: Cause) -> str:
-    return f"{cause.entries:,} find, {cause.perf_entries:,} perf"
+    if cause.kind == "unverifiable":
+        return f"{cause.entries:,} find kept"
+    return f"{cause.entries:,} find, {cause.perf_entries:,} perf {cause.fate}"
 
 
 def rejections(cause: Cause) -> str:
@@ -185,5 +190,5 @@ def change_text(change: EntryDelta) -> str:
 
 
 def _fates_text(fates: Counter[str]) -> str:
-    phrases = [f"{fates[fate]:,} {fate}" for fate in (*SIGNS, "renamed") if fates[fate]]
+    phrases = [f"{fates[fate]:,} {fate}" for fate in _FATES if fates[fate]]
     return ", ".join(phrases) or "none"

@@ -24,11 +24,12 @@ _DETAIL = " " * 6
 
 
 def recent_lines(history: History) -> Iterator[Line]:
-    """One line for each of as many as fit a screen."""
+    """One line for each of as many as fit a screen. What was merely clean gives way first."""
     room = max(HEIGHT // max(len(history.dbs), 1) - 1, 2)
     for db in history.dbs:
-        rows = [(run.time, _run_in_brief(run)) for run in db.receipts[-(room // 2) :]]
-        rows += list(_events_in_brief(db))[len(rows) - room :]
+        runs = [(run.time, _run_in_brief(run)) for run in db.receipts[-(room // 2) :]]
+        events = [(each.time, _event_in_brief(each)) for each in db.events if each.kind != "clean"]
+        rows = [*_clean_in_brief(db), *events, *runs][-room:]
         yield from _heading(db)
         yield from (text for _, text in sorted(rows, key=lambda row: row[0]))
     yield "These are the latest. --verbose shows all, with digests and verdicts."
@@ -48,16 +49,15 @@ def _heading(db: DbHistory) -> Iterator[Line]:
         yield [Painted("  damaged", "red"), f" receipt {id}: {error}"]
 
 
-def _events_in_brief(db: DbHistory) -> Iterator[tuple[str, str]]:
-    for is_clean, events in groupby(db.events, lambda event: event.kind == "clean"):
-        if is_clean:
-            clean = list(events)
-            ids = listed((event.migration or "" for event in clean), 1)
-            yield clean[-1].time, _row(clean[-1].time, "clean", ids)
-            continue
-        for event in events:
-            evidence = f", {_evidence(event)}" if event.evidence else ""
-            yield event.time, _row(event.time, event.kind, _what(event) + evidence)
+def _clean_in_brief(db: DbHistory) -> Iterator[tuple[str, str]]:
+    clean = (event for event in db.events if event.kind == "clean")
+    for time, events in groupby(clean, lambda event: event.time):
+        yield time, _row(time, "clean", listed((event.migration or "" for event in events), 2))
+
+
+def _event_in_brief(event: Event) -> str:
+    evidence = f", {_evidence(event)}" if event.evidence else ""
+    return _row(event.time, event.kind, _what(event) + evidence)
 
 
 def _run_in_brief(run: ReceiptSummary) -> str:

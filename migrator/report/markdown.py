@@ -9,7 +9,7 @@ from migrator.support.words import counted
 
 _LONGEST_TEXT = 600
 _LONGEST_BLOCK = 3_000
-_PLAIN_CODE = re.compile(r"[\w.,+/-]+(?: [\w.,+/-]+)*")
+_PLAIN_CODE = re.compile(r"(?! )[][\w .,:+/^~='\"()-]+(?<! )")
 # GitHub makes nothing of such a word, wherever it stands.
 _PLAIN_WORD = re.compile(
     r"[(\"']?(?:[A-Za-z][A-Za-z0-9'+-]*|[0-9][0-9,-]*(?:\.[0-9]+)?[A-Za-z0-9%]*)[)\"']?"

@@ -3,7 +3,15 @@
 from collections.abc import Iterator
 
 from migrator.commands.check import Check
-from migrator.report.check import CHOICES, OF_WAITING_WORK, Group, deferral_blocks, groups, totals
+from migrator.report.check import (
+    CHOICES,
+    OF_WAITING_WORK,
+    WITH_ENTRIES,
+    Group,
+    deferral_blocks,
+    groups,
+    totals,
+)
 from migrator.report.delta import ratio
 from migrator.report.markdown import Section, bullets, code, fenced, fit, prose
 from migrator.report.pull_request_details import all_losses, detail_sections, succession
@@ -26,7 +34,7 @@ def report(check: Check, with_verdict: bool = True, all_entries: bool = False) -
         opening.append(_headline(check, changes))
     failures = groups(each for each in check.findings if each.severity == "error")
     blocks = [
-        f"\nTo put off what is left of {code(id)}:\n\n{fenced(block, 'toml')}"
+        f"To put off what is left of {code(id)}:\n\n{fenced(block, 'toml')}"
         for id, block in deferral_blocks(check).items()
     ]
     sections = [
@@ -57,7 +65,7 @@ def _headline(check: Check, changes: Changes) -> str:
 def _failure(group: Group) -> str:
     finding = group.first
     text = f"{_said(group)} {prose(finding.next_step)}"
-    if not finding.can_be_deferred and finding.db and finding.kind != "drift":
+    if finding.kind in WITH_ENTRIES:
         text += "".join(f"\n  - {code(item)}" for item in finding.items[:_EXAMPLES])
     return text
 
@@ -73,10 +81,12 @@ def _said(group: Group) -> str:
 
 
 def _attention(check: Check) -> Iterator[str]:
-    """The work that a change leaves waiting has its table. Any other is not the change's."""
-    warnings = [each for each in check.findings if each.severity == "warning"]
-    if check.changes:
-        warnings = [each for each in warnings if each.kind not in OF_WAITING_WORK]
+    planned = check.changes.planned if check.changes else {}
+    warnings = []
+    for finding in check.findings:
+        has_a_row = any(c.migration == finding.migration for c in planned.get(finding.db, ()))
+        if finding.severity == "warning" and not (has_a_row and finding.kind in OF_WAITING_WORK):
+            warnings.append(finding)
     yield from map(_said, groups(warnings))
     yield from map(prose, check.warnings)
     if check.changes:

@@ -38,18 +38,20 @@ def detail_sections(changes: Changes, all_entries: bool) -> Iterator[Section]:
     receipts = [_receipt_row(delta.db, each) for delta in changes.dbs for each in delta.receipts]
     yield table("Evidence", ("DB", "GPU", "ROCm", "Compiler", "StaticFDBSync", "Receipt"), receipts)
     most = None if all_entries else WORST_SHAPES
-    losses = [_loss_row(db, lost) for db, lost in all_losses(changes)[:most]]
-    yield table("Worst shapes", ("DB", "Slowdown", "Key", "Winner"), losses, folded=True)
+    headings = ("DB", "Slowdown", "Key", "Winner")
+    yield table("Worst shapes", headings, all_losses(changes)[:most], _loss_row, folded=True)
     for delta in changes.dbs:
         yield from _folded(delta, most)
 
 
 def all_losses(changes: Changes) -> list[tuple[str, LostWinner]]:
-    """By DB, the worst first. Emptied lines have no slowdown to rank, so they come last."""
+    """The worst first, each with the first DB that has it. Emptied lines come last."""
     losses = [(delta.db, lost) for delta in changes.dbs for lost in delta.losses]
     for db, causes in changes.planned.items():
         losses += [(db, lost) for cause in causes for lost in cause.worst_shapes]
-    return sorted(losses, key=lambda loss: -(loss[1].slowdown or 0))
+    first_db = {lost: db for db, lost in reversed(losses)}
+    ranked = sorted(first_db, key=lambda lost: (-(lost.slowdown or 0), lost.key))
+    return [(first_db[lost], lost) for lost in ranked]
 
 
 def succession(lost: LostWinner) -> str:
@@ -72,9 +74,11 @@ def _migration(note: MigrationNote, causes: Sequence[tuple[str, Cause]]) -> Iter
     rows = []
     for db, cause in causes:
         if cause.kind != "clean":
-            standing = backing(cause), effect(cause), rejections(cause), cost(cause)
-            rows.append((code(db), *standing))
-    yield table("", ("DB", "State", "Entries", "Rejected as", "Cost"), rows)
+            rows.append((code(db), backing(cause), effect(cause), cost(cause), rejections(cause)))
+    headings = ["DB", "State", "Entries", "Cost"]
+    if any(cause.rejections for _, cause in causes):
+        headings.append("The test rejected them as")
+    yield table("", headings, rows, lambda row: row[: len(headings)])
     remarks = list(_nearest_entries([cause for _, cause in causes]))
     if clean := [code(db) for db, cause in causes if cause.kind == "clean"]:
         remarks.insert(0, f"It matches nothing in {listed(clean, len(clean))}.")
@@ -121,7 +125,8 @@ def _receipt_row(db: str, receipt: ReceiptSummary) -> tuple[str, ...]:
     return code(db), gpu, *toolchain, test, code(receipt.id)
 
 
-def _loss_row(db: str, lost: LostWinner) -> tuple[str, ...]:
+def _loss_row(loss: tuple[str, LostWinner]) -> tuple[str, ...]:
+    db, lost = loss
     slowdown = ratio(lost.slowdown) if lost.successor else "left empty"
     return code(db), slowdown, code(lost.key), succession(lost)
 
@@ -129,8 +134,8 @@ def _loss_row(db: str, lost: LostWinner) -> tuple[str, ...]:
 def _folded(delta: DbDelta, most: int | None) -> Iterator[Section]:
     won_back = []
     for won in delta.won_back[:most]:
-        previous = code(won.previous) if won.previous else "nothing"
-        won_back.append((ratio(won.speedup), code(won.key), previous, code(won.solver)))
+        if won.previous:
+            won_back.append((ratio(won.speedup), *map(code, (won.key, won.previous, won.solver))))
     headings = ("Speed-up", "Key", "Was", "Now")
     yield table(f"Winners won back in {delta.db}", headings, won_back, folded=True)
     if most is None:

@@ -71,10 +71,10 @@ def _shortened(dbs: Sequence[DbStatus], details: list[Line]) -> list[Line]:
     shown = [id for id in ids if id in unfinished]
 
     def screen() -> list[Line]:
-        hidden = [counted(len(ids) - len(unfinished), "finished migration")]
+        hidden = [f"{len(ids) - len(unfinished):,} finished"]
         if older := len(unfinished) - len(shown):
-            hidden.append(f"{older:,} older with open work")
-        hint = f"Left out: {', '.join(hidden)}. See `status ID`, `--db NAME` or `--verbose`."
+            hidden.append(f"{older:,} older and open")
+        hint = f"Left out: {', '.join(hidden)}. Name an ID or a --db, or add --verbose."
         return [*_matrices(_open_columns(dbs, shown)), *details, "", hint]
 
     if len(screen()) > HEIGHT:

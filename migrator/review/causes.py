@@ -26,7 +26,8 @@ class Cause:
 
     For work that is only planned, `kind` is its state. `evidence` is what it rests on now, and
     `lapsed` why that does not count today. `rejections` counts its entries by what StaticFDBSync
-    said of them. `emptied` counts the lines that it leaves with no entry.
+    said of them. Its entries' `fate` is "removed", "added" or "changed". `emptied` counts the lines
+    that it leaves with no entry.
     """
 
     migration: str
@@ -43,6 +44,7 @@ class Cause:
     near_thresholds: tuple[NearThreshold, ...] = ()
     lapsed: str | None = None
     rejections: dict[str, int] = Factory(dict)
+    fate: str = "changed"
     emptied: int = 0
     worst_shapes: tuple[LostWinner, ...] = ()
     deferred_until: str | None = None
@@ -98,8 +100,10 @@ def _with_effects(cause: Cause, db: DbContext, changes: ChangeSet, support: Supp
     ratios = slowdowns(losses)
     receipts = tuple(citation.receipt for citation in support.citations)
     by_slowdown = sorted(losses, key=lambda loss: -(loss.slowdown or 0))
+    fates = {fate for line in lines or changes.perf_lines for fate, _ in line.differences}
     return evolve(
         cause,
+        fate=fates.pop() if len(fates) == 1 else "changed",
         evidence=evidence_class(support.citations),
         carried=is_carried(support.citations),
         receipts=receipts,

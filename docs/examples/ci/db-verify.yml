@@ -1,8 +1,14 @@
-# Copy to .github/workflows/. It runs one job for each waiting DB, on a self-hosted runner that has the DB's name as
-# a label. It is started by hand, because those runners must not be open to PRs from forks.
+# Copy to .github/workflows/. Each night it tests every DB, on a self-hosted runner that has the DB's name as a label.
+# It then applies what was confirmed, runs the full check, and opens or updates one PR. No PR can start it, and those
+# runners must not be open to any workflow that a PR can start.
 name: DB verify
 
-on: workflow_dispatch
+on:
+  schedule:
+    - cron: "17 2 * * *"
+  workflow_dispatch:
+
+concurrency: db-verify
 
 permissions:
   contents: read
@@ -18,6 +24,8 @@ env:
     projects/miopen/src/kernels
   # On each runner: a build of this revision, with MIOPEN_TEST_DBSYNC=ON.
   BUILD: /opt/miopen-build
+  # The DBs that have a runner, as in "--arch gfx942 --db gfx950100". A job with none would hold up the PR for a day.
+  DBS: --all
 
 jobs:
   fleet:
@@ -33,9 +41,11 @@ jobs:
         with:
           persist-credentials: false
           sparse-checkout: ${{ env.FOLDERS }}
-      - id: fleet
+      - name: List the DBs
+        id: fleet
         run: |
-          migrate -C "$WORKSPACE" fleet --json > "$RUNNER_TEMP/fleet.json"
+          read -ra dbs <<< "$DBS"
+          migrate -C "$WORKSPACE" fleet --nightly "${dbs[@]}" --json > "$RUNNER_TEMP/fleet.json"
           echo "matrix=$(jq -c . "$RUNNER_TEMP/fleet.json")" >> "$GITHUB_OUTPUT"
 
   verify:
@@ -74,7 +84,7 @@ jobs:
 
   collect:
     needs: verify
-    if: ${{ !cancelled() && needs.verify.result != 'skipped' }}
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
       - uses: actions/setup-python@v7
@@ -93,13 +103,20 @@ jobs:
           path: ${{ runner.temp }}/receipts
       - name: Apply what is confirmed
         run: |
+          shopt -s nullglob
           for archive in "$RUNNER_TEMP"/receipts/*.tar; do tar -xf "$archive"; done
           migrate -C "$WORKSPACE" apply --all || [ "$?" -eq 3 ]
-          migrate -C "$WORKSPACE" diff --format markdown >> "$GITHUB_STEP_SUMMARY"
-          git add -A
-          git diff --cached --binary --no-textconv > "$RUNNER_TEMP/dbs.patch"
-      # `git apply dbs.patch` turns it into a PR.
-      - uses: actions/upload-artifact@v7
+          migrate -C "$WORKSPACE" diff --format markdown > "$RUNNER_TEMP/description.md"
+      - uses: peter-evans/create-pull-request@v8
         with:
-          name: patch
-          path: ${{ runner.temp }}/dbs.patch
+          # A token that can write contents and PRs. A PR from the workflow's own token would start no checks.
+          token: ${{ secrets.DB_BOT_TOKEN }}
+          branch: migrate/nightly
+          delete-branch: true
+          title: Apply what the nightly DB test confirmed
+          commit-message: Apply what the nightly DB test confirmed
+          body-path: ${{ runner.temp }}/description.md
+      # Last, so that an overdue DB does not keep the others' work from landing.
+      - name: Check everything
+        if: ${{ !cancelled() }}
+        run: migrate -C "$WORKSPACE" check --report "$GITHUB_STEP_SUMMARY"
