@@ -1,15 +1,16 @@
 """`check --base` for one DB: is anything worse than at the base?"""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from attrs import evolve
 
 from migrator.checks.consistency import new_inconsistencies
-from migrator.checks.db import db_findings
+from migrator.checks.db import db_findings, migration_findings
 from migrator.checks.finding import Finding, Severity
 from migrator.checks.losses import losses
 from migrator.checks.omissions import left_behind, more_entries
-from migrator.engine.context import DbContext
+from migrator.engine.assessment import Assessment
 from migrator.errors import InputError
 from migrator.review.comparison import BaseComparison
 from migrator.review.weakenings import how_weakened, weakenings
@@ -38,7 +39,7 @@ def against_base(comparison: BaseComparison, strict: bool, omission: Severity) -
     return findings
 
 
-def unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Finding]:
+def _unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Finding]:
     judged = []
     for finding in findings:
         if finding.severity == "error" and any(map(finding.is_within, old)):
@@ -49,9 +50,12 @@ def unless_pre_existing(findings: list[Finding], old: list[Finding]) -> list[Fin
 
 def _worse(comparison: BaseComparison, strict: bool, omission: Severity) -> list[Finding]:
     db = comparison.now
-    findings, assessments = db_findings(db, strict)
-    if any(finding.severity == "error" for finding in findings):
-        findings = unless_pre_existing(findings, _base_findings(comparison.base, strict))
+    findings_of = migration_findings if comparison.of_gates_alone else db_findings
+    findings, assessments = findings_of(db, strict)
+    if comparison.base.raw and any(finding.severity == "error" for finding in findings):
+        with suppress(InputError):  # A base that cannot be read excuses nothing.
+            findings = _unless_pre_existing(findings, findings_of(comparison.base, strict)[0])
+    findings = _without_old_work(findings, assessments, comparison)
     findings = _with(findings, left_behind(comparison, assessments, omission))
     try:
         if not comparison.has_same_bytes:
@@ -65,18 +69,24 @@ def _worse(comparison: BaseComparison, strict: bool, omission: Severity) -> list
     return findings
 
 
+def _without_old_work(
+    findings: list[Finding], assessments: list[Assessment], comparison: BaseComparison
+) -> list[Finding]:
+    """What waited in the base too is the nightly's to report, unless it can now be applied."""
+    old = {each.migration.id for each in assessments if each.state != "verified"}
+    old -= comparison.altered
+    kept = []
+    for finding in findings:
+        is_old = finding.migration in old and finding.kind in ("pending", "deferred", "overdue")
+        if finding.severity == "error" or not is_old:
+            kept.append(finding)
+    return kept
+
+
 def _with(findings: list[Finding], more: Iterable[Finding]) -> list[Finding]:
     added = list(more)
     replaced = {(kind, new.migration) for new in added for kind in _REPLACES.get(new.kind, ())}
     return [*(f for f in findings if (f.kind, f.migration) not in replaced), *added]
-
-
-def _base_findings(base: DbContext, strict: bool) -> list[Finding]:
-    """A base that cannot be read excuses nothing."""
-    try:
-        return db_findings(base, strict)[0] if base.raw else []
-    except InputError:
-        return []
 
 
 def _by_the_bases_rules(

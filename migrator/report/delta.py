@@ -10,10 +10,14 @@ from attrs import asdict
 from migrator.changes.slowdowns import LostWinner
 from migrator.dbfiles.names import is_find_file
 from migrator.report.terminal import evidence_label
-from migrator.review.delta import Cause, Counts, DbDelta, EntryDelta
+from migrator.review.causes import Cause
+from migrator.review.delta import Counts, DbDelta, EntryDelta
+from migrator.review.outside import NOISE
+from migrator.state.policy import RETIREMENT
 from migrator.support.words import counted
 
 SIGNS = {"removed": "-", "added": "+", "changed": "~"}
+_FATES = (*SIGNS, "renamed", "removed as repeats", "added as repeats")
 _BAR = 30
 
 
@@ -25,7 +29,9 @@ def entries_text(changes: Iterable[EntryDelta]) -> str:
     """A rename counts once."""
     fates: Counter[str] = Counter()
     for change in changes:
-        if not change.renamed_from:
+        if change.repeat:
+            fates[f"{change.action} as repeats"] += 1
+        elif not change.renamed_from:
             fates["renamed" if change.renamed_to else change.action] += 1
     return _fates_text(fates)
 
@@ -37,11 +43,11 @@ def totals(delta: DbDelta) -> tuple[str, str]:
     return find, perf
 
 
-def solver_rows(delta: DbDelta, file: str) -> list[tuple[str, str]]:
+def solver_rows(delta: DbDelta, *files: str) -> list[tuple[str, str]]:
     """The most changed first."""
     by_solver = defaultdict(list)
     for change in shown_changes(delta):
-        if change.file == file:
+        if change.file in files:
             by_solver[change.solver].append(change)
     solvers = sorted(by_solver, key=lambda solver: (-len(by_solver[solver]), solver))
     return [(solver, entries_text(by_solver[solver])) for solver in solvers]
@@ -55,8 +61,32 @@ def backing(cause: Cause) -> str:
     if cause.kind == "revert":
         return "reverted"
     if cause.lapsed and not cause.evidence:
-        return "its evidence does not count"
-    return evidence_label(cause.evidence, cause.carried, cause.method)
+        return "applied, on evidence that does not count"
+    state = "applied" if cause.kind == "apply" else cause.kind
+    if cause.evidence:
+        return f"{state}, {evidence_label(cause.evidence, cause.carried, cause.method)}"
+    if cause.deferred_until:
+        state = f"deferred until {cause.deferred_until}"
+    return f"{state}, a retirement" if cause.method == RETIREMENT else state
+
+
+def effect(cause: Cause) -> str:
+    if cause.kind == "unverifiable":
+        return f"{cause.entries:,} find kept"
+    return f"{cause.entries:,} find, {cause.perf_entries:,} perf {cause.fate}"
+
+
+def rejections(cause: Cause) -> str:
+    return ", ".join(f"{why} ({count:,})" for why, count in cause.rejections.items())
+
+
+def cost(cause: Cause) -> str:
+    parts = [f"{counted(cause.winners_lost, 'winner')} lost"] if cause.winners_lost else []
+    if cause.worst_slowdown:
+        parts.append(f"median {ratio(cause.median_slowdown)}, worst {ratio(cause.worst_slowdown)}")
+    if cause.emptied:
+        parts.append(f"{cause.emptied:,} left empty")
+    return "; ".join(parts) or "no winner lost"
 
 
 def alarms(delta: DbDelta) -> Iterator[str]:
@@ -81,26 +111,42 @@ def alarms(delta: DbDelta) -> Iterator[str]:
         yield f"{counted(delta.lines_with_repeats, 'line')} now {verb} a solver"
 
 
-def winners_summary(delta: DbDelta) -> Iterator[str]:
-    lost = delta.lost_winners
+def refresh_summary(delta: DbDelta) -> Iterator[str]:
+    if not (refresh := delta.refresh):
+        return
+    parts = []
+    if refresh.retuned:
+        moved = f"{refresh.faster:,} faster and {refresh.slower:,} slower by over {NOISE - 1:.0%}"
+        parts.append(f"{counted(refresh.retuned, 'shape')} tuned again ({moved})")
+    if refresh.added:
+        parts.append(counted(refresh.added, "new shape"))
+    if refresh.perf_lines:
+        parts.append(f"new configs alone on {counted(refresh.perf_lines, 'perf line')}")
+    yield f"a refresh: {', '.join(parts)}"
+
+
+def slowdown_summary(delta: DbDelta) -> Iterator[str]:
     counts = []
-    if lost:
-        counts.append(f"{counted(len(lost), 'winner')} lost")
+    if delta.lost_winners:
+        counts.append(f"{counted(len(delta.lost_winners), 'winner')} lost")
     if delta.slower_lines:
         counts.append(f"{counted(len(delta.slower_lines), 'line')} slower by a new tuning")
-    if not counts:
-        return
     headline = ", ".join(counts)
     if delta.median_slowdown is not None:
         headline += f"; slowdown median {delta.median_slowdown:,.1f}x"
         headline += f", worst {ratio(delta.worst_slowdown)}"
-    yield headline
+    if counts and not delta.refresh:
+        yield headline
+    if emptied := len(delta.emptied_keys):
+        yield f"{counted(emptied, 'key')} left empty, where MIOpen will search at run time"
+
+
+def winners_summary(delta: DbDelta) -> Iterator[str]:
+    lost = delta.lost_winners
     if naive := sum(entry.naive for entry in lost):
         yield f"{counted(naive, 'line')} now won by a naive solver"
     if doomed := sum(entry.doomed_by is not None for entry in lost):
         yield f"{counted(doomed, 'line')} now won by an entry that a pending migration removes"
-    if emptied := len(delta.emptied_keys):
-        yield f"{counted(emptied, 'key')} left empty, where MIOpen will search at run time"
 
 
 def gains_summary(delta: DbDelta) -> Iterator[str]:
@@ -144,5 +190,5 @@ def change_text(change: EntryDelta) -> str:
 
 
 def _fates_text(fates: Counter[str]) -> str:
-    phrases = [f"{fates[fate]:,} {fate}" for fate in (*SIGNS, "renamed") if fates[fate]]
+    phrases = [f"{fates[fate]:,} {fate}" for fate in _FATES if fates[fate]]
     return ", ".join(phrases) or "none"
