@@ -194,7 +194,7 @@ class _TakingADriverCommand(click.Command):
 @json_option
 def why(run: Invocation, key: tuple[str, ...]) -> None:
     """Explain a key, failure, warning or MIOpenDriver command."""
-    from migrator.report.lookups import why_lines
+    from migrator.report.why import why_lines
 
     result = migrator.why(run.workspace(), " ".join(key), run.selection)
     run.report(result, why_lines(result))

@@ -27,6 +27,7 @@ from migrator.evidence.signing import sign
 from migrator.evidence.verdict import Standard, wrong_device
 from migrator.state.attachments import pack
 from migrator.state.events import now
+from migrator.state.git import head_commit
 from migrator.state.policy import EvidenceClass, weakest
 from migrator.state.workspace import Workspace
 from migrator.support.python import module_command
@@ -81,6 +82,7 @@ class Runner:
         name = work.db.name
         redactor = Redactor(self.machine, name)
         receipt = self._blank_receipt(method, work.db, device, redactor)
+        receipt = evolve(receipt, commit=head_commit(workspace))
         if wrong_device(receipt, name):
             # Nothing is run. The receipt only says why these migrations still wait.
             claims = (Claim(plan.migration.id, plan.migration.checksum) for plan in work.plans())

@@ -10,8 +10,8 @@ from attrs import asdict
 from migrator.changes.slowdowns import LostWinner
 from migrator.dbfiles.names import is_find_file
 from migrator.report.terminal import evidence_label
-from migrator.review.causes import Cause
 from migrator.review.delta import Counts, DbDelta, EntryDelta
+from migrator.review.effects import Cause
 from migrator.review.outside import NOISE
 from migrator.state.policy import RETIREMENT
 from migrator.support.words import counted
@@ -57,7 +57,7 @@ def ratio(slowdown: float | None) -> str:
     return "n/a" if slowdown is None else f"{slowdown:,.2f}x"
 
 
-def backing(cause: Cause) -> str:
+def state_text(cause: Cause) -> str:
     if cause.kind == "revert":
         return "reverted"
     if cause.lapsed and not cause.evidence:
@@ -135,8 +135,8 @@ def slowdown_summary(delta: DbDelta) -> Iterator[str]:
     if delta.median_slowdown is not None:
         headline += f"; slowdown median {delta.median_slowdown:,.1f}x"
         headline += f", worst {ratio(delta.worst_slowdown)}"
-    if counts and not delta.refresh:
-        yield headline
+    if counts:
+        yield "the worst slowdowns:" if delta.refresh else headline
     if emptied := len(delta.emptied_keys):
         yield f"{counted(emptied, 'key')} left empty, where MIOpen will search at run time"
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 from migrator.commands.plan import Plan
 from migrator.report.delta import (
     alarms,
-    backing,
     change_text,
     cost,
     counts_text,
@@ -19,6 +18,7 @@ from migrator.report.delta import (
     shown_changes,
     slowdown_summary,
     solver_rows,
+    state_text,
     succession,
     totals,
     winners_summary,
@@ -32,8 +32,8 @@ from migrator.report.terminal import (
     table,
     wrapped,
 )
-from migrator.review.causes import Cause
 from migrator.review.delta import DbDelta
+from migrator.review.effects import Cause
 from migrator.review.preview import DbPlan, PlannedMigration
 from migrator.review.thresholds import NearThreshold
 from migrator.support.words import counted
@@ -89,7 +89,7 @@ def _to_come(note: "MigrationNote", planned: dict[str, tuple[Cause, ...]]) -> It
     for db, causes in planned.items():
         for cause in causes:
             if cause.migration == note.id and cause.kind != "clean":
-                rows.append((db, backing(cause), effect(cause), cost(cause)))
+                rows.append((db, state_text(cause), effect(cause), cost(cause)))
     if rows:
         yield from wrapped(f"To come from {note.id}: {note.title}")
         yield from table(rows, "<<><", "  ")
@@ -98,7 +98,7 @@ def _to_come(note: "MigrationNote", planned: dict[str, tuple[Cause, ...]]) -> It
 def _db_diff(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
     yield _heading(delta)
     for cause in delta.causes:
-        text = f"{cause.migration}: {effect(cause)}; {backing(cause)}"
+        text = f"{cause.migration}: {effect(cause)}; {state_text(cause)}"
         if cause.rejections:
             text += f"; rejected as {rejections(cause)}"
         yield from wrapped(text, "  ")

@@ -16,6 +16,7 @@ from migrator.report.delta import ratio
 from migrator.report.markdown import Section, bullets, code, fenced, fit, prose
 from migrator.report.pull_request_details import all_losses, detail_sections, succession
 from migrator.review.changes import Changes
+from migrator.review.outside import NOISE
 from migrator.support.words import counted
 
 # GitHub takes 65,536 characters. This leaves the author room for a few words.
@@ -95,7 +96,7 @@ def _attention(check: Check) -> Iterator[str]:
 
 def _costs(changes: Changes) -> Iterator[str]:
     for db, lost in all_losses(changes)[:1]:
-        if (lost.slowdown or 0) > 1:
+        if (lost.slowdown or 0) > NOISE:
             where = f"in {code(db)}, on {code(lost.key)}"
             yield f"**Worst slowdown: {ratio(lost.slowdown)}**, {where}: {succession(lost)}."
     emptied = sum(cause.emptied for causes in changes.planned.values() for cause in causes)

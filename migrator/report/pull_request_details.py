@@ -7,7 +7,6 @@ from migrator.changes.slowdowns import LostWinner
 from migrator.evidence.summary import ReceiptSummary
 from migrator.report.delta import (
     SIGNS,
-    backing,
     cost,
     effect,
     gains_summary,
@@ -16,14 +15,15 @@ from migrator.report.delta import (
     rejections,
     shown_changes,
     solver_rows,
+    state_text,
     totals,
     winners_summary,
 )
 from migrator.report.markdown import Section, bullets, code, fenced, link, prose, table
 from migrator.report.terminal import failure_counts
-from migrator.review.causes import WORST_SHAPES, Cause
 from migrator.review.changes import Changes, MigrationNote
 from migrator.review.delta import DbDelta, EntryDelta
+from migrator.review.effects import WORST_SHAPES, Cause
 from migrator.support.words import counted, listed
 
 _MOST_LINKS = 5
@@ -74,7 +74,8 @@ def _migration(note: MigrationNote, causes: Sequence[tuple[str, Cause]]) -> Iter
     rows = []
     for db, cause in causes:
         if cause.kind != "clean":
-            rows.append((code(db), backing(cause), effect(cause), cost(cause), rejections(cause)))
+            cells = state_text(cause), effect(cause), cost(cause), rejections(cause)
+            rows.append((code(db), *cells))
     headings = ["DB", "State", "Entries", "Cost"]
     if any(cause.rejections for _, cause in causes):
         headings.append("The test rejected them as")

@@ -7,9 +7,9 @@ from attrs import frozen
 
 from migrator.engine.assessment import assess
 from migrator.review.base import Base
-from migrator.review.causes import Cause, planned_cause
 from migrator.review.comparison import BaseComparison
 from migrator.review.delta import DbDelta
+from migrator.review.effects import Cause, planned_cause
 from migrator.rules.graph import MigrationGraph
 
 

@@ -15,8 +15,8 @@ from migrator.engine.context import DbContext
 from migrator.evidence.summary import summary_of
 from migrator.review.attribution import Attribution
 from migrator.review.base import Base
-from migrator.review.causes import recorded_cause
 from migrator.review.delta import DbDelta, summarise
+from migrator.review.effects import recorded_cause
 from migrator.review.outside import OutsideChanges, OutsideSorter
 from migrator.review.preview import whole_effect_planner
 from migrator.review.touched import altered_ids, lone_gates

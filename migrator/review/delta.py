@@ -20,7 +20,7 @@ from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry
 from migrator.evidence.summary import ReceiptSummary
 from migrator.review.attribution import Attribution
-from migrator.review.causes import Cause
+from migrator.review.effects import Cause
 from migrator.review.outside import Refresh
 from migrator.review.winners import WonBack, unmeasured_winners, won_back
 

@@ -100,10 +100,9 @@ def test_a_damaged_record_in_the_base_hides_no_hand_removal(based, machine):
     based("apply", "--all", code=3)
     based.state("changes/*")[0].write_text("damaged")
     based.commit()
-    assert based.finding("record", *BASE)["severity"] == "pre-existing"
-
     based.write(based.read().replace(LARGE, find_line(key(141), B=2)))
     based("adopt", "--all")
+    assert based.finding("record", *BASE, code=1)["severity"] == "pre-existing"
     assert based.finding("outside", *BASE, code=1)["severity"] == "error"
 
 
@@ -132,7 +131,7 @@ def test_a_workspace_that_is_edited_by_hand_is_named(project):
 def test_a_refresh_may_prune_for_a_reason_and_added_entries_are_not_called_removed(based):
     based.write(LARGE + find_line(key(2), A=5))
     based("adopt", "--all", "--reason", "An old shape.")
-    assert based.finding_kinds(*BASE, "--strict") == {"declared-loss", "pending"}
+    assert based.finding_kinds(*BASE, "--strict") == {"declared-loss"}
 
 
 def test_an_apply_that_is_undone_on_paper_explains_nothing(based, machine):
@@ -210,7 +209,8 @@ def test_a_misnamed_file_is_not_passed_over(project, name):
     assert project.finding("passed-over", *BASE)["file"] == name
     assert name in project("status").err
     project("check", *BASE, "--strict", code=1)
-    assert project.commit().finding("passed-over", *BASE, "--strict")["severity"] == "pre-existing"
+    assert project.commit().findings(*BASE, "--strict") == []
+    assert project.finding("passed-over", "--strict", code=1)["file"] == name
 
 
 def test_miopens_other_files_are_passed_over_in_silence(project):

@@ -80,9 +80,10 @@ def test_a_problem_in_the_base_does_not_fail_an_unrelated_change_but_a_worse_one
     landed.write(*landed.original)
     landed.commit()
     (landed.root / "notes.txt").write_text("unrelated")
-    severities = [finding["severity"] for finding in landed.findings("--base", "HEAD")]
-    assert severities.count("pre-existing") == 2
+    assert landed.findings("--base", "HEAD") == []
     landed("check", code=1)
+    landed("adopt", "--all")
+    assert landed.finding("regressed", "--base", "HEAD")["severity"] == "pre-existing"
 
     landed.write(landed.read() + find_line(key(500, "W"), **{WRW: 1}))
     landed("adopt", "--all")

@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -245,7 +246,9 @@ def test_a_signal_stops_every_test_and_leaves_nothing(
     scratch.mkdir()
     monkeypatch.setenv("TMPDIR", str(scratch))
     command = [*MIGRATE, "forecast", "--gtest", machine.build({}, mode="hang").gtest, f"-j{jobs}"]
-    with subprocess.Popen(command, cwd=fleet.root) as process:
+    # A shell starts a background job with Ctrl-C ignored.
+    heed_it = partial(signal.signal, number, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=fleet.root, preexec_fn=heed_it) as process:
         while len(machine.calls) < jobs and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(number)

@@ -63,7 +63,7 @@ def test_a_commit_that_only_deletes_a_receipt_is_refused(hooked, machine):
     hooked.git("add", "dbs")
     hooked.git("commit", "-m", "Clean up")
     hooked.git("rm", "-rq", hooked.state("receipts/*")[0])
-    assert "receipt.json" in refused_commit(hooked)
+    assert "has disappeared" in refused_commit(hooked)
 
 
 def test_committed_problems_fail_a_run_on_all_files_and_no_unrelated_commit(hooked):

@@ -50,8 +50,8 @@ def test_an_emulator_is_refused_by_default_and_never_shown_as_hardware(
     monkeypatch.delenv("LD_PRELOAD", raising=False)
     assert gated.refusal_kind() == "policy"
 
-    gated.commit()
     gated.configure('[db.gfx942130]\naccept = ["hardware", "emulator"]')
+    gated.commit()
     for command in ("apply --all", "status", "history", "diff", "diff --format markdown"):
         shown = gated(*command.split()).out
         assert "emulator" in shown

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import subprocess
+from itertools import pairwise
 
 import pytest
 from markdown_it import MarkdownIt
@@ -65,22 +66,23 @@ def test_markdown_answers_a_reviewers_questions_in_order(gated, machine):
     markdown = gated("diff", "--format", "markdown").out
     rule = (gated.root / f"migrations/{ELEMENTS}.toml").read_text().partition("[[op]]")[2]
     answers = [
-        "| `gfx942130` | 4 removed | 3 removed |",
-        f"```toml\n[[op]]{rule}```",
+        "**Worst slowdown: 46.18x**",
         "<https://github.com/ROCm/rocm-libraries/pull/10043>",
+        f"```toml\n[[op]]{rule}```",
+        "| `gfx942130` | applied, hardware evidence | 4 find, 3 perf removed |",
+        " lost; median",
+        "| invalid perf config (4) |",
+        "under, kept",
+        "over, matched",
         "a gfx942 with 304 CUs (Mock GPU) | `10.1.0` |",
         "22.0.0git",
         "4 failures, then 0",
-        " lost: median",
-        "### Worst shapes",
-        "under | kept |",
-        "over | matched |",
-        "### Still waiting",
-        "<details>",
+        "<details><summary>Worst shapes",
     ]
     places = [markdown.index(answer) for answer in answers]
     assert places == sorted(places)
     assert markdown.count("<details>") == markdown.count("</details>")
+    assert "gfx950100" not in markdown
     assert "<summary>Entries" not in markdown
     assert "<summary>Entries" in gated("diff", "--format", "markdown", "--entries").out
 
@@ -100,7 +102,7 @@ def test_a_new_db_reads_as_new(project):
     for form in ("text", "markdown"):
         shown = project("diff", "--format", form).out
         assert "new" in shown
-        assert "explain" not in shown.replace("| Unexplained |", "")
+        assert "explain" not in shown
 
 
 def test_a_placeholder_reason_is_a_warning_until_it_is_replaced(project, machine):
@@ -136,7 +138,8 @@ def test_diff_covers_changes_made_by_hand(project):
     assert found["files"][0]["lines"] == {"removed": 1, "added": 1, "changed": 1}
     assert found["unexplained"] == 5
     assert found["missing_perf"] == [f"A on {ONE}", f"A on {THREE}"]
-    assert "explains" in project("diff").out
+    assert found["refresh"] == {"retuned": 1, "faster": 0, "slower": 0, "added": 1, "perf_lines": 0}
+    assert (found["lost_lines"], found["changed_by_hand"]) == (1, 0)
 
 
 def test_reordering_and_recompressing_are_no_change(project):
@@ -207,7 +210,9 @@ def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
         inline.extend(token.children or ())
     html = {token.content for token in inline if token.type == "html_inline"}
     assert html <= {"<code>", "</code>", "<br>"}
-    assert not [token for token in inline if token.type in ("link_open", "strong_open")]
+    assert not [token for token in inline if token.type == "link_open"]
+    bold = [text.content for token, text in pairwise(inline) if token.type == "strong_open"]
+    assert bold == ["Worst slowdown: 2.00x"]
     assert "@team" not in markdown
     assert "<script>alert(1)</script> @team" in "".join(token.content for token in inline)
 
@@ -224,7 +229,11 @@ def test_users_text_stays_text(project, machine, monkeypatch, tmp_path):
         project("why", ONE).out,
     ]
     project("retract", project.state("receipts/*")[0], "--reason", HOSTILE)
-    outputs += [project("history").out, project("history", "--json").out]
+    outputs += [
+        project("history").out,
+        project("history", "-v").out,
+        project("history", "--json").out,
+    ]
     for output in outputs:
         assert "\x1b" not in output
         assert "##[" not in output
@@ -315,4 +324,4 @@ def test_an_edited_migration_on_an_unchanged_db_is_a_warning_beside_the_diff(rev
     for form in ("text", "markdown", "json"):
         result = reviewed("diff", "--format", form)
         assert "gfx950100" in result.out
-        assert "0001_a" in result.err
+        assert "the operations of 0001_a were edited" in result.text.replace("`", "")

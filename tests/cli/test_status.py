@@ -31,7 +31,7 @@ def test_sixteen_dbs_by_twenty_migrations_fit_100_columns_without_colour(project
     for number in range(20):
         solver = "AB"[number % 2]
         project.migration(f"{number:04}_a_rather_long_name_for_a_migration", op(solvers=solver))
-    rows = project("status").out.splitlines()
+    rows = project("status", "--verbose").out.splitlines()
     assert max(map(len, rows)) <= 100
     cells = [cell for row in rows if row.startswith("0000") for cell in row.split()[1:]]
     assert cells == ["U", "1"] * 2 + ["P", "1"] * 14

@@ -18,6 +18,8 @@ FIRST_SEED, LAST_SEED = map(int, os.environ.get("HISTORY_SEEDS", "1-4").split("-
 STEPS = 24
 WEIGHTS = {
     "add_migration": 3,
+    "add_and_put_off": 2,
+    "defer": 2,
     "verify": 2,
     "apply": 2,
     "land": 5,
@@ -60,6 +62,21 @@ class History:
 
     def add_migration(self):
         world.add_migration(self.project, self.random.choice(list(world.MIGRATIONS)))
+
+    def add_and_put_off(self):
+        """With no GPU at hand, pasting what `check` prints is all that its PR needs."""
+        self.add_migration()
+        result = self.project("check", "--base", "HEAD", "--json", code=None)
+        if any(finding["paste"] for finding in result.json["findings"]):
+            self.project.paste_deferrals("--base", "HEAD")
+            findings = self.project.findings("--base", "HEAD", code=None)
+            assert not [each for each in findings if each["kind"] == "left-behind"]
+
+    def defer(self):
+        path = self.random.choice(sorted(self.project.root.glob("migrations/*.toml")))
+        until = self.random.choice(["2001-01-01", "2999-01-01"])
+        deferral = f'[[defer]]\narchs = ["gfx942"]\nuntil = {until}\nreason = "No GPU."\n'
+        path.write_text(f"{path.read_text()}\n{deferral}")
 
     def verify(self, is_bad=False):
         before = self.project.texts()
@@ -181,6 +198,9 @@ class History:
             return
         # As the driver's message says: all of the DB's files from one side, `adopt` and `apply`.
         files = [path.relative_to(self.project.root) for path in self.project.dbs.glob("gfx*")]
+        files += self.project.git(
+            "diff", "--name-only", "--diff-filter=U", "migrations"
+        ).out.split()
         self.project.git("checkout", theirs, "--", "migrate.toml", *files)
         self.project.git("add", "-A")
         self.project.git("-c", "core.editor=true", how, "--continue")

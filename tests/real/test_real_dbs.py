@@ -87,6 +87,15 @@ def test_the_real_refresh_is_cleaned_on_carried_evidence(project, machine, real)
     project("check", "--base", "HEAD", "--strict")
 
 
+def test_the_real_refresh_needs_nothing_but_adopt(project, real):
+    project.add_files(real / "gfx942-earlier")("adopt", "--all")
+    project.commit().add_files(real / "gfx942")("adopt", "--all")
+    report = project.root.with_name("report.md")
+    assert project.findings("--base", "HEAD", "--report", report) == []
+    assert "a refresh: " in report.read_text()
+    assert len(report.read_text()) < 4000
+
+
 def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real):
     project.add_files(real / "gfx942").commit()("git-setup")
     both = project.commit().add_shipped(ELEMENTS, ASM).planned_texts()

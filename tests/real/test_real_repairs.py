@@ -1,6 +1,7 @@
 """Faults planted among real lines, then drafted, retested and mended on Debian's MIOpen."""
 
 import re
+import shlex
 
 import pytest
 
@@ -64,6 +65,38 @@ def test_four_faults_are_mended_by_one_draft_and_one_apply(project, miopen, line
 
     assert miopen.run_test(project, miopen.wanted_kernels(project)).code == 0
     project("check", "--strict")
+
+
+def test_lost_perf_lines_give_no_rule_about_shapes(project, miopen, lines):
+    find, perf = lines.pair(lines.find[::100])
+    project.accept("simulated")
+    kept = [line for line in perf.splitlines(keepends=True) if "xNHWCx" not in line]
+    project.write(find, "".join(kept))
+
+    miopen.verify(project, "--draft", "Mend", "--sweeping", "--strict")
+    (draft,) = project.root.glob("migrations/*.toml")
+    assert "layout" not in draft.read_text()
+    project("apply", "--all")
+    assert project.status()["entries"] > 20
+
+    project.write(find, perf)("adopt", "--all")
+    assert project.status()["state"] == "applied"
+
+
+def test_a_build_without_ck_is_named_and_its_sound_parts_are_drafted(project, miopen, lines):
+    find, perf = lines.pair(lines.find[::400], with_ck=True)
+    db = reference.Db(find, perf)
+    victim = next(each for each in reference.entries(find, perf) if each["solver"] == WINOGRAD)
+    spoil_config(db, victim)
+    project.accept("simulated")
+    world.write_db(project, db)
+
+    (receipt,) = miopen.verify(project, "--json").json["dbs"][0]["receipts"]
+    assert receipt["broken_parts"] == ["CK"]
+    assert "CK" in project(*shlex.split(receipt["draft_command"])[1:]).text
+    miopen.verify(project)
+    project("apply", "--all")
+    assert {change[3] for change in project.claimed()} == {WINOGRAD}
 
 
 @pytest.mark.parametrize("fault", [make_inapplicable, spoil_config, lose_config])

@@ -68,7 +68,7 @@ def test_an_all_skipped_run_passes_and_is_no_evidence(stale, machine, binary, mo
     stale.migration("0001_a", op(solvers="Stale"))
     stale("verify", "--gtest", binary, code=1)
     assert "[  PASSED  ]" in stale.logs()[0]
-    assert stale.refusal_kind() == "bad-run"
+    assert stale.refusal_kind() == "no-test"
     assert "skipped" in stale.reason()
 
 

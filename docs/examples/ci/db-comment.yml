@@ -39,7 +39,7 @@ jobs:
             echo "untouched=true" >> "$GITHUB_OUTPUT"
           fi
       - if: ${{ steps.pr.outputs.number }}
-        uses: marocchino/sticky-pull-request-comment@v4
+        uses: marocchino/sticky-pull-request-comment@v3
         with:
           header: migrate
           number: ${{ steps.pr.outputs.number }}

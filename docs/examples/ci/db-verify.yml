@@ -71,7 +71,7 @@ jobs:
         run: |
           tests=(--gtest "$BUILD/bin/miopen_gtest")
           if [ "$NEEDS_DRIVER" = true ]; then tests+=(--driver "$BUILD/bin/MIOpenDriver"); fi
-          migrate -C "$WORKSPACE" verify --db "$DB" "${tests[@]}"
+          migrate -C "$WORKSPACE" verify --db "$DB" --strict "${tests[@]}"
       # A run that confirms nothing leaves a receipt too.
       - name: Pack the new receipts
         if: ${{ !cancelled() }}
@@ -102,12 +102,17 @@ jobs:
           merge-multiple: true
           path: ${{ runner.temp }}/receipts
       - name: Apply what is confirmed
+        id: apply
         run: |
           shopt -s nullglob
           for archive in "$RUNNER_TEMP"/receipts/*.tar; do tar -xf "$archive"; done
           migrate -C "$WORKSPACE" apply --all || [ "$?" -eq 3 ]
           migrate -C "$WORKSPACE" diff --format markdown > "$RUNNER_TEMP/description.md"
-      - uses: peter-evans/create-pull-request@v8
+      - name: Check everything
+        run: migrate -C "$WORKSPACE" check --report "$GITHUB_STEP_SUMMARY"
+      # A DB that is overdue fails the check, and must not keep the others' work from landing.
+      - if: ${{ !cancelled() && steps.apply.outcome == 'success' }}
+        uses: peter-evans/create-pull-request@v8
         with:
           # A token that can write contents and PRs. A PR from the workflow's own token would start no checks.
           token: ${{ secrets.DB_BOT_TOKEN }}
@@ -116,7 +121,3 @@ jobs:
           title: Apply what the nightly DB test confirmed
           commit-message: Apply what the nightly DB test confirmed
           body-path: ${{ runner.temp }}/description.md
-      # Last, so that an overdue DB does not keep the others' work from landing.
-      - name: Check everything
-        if: ${{ !cancelled() }}
-        run: migrate -C "$WORKSPACE" check --report "$GITHUB_STEP_SUMMARY"

@@ -1,8 +1,7 @@
-"""`why` and `fleet` for a terminal."""
+"""`why` for a terminal."""
 
 from collections.abc import Iterable, Iterator
 
-from migrator.commands.fleet import Fleet
 from migrator.commands.why import Explanation
 from migrator.report.terminal import Line, Painted, evidence_label, table, wrapped
 from migrator.review.key_history import KeyHistory, PastChange
@@ -62,19 +61,6 @@ def _key_lines(explanation: Explanation) -> Iterator[Line]:
     if absent:
         yield ""
         yield f"Not in {', '.join(absent)}."
-
-
-def fleet_lines(fleet: Fleet) -> Iterator[Line]:
-    if not fleet.jobs:
-        yield "No DB is waiting for a machine."
-        return
-    rows = [("DB", "arch", "CUs", "migrations", "entries", "product", "deferred until")]
-    for job in fleet.jobs:
-        work = str(len(job.migrations)), f"{job.entries:,}"
-        machine = job.db, job.arch, str(job.cu or "any")
-        rows.append((*machine, *work, job.product, job.deferred_until or ""))
-    columns = 7 if any(job.deferred_until for job in fleet.jobs) else 6
-    yield from table((row[:columns] for row in rows), "<<>>><<"[:columns])
 
 
 def _story(story: KeyHistory, show_keys: bool) -> Iterator[Line]:
