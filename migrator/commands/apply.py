@@ -85,7 +85,9 @@ def _prepare(db: DbContext, wanted: Sequence[Migration]) -> Prepared[AppliedDb]:
     outcomes = []
     to_record = []
     for assessment in assess(db, migrations):
-        require_no_clash(assessment.plan)
+        # Not while it waits for another migration, which may be the one that mends its clash.
+        if assessment.refusal == assessment.plan.refusal:
+            require_no_clash(assessment.plan)
         outcomes.append(_outcome(assessment))
         if outcomes[-1].result in ("applied", "clean"):
             to_record.append(assessment)

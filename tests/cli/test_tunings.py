@@ -122,6 +122,18 @@ def test_the_newer_of_two_imports_stays(db, machine, add_import, order):
     db("check", "--strict")
 
 
+@pytest.mark.parametrize("order", [("0001", "0002"), ("0002", "0001")])
+def test_a_newer_import_may_choose_the_config_that_the_db_had(db, machine, add_import, order):
+    left, right = siblings()
+    db.write(find_line(left, A=5) + find_line(right, A=6), perf_line(left, A="first"))
+    add_import(db, find_line(left, A=1), perf_line(left, A="older"), title="Older")
+    add_import(db, find_line(right, A=2), perf_line(left, A="first"), title="Newer")
+    for id in order:
+        db.land(machine, id)
+    assert db.texts() == (find_line(left, A=5) + find_line(right, A=2), perf_line(left, A="first"))
+    db("check", "--strict")
+
+
 def test_drafts_go_by_when_they_were_measured_and_not_by_their_ids(db, machine):
     older = draft(db, find_line(THREE, A=1), title="Older")
     draft(db, find_line(THREE, A=9), title="Newer")

@@ -101,6 +101,16 @@ def test_a_rename_can_be_mended_after_a_retune(project, machine, way_out):
     assert project.read().startswith(retuned)
 
 
+def test_a_clash_whose_mend_waits_for_evidence_holds_back_nothing_else(project, machine):
+    project.write(find_line(key(1), A=1, B=2, C=3) + find_line(key(2), C=1))
+    project.migration("0001_other", op(solvers="C", when="n == 1"))
+    project.verify(machine.build({6: "solver == 'C' and n == 1"}))
+    project.migration("0002_mend", op(solvers="A", when="'B' in line_solvers"))
+    project.migration("0003_rename", 'depends_on = "0002_mend"', op("rename", solvers="A", to="B"))
+    results = [outcome["result"] for outcome in project.outcomes(code=3)]
+    assert results == ["applied", "refused", "refused"]
+
+
 def test_with_good_evidence_revert_leaves_a_retuned_line_only_when_told(open_pr):
     retuned = find_line(ONE, A=7, B=8)
     open_pr.write(retuned + open_pr.read().partition("\n")[2], perf_line(ONE, A="new"))

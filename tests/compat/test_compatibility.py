@@ -197,3 +197,26 @@ def test_the_workspace_of_format_2_opens_whole_and_takes_new_events(tmp_path, ma
         project("revert", f"{number:04}", "--all")
     original = {name: digest[:16] for name, digest in history["events"][0]["after"].items()}
     assert project.digests() == tuple(original.values())
+
+
+def test_the_workspace_of_format_3_opens_whole_and_takes_new_events(tmp_path, machine):
+    project = Project(shutil.copytree(FROZEN / "format-3", tmp_path / "work"))
+    history = project.history()
+    assert [event["reason"] for event in history["events"] if event["reason"]] == ["An old shape."]
+    (run,) = history["receipts"]
+    assert (run["class"], run["commit"][:8]) == ("simulated", "c36eb468")
+    assert project.finding_kinds("--strict") == {"deferred"}
+    migrations = project.db_status()["migrations"]
+    assert [each["state"] for each in migrations] == [*["applied"] * 3, "clean", "pending"]
+    assert migrations[-1]["deferred_until"] == "2999-01-01"
+
+    stored = {name: data for name, data in project.snapshot().items() if "/state/" in name}
+    project.commit().verify(machine.build({6: "solver == 'B' and n == 4"}), "--simulate")
+    project("apply", "--all")
+    assert project.findings("--strict") == project.findings("--base", "HEAD") == []
+    assert stored.items() <= project.snapshot().items()
+
+    for number in (5, 3, 2, 1):
+        project("revert", number, "--all")
+    original = {name: digest[:16] for name, digest in history["events"][1]["after"].items()}
+    assert project.digests() == tuple(original.values())

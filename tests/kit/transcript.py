@@ -34,6 +34,7 @@ SIMULATOR_BANNER = "SIMULATED MIOpen build: no GPU was used"
 RECEIPT_ID = re.compile(r"\d{8}T\d{6}-[0-9a-f]{12}\b")
 EVENT_ID = re.compile(r"\d{8}T\d{6}-([a-z]+(?:-\w+)?)-[0-9a-f]{8}\b")
 TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d)?(?:\.\d+)?Z?")
+COMMIT = re.compile(r'(?<="commit": ")[0-9a-f]{40}|(?<=at commit )[0-9a-f]{12}')
 # A transcript sets its own dates in 2099.
 DATE = re.compile(r"\b(?!2099)\d{4}-\d\d-\d\d(?![\w-])")  # A find key goes on where a date ends.
 
@@ -112,6 +113,7 @@ class Masks:
             text = text.replace(varying, mask)
         text = RECEIPT_ID.sub(self._receipt, text)
         text = EVENT_ID.sub(self._event, text)
+        text = COMMIT.sub("COMMIT", text)
         text = TIME.sub("TIME", text)
         return DATE.sub("DATE", text)
 

@@ -108,15 +108,16 @@ class _Ages:
         known += _entries_in(self._older, file, key)
         return is_retuned(self._db.files[file].entries(key), known)
 
-    def has_newer_config(self, perf_key: str, solver: str) -> bool:
-        if not self._db.perf:
+    def has_newer_config(self, perf_key: str, config: Entry) -> bool:
+        """A newer tuning may have chosen the very config that the line had before."""
+        held = self._db.perf.entries(perf_key).get(config.solver) if self._db.perf else None
+        if held is None or _stripped(held) == _stripped(config):
             return False
         file = self._db.name.perf_file
-        known = [*self._line_then(file, perf_key).values()]
-        known += _entries_in(self._older, file, perf_key)
-        configs = {entry.value.strip() for entry in known if entry.solver == solver}
-        held = self._db.perf.entries(perf_key).get(solver)
-        return held is not None and held.value.strip() not in configs
+        older = [*self._line_then(file, perf_key).values()]
+        older += _entries_in(self._older, file, perf_key)
+        newer = _entries_in(self._newer, file, perf_key)
+        return _stripped(held) not in set(map(_stripped, older)).difference(map(_stripped, newer))
 
     def _line_then(self, file: str, key: str) -> Line:
         if self._baseline is not None:
@@ -188,7 +189,7 @@ class _Importer:
         if not self._is_due(match.name) and not (held == entry and self._is_due(config_name)):
             return
         is_retuned = self._ages.has_newer_times(file, key)
-        is_retuned |= self._ages.has_newer_config(config_name.key, solver)
+        is_retuned |= self._ages.has_newer_config(config_name.key, config)
         has_config = config.value == self._db.config(key, solver)
         if has_config and held == entry:
             return
@@ -234,7 +235,7 @@ class _Importer:
         if not perf:
             self._left_out["the DB has no perf-db"] += 1
             return
-        is_retuned = self._ages.has_newer_config(perf_key, config.solver)
+        is_retuned = self._ages.has_newer_config(perf_key, config)
         if perf.entries(perf_key).get(config.solver) == config:
             return
         users = users_of(self._editor.db_facts, self._db, perf_key, config)
@@ -286,6 +287,10 @@ def _still_written(editor: Editor) -> set[EntryName] | None:
         return set(written)
     files = editor.original.files
     return {name for name in written if name.file in files and files[name.file].entries(name.key)}
+
+
+def _stripped(config: Entry) -> Entry:
+    return config._replace(value=config.value.strip())
 
 
 def _measured(entry: Entry) -> str:
