@@ -120,7 +120,7 @@ class Assessment:
         if refusal and self._has_failing_additions(refusal):
             receipt = self.db.receipt_path(refusal.receipt or "")
             return next_step.leave_out(name, receipt, self._verify_command)
-        if refusal and refusal.kind is RefusalKind.NOT_NEEDED:
+        if refusal and self._is_too_wide(refusal):
             return next_step.narrow(name, migration.id, self._verify_command, bool(self.applied))
         if refusal:
             return next_step.lift(refusal, name, migration.id, self._verify_command)
@@ -202,6 +202,17 @@ class Assessment:
             fate = "have gone" if self.migration.only_adds else "are back"
             return f"its entries {fate}, and the evidence covers them"
         return None
+
+    def _is_too_wide(self, refusal: Refusal) -> bool:
+        """Not once a relaxation or a refresh keeps it from some entries that were tested."""
+        checked = self.db.receipts.get(refusal.receipt or "")
+        if refusal.kind is not RefusalKind.NOT_NEEDED or not checked:
+            return False
+        relaxed = self.db.planner.assuming(unproven=frozenset())
+        plans = relaxed.plan(self.migration), relaxed.in_turn(self.migration)
+        own = {change.entry for plan in plans for change in plan.to_confirm}
+        claims = [c for c in checked.receipt.all_claims if c.checksum == self.migration.checksum]
+        return all(change.entry in own for claim in claims for change in claim.entries)
 
     def _has_failing_additions(self, refusal: Refusal) -> bool:
         """Not once a migration keeps them out, or changes them."""

@@ -111,6 +111,27 @@ def test_a_clash_whose_mend_waits_for_evidence_holds_back_nothing_else(project, 
     assert results == ["applied", "refused", "refused"]
 
 
+def test_a_rule_that_has_been_relaxed_since_its_refusal_needs_only_a_test(project, machine):
+    project.write("".join(find_line(key(n), A=1, B=2) for n in (1, 2, 3)))
+    project.migration("0001_gate", op(solvers="A", when="n < 3"))
+    project.verify(machine.build({6: "solver == 'A' and n == 1"}), code=1)
+    assert project.next_command().startswith("migrate plan")
+    project.migration("0002_relax", op("restore", from_="0001_gate", when="n == 2"))
+    assert project.next_command().startswith("migrate verify")
+
+
+def test_a_set_whose_result_an_import_replaced_was_not_shown_to_be_needed(project, machine):
+    for id, time in (("0001_older", 5), ("0003_newer", 6)):
+        (project.root / f"migrations/{id}.txt").write_text(find_line(key(1), A=time))
+        project.migration(id, op("import", files=f"{id}.txt"))
+    project.migration("0002_set", op("set", solvers="A", workspace="workspace + 1"))
+    project.write(find_line(key(2), B=1))
+    machine.build({12: "solver == 'A' and workspace != 100"}, required="100")
+    project.land(machine)
+    project.land(machine)
+    project("check", "--strict")
+
+
 def test_with_good_evidence_revert_leaves_a_retuned_line_only_when_told(open_pr):
     retuned = find_line(ONE, A=7, B=8)
     open_pr.write(retuned + open_pr.read().partition("\n")[2], perf_line(ONE, A="new"))

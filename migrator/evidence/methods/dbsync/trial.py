@@ -84,7 +84,8 @@ class TrialJudge:
         if changed and is_sound and self._before.is_complete and not self._after.error:
             needless = list(filter(None, map(self._needless_start, changed)))
         seen = {(file, key): line for file, key, line in claim.seen}
-        return Findings(frozenset(changed if is_confirmed else ()), frozenset(needless), seen)
+        needed = set(changed).intersection(self._lasting(claim)) if is_confirmed else ()
+        return Findings(frozenset(needed), frozenset(needless), seen)
 
     def _needless_start(self, change: EntryChange) -> EntryChange | None:
         """The first of a run of changes to a workspace that did not fail, if they do no good.
