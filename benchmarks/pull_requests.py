@@ -1,6 +1,5 @@
 """The CI job of a PR, on all the DBs of a ROCm release, after a year of migrations."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -18,9 +17,9 @@ _MIGRATIONS = 40
 
 
 def cases(scratch: Path) -> list[Case]:
-    if not (scratch / "prepared").exists():
-        _prepare(scratch)
-        (scratch / "prepared").touch()
+    if not ws.RELEASE_DBS.is_dir():
+        sys.exit("Run tests/real/real_miopen/set_up.py.")
+    _prepare(scratch)
     archives = sorted((scratch / "year/dbs").glob("*.bz2"), key=lambda path: -path.stat().st_size)
     two_at_a_time = 'printf "%s\\0" "$@" | xargs -0 -n 1 -P 2 bzip2 -dc'
     unpack = Case(UNPACK_ALL, ["sh", "-c", two_at_a_time, "sh", *map(str, archives)])
@@ -67,7 +66,7 @@ def _after_a_year(root: Path) -> Path:
     early = {name: text for name, text in shipped.items() if name not in (_APPLIED_GATE, _NEW_GATE)}
     shutil.rmtree(root, ignore_errors=True)
     ws.build(root, [], early, _db_names())
-    for path in _release().glob("gfx*db.txt"):
+    for path in ws.RELEASE_DBS.glob("gfx*db.txt"):
         with (root / "dbs" / f"{path.name}.bz2").open("wb") as archive:
             subprocess.run(["lbzip2", "-9", "-c", path], stdout=archive, check=True)
     _as_far_as_confirmed(root, "verify", "--simulate", "--all")
@@ -81,14 +80,8 @@ def _after_a_year(root: Path) -> Path:
     return root
 
 
-def _release() -> Path:
-    if "MIGRATOR_ROCM_DBS" not in os.environ:
-        sys.exit("Set MIGRATOR_ROCM_DBS to the share/miopen/db folder of a ROCm release.")
-    return Path(os.environ["MIGRATOR_ROCM_DBS"])
-
-
 def _db_names() -> tuple[str, ...]:
-    return tuple({path.name.partition(".")[0] for path in _release().glob("gfx*db.txt")})
+    return tuple({path.name.partition(".")[0] for path in ws.RELEASE_DBS.glob("gfx*db.txt")})
 
 
 def _as_far_as_confirmed(root: Path, *arguments: str) -> None:

@@ -5,9 +5,7 @@ import json
 import os
 import re
 import shlex
-import sqlite3
 import sys
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -17,14 +15,12 @@ from measuring import Case
 
 from migrator.dbfiles.keys import perf_key_of
 
-FOLDER = ws.REPOSITORY / os.environ.get("MIGRATOR_REAL_MIOPEN", "build/real-miopen")
+FOLDER = ws.REAL_MIOPEN
 BUILD = ["--launcher", str(FOLDER / "launch"), "--gtest", str(FOLDER / "miopen_gtest")]
 BARE = "one run of the test"
 PEER = "the cleaner, its confirming run and bzip2"
 SPOILED = 300
 WINOGRAD = "ConvBinWinogradRxSf3x2"
-KERNEL_TABLE = """CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name TEXT, kernel_args TEXT,
-    kernel_blob BLOB, kernel_hash TEXT, uncompressed_size INT)"""
 
 
 def cases(scratch: Path, pair: list[Path]) -> list[Case]:
@@ -58,8 +54,7 @@ def _repair_cases(scratch: Path, pair: list[Path]) -> list[Case]:
     for path, text in zip(pair, (find, _spoiled(perf, find)), strict=True):
         (texts / path.stem).write_text(text)
         (texts / path.name).write_bytes(bz2.compress(text.encode()))
-    with closing(sqlite3.connect(texts / "gfx942.kdb")) as kdb:
-        kdb.execute(KERNEL_TABLE)
+    ws.write_empty_kdb(texts / "gfx942.kdb")
     spoiled = [texts / path.name for path in pair]
     gate = ws.drop(solvers=WINOGRAD, when="config == '0'")
     gated = ws.build(scratch / "gated", spoiled, {"0001_config.toml": gate})

@@ -12,6 +12,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import everyday
+import forecast
 import long_life
 import pull_requests
 import real_miopen
@@ -24,23 +25,21 @@ GROUPS = {
     "everyday": everyday,
     "long-life": long_life,
     "real-miopen": real_miopen,
-    "pull-requests": pull_requests,
 }
+ON_A_RELEASE = {"forecast": forecast, "pull-requests": pull_requests}
 
 
 def main() -> None:
+    names = [*GROUPS, *ON_A_RELEASE]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=["everyday"], help=", ".join(GROUPS))
+    parser.add_argument("groups", nargs="*", default=["everyday"], help=", ".join(names))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument(
         "--lines", type=int, default=170_000, help="find lines of the synthetic pair"
     )
-    parser.add_argument(
-        "--keep", type=Path, metavar="DIR", help="prepare pull-requests there, or reuse what is"
-    )
     options = parser.parse_args()
-    if not GROUPS.keys() >= set(options.groups):
-        parser.error(f"the groups are {', '.join(GROUPS)}")
+    if not set(options.groups) <= set(names):
+        parser.error(f"the groups are {', '.join(names)}")
     # As `pip install` leaves it, even where PYTHONDONTWRITEBYTECODE is set.
     compileall.compile_dir(Path(migrator.__file__).parent, quiet=1)
     cores = len(os.sched_getaffinity(0))
@@ -48,9 +47,9 @@ def main() -> None:
         with TemporaryDirectory(prefix="migrate-benchmark-") as scratch:
             os.environ["MIGRATOR_CACHE_DIR"] = f"{scratch}/cache"
             print(f"Preparing {group}", file=sys.stderr)
-            if group == "pull-requests":
+            if group in ON_A_RELEASE:
                 description = "the DBs of a ROCm release"
-                cases = pull_requests.cases(options.keep or Path(scratch))
+                cases = ON_A_RELEASE[group].cases(Path(scratch))
             else:
                 pair, description = ws.source_pair(Path(scratch), options.lines)
                 cases = GROUPS[group].cases(Path(scratch), pair)

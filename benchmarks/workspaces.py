@@ -6,8 +6,10 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from itertools import product
 from pathlib import Path
 
@@ -21,6 +23,8 @@ MIGRATE = [sys.executable, "-m", "migrator"]
 REPOSITORY = Path(__file__).resolve().parents[1]
 REAL_DBS = REPOSITORY / os.environ.get("MIGRATOR_REAL_DBS", "../shared/data")
 REAL_PAIR = REAL_DBS / "gfx942"
+REAL_MIOPEN = REPOSITORY / os.environ.get("MIGRATOR_REAL_MIOPEN", "build/real-miopen")
+RELEASE_DBS = REAL_MIOPEN / "newest/usr/share/miopen/db"
 DB = DbName("gfx942130", "gfx942", 304)
 SIXTEEN_DBS = (
     "gfx900_56",
@@ -151,6 +155,14 @@ def ten_times(pair: list[Path], folder: Path) -> list[Path]:
             packer.stdin.writelines(pieces.replace(b"\0", b"%d" % copy) for copy in range(10))
             packer.communicate()
     return sorted(folder.iterdir())
+
+
+def write_empty_kdb(path: Path) -> None:
+    with closing(sqlite3.connect(path)) as kdb:
+        kdb.execute(
+            "CREATE TABLE kern_db (id INTEGER PRIMARY KEY, kernel_name TEXT, kernel_args TEXT,"
+            " kernel_blob BLOB, kernel_hash TEXT, uncompressed_size INT)"
+        )
 
 
 def planned(root: Path) -> dict:
