@@ -72,7 +72,7 @@ def new(run: Invocation, title: str, **options: Any) -> None:
 @click.argument("folder", required=False, metavar="[DIR]")
 @click.pass_obj
 def demo(run: Invocation, folder: str | None) -> None:
-    """Walk the whole flow on synthetic DBs, with the simulator."""
+    """Go from a changed gate to a green PR, on synthetic DBs."""
     from migrator.report.demo import demo_lines
 
     run.console.show(demo_lines(migrator.demo(folder, progress=run.console)))

@@ -61,16 +61,10 @@ def diff(
     Finding the entries `near_thresholds` takes one more pass over each changed DB.
     """
     with open_base(workspace, base) as earlier:
-        return diff_workspaces(earlier, workspace, selection, base, near_thresholds)
+        return _diff(earlier, workspace, selection, near_thresholds)
 
 
-def diff_workspaces(
-    earlier: Base,
-    workspace: Workspace,
-    selection: Selection,
-    label: str,
-    near_thresholds: bool = False,
-) -> Diff:
+def _diff(earlier: Base, workspace: Workspace, selection: Selection, near_thresholds: bool) -> Diff:
     selected = workspace.select(selection)
     graph = load_migrations(workspace)
     compared = earlier.with_deleted(selected, workspace, selection)
@@ -82,7 +76,7 @@ def diff_workspaces(
     choices = gathered(notice for result in results for notice in result.notices)
     changes = changes_since(earlier, graph, [result.change for result in results])
     return Diff(
-        base=label,
+        base=changes.base,
         dbs=changes.dbs,
         planned=changes.planned,
         migrations=changes.migrations,

@@ -71,7 +71,7 @@ def draft_text(
         operations.append(_Operation("drop", selector, rule.archs, rule.when, rule.notes))
     for db, failures in listed.items():
         operations += _operations(db, failures)
-    rows = [f'reason = "Drafted from a failing DBSync log. {PLACEHOLDER} these entries fail."']
+    rows = [f'reason = "Drafted from what DBSync rejects. {PLACEHOLDER} these entries fail."']
     archs: tuple[str, ...] = ()
     if all(op.archs for op in operations):
         archs = tuple(dict.fromkeys(name for op in operations for name in op.archs))

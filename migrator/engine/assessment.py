@@ -204,15 +204,14 @@ class Assessment:
         return None
 
     def _is_too_wide(self, refusal: Refusal) -> bool:
-        """Not once a relaxation or a refresh keeps it from some entries that were tested."""
+        """Not once a relaxation or a refresh has left it only entries that failed."""
         checked = self.db.receipts.get(refusal.receipt or "")
         if refusal.kind is not RefusalKind.NOT_NEEDED or not checked:
             return False
-        relaxed = self.db.planner.assuming(unproven=frozenset())
-        plans = relaxed.plan(self.migration), relaxed.in_turn(self.migration)
-        own = {change.entry for plan in plans for change in plan.to_confirm}
-        claims = [c for c in checked.receipt.all_claims if c.checksum == self.migration.checksum]
-        return all(change.entry in own for claim in claims for change in claim.entries)
+        before = checked.verdict(self.db.terms).runs[:1]
+        failed = {failure.entry for run in before for failure in run.failures}
+        plan = self.db.planner.assuming(unproven=frozenset()).plan(self.migration)
+        return any(change.entry not in failed for change in plan.changes.entries)
 
     def _has_failing_additions(self, refusal: Refusal) -> bool:
         """Not once a migration keeps them out, or changes them."""

@@ -1,32 +1,40 @@
-"""`demo`: the whole flow on a scratch copy of the synthetic sample, with the simulator."""
+"""`demo`: from a changed gate to a green PR, on synthetic DBs and with the simulator."""
 
+import bz2
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from migrator.commands.apply import Application, apply
-from migrator.commands.diff import Diff, diff_workspaces
-from migrator.commands.new import NewMigration, new
-from migrator.commands.status import Status, status
+from migrator.commands.check import Check, check
+from migrator.commands.forecast import Forecast, forecast
+from migrator.commands.plan import plan
 from migrator.commands.verify import Verification, verify
-from migrator.engine.context import DbContext
 from migrator.errors import InputError
-from migrator.review.base import Base
-from migrator.rules.graph import MigrationGraph
 from migrator.rules.known import known_gates
 from migrator.sample.devices import MEMORY_BYTES
 from migrator.sample.generator import write_sample
-from migrator.sample.simulator import failing_log
-from migrator.state.workspace import CONFIG_NAME, Progress, Selection, Workspace, open_workspace
+from migrator.state.git import git
+from migrator.state.workspace import CONFIG_NAME, Progress, Selection, open_workspace
 from migrator.support.reading import StrPath
 
-# The demo finds this one again from a log.
-_FORGOTTEN_GATE = "0003_asm_gtc_byte_span.toml"
+_DBS = ("gfx90a68", "gfx942130", "gfx942e4", "gfx950100")
+_NEW_GATE = "0003_asm_gtc_byte_span.toml"
 _TITLE = "ASM-GTC byte span"
-_LOG = "nightly.log"
+_REASON = 'reason = "These kernels address a tensor with 32-bit byte offsets."'
+_CONFIG = """\
+format = 1
+
+# For the demo only. By default nothing but a run on the GPU counts.
+[evidence]
+accept = ["simulated"]
+"""
+# A forecast cannot judge these, which would only distract.
+_NO_AUTOMATIC_SPLIT_K = 'title = "None"\n[[op]]\nkind = "drop"\nwhen = "split_k == -1"\n'
 
 
 @frozen
@@ -35,7 +43,7 @@ class Scene:
 
     narration: str
     command: str
-    result: NewMigration | Status | Application | Verification | Diff
+    result: Forecast | Application | Verification | Check
 
 
 @frozen
@@ -47,67 +55,79 @@ class Demo:
 
 
 def demo(folder: StrPath | None = None, *, progress: Progress | None = None) -> Demo:
-    """`folder`, which must be new or empty, keeps the workspace afterwards."""
+    """`folder`, which must be new or empty, keeps the git repository afterwards."""
     if folder is not None and _is_taken(Path(folder)):
         raise InputError("it is not an empty folder", "Name a new one, or none.", file=folder)
     with TemporaryDirectory(prefix="migrate-demo-") as scratch:
-        before = Path(scratch, "before")
         root = Path(scratch, "demo") if folder is None else Path(folder)
-        write_sample_workspace(before)
-        (before / "migrations" / _FORGOTTEN_GATE).unlink()
-        shutil.copytree(before, root, dirs_exist_ok=True)
-        scenes = tuple(_scenes(before, root, progress))
+        _write_main_branch(root, _stale_dbs(Path(scratch, "sample")))
+        scenes = tuple(_scenes(root, progress))
     return Demo(None if folder is None else str(folder), scenes)
-
-
-def write_sample_workspace(root: Path) -> None:
-    write_sample(root / "dbs")
-    (root / "migrations").mkdir()
-    for path in known_gates():
-        shutil.copyfile(path, root / "migrations" / path.name)
-    config = "# The DBs in dbs/ are synthetic.\nformat = 1\n"
-    for base, size in MEMORY_BYTES.items():
-        config += f"\n[db.{base}]\nmemory_bytes = {size:_}\n"
-    (root / CONFIG_NAME).write_text(config)
 
 
 def _is_taken(path: Path) -> bool:
     return path.is_file() or (path.exists() and any(path.iterdir()))
 
 
-def _write_nightly_log(workspace: Workspace, selection: Selection, log: Path) -> None:
-    (files,) = workspace.select(selection)
-    with TemporaryDirectory(prefix="migrate-demo-") as folder:
-        DbContext(workspace, files, MigrationGraph(())).database.write_unpacked(Path(folder))
-        log.write_text(failing_log(files.name, Path(folder)))
+def _stale_dbs(root: Path) -> list[Path]:
+    """The sample's files, as the simulator accepts them but for its newest gate."""
+    write_sample(root / "dbs", _DBS)
+    (root / "migrations").mkdir()
+    for path in known_gates():
+        if path.name != _NEW_GATE:
+            shutil.copyfile(path, root / "migrations" / path.name)
+    (root / "migrations/9999_split_k.toml").write_text(_NO_AUTOMATIC_SPLIT_K)
+    memory = (f"[db.{db}]\nmemory_bytes = {MEMORY_BYTES[db]}\n" for db in _DBS)
+    (root / CONFIG_NAME).write_text(_CONFIG + "".join(memory))
+    plan(open_workspace(root), out=root / "planned")
+    return list((root / "planned").iterdir())
 
 
-def _scenes(before: Path, root: Path, progress: Progress | None) -> Iterator[Scene]:
+def _write_main_branch(root: Path, dbs: list[Path]) -> None:
+    (root / "dbs").mkdir(parents=True)
+    for path in dbs:
+        (root / "dbs" / f"{path.name}.bz2").write_bytes(bz2.compress(path.read_bytes()))
+    (root / "migrations").mkdir()
+    (root / "migrations/.gitkeep").touch()
+    (root / CONFIG_NAME).write_text(_CONFIG)
+    _git(root, "init")
+    _git(root, "checkout", "-B", "main")
+    _commit(root, "Add four synthetic DBs")
+    _git(root, "checkout", "-b", "demo")
+
+
+def _scenes(root: Path, progress: Progress | None) -> Iterator[Scene]:
     workspace = open_workspace(root, progress=progress)
     gfx950 = Selection(archs=["gfx950"])
-    _write_nightly_log(workspace, gfx950, root / _LOG)
-    narration = "The nightly test is red on gfx950. Known gates explain some of it, but not all."
-    drafted = new(workspace, _TITLE, from_log=root / _LOG)
-    drafted = evolve(drafted, path=workspace.relative(Path(drafted.path or "")))
-    yield Scene(narration, f'migrate new "{_TITLE}" --from-log {_LOG}', drafted)
 
-    narration = "Eight synthetic DBs, and gates that none has had yet."
-    yield Scene(narration, "migrate status", status(workspace))
+    narration = "You have changed a gate in C++. What does that build say of every DB?"
+    drafted = forecast(workspace, simulate=True, draft=_TITLE)
+    yield Scene(narration, f'migrate forecast --simulate --draft "{_TITLE}"', drafted)
     yield Scene("No evidence, no write.", "migrate apply --arch gfx950", apply(workspace, gfx950))
 
-    with (root / CONFIG_NAME).open("a") as config:
-        config.write('\n# For the demo only.\n[evidence]\naccept = ["simulated"]\n')
-    workspace = open_workspace(root, progress=progress)
-    narration = (
-        "There is no GPU here, so the simulator plays MIOpen, "
-        "and this scratch copy's policy now accepts that."
-    )
+    narration = "On a gfx950, MIOpen's own test confirms each removal."
     verification = verify(workspace, gfx950, simulate=True)
-    yield Scene(narration, "migrate verify --arch gfx950 --simulate", verification)
+    yield Scene(narration, "migrate verify --simulate --arch gfx950", verification)
+    yield Scene("", "migrate apply --arch gfx950", apply(workspace, gfx950))
 
-    narration = "Each removal is now confirmed."
-    yield Scene(narration, "migrate apply --arch gfx950", apply(workspace, gfx950))
+    for path in workspace.migration_files():
+        path.write_text(re.sub("(?m)^reason = .*", _REASON, path.read_text()))
+    red = check(workspace, base="main")
+    yield Scene("The PR is red while any DB is left behind.", "migrate check --base main", red)
 
-    narration = "What a reviewer sees. `--format markdown` makes it a PR description."
-    changes = diff_workspaces(Base.of(open_workspace(before)), workspace, Selection(), "HEAD")
-    yield Scene(narration, "migrate diff", changes)
+    for path in workspace.migration_files():
+        blocks = {finding.paste for finding in red.findings if finding.paste}
+        path.write_text("\n".join([path.read_text(), *blocks, ""]))
+    _commit(root, _TITLE)
+    narration = "Paste that block into the migration, and commit. Now the PR is green."
+    yield Scene(narration, "migrate check --base main", check(workspace, base="main"))
+
+
+def _commit(root: Path, message: str) -> None:
+    identity = ("-c", "user.name=migrate demo", "-c", "user.email=demo@example.invalid")
+    _git(root, "add", "--all", "--force")
+    _git(root, *identity, "commit", "--no-verify", "--no-gpg-sign", "-m", message)
+
+
+def _git(root: Path, *arguments: str) -> None:
+    git(root, *arguments, next_step="Check your git settings.")

@@ -6,7 +6,7 @@
 import bz2
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import prod
 from pathlib import Path
 from random import Random
@@ -38,9 +38,9 @@ class _Solution(NamedTuple):
     config: str = ""
 
 
-def write_sample(folder: Path) -> None:
+def write_sample(folder: Path, dbs: Iterable[str] = MEMORY_BYTES) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name in filter(None, map(parse_db_name, MEMORY_BYTES)):
+    for name in filter(None, map(parse_db_name, dbs)):
         for file, text in generate(name).items():
             (folder / f"{file}.bz2").write_bytes(bz2.compress(text))
 

@@ -44,13 +44,6 @@ def main() -> int:
     return _play_driver(rest, rejections)
 
 
-def failing_log(db: DbName, folder: Path) -> str:
-    """What a nightly job would print for the unpacked DB in `folder`."""
-    rows = [SIMULATOR_BANNER, f"FDB: {_quoted(Path(db.hip_find_file))}"]
-    rows += [_message(*rejection) for rejection in _rejections(db, folder, gates_of("default"))]
-    return "\n".join(rows) + "\n"
-
-
 def _first_lines(path: Path) -> dict[str, str]:
     first: dict[str, str] = {}
     with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as lines:

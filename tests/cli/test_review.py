@@ -300,24 +300,6 @@ def test_retune_lists_the_worst_first_and_forgets_what_was_tuned_again(reviewed)
     )
 
 
-@pytest.mark.slow
-def test_the_demo_ends_with_the_review_diff(project, tmp_path):
-    transcript = project("demo", tmp_path / "demo").out
-    steps = [
-        "$ migrate status",
-        "refused",
-        "(simulated)",
-        "simulated evidence",
-        "$ migrate diff",
-        WRW,
-        "Still waiting",
-    ]
-    positions = [transcript.index(step) for step in steps]
-    assert positions == sorted(positions)
-    assert "hardware" not in transcript
-    assert "empty" in project.rejects("demo", tmp_path / "demo")
-
-
 def test_an_edited_migration_on_an_unchanged_db_is_a_warning_beside_the_diff(reviewed):
     reviewed.commit().migration("0001_a", op(solvers="A", when="n > 0"))
     reviewed.write(find_line(ONE, B=1), db="gfx950100")

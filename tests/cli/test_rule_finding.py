@@ -128,6 +128,13 @@ def test_much_of_a_solver_for_no_reason_in_the_problem_needs_sweeping(project, e
     assert "entries" not in operations(project)[0]
 
 
+def test_a_limit_on_the_workspace_is_a_reason(project):
+    lines = [find_line(key(n), A=1).replace(",100,", f",{n * 7 % 400},") for n in range(1, 400)]
+    project.write("".join(lines), "")
+    draft(project, "workspace > 256")
+    assert operations(project)[0]["when"] == "workspace > 256"
+
+
 def test_upstreams_two_causes_on_gfx1201_are_told_apart(project):
     project.db = "gfx120140"
     project.add_sample("gfx120140", "gfx950100")

@@ -53,8 +53,8 @@ class Condition(NamedTuple):
 
     @property
     def is_on_the_problem(self) -> bool:
-        """A mismatched library rejects configs whatever the problem, and whatever their split-K."""
-        return self.term == "split_k" or not terms()[self.term].needs_entry
+        """A mismatched library rejects configs whatever the problem, split-K or workspace."""
+        return self.term in ("split_k", "workspace") or not terms()[self.term].needs_entry
 
     def __str__(self) -> str:
         term, operator, value = self
