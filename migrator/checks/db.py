@@ -18,6 +18,7 @@ from migrator.support.words import counted
 def db_findings(db: DbContext, strict: bool) -> tuple[list[Finding], list[Assessment]]:
     # The loss of a record is a finding, and must hide no other.
     db.ledger.skips_lost_records = True
+    db.prefetch(with_receipts=True)
     findings = list(_state_findings(db))
     of_migrations, assessments = migration_findings(db, strict)
     findings += of_migrations

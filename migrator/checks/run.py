@@ -25,7 +25,7 @@ from migrator.review.base import Base, open_base
 from migrator.review.changes import Changes, DbChange, changes_since, db_change
 from migrator.review.comparison import BaseComparison
 from migrator.review.notices import Notice, gathered, notices
-from migrator.review.touched import is_touched
+from migrator.review.touched import is_touched, may_match
 from migrator.review.typos import NameUsage, name_usage, name_warnings
 from migrator.review.weakenings import weakenings
 from migrator.state import git
@@ -123,7 +123,8 @@ def _gate(workspace: Workspace, base: Base, options: Options) -> Check:
     graph = load_migrations(workspace)
     dbs = base.with_deleted(workspace.select(selection), workspace, selection)
     touched = [files for files in dbs if is_touched(files.name, workspace, graph, base)]
-    results = each_db(workspace, touched, graph, lambda db: _gate_db(db, base, options))
+    shares = each_db(workspace, touched, graph, lambda db: _gate_db(db, base, options))
+    results = list(filter(None, shares))
     usages = [result.usage for result in results if result.usage]
     choices = gathered(notice for result in results for notice in result.notices)
     findings = [notice_finding(workspace, notice, strict) for notice in choices]
@@ -140,12 +141,14 @@ def _gate(workspace: Workspace, base: Base, options: Options) -> Check:
     if options.with_changes:
         changes = changes_since(base, graph, [each.change for each in results if each.change])
     warnings = name_warnings(workspace, selection, usages)
-    return Check(len(touched), tuple(findings), warnings, len(dbs) - len(touched), changes)
+    return Check(len(results), tuple(findings), warnings, len(dbs) - len(results), changes)
 
 
-def _gate_db(db: DbContext, base: Base, options: Options) -> _DbResult:
-    db.prefetch()
+def _gate_db(db: DbContext, base: Base, options: Options) -> _DbResult | None:
+    """None if the change turns out to have no bearing on it."""
     comparison = BaseComparison(db, base)
+    if comparison.of_gates_alone and not may_match(comparison.now):
+        return None
     if db.raw:
         findings = against_base(comparison, options.strict, options.omission)
         choices = [*notices(comparison), *weakenings(comparison)]

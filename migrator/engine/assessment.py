@@ -233,7 +233,6 @@ def assess(db: DbContext, migrations: Sequence[Migration] | None = None) -> list
 
     Some count only together. When one of those is refused, all are assessed again without it.
     """
-    db.prefetch(with_receipts=True)
     chosen = db.planner.migrations if migrations is None else migrations
     absent: set[EntryChange] = set()
     barred: dict[str, Refusal] = {}

@@ -64,7 +64,7 @@ def _search(finds: Mapping[str, Text], db: DbFacts, selector: Selector) -> Candi
 def _keys(text: Text, db: DbFacts, selector: Selector) -> Iterator[str]:
     numbers = text.lines_that_may_hold(selector.solvers)
     rule = selector.when
-    if rule and rule.key_test:
+    if rule and rule.key_test and numbers:
         return _by_key(text, numbers, db, rule.key_test, rule.least_span)
     if rule and rule.names <= KEYLESS_NAMES:
         return _by_entry(text, numbers, db, rule.evaluate, selector.solvers)

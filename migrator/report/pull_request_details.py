@@ -24,7 +24,7 @@ from migrator.report.terminal import failure_counts
 from migrator.review.changes import Changes, MigrationNote
 from migrator.review.delta import DbDelta, EntryDelta
 from migrator.review.effects import WORST_SHAPES, Cause
-from migrator.support.words import counted, listed
+from migrator.support.words import counted
 
 _MOST_LINKS = 5
 
@@ -81,8 +81,8 @@ def _migration(note: MigrationNote, causes: Sequence[tuple[str, Cause]]) -> Iter
         headings.append("The test rejected them as")
     yield table("", headings, rows, lambda row: row[: len(headings)])
     remarks = list(_nearest_entries([cause for _, cause in causes]))
-    if clean := [code(db) for db, cause in causes if cause.kind == "clean"]:
-        remarks.insert(0, f"It matches nothing in {listed(clean, len(clean))}.")
+    if note.is_new:
+        remarks.insert(0, f"It has no work in any {'other ' if rows else ''}DB.")
     yield bullets("", remarks)
 
 

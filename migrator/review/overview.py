@@ -10,6 +10,7 @@ from migrator.engine.status import DbStatus, MigrationStatus
 
 
 def overview(db: DbContext) -> DbStatus:
+    db.prefetch(with_receipts=True)
     db.say("matching the migrations")
     assessments = assess(db)
     statuses = {m.id: MigrationStatus(id=m.id, state="out-of-scope") for m in db.graph}

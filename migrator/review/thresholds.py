@@ -69,9 +69,9 @@ class _Watch:
     ceiling: float = inf
 
     def search(self, text: Text, facts_of: Callable[[str], KeyFacts]) -> None:
-        bounds = text.size_bounds
         for number in text.lines_that_may_hold(self.selector.solvers):
-            if bounds[number] >= self.floor:  # Most keys are too small to be worth parsing.
+            # Most keys are too small to be worth parsing.
+            if text.size_bounds[number] >= self.floor:
                 self._consider(facts_of(text.keys[number]), text, number)
 
     def _consider(self, facts: KeyFacts, text: Text, number: int) -> None:

@@ -1,11 +1,14 @@
 """How much of a DB's standing a change can have moved: none, that of a few gates, or any."""
 
-from migrator.dbfiles.names import DbName
+from migrator.dbfiles.names import DbName, is_find_file
+from migrator.dbfiles.solvers import is_known
+from migrator.dbfiles.storage.container import may_hold
 from migrator.engine.context import DbContext
 from migrator.review.base import Base
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import Migration
 from migrator.state.workspace import Workspace
+from migrator.support.parallel import cores
 
 
 def is_touched(db: DbName, workspace: Workspace, graph: MigrationGraph, base: Base) -> bool:
@@ -46,6 +49,20 @@ def lone_gates(db: DbContext, base: Base) -> list[Migration] | None:
         if not is_apart or _reads_line(migration) or altered.intersection(migration.prerequisites):
             return None
     return [migration for migration in db.graph if migration.id in altered]
+
+
+def may_match(db: DbContext) -> bool:
+    """False if its find files do not so much as name the solvers that its gates are for.
+
+    A solver that migrator does not know has to be looked for properly, as it may be misspelt.
+    """
+    solvers: set[str] = set()
+    for op in (op for migration in db.graph for op in migration.operations):
+        if not op.selector.solvers or not all(map(is_known, op.selector.solvers)):
+            return True
+        solvers |= op.selector.solvers
+    find_files = [raw for name, raw in db.raw.items() if is_find_file(name)]
+    return any(may_hold(raw, solvers, cores()) for raw in find_files)
 
 
 def _is_as_it_was(db: DbName, now: Workspace, base: Base) -> bool:

@@ -11,7 +11,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kit import reference
-from kit.project import ELEMENTS, WRW, find_line, key, op, perf_line, siblings
+from kit.project import ELEMENTS, find_line, key, op, perf_line, siblings
 
 ONE = key(1)
 TWO = key(2)

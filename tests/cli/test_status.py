@@ -16,7 +16,7 @@ from migrator.engine import context
 from migrator.engine.status import DbStatus, MigrationStatus
 from migrator.report.status import status_lines
 from migrator.report.terminal import render
-from migrator.sample.demo import write_sample_workspace
+from migrator.sample.generator import write_sample
 from migrator.state import cache
 
 SIXTEEN = (
@@ -162,22 +162,19 @@ def test_progress_is_silent_in_a_log(capsys):
     assert captured.err == ""
 
 
-def test_the_committed_sample_is_what_the_generator_makes(project, tmp_path):
-    sample = tmp_path / "sample"
-    write_sample_workspace(sample)
-    made = list(sample.glob("**/*.*"))
-    assert len(made) == 16 + 8 + 1
+def test_the_committed_sample_is_what_the_generator_makes(tmp_path):
+    write_sample(tmp_path / "sample")
+    made = list((tmp_path / "sample").iterdir())
+    assert len(made) == 16
     for path in made:
-        committed = REPOSITORY / path.relative_to(sample)
-        assert path.read_bytes() == committed.read_bytes()
+        assert path.read_bytes() == (REPOSITORY / "dbs" / path.name).read_bytes()
 
 
 @pytest.mark.slow
-def test_every_shipped_gate_is_confirmed_by_the_simulator_on_every_sample_db(project, tmp_path):
-    write_sample_workspace(tmp_path / "sample")
-    sample = Project(tmp_path / "sample")
-    with (sample.root / "migrate.toml").open("a") as config:
-        config.write('[evidence]\naccept = "simulated"\n')
+def test_every_shipped_gate_is_confirmed_by_the_simulator_on_every_sample_db(project):
+    sample = project.add_sample("gfx*").add_shipped(*(f"{number:04}" for number in range(1, 9)))
+    config = (REPOSITORY / "migrate.toml").read_text()
+    (sample.root / "migrate.toml").write_text(f'{config}[evidence]\naccept = "simulated"\n')
     for db in sample("verify", "--simulate", "--all", "--json").json["dbs"]:
         assert db["receipts"][-1]["failing"][-1] == 0
     applied = set()

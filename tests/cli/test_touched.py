@@ -1,5 +1,6 @@
 """`check --base` does no work on what a change left alone, and misses nothing that it touched."""
 
+import bz2
 import os
 
 import pytest
@@ -42,6 +43,15 @@ def test_prose_touches_no_db_and_a_setting_only_its_own(repo):
     assert checked(repo) == (0, 2)
     repo.configure(f"[db.{OTHER}]\nmemory_bytes = 1000")
     assert checked(repo) == (1, 1)
+
+
+@pytest.mark.parametrize("padding", range(99_960, 100_000, 8))
+def test_a_new_gate_passes_over_a_db_only_if_it_lacks_the_solver(repo, padding):
+    """With one of these paddings, the solver's name lies across the end of a bzip2 block."""
+    text = f"{'#0123456' * 13_000:.{padding - 60}}\n{find_line(key(1), GemmFwdRest=1, B=2)}"
+    repo.path(db=OTHER).write_bytes(bz2.compress(text.encode(), 1))
+    repo.commit().migration("0002_gemm", op(solvers="GemmFwdRest"))
+    assert checked(repo, code=1) == (1, 1)
 
 
 def hidden_from_the_index(repo):

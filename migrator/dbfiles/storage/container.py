@@ -1,7 +1,8 @@
 """A DB file in its container: bzip2, plain text or SQLite."""
 
 import codecs
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import cached_property
 from io import BytesIO
@@ -97,6 +98,22 @@ def unpack(
         data, spans = sqlite_as_text(data, path), ()
     _require_usual_text(data, path)
     return StoredFile(path, data, sha256(raw), is_bzip2, spans)
+
+
+def may_hold(raw: bytes, words: Collection[str], threads: int) -> bool:
+    """Whether a file's text may have one of these words. It is searched, and not kept."""
+    pattern = re.compile(b"|".join(re.escape(word.encode()) for word in words))
+    overlap = max(map(len, words))
+    pieces = decode_blocks(raw, {}, threads) if raw.startswith(b"BZh") else [(None, raw)]
+    tail = b""
+    try:
+        for _, piece in pieces:
+            if pattern.search(piece) or pattern.search(tail + piece[:overlap]):
+                return True
+            tail = (tail + piece[-overlap:])[-overlap:]
+    except CorruptArchiveError:
+        return True
+    return False
 
 
 def _unpack_bzip2(
