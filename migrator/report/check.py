@@ -27,6 +27,7 @@ WITH_ENTRIES = (
     "no-config",
     "lost-config",
     "repeated",
+    "hides-faster",
 )
 _EXAMPLES = 5
 OF_WAITING_WORK = ("pending", "deferred", "unverifiable", "undecided")

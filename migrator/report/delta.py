@@ -102,6 +102,10 @@ def alarms(delta: DbDelta) -> Iterator[str]:
         yield f"{', '.join(delta.lost_files)} deleted with no reason"
     if delta.unmeasured_winners:
         yield f"{counted(len(delta.unmeasured_winners), 'line')} now won by a time of zero or less"
+    for file, count in delta.hidden_lines.items():
+        yield f"{counted(count, 'key')} now on a second line of {file}, which MIOpen never reads"
+    for file, count in delta.run_together.items():
+        yield f"{counted(count, 'line')} of {file} now with two records run together"
     if delta.lacks_perf_db:
         yield "the perf-db is missing"
     if delta.missing_perf:

@@ -6,6 +6,7 @@ from copy import copy
 from attrs import evolve
 
 from migrator.changes.changeset import RecordChange
+from migrator.changes.consistency import new_bad_joins
 from migrator.changes.merge import changed_first_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
@@ -117,6 +118,7 @@ class BaseComparison:
         found = filter(None, map(self.now.receipts.get, cited))
         receipts = tuple(summary_of(checked, self.now.terms) for checked in found)
         outside = self.outside_changes()
+        joins = new_bad_joins(before, after).items()
         return evolve(
             summarise(before, after, self.lines, self.attribution, doomed),
             causes=causes,
@@ -128,6 +130,8 @@ class BaseComparison:
             lost_files=tuple(outside.lost_files),
             loss_reason=outside.reason,
             refresh=outside.refresh,
+            hidden_lines={file: len(own.hidden) for file, own in joins if own.hidden},
+            run_together={file: len(own.run_together) for file, own in joins if own.run_together},
         )
 
     def outside_changes(self) -> OutsideChanges:

@@ -91,8 +91,9 @@ class DbDelta:
     and `changed_by_hand` the other such changes to lines that were not tuned again. `lost_lines`
     and `lost_files` went whole, for the `loss_reason` that was declared.
     The slowdowns are those of the `lost_winners` and of the `slower_lines`, which keep theirs.
-    `unmeasured_winners`, `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new. A DB
-    that `is_new` had no file in the base. `unexplained` counts the changes of a `refresh` too.
+    `unmeasured_winners`, `missing_perf`, `repeated` and `lacks_perf_db` hold only what is new, as
+    do `hidden_lines` and `run_together`, which count by file what joining files has left. A DB that
+    `is_new` had no file in the base. `unexplained` counts the changes of a `refresh` too.
     """
 
     db: str
@@ -112,6 +113,8 @@ class DbDelta:
     repeated: tuple[str, ...] = ()
     lines_with_repeats: int = 0
     lacks_perf_db: bool = False
+    hidden_lines: dict[str, int] = Factory(dict)
+    run_together: dict[str, int] = Factory(dict)
     changed_by_hand: int = 0
     lost_lines: int = 0
     lost_files: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from migrator.changes.changeset import EntryName, RecordChange
 from migrator.changes.slowdowns import time_ratio
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
+from migrator.dbfiles.records import holds_two_records
 from migrator.review.attribution import Attribution
 
 # Two tunings of one kernel differ by a few percent.
@@ -79,6 +80,8 @@ class OutsideSorter:
         self._followed: set[tuple[str | None, str]] = set()
 
     def add(self, line: RecordChange) -> None:
+        if holds_two_records(line.line_after) and not holds_two_records(line.line_before):
+            return  # That fails by itself, and its last entry only looks edited.
         losses = list(self._losses(line))
         is_retuned = self._is_retuned(line)
         if is_find_file(line.file):

@@ -40,6 +40,8 @@ def test_tunings_behind_the_old_lines_fail_a_strict_check(base, against):
         ("duplicate-keys", "dbs/gfx942130.db.txt.bz2", 3),
     ]
     assert len(base.why(key(2))["faults"]) == 2
+    assert base.delta()["hidden_lines"] == {"gfx942130.HIP.fdb.txt": 1, "gfx942130.db.txt": 1}
+    assert base("diff").text.count("on a second line") == 2
 
     base.commit()
     refresh(base, base.read() + NEW_SHAPE, base.read("db"))
@@ -53,6 +55,8 @@ def test_two_records_on_one_line_fail_until_they_are_parted(base, kind, against)
     finding = base.finding("run-together", *against, code=1)
     assert (finding["file"], finding["line"]) == (f"dbs/gfx942130.{kind}.txt.bz2", 2)
     assert all(base.why(key(n))["faults"] for n in (2, 3))
+    assert base.delta()["run_together"] == {f"gfx942130.{kind}.txt": 1}
+    assert "hand-edit" not in base.finding_kinds(*against, code=1)
 
     refresh(base, FIND + NEW_SHAPE, PERF)
     base("check", "--strict", *against)
