@@ -81,8 +81,8 @@ def _migration(note: MigrationNote, causes: Sequence[tuple[str, Cause]]) -> Iter
         headings.append("The test rejected them as")
     yield table("", headings, rows, lambda row: row[: len(headings)])
     remarks = list(_nearest_entries([cause for _, cause in causes]))
-    if note.is_new:
-        remarks.insert(0, f"It has no work in any {'other ' if rows else ''}DB.")
+    if note.is_new and not rows:
+        remarks.append("It matches nothing.")
     yield bullets("", remarks)
 
 
