@@ -1,4 +1,4 @@
-"""Each recipe runs as it is printed, in a MIOpen checkout, with a mock in the GPU's place."""
+"""The README and each recipe run as printed, in a MIOpen checkout, with a mock in the GPU's place."""
 
 import json
 import os
@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from kit import docs
+from kit.docs import run
 from kit.logs import write_log
 from kit.machine import ASM_GATE, ELEMENT_GATE
 from kit.needs import tool
@@ -17,14 +19,13 @@ from kit.project import ELEMENTS, REPOSITORY, Project, find_line, key
 
 pytestmark = pytest.mark.slow
 
-_, *_SECTIONS = re.split(r"^## ", (REPOSITORY / "docs/cookbook.md").read_text(), flags=re.M)
+_, *_SECTIONS = re.split(r"^## ", docs.page("docs/cookbook.md"), flags=re.M)
 RECIPES = {section.partition("\n")[0]: section for section in _SECTIONS}
 
 
 @pytest.fixture
-def miopen(tmp_path, machine, monkeypatch):
+def miopen(tmp_path, machine):
     """On `develop`, with migrator set up and no migration yet."""
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     miopen = Project(tmp_path / "miopen").add_sample("gfx942130", "gfx942e4")
     (miopen.root / "src").mkdir()
     (miopen.root / "migrate.toml").unlink()
@@ -38,14 +39,14 @@ def miopen(tmp_path, machine, monkeypatch):
 
 
 def blocks(title, language="sh"):
-    return re.findall(rf"^```{language}\n(.*?)^```", RECIPES[title], re.DOTALL | re.M)
+    return docs.blocks(RECIPES[title], language)
 
 
-def run(folder, *scripts):
-    command = [tool("bash"), "-euc", "".join(scripts)]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+def assert_green(miopen, base="develop"):
+    """Nothing fails the test, and whatever a reviewer is shown has a migration behind it."""
+    miopen("check", "--base", base, "--strict")
+    assert miopen.db_status()["test"]["failing"] == 0
+    assert not any(db["unexplained"] for db in miopen.diff("--base", base)["dbs"])
 
 
 def add_settings(miopen, text, below="\\Z"):
@@ -61,12 +62,23 @@ def run_and_defer(miopen, title, base):
     run(miopen.root, last)
 
 
+def test_the_readmes_story(miopen):
+    tool("cc")
+    *first, last = docs.blocks(docs.page("README.md"))[2:]
+    run(miopen.root, *first)
+    miopen.paste_deferrals("--base", "develop")
+    run(miopen.root, last)
+    assert_green(miopen)
+    assert "| `gfx942130` | applied, hardware evidence | 4" in (miopen.root / "pr.md").read_text()
+
+
 def test_the_nightly_is_red(miopen):
     write_log(miopen, ELEMENT_GATE).rename(miopen.root / "nightly.log")
     run_and_defer(miopen, "The nightly is red", "develop")
     assert miopen.status(db="gfx942e4")["deferred_until"]
     assert (miopen.status()["state"], miopen.status()["entries"]) == ("applied", 4)
     assert "Gate from the nightly" in (miopen.root / "pr.md").read_text()
+    assert_green(miopen)
 
 
 def test_the_gpu_node_has_only_a_test_artifact(miopen, machine, tmp_path):
@@ -74,22 +86,25 @@ def test_the_gpu_node_has_only_a_test_artifact(miopen, machine, tmp_path):
     node = tmp_path / "node"
     node.mkdir()
     (node / "artifact").symlink_to(machine.folder)
-    run(miopen.add_shipped(ELEMENTS).root, pack)
+    run(miopen.add_shipped(ELEMENTS).commit().root, pack)
     shutil.copy(miopen.root / "to-node.tar", node)
     run(node, on_the_node)
     shutil.copy(node / "from-node.tar", miopen.root)
     run(miopen.root, unpack)
     assert (miopen.status()["state"], miopen.status()["carried"]) == ("applied", False)
+    assert_green(miopen)
 
 
 def test_the_compiler_changes(miopen, machine):
     machine.install_rocm("10.1.0", "22.0.0")
     miopen.add_shipped(ELEMENTS).land(machine)
+    miopen.commit()
     machine.install_rocm("10.2.0", "23.0.0")
     machine.build({8: ELEMENT_GATE, 6: ASM_GATE})
     add_settings(miopen, *blocks("The compiler changes", "toml"), below=r"\[evidence\]\n")
-    run(miopen.root, *blocks("The compiler changes"))
+    run_and_defer(miopen, "The compiler changes", "develop")
     assert [miopen.status(id)["state"] for id in ("0001", "0002")] == ["applied", "applied"]
+    assert_green(miopen)
 
 
 def test_some_shapes_need_a_new_tuning(miopen, machine):
@@ -100,6 +115,7 @@ def test_some_shapes_need_a_new_tuning(miopen, machine):
     run(miopen.commit().root, *blocks("Some shapes need a new tuning"))
     assert [line["key"] for line in miopen.delta()["won_back"]] == [key(141, "W")]
     assert tuned.strip() in miopen.read()
+    assert_green(miopen)
 
 
 def test_a_release_branch_needs_a_gate(miopen, machine):
@@ -109,6 +125,7 @@ def test_a_release_branch_needs_a_gate(miopen, machine):
     run_and_defer(miopen, "A release branch needs a gate", "release")
     assert miopen.status()["state"] == "applied"
     assert set(miopen.state("receipts/*")).isdisjoint(on_develop)
+    assert_green(miopen, "release")
 
 
 def test_a_new_db_has_no_hardware(miopen):
@@ -119,6 +136,7 @@ def test_a_new_db_has_no_hardware(miopen):
     run_and_defer(miopen, "A new DB has no hardware", "develop")
     gate = miopen.status("0001", db="gfx950100")
     assert (gate["state"], gate["entries"]) == ("pending", 4)
+    miopen("check", "--base", "develop", "--strict")
 
 
 def test_a_release_needs_an_audit(miopen, machine, tmp_path, monkeypatch):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from kit.needs import tool
-from kit.project import ELEMENTS, REPOSITORY
+from kit import docs
+from kit.project import ELEMENTS, REPOSITORY, Project
 from migrator.cli.main import migrate
 from migrator.rules.expressions.vocabulary import RESERVED
 from migrator.rules.loader import load_migration
@@ -17,36 +17,38 @@ from migrator.rules.loader import load_migration
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
-def blocks(page, language):
-    return re.findall(
-        rf"^```{language}\n(.*?)^```", (REPOSITORY / page).read_text(), re.DOTALL | re.MULTILINE
-    )
+def blocks(name, language):
+    return docs.blocks(docs.page(name), language)
 
 
-def test_the_tutorial_runs(tmp_path):
-    tool("git")
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        [tool("bash"), "-euc", "".join(blocks("docs/tutorial.md", "sh"))],
-        cwd=REPOSITORY,
-        env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    for sign in ("refused", "## MIOpen DB changes", "has regressed", "simulated evidence, carried"):
-        assert sign in done.stdout
+@pytest.mark.slow
+def test_the_tutorial_ends_green_with_nothing_unexplained(tmp_path):
+    docs.run(tmp_path, *blocks("docs/tutorial.md", "sh"))
+    practice = Project(tmp_path / "practice", db="gfx950100")
+    assert practice.finding_kinds("--base", "main", "--strict") == {"deferral", "deferred"}
+    assert (practice.status()["entries"], practice.db_status()["test"]["failing"]) == (20, 0)
+    assert "**Passed**" in (tmp_path / "pr.md").read_text()
+
+
+@pytest.mark.slow
+def test_the_demo_is_short_and_each_of_its_commands_runs_again(project, tmp_path):
+    rows = project("demo", tmp_path / "demo").out.splitlines()
+    assert len(rows) <= 70
+    assert any("refused" in row for row in rows)
+    commands = [f"{row[2:]}\n" for row in rows if row.startswith("$ ")]
+    assert len(commands) == 6
+    docs.run(tmp_path / "demo", *commands, "migrate diff --base main")
+    assert "empty" in project.rejects("demo", tmp_path / "demo")
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES[1:]) <= 15_000
 
 
 def test_the_python_example_runs(project, monkeypatch, capsys):
     monkeypatch.chdir(project.add_sample("gfx950100").add_shipped(ELEMENTS).root)
     exec(blocks("docs/reference.md", "python")[0], {})
     assert capsys.readouterr().out == f"gfx950100 ['{ELEMENTS}']\nrefused\n"
-
-
-def test_the_readme_shows_what_the_demo_prints(project):
-    transcript = project("demo").out.splitlines()
-    assert set(blocks("README.md", "text")[0].splitlines()) - {"..."} <= set(transcript)
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/migrations.md"])

@@ -2,10 +2,11 @@
 
 import hashlib
 import re
+from datetime import date
 
 import pytest
 
-from kit import reference
+from kit import docs, reference
 from kit.hooks import assert_upstream_takes_it
 from kit.logs import write_log
 from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
@@ -94,6 +95,19 @@ def test_the_real_refresh_needs_nothing_but_adopt(project, real):
     assert project.findings("--base", "HEAD", "--report", report) == []
     assert "a refresh: " in report.read_text()
     assert len(report.read_text()) < 4000
+
+
+def test_the_readme_shows_a_real_report(project, real, monkeypatch):
+    monkeypatch.setattr("migrator.rules.migration.today", lambda: date(2027, 1, 1))
+    project.add_files(real / "gfx942").commit().git("branch", "develop")
+    reason = 'reason = "No MI300X runner before February."'
+    with (project.add_shipped(ELEMENTS).root / f"migrations/{ELEMENTS}.toml").open("a") as file:
+        file.write(f'\n[[defer]]\narchs = ["gfx942"]\nuntil = 2027-02-01\n{reason}\n')
+    report = project.root.with_name("report.md")
+    project("check", "--base", "develop", "--report", report)
+    shown = [row[2:] for row in docs.page("README.md").splitlines() if row.startswith("> ")]
+    assert len(shown) > 3
+    assert set(shown) <= set(report.read_text().splitlines())
 
 
 def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real):

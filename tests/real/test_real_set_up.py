@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kit.needs import tool
+from kit import docs
 from kit.project import REPOSITORY
 from kit.real_miopen import (
     FOLDER,
@@ -14,24 +14,13 @@ from kit.real_miopen import (
 )
 
 
-def test_the_page_leads_to_an_applied_gate(tmp_path):
+def test_the_page_leads_to_a_drafted_gate(tmp_path):
     need_real_miopen()
-    page = (REPOSITORY / "docs/real-miopen.md").read_text()
-    set_up, *steps = re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-    assert set_up.splitlines() == [
-        "tests/real/real_miopen/set_up.py",
-        "real=$PWD/build/real-miopen",
-    ]
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(
-        [tool("bash"), "-euc", "".join(steps)],
-        cwd=REPOSITORY,
-        env=os.environ | {"PATH": path, "TMPDIR": str(tmp_path), "real": str(FOLDER)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search("applied.*simulated evidence", done.stdout)
+    *_, set_up, steps = docs.blocks(docs.page("docs/forecast.md"))
+    assert set_up == "tests/real/real_miopen/set_up.py\nreal=$PWD/build/real-miopen\n"
+    docs.run(tmp_path, steps, TMPDIR=str(tmp_path), real=str(FOLDER))
+    (draft,) = tmp_path.glob("*/migrations/*.toml")
+    assert "GemmFwdRest" in draft.read_text()
 
 
 def test_the_set_up_script_leaves_a_folder_that_is_not_its_own(tmp_path):
