@@ -34,7 +34,6 @@ def cases(scratch: Path) -> list[Case]:
     return [
         Case(BARE, ["sh", "-c", "; ".join(_bare_test(db, scratch) for db in DBS)], exit_code=1),
         Case("forecast, 3 DBs", [*forecast, str(GTEST)], BARE),
-        Case("forecast, 3 DBs, one at a time", [*forecast, str(GTEST), "--jobs", "1"], BARE),
         Case(ONE, [*forecast, str(GTEST), "--db", DBS[0]]),
         Case("forecast --draft, 3 DBs", draft, BARE, partial(ws.copy, root, copy)),
     ]

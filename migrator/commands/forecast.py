@@ -112,12 +112,18 @@ def _test(
         bar.finished.append(db.name.base)
         return result
 
+    # The slowest DB starts first, so that reading its log overlaps the other tests.
+    largest_first = sorted(dbs, key=_size, reverse=True)
+    graph = load_migrations(workspace)
     try:
-        return tuple(
-            each_db(evolve(workspace, progress=bar), dbs, load_migrations(workspace), test)
-        )
+        results = each_db(evolve(workspace, progress=bar), largest_first, graph, test)
     finally:
         build.machine.stopping.set()
+    return tuple(results[largest_first.index(files)] for files in dbs)
+
+
+def _size(files: DbFiles) -> int:
+    return sum(path.stat().st_size for path in files.paths.values() if path.exists())
 
 
 def _require_a_tested_db(result: Forecast) -> None:

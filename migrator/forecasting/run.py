@@ -1,5 +1,6 @@
 """One DB's test on the stand-in, and the entries of which that can say nothing."""
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -31,6 +32,7 @@ from migrator.forecasting import device
 from migrator.review.find_entries import FindEntries
 from migrator.rules.migration import DEFAULT_METHOD
 from migrator.support.limits import GIB
+from migrator.support.parallel import in_background
 
 # Any GPU that has a DB can give a solver this much workspace.
 _WORKSPACE_OF_ANY_GPU = GIB
@@ -92,6 +94,7 @@ def ask(build: Build, db: DbContext) -> Answers:
     if db.name.hip_find_file not in db.raw:
         return Answers(error="it has no HIP find-db, and the test reads no other", lacks_test=True)
     claims = claims_on(db)
+    entries = in_background(partial(count_entries, db.database))  # While the test runs.
     with scratch_folder(None) as scratch:
         sandbox = Sandbox(build.program(db), scratch, db.workspace.progress, [])
         runs = runs_before(sandbox, db.database, claims)
@@ -111,14 +114,17 @@ def ask(build: Build, db: DbContext) -> Answers:
         return Answers(error=error, lacks_test=True)
     if last.error:
         return Answers(error=f"the run {last.error}")
-    return _less_the_unknown(db, claims, results, has_no_ck)
+    return _less_the_unknown(db, claims, entries.result(), results, has_no_ck)
 
 
 def _less_the_unknown(
-    db: DbContext, claims: tuple[Claim, ...], results: list[RunResult], has_no_ck: bool
+    db: DbContext,
+    claims: tuple[Claim, ...],
+    entries: Counter[str],
+    results: list[RunResult],
+    has_no_ck: bool,
 ) -> Answers:
     standard = Standard(db.settings.policy)
-    entries = count_entries(db.database)
     before = Before(results)
     controls = controls_of(claims, count_unmatched(entries, claims), before, standard)
     whole = controls_of((), entries, before, standard)

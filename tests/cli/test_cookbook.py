@@ -1,12 +1,8 @@
-"""The README and each recipe run as printed, in a MIOpen checkout, with a mock in the GPU's place."""
+"""The README and each recipe run as printed, in a MIOpen checkout, with a mock for the GPU."""
 
 import json
-import os
 import re
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -15,7 +11,7 @@ from kit.docs import run
 from kit.logs import write_log
 from kit.machine import ASM_GATE, ELEMENT_GATE
 from kit.needs import tool
-from kit.project import ELEMENTS, REPOSITORY, Project, find_line, key
+from kit.project import ELEMENTS, Project, find_line, key
 
 pytestmark = pytest.mark.slow
 

@@ -1,10 +1,6 @@
 """The docs' commands run, and their links lead somewhere."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 

@@ -1,10 +1,7 @@
 """The script that sets up Debian's MIOpen, and the page that walks through it."""
 
-import os
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 from kit import docs
 from kit.project import REPOSITORY
