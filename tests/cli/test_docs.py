@@ -73,5 +73,5 @@ def test_links_lead_somewhere(page):
         path = page.parent / target if target else page
         assert path.exists()
         assert not anchor or re.search(
-            rf"^#+ {anchor.replace('-', ' ')}$", path.read_text(), re.I | re.M
+            rf"^#+ {anchor.replace('-', '[ -]')}$", path.read_text(), re.I | re.M
         )

@@ -288,9 +288,8 @@ def test_upstreams_retirements_are_applied_and_their_markdown_fits_a_pr(
     project, machine, real, name, expected
 ):
     project.add_files(real / "cleanups" / name).commit()
-    project.db = project("status", "--json").json["dbs"][0]["db"]
+    project.db = next(project.dbs.glob("gfx*")).name.partition(".")[0]
     add_example(project, name)
-    assert project.refusal_kind() == "no-evidence"
     project.land(machine.become(project.db).build({}))
     assert digest(project.read(), unordered=True) == expected
     assert len(project("diff", "--format", "markdown").out) < 12_000

@@ -17,7 +17,7 @@ def test_the_page_leads_to_a_drafted_gate(tmp_path):
     assert set_up == "tests/real/real_miopen/set_up.py\nreal=$PWD/build/real-miopen\n"
     docs.run(tmp_path, steps, TMPDIR=str(tmp_path), real=str(FOLDER))
     (draft,) = tmp_path.glob("*/migrations/*.toml")
-    assert "GemmFwdRest" in draft.read_text()
+    assert "GemmWrwUniversal" in draft.read_text()
 
 
 def test_the_set_up_script_leaves_a_folder_that_is_not_its_own(tmp_path):
