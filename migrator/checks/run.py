@@ -95,7 +95,6 @@ def _audit(workspace: Workspace, options: Options) -> Check:
     selection, strict, *_ = options
 
     def audit(db: DbContext) -> tuple[list[Finding], NameUsage]:
-        db.prefetch()
         findings, _ = db_findings(db, strict)
         return [*findings, *all_inconsistencies(db, strict)], name_usage(db)
 
