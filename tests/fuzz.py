@@ -27,9 +27,8 @@ from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_
 from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report, read_report
 from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.review.log_text import as_printed
-from migrator.review.why_input import subject_of
+from migrator.review.why_input import mentions_in
 from migrator.rules.expressions.compiler import compile_expression
-from migrator.rules.expressions.expression import ExpressionError
 from migrator.rules.expressions.facts import DbFacts, Facts, Undecided
 from migrator.state.change_record import format_record, parse_record_file
 from migrator.support.reading import decode
@@ -66,7 +65,7 @@ def records(data):
 def expressions(data):
     entry = Entry("A", f"1,2,{ALGORITHM}")
     db = DbFacts(DbName("gfx942130", "gfx942", 304))
-    with suppress(ExpressionError):
+    with suppress(InputError):
         term = compile_expression(data.decode(errors="replace"), {})
         for find_key in (key(3), "malformed"):
             with suppress(Undecided):
@@ -89,7 +88,7 @@ def pastes(data):
     text = decode(data, "replace")
     Console(as_printed(text, len)).pasted_failures()
     with suppress(InputError):
-        subject = subject_of(text)
+        subject = mentions_in(text)
         if isinstance(subject, list):
             assert all(parse_key(each) or is_perf_key(each) for each in subject)
 

@@ -1,6 +1,6 @@
 """The change set: the one value behind preview, verification, apply, diff and revert."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import filterfalse
@@ -30,6 +30,8 @@ Action = Literal[
     # Of an entry in either file.
     "deduplicated",
 ]
+
+KeyAndSolver = tuple[str, str]
 
 
 class EntryName(NamedTuple):
@@ -62,11 +64,11 @@ class EntryChange(NamedTuple):
         return EntryName(self.file, self.key, self.solver)
 
     @property
-    def entry(self) -> tuple[str, str]:
+    def entry(self) -> KeyAndSolver:
         return self.key, self.solver
 
     @property
-    def perf_entry(self) -> tuple[str, str]:
+    def perf_entry(self) -> KeyAndSolver:
         """The perf key and solver that it is about, or whose config it uses."""
         return perf_key_of(self.key) or self.key, self.solver
 
@@ -126,6 +128,15 @@ class RecordChange:
     def changed_entries(self) -> int:
         """A renamed entry counts once."""
         return len(self.differences) - len(self.renames) + len(self.changed_repeats())
+
+    @property
+    def removed_solvers(self) -> set[str]:
+        """Those that were renamed too."""
+        return self.before.keys() - self.after.keys()
+
+    @property
+    def added_solvers(self) -> set[str]:
+        return self.after.keys() - self.before.keys()
 
     @property
     def renames(self) -> dict[str, str]:
@@ -206,7 +217,7 @@ class ChangeSet:
     """
 
     lines: dict[str, list[LineChange]] = Factory(dict)
-    configs: dict[tuple[str, str], str] = Factory(dict)
+    configs: dict[KeyAndSolver, str] = Factory(dict)
 
     @classmethod
     def between(cls, before: Database, after: Database) -> "ChangeSet":
@@ -239,12 +250,16 @@ class ChangeSet:
     def perf_lines(self) -> list[RecordChange]:
         return self._record_changes(filterfalse(is_find_file, self.lines))
 
+    @property
+    def all_lines(self) -> list[RecordChange]:
+        return self.find_lines + self.perf_lines
+
     @cached_property
     def entries(self) -> tuple[EntryChange, ...]:
         entries = list(self._find_entries())
         if self.perf_lines:
             entries += list(self._perf_entries(entries))
-        for line in self.find_lines + self.perf_lines:
+        for line in self.all_lines:
             for solver in line.changed_repeats():
                 entries.append(EntryChange("deduplicated", *line.name(solver)))
         return tuple(entries)
@@ -257,9 +272,9 @@ class ChangeSet:
             for action, solver in line.differences:
                 if action != "removed":
                     written.add((line.key, solver))
-        return (
-            [change for change in self.entries if change.perf_entry in written] if written else []
-        )
+        if not written:
+            return []
+        return [change for change in self.entries if change.perf_entry in written]
 
     @cached_property
     def find_count(self) -> int:
@@ -280,16 +295,10 @@ class ChangeSet:
         """The find entries that change or, with none, the perf entries."""
         return self.find_count or self.perf_count
 
-    def first_changes(self, file: str) -> dict[str, LineChange]:
-        """By key, the change to the line that MIOpen reads.
-
-        Hidden duplicates change only along with it.
-        """
-        return self._first_changes.get(file, {})
-
     @cached_property
-    def _first_changes(self) -> dict[str, dict[str, LineChange]]:
-        first: dict[str, dict[str, LineChange]] = {file: {} for file in self.lines}
+    def first_changes(self) -> dict[str, dict[str, LineChange]]:
+        """By file and key, the change to the line that MIOpen reads. Hidden ones follow that."""
+        first: dict[str, dict[str, LineChange]] = defaultdict(dict)
         for file, changes in self.lines.items():
             for change in changes:
                 first[file].setdefault(change.key, change)
@@ -298,7 +307,7 @@ class ChangeSet:
     def _record_changes(self, files: Iterable[str]) -> list[RecordChange]:
         records = []
         for file in files:
-            for key, change in self.first_changes(file).items():
+            for key, change in self.first_changes[file].items():
                 records.append(RecordChange(file, key, change.before, change.after))
         return records
 

@@ -124,8 +124,8 @@ def _newly_exposed(after: Database, line: RecordChange) -> Iterator[EntryName]:
     """The find entries that a line brings, or whose perf entry it loses."""
     if is_find_file(line.file):
         if perf_key_of(line.key):
-            yield from map(line.name, line.after.keys() - line.before.keys())
-    elif gone := line.before.keys() - line.after.keys():
+            yield from map(line.name, line.added_solvers)
+    elif gone := line.removed_solvers:
         for file, key in after.find_keys(line.key):
             for solver in gone & after.files[file].entries(key).keys():
                 yield EntryName(file, key, solver)

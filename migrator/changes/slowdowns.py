@@ -1,6 +1,6 @@
 """What a change costs at run time. MIOpen uses a line's fastest entry, its *winner*."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from math import inf
 
 from attrs import frozen
@@ -35,7 +35,7 @@ class LostWinner:
 
 
 def lost_winners(
-    lines: Iterable[RecordChange], doomed: Mapping[EntryName, str]
+    lines: Iterable[RecordChange], doomed: Mapping[EntryName, str] = {}
 ) -> list[LostWinner]:
     """The lines whose fastest entry is removed, worst first."""
     return _worst_first(_succession(line, doomed) for line in lines if line.lost_winner())
@@ -51,6 +51,16 @@ def slower_lines(lines: Iterable[RecordChange]) -> list[LostWinner]:
     return _worst_first(slower)
 
 
+def all_losses(lines: Sequence[RecordChange]) -> list[LostWinner]:
+    """The lines that lose their winner or get slower, worst first."""
+    return _worst_first([*lost_winners(lines), *slower_lines(lines)])
+
+
+def by_slowdown(losses: Iterable[LostWinner]) -> list[LostWinner]:
+    """The worst first, and emptied lines last."""
+    return sorted(losses, key=lambda loss: (-(loss.slowdown or 0), loss.key))
+
+
 def slowdowns(losses: Iterable[LostWinner]) -> list[float]:
     """A refresh may put a faster entry in a lost winner's place, which is no slowdown."""
     return [loss.slowdown for loss in losses if loss.slowdown and loss.slowdown >= 1]
@@ -60,8 +70,7 @@ def too_slow(changes: ChangeSet, limit: float | None) -> Refusal | None:
     """By the recorded times. A line that is left empty is slower than any limit."""
     if limit is None or limit == inf:
         return None
-    losses = [*lost_winners(changes.find_lines, {}), *slower_lines(changes.find_lines)]
-    over = _worst_first(loss for loss in losses if loss.severity > limit)
+    over = [loss for loss in all_losses(changes.find_lines) if loss.severity > limit]
     if not over:
         return None
     worst = over[0]

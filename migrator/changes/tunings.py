@@ -33,7 +33,7 @@ class Removals:
         """What a line `held`, and what migrations took from it, which may have come back since."""
         known = list(held.values())
         for change in self._every[file, key]:
-            for solver in change.before.keys() - change.after.keys() - held.keys():
+            for solver in change.removed_solvers - held.keys():
                 known.append(change.before[solver])
         return known
 
@@ -50,7 +50,7 @@ class Removals:
         removed: set[str] = set()
         for change in self._standing[file, key]:
             left.update(change.after)
-            removed.update(change.before.keys() - change.after.keys())
+            removed.update(change.removed_solvers)
         return not left <= removed
 
 

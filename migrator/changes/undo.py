@@ -124,7 +124,7 @@ def _return_shared_configs(db: Database, changes: ChangeSet) -> None:
 
 def touched_entries(changes: ChangeSet) -> set[EntryName]:
     touched: set[EntryName] = set()
-    for line in changes.find_lines + changes.perf_lines:
+    for line in changes.all_lines:
         touched.update(map(line.name, line.changed_solvers()))
     return touched
 

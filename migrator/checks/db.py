@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from attrs import evolve
 
@@ -38,7 +37,7 @@ def migration_findings(db: DbContext, strict: bool) -> tuple[list[Finding], list
 def _state_findings(db: DbContext) -> Iterator[Finding]:
     audited = list(audit_events(db))  # While the files are being unpacked.
     for error in db.migration_errors():
-        file = db.workspace.relative(Path(error.file or ""))
+        file = db.workspace.relative(error.file)
         yield finding_on(db, "migration", error.problem, error.next_step, file=file)
     if db.has_drifted:
         message = "drift: its files are not those that its ledger last recorded"

@@ -19,7 +19,7 @@ class Finding:
     """
 
     kind: str
-    db: str
+    db: str = ""
     message: str
     next_step: str
     file: str

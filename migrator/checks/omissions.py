@@ -8,6 +8,7 @@ from attrs import evolve
 from migrator.checks.finding import Finding, Severity, finding_on
 from migrator.engine import next_step
 from migrator.engine.assessment import Assessment, assess
+from migrator.engine.status import WAITING
 from migrator.errors import InputError
 from migrator.review.comparison import BaseComparison
 from migrator.rules.migration import Migration, today
@@ -94,6 +95,6 @@ def _waiting_in_base(comparison: BaseComparison) -> list[Migration]:
     """A base that cannot be read excuses nothing."""
     try:
         earlier = assess(comparison.base)
-        return [each.migration for each in earlier if each.state in (*_UNFINISHED, "regressed")]
+        return [each.migration for each in earlier if each.state in WAITING]
     except InputError:
         return []

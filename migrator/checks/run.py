@@ -29,6 +29,7 @@ from migrator.review.touched import is_touched, may_match
 from migrator.review.typos import NameUsage, name_usage, name_warnings
 from migrator.review.weakenings import weakenings
 from migrator.state import git
+from migrator.state.revision import workspace_at
 from migrator.state.workspace import Selection, Workspace
 
 
@@ -79,7 +80,7 @@ def check_commit(workspace: Workspace, revision: str | None, options: Options) -
     # Work has to be committed before a GPU machine can verify it.
     options = options._replace(omission=unless_strict(options.strict))
     left_out: list[Finding] = []
-    with git.workspace_at(workspace, tree, label="staged") as staged:
+    with workspace_at(workspace, tree, label="staged") as staged:
         if revision:
             with open_base(workspace, revision, staged) as base:
                 checked = _gate(staged, base, options)
@@ -130,7 +131,7 @@ def _gate(workspace: Workspace, base: Base, options: Options) -> Check:
     findings += with_deferrals([finding for result in results for finding in result.findings])
     findings += placeholder_reasons(workspace, graph, base.graph)
     findings += misspelt_solvers(workspace, selection, usages, "error")
-    old_strays = unread_files_findings(base.workspace, strict)
+    old_strays = list(unread_files_findings(base.workspace, strict))
     for stray in unread_files_findings(workspace, strict):
         if not any(map(stray.is_within, old_strays)):
             findings.append(stray)

@@ -10,7 +10,7 @@ from attrs import evolve
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.changes.consistency import bad_joins
 from migrator.changes.edits import put_entries
-from migrator.changes.slowdowns import LostWinner, lost_winners, slower_lines
+from migrator.changes.slowdowns import LostWinner, all_losses
 from migrator.checks.consistency import join_findings
 from migrator.checks.finding import Finding, unless_strict
 from migrator.dbfiles.database import Database
@@ -18,7 +18,7 @@ from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import DbFiles, DbName, discover, looks_like_a_db, nearest_db
 from migrator.dbfiles.records import Entry
-from migrator.dbfiles.text import Text, to_bytes
+from migrator.dbfiles.text import Text
 from migrator.dbfiles.user_dbs import find_user_dbs, read_user_db
 from migrator.engine.context import DbContext, files_of, load_migrations
 from migrator.errors import InputError
@@ -92,7 +92,6 @@ def _system_db(workspace: Workspace, gpu: DbName) -> DbName:
 def _skipped(path: Path, strict: bool) -> Finding:
     return Finding(
         kind="skipped",
-        db="",
         file=str(path),
         severity=unless_strict(strict and looks_like_a_db(path.name)),
         message="it was not checked: its name is not that of a convolution DB in text",
@@ -103,7 +102,6 @@ def _skipped(path: Path, strict: bool) -> Finding:
 def _no_file(path: Path) -> Finding:
     return Finding(
         kind="not-a-file",
-        db="",
         file=str(path),
         message="it has a user DB's name and is no file, so MIOpen can neither read nor write it",
         next_step="Move it away. To mount a user DB in a container, mount its folder.",
@@ -144,7 +142,7 @@ def _lines_behind(user: Database, file: str, system: Database) -> Database:
     """The user's DB, with the system's find lines in place of those that hide them."""
     system_file = system.files.get(system.name.base + file.removeprefix(user.name.base))
     lines = map(system_file.first_line, set(user.files[file].text.keys)) if system_file else ()
-    files = {file: EditedFile(Text(to_bytes("\n".join(lines))))}
+    files = {file: EditedFile.of("\n".join(lines))}
     return Database(user.name, {**files, user.name.perf_file: user.files[user.name.perf_file]})
 
 
@@ -160,8 +158,7 @@ def _slow_lines(
         fast, own = line.winners
         if fast and own and fast.solver != own.solver and line.name(fast.solver) not in gated:
             lines.append(line)
-    losses = [*lost_winners(lines, {}), *slower_lines(lines)]
-    losses.sort(key=lambda loss: (-loss.severity, loss.key))
+    losses = all_losses(lines)
     numbers_of = user.files[file].text.numbers_of
     return [(numbers_of(loss.key)[0] + 1, loss) for loss in losses if loss.severity >= limit]
 
@@ -194,7 +191,7 @@ def _as_miopen_reads(user: Database, system: Database) -> Database:
     A user's find line hides the system's. Perf lines merge solver by solver, and the user's wins.
     """
     assert user.perf
-    files = {user.name.hip_find_file: EditedFile(Text(b"")), **user.fork().files}
+    files = {user.name.hip_find_file: EditedFile.of(""), **user.fork().files}
     db = Database(user.name, files)
     find_file = min(user.finds, default=user.name.hip_find_file)
     system_lines: dict[EntryName, list[Entry]] = {}

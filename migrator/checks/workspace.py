@@ -7,7 +7,7 @@ from pathlib import Path
 from migrator.checks.finding import Finding, Severity, unless_strict
 from migrator.dbfiles.names import DbName
 from migrator.review.notices import Notice
-from migrator.review.typos import NameUsage, unknown_solvers
+from migrator.review.typos import NameUsage, absent_names
 from migrator.review.unread_files import unread_files
 from migrator.rules.graph import MigrationGraph
 from migrator.rules.migration import Migration
@@ -19,21 +19,17 @@ _RESTORE_STATE = (
 )
 
 
-def unread_files_findings(workspace: Workspace, strict: bool) -> list[Finding]:
-    findings = []
-    for path, problem, next_step in unread_files(workspace):
-        file = workspace.relative(path)
-        finding = Finding(
+def unread_files_findings(workspace: Workspace, strict: bool) -> Iterator[Finding]:
+    for error in unread_files(workspace):
+        file = workspace.relative(error.file)
+        yield Finding(
             kind="passed-over",
-            db="",
             severity=unless_strict(strict),
-            message=problem,
-            next_step=next_step,
+            message=error.problem,
+            next_step=error.next_step,
             file=file,
             items=(file,),
         )
-        findings.append(finding)
-    return findings
 
 
 def placeholder_reasons(
@@ -46,7 +42,6 @@ def placeholder_reasons(
             error = migration.error("reason", "its reason is still a draft's", next_step)
             yield Finding(
                 kind="placeholder",
-                db="",
                 migration=migration.id,
                 severity="warning",
                 message=f"{migration.id}: its reason is still the draft's placeholder",
@@ -62,7 +57,6 @@ def notice_finding(workspace: Workspace, notice: Notice, strict: bool) -> Findin
     put_back = "Put it back. If it is meant, have it reviewed as a change of its own."
     return Finding(
         kind=notice.kind,
-        db="",
         severity=unless_strict(strict and is_weakening),
         message=str(notice),
         next_step=put_back if is_weakening else "Have a reviewer agree to that.",
@@ -77,10 +71,9 @@ def misspelt_solvers(
     """Such a migration matches nothing, and would pass for a clean DB."""
     if selection.is_narrow:  # Another DB may hold the solver.
         return
-    for id, names in unknown_solvers(usages):
+    for id, names in absent_names(usages, with_keys=False):
         yield Finding(
             kind="unknown-solver",
-            db="",
             migration=id,
             severity=severity,
             message=f"{id} names a solver that no DB holds and migrator does not know: {names}",

@@ -1,6 +1,6 @@
 """`diff`: what changed in the DBs since a git revision, and which migration did it."""
 
-from attrs import frozen
+from attrs import asdict, frozen
 
 from migrator.commands.status import status
 from migrator.engine.context import DbContext, each_db, load_migrations
@@ -76,10 +76,7 @@ def _diff(earlier: Base, workspace: Workspace, selection: Selection, near_thresh
     choices = gathered(notice for result in results for notice in result.notices)
     changes = changes_since(earlier, graph, [result.change for result in results])
     return Diff(
-        base=changes.base,
-        dbs=changes.dbs,
-        planned=changes.planned,
-        migrations=changes.migrations,
+        **asdict(changes, recurse=False),
         waiting=tuple(_waiting(db) for db in statuses if db.waiting),
         troubled=tuple(filter(None, map(_troubled, statuses))),
         warnings=tuple(warning for result in results for warning in result.warnings),

@@ -3,28 +3,12 @@
 from attrs import frozen
 
 from migrator.commands.status import status
-from migrator.dbfiles.names import DbFiles
+from migrator.dbfiles.gpus import gpu_of
+from migrator.dbfiles.names import DbFiles, DbName
 from migrator.engine.status import DbStatus
 from migrator.evidence.methods.registry import METHODS
 from migrator.rules.migration import DEFAULT_METHOD
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
-
-_PRODUCTS = {
-    "gfx90878": "MI100",
-    "gfx90a68": "MI210, MI250",
-    "gfx90a6e": "MI250X",
-    "gfx942130": "MI300X, MI325X",
-    "gfx942e4": "MI300A",
-    "gfx950100": "MI350X, MI355X",
-    "gfx1030_36": "Navi 21",
-    "gfx110060": "RX 7900 XTX, Pro W7900",
-    "gfx110136": "Pro V710",
-    "gfx110220": "RX 7600 XT",
-    "gfx115128": "Strix Halo",
-    "gfx120020": "RX 9060 XT",
-    "gfx120140": "AI PRO R9700, RX 9070 XT",
-    "gfx1250100": "MI455X",
-}
 
 
 @frozen
@@ -83,7 +67,7 @@ def _job(db: DbStatus) -> Job:
         db=db.db,
         arch=db.arch,
         cu=db.cu,
-        product=_PRODUCTS.get(db.db, ""),
+        product=gpu_of(DbName(db.db, db.arch, db.cu)).products,
         runner=db.db,
         entries=sum(migration.entries for migration in work),
         migrations=tuple(migration.id for migration in work),

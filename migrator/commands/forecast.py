@@ -1,7 +1,6 @@
 """`forecast`: what a build will say of every DB, with no GPU. It is never evidence."""
 
 from functools import partial
-from pathlib import Path
 
 from attrs import evolve, frozen
 
@@ -89,7 +88,7 @@ def forecast(
     return Forecast(
         dbs=tuple(each_db(workspace, dbs, graph, lambda db: outlook(db, answers[db.name]))),
         strict=strict,
-        drafted=repair.path and workspace.relative(Path(repair.path)),
+        drafted=repair.path and workspace.relative(repair.path),
         rules=repair.rules,
         not_drafted=(
             *dict.fromkeys(map(str, repair.unsound.values())),

@@ -69,7 +69,7 @@ def init(
 
 def _memory_table(db: DbName, is_needed: bool) -> str:
     gpu = gpu_of(db)
-    if not gpu:
+    if not gpu.memory_bytes:
         return f"# [db.{db.base}]\n# memory_bytes =\n"
     mark = "" if is_needed else "# "
     return f"{mark}[db.{db.base}]\n{mark}memory_bytes = {gpu.memory_bytes:_}  # {gpu.product}\n"

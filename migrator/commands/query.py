@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 from migrator.drafting.log_failures import failures_by_db
 from migrator.engine.context import DbContext, each_db
 from migrator.review.query import DbAnswer, Question, answer, expression_of, selector_of
-from migrator.rules.graph import MigrationGraph
+from migrator.rules.graph import NO_MIGRATIONS
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.arguments import several
 from migrator.support.reading import StrPath
@@ -53,7 +53,7 @@ def query(
         found = answer(db, Question(narrowed, terms, limit), own)
         return found, _solvers(db, selector.named_solvers)
 
-    answers = each_db(workspace, selected, MigrationGraph(()), ask)
+    answers = each_db(workspace, selected, NO_MIGRATIONS, ask)
     known = set().union(*(names for _, names in answers))
     warnings = []
     for solver in sorted(selector.named_solvers - known):

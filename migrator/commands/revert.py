@@ -17,9 +17,10 @@ from migrator.errors import InputError
 from migrator.evidence.receipt_files import receipt_folders
 from migrator.rules.graph import MigrationGraph, resolve_id
 from migrator.state import disk
-from migrator.state.git import merge_base, workspace_at
+from migrator.state.git import merge_base
 from migrator.state.journal import exclusive
 from migrator.state.ledger import Ledger
+from migrator.state.revision import workspace_at
 from migrator.state.workspace import Selection, Workspace
 
 

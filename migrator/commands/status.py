@@ -54,8 +54,8 @@ def status(
     if wanted:
         statuses = tuple(_only(wanted, db) for db in statuses)
     warnings = name_warnings(workspace, selection, [answer.usage for answer in answers])
-    for path, problem, _ in unread_files(workspace):
-        warnings += (f"{workspace.relative(path)}: {problem}",)
+    for error in unread_files(workspace):
+        warnings += (f"{workspace.relative(error.file)}: {error.problem}",)
     if workspace.is_visiting:
         return Status(statuses, warnings, f"migrate query --dbs {shlex.quote(str(workspace.dbs))}")
     return Status(statuses, warnings, most_useful(statuses))

@@ -14,8 +14,8 @@ from migrator.errors import InputError
 from migrator.review.key_history import KeyHistory, key_histories, keys_with_clues
 from migrator.review.log_text import read_logs
 from migrator.review.logged_commands import Shapes
-from migrator.review.run_time_warnings import Clue, about_unreadable, meaning_of
-from migrator.review.why_input import subject_of
+from migrator.review.run_time_warnings import Clue, about_clues, about_unreadable
+from migrator.review.why_input import mentions_in
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 from migrator.support.words import counted
 
@@ -50,21 +50,21 @@ def why(workspace: Workspace, text: str, selection: Selection = NO_SELECTION) ->
     """`text` holds keys, MIOpenDriver commands or run-time warnings, or names a file that does."""
     if os.path.exists(text):
         text = "\n".join(read_logs(Path(text), workspace.max_unpacked_bytes).values())
-    shapes, clues, unreadable_files, errors = subject_of(text)
+    shapes, clues, unreadable_files, errors = mentions_in(text)
     notes = [about_unreadable(file, discover(workspace.dbs)) for file in unreadable_files]
-    notes += meaning_of(clues)
+    notes += about_clues(clues)
     if errors:
         notes.append(f"{counted(len(errors), 'command')} left out. Of the first: {errors[0]}")
     selected = workspace.select(selection)
     graph = load_migrations(workspace)
     explanation = Explanation("", "", ())
     if shapes:
-        results = each_db(workspace, selected, graph, lambda db: _about_shapes(db, shapes))
+        results = each_db(workspace, selected, graph, lambda db: _stories_of_shapes(db, shapes))
         explanation = _explanation(list(shapes), [stories for stories, _ in results])
         held = {files.name.base: n for files, (_, n) in zip(selected, results, strict=True)}
         explanation = evolve(explanation, shapes=len(shapes), held=held)
     elif clues:
-        by_db = each_db(workspace, selected, graph, lambda db: _about_clues(db, clues))
+        by_db = each_db(workspace, selected, graph, lambda db: _stories_of_clues(db, clues))
         if keys := list(dict.fromkeys(key for stories in by_db for key in stories)):
             told = keys[:_MOST_KEYS_OF_A_WARNING]
             explanation = _explanation(told, [{k: each.get(k) for k in told} for each in by_db])
@@ -77,7 +77,7 @@ def why(workspace: Workspace, text: str, selection: Selection = NO_SELECTION) ->
     return evolve(explanation, notes=tuple(notes), query=query)
 
 
-def _about_shapes(db: DbContext, shapes: Shapes) -> tuple[_Stories, int]:
+def _stories_of_shapes(db: DbContext, shapes: Shapes) -> tuple[_Stories, int]:
     """A shape's other key counts where the DB has it. Also, how many of the shapes it has."""
     has_tf32 = db.name.arch.startswith(_ARCHS_WITH_TF32)
     histories = key_histories(db, [*shapes, *(key for keys in shapes.values() for key in keys)])
@@ -92,7 +92,7 @@ def _about_shapes(db: DbContext, shapes: Shapes) -> tuple[_Stories, int]:
     return stories, held
 
 
-def _about_clues(db: DbContext, clues: Sequence[Clue]) -> _Stories:
+def _stories_of_clues(db: DbContext, clues: Sequence[Clue]) -> _Stories:
     keys = keys_with_clues(db, clues)
     return {**dict.fromkeys(keys), **key_histories(db, keys[:_MOST_KEYS_OF_A_WARNING])}
 

@@ -34,6 +34,11 @@ class Database:
         files = {name: edited.fork() for name, edited in self.files.items()}
         return Database(self.name, files, self.perf_is_sqlite)
 
+    @property
+    def hip_find(self) -> EditedFile:
+        """The find file that StaticFDBSync reads. It is empty if the DB has none."""
+        return self.files.get(self.name.hip_find_file) or EditedFile.of("")
+
     def find_texts(self) -> dict[str, Text]:
         return {name: find_db.text for name, find_db in self.finds.items()}
 

@@ -58,6 +58,10 @@ class EditedFile:
         self._rewritten_keys: set[str] = set()
         self._digest: str | None = None
 
+    @classmethod
+    def of(cls, text: str) -> "EditedFile":
+        return cls(Text(to_bytes(text)))
+
     def fork(self) -> "EditedFile":
         fork = EditedFile(self.text)
         fork._edited = dict(self._edited)

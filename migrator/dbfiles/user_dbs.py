@@ -12,10 +12,8 @@ from attrs import frozen
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import DbFiles, DbName, looks_like_a_db, user_file
-from migrator.dbfiles.storage.container import unpack
-from migrator.dbfiles.text import Text
+from migrator.dbfiles.storage.container import read_db_text
 from migrator.errors import InputError
-from migrator.support.reading import read_bytes
 from migrator.support.words import listed
 
 # What is left of a name without this is the same for both files of a pair.
@@ -61,9 +59,9 @@ def find_user_dbs(places: Iterable[Path]) -> UserDbs:
 
 def read_user_db(pair: DbFiles, limit: int) -> Database:
     """It always has a perf-db, if only an empty one."""
-    files = {pair.name.perf_file: EditedFile(Text(b""))}
+    files = {pair.name.perf_file: EditedFile.of("")}
     for name, path in pair.paths.items():
-        files[name] = EditedFile(unpack(read_bytes(path, limit), path, limit, 1).text)
+        files[name] = EditedFile(read_db_text(path, limit))
     return Database(pair.name, files)
 
 

@@ -1,7 +1,6 @@
 """`verify --draft`: drafting between the test of a DB and the test of its result."""
 
 from collections import Counter
-from pathlib import Path
 
 from attrs import Factory, define
 
@@ -37,5 +36,5 @@ class Drafter:
             return db
         for rule in repair.rules:
             self.matches.update(rule.elsewhere)
-        self.path = db.workspace.relative(Path(repair.path))
+        self.path = db.workspace.relative(repair.path)
         return db.with_rules(load_migrations(db.workspace))

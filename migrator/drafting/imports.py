@@ -14,17 +14,18 @@ from migrator.changes.tunings import Removals, is_retuned
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import is_perf_key, parse_key, perf_key_of
 from migrator.dbfiles.names import DbFiles, is_find_file, looks_like_a_db
-from migrator.dbfiles.records import Entry, Record, holds_two_records, speed_rank
-from migrator.dbfiles.text import to_bytes
+from migrator.dbfiles.records import Entry, Record, entries_on, holds_two_records, speed_rank
+from migrator.dbfiles.text import Text, to_bytes
 from migrator.dbfiles.user_dbs import find_user_dbs, read_user_db
 from migrator.drafting.writer import next_id, quoted, quoted_list, write_migration
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
 from migrator.review.base import Base
 from migrator.review.comparison import BaseComparison
-from migrator.rules.expressions.facts import DbFacts, Facts, MissingFact, Undecided
-from migrator.rules.graph import MigrationGraph
+from migrator.rules.expressions.facts import DbFacts, Facts, MissingFact, Undecided, users_of
+from migrator.rules.graph import NO_MIGRATIONS
 from migrator.rules.migration import PLACEHOLDER
+from migrator.rules.operations.base import match_of
 from migrator.rules.operations.import_entries import NO_MEASUREMENT
 from migrator.rules.operations.measurements import (
     BASELINE_MARK,
@@ -34,15 +35,14 @@ from migrator.rules.operations.measurements import (
     is_well_formed,
     require_separate_records,
 )
-from migrator.rules.operations.perf_entries import match_config, users_of
 from migrator.rules.selector import Selector
 from migrator.state import disk
-from migrator.state.git import commit_time, workspace_at
+from migrator.state.git import commit_time
+from migrator.state.revision import workspace_at
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.limits import LARGEST_PLAIN_FILE
 from migrator.support.words import listed
 
-_NO_MIGRATIONS = MigrationGraph(())
 _UNREADABLE = "with an unreadable key or value"
 
 
@@ -109,7 +109,7 @@ def from_user_dbs(
     for files in workspace.select(selection):
         if own := [pair for pair in found.pairs if pair.name.is_same_gpu(files.name)]:
             _require_one_a_folder(own, places)
-            _add_user_dbs(draft, DbContext(workspace, files, _NO_MIGRATIONS), own, selector)
+            _add_user_dbs(draft, DbContext(workspace, files, NO_MIGRATIONS), own, selector)
             used += own
     others = listed(dict.fromkeys(pair.name.base for pair in found.pairs if pair not in used))
     if not used:
@@ -130,7 +130,7 @@ def from_revision(
         draft = ImportDraft(commit_time(workspace, revision))
         base = Base.of(earlier)
         for files in workspace.select(selection):
-            comparison = BaseComparison(DbContext(workspace, files, _NO_MIGRATIONS), base)
+            comparison = BaseComparison(DbContext(workspace, files, NO_MIGRATIONS), base)
             if comparison.has_same_bytes:
                 continue
             removals = comparison.now.ledger.removals()
@@ -189,12 +189,10 @@ def _add_user_dbs(
     draft: ImportDraft, context: DbContext, pairs: list[DbFiles], selector: Selector
 ) -> None:
     db = context.database
-    db_facts = DbFacts(db.name, context.settings.memory_bytes)
-    users = [_read_whole(draft, pair, context.workspace.max_unpacked_bytes) for pair in pairs]
+    db_facts = context.facts
+    users = [_read_whole(draft, pair, context.workspace) for pair in pairs]
     tunings: dict[tuple[str, str], dict[str, list[Facts]]] = defaultdict(dict)
     for pair, user in zip(pairs, users, strict=True):
-        if not any(edited.text.has_records for edited in user.files.values()):
-            context.workspace.progress.notice(f"warning: {max(pair.paths.values())} holds no entry")
         for file, text in user.find_texts().items():
             for key in dict.fromkeys(filter(None, text.keys)):
                 if selected := _selected(draft, db_facts, user, file, key, selector):
@@ -211,19 +209,37 @@ def _add_user_dbs(
             _add_unused_configs(draft, db_facts, db, user, key, selector)
 
 
-def _read_whole(draft: ImportDraft, pair: DbFiles, limit: int) -> Database:
+def _read_whole(draft: ImportDraft, pair: DbFiles, workspace: Workspace) -> Database:
     """What MIOpen would not read of it is counted."""
-    user = read_user_db(pair, limit)
+    user = read_user_db(pair, workspace.max_unpacked_bytes)
     for file, path in pair.paths.items():
         edited = user.files[file]
         require_separate_records(edited.text, path)
+        # Beside find entries, a perf-db may hold only those of other operations.
+        if file in user.finds or not any(text.has_records for text in user.find_texts().values()):
+            _require_an_entry(edited.text, path, file in user.finds)
         draft.left_out["on ill-formed lines"] += len(edited.text.ill_formed)
         for number, key in enumerate(edited.text.keys):
             unread = count_unread(edited.text.line(number), edited.entries(key))
             draft.left_out[f"since {UNREAD}, in {path}"] += unread
             if key and file not in user.finds and not is_perf_key(key):
                 draft.left_out[_UNREADABLE] += len(edited.entries(key))
+    if not any(edited.text.has_records for edited in user.files.values()):
+        workspace.progress.notice(f"warning: {max(pair.paths.values())} holds no entry")
     return user
+
+
+def _require_an_entry(text: Text, path: Path, is_find_db: bool) -> None:
+    """MIOpen leaves empty files. One that is full, and wholly unreadable, has been mangled."""
+    for number, key in enumerate(text.keys):
+        entries = entries_on(text.line(number)).values()
+        if is_find_db and parse_key(key) and any(map(is_well_formed, entries)):
+            return
+        if not is_find_db and is_perf_key(key) and entries:
+            return
+    if text.has_records or text.ill_formed:
+        next_step = "Give the file as MIOpen wrote it. A spreadsheet or an editor can break it."
+        raise InputError("no line of it is a convolution's entry", next_step, file=path)
 
 
 def _best_time(line: list[Facts]) -> float:
@@ -243,7 +259,7 @@ def _add_unused_configs(
     for solver, config in user.perf.entries(key).items():
         if user.uses(key, solver) or (db.perf and db.perf.entries(key).get(solver) == config):
             continue
-        match = match_config("", users_of(db_facts, db, key, config), selector.matches)
+        match = match_of("", selector.matches, *users_of(db_facts, db, key, config))
         if match and match.doubt:
             _count_doubt(draft, match.doubt)
         elif match:
@@ -266,7 +282,7 @@ def _add_lost_entries(
 ) -> None:
     """As in a `restore`, an old time cannot be ranked against new ones."""
     db = comparison.now.database
-    db_facts = DbFacts(db.name, comparison.now.settings.memory_bytes)
+    db_facts = comparison.now.facts
     selected = _selected(draft, db_facts, comparison.base.database, line.file, line.key, selector)
     lost = [facts for facts in selected if facts.entry.solver not in line.after]
     if removals.was_pruned(line.file, line.key, line.after, line.before):

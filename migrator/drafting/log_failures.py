@@ -7,17 +7,17 @@ from pathlib import Path
 from migrator.dbfiles.keys import is_perf_key, parse_key
 from migrator.dbfiles.names import DbName, discover, parse_db_name
 from migrator.dbfiles.solvers import is_known
+from migrator.drafting.soundness import nothing_drafted
 from migrator.engine.context import DbContext, files_of
 from migrator.errors import InputError
-from migrator.evidence.causes import cause_in, known_cause_in
+from migrator.evidence.causes import cause_in, known_cause_in, unloaded_part
 from migrator.evidence.checked_receipt import CheckedReceipt, Terms
 from migrator.evidence.failures import OF_THE_RUN, Check, Failure, find_failures
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, is_report, read_report
-from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt_files import RECEIPT_FILE, DamagedReceiptError, read_receipt_files
 from migrator.review.log_text import as_printed, read_logs
 from migrator.review.run_time_warnings import clues_in, unreadable_files
-from migrator.rules.graph import MigrationGraph
+from migrator.rules.graph import NO_MIGRATIONS
 from migrator.state.workspace import Selection, Workspace
 from migrator.support.words import counted, listed
 
@@ -70,8 +70,7 @@ def _read_failures(workspace: Workspace, path: Path) -> _Found:
     for file, text in logs.items():
         console = Console(as_printed(text, _readable))
         if refusal := unloaded_part(console.text):
-            next_step = "Such a build rejects good entries. Mend it, and run the test again."
-            raise InputError(f"nothing was drafted: {refusal}", next_step, file=file)
+            raise nothing_drafted(refusal, file)
         if is_report(text):
             found += _in_report(console.text, dbs, file)
         else:
@@ -111,10 +110,9 @@ def _require_whole_names(
     }
     if not unknown:
         return
-    db = DbContext(workspace, files_of(workspace, name), MigrationGraph(())).database
-    find_db = db.files.get(name.hip_find_file)
+    find_db = DbContext(workspace, files_of(workspace, name), NO_MIGRATIONS).database.hip_find
     for solver, key in unknown.items():
-        if not find_db or find_db.text.has_solver(solver):
+        if find_db.text.has_solver(solver):
             continue
         held = (*find_db.entries(key), *find_db.text.common_solvers)
         if any(whole.startswith(solver) for whole in held):

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from migrator.dbfiles.names import DbName, discover
-from migrator.drafting.rule_finding.conditions import value_of
 from migrator.drafting.rule_finding.finder import FoundRule
 from migrator.drafting.tested import Tested, examined
 from migrator.engine.context import DbContext, each_db
 from migrator.rules.expressions.compiler import compile_expression
-from migrator.rules.graph import MigrationGraph
+from migrator.rules.graph import NO_MIGRATIONS
 from migrator.state.workspace import Workspace
 
 
@@ -41,7 +40,7 @@ def drafted_rules(
         return [_count(db, rule, runs.get(db.name)) for rule in rules]
 
     dbs = discover(workspace.dbs)
-    counts = each_db(workspace, dbs, MigrationGraph(()), counts_in)
+    counts = each_db(workspace, dbs, NO_MIGRATIONS, counts_in)
     names = [files.name for files in dbs]
     drafted = []
     for rule, own in zip(rules, zip(*counts, strict=True), strict=True):
@@ -78,7 +77,7 @@ def _count(db: DbContext, rule: FoundRule, tested: Tested | None) -> int | None:
     if rule.is_local:
         return None
     when = compile_expression(rule.when or "True", {})
-    matches = [facts for facts in examined(db, rule.solvers) if value_of(when, facts)]
+    matches = [facts for facts in examined(db, rule.solvers) if when.value_for(facts)]
     return None if tested and any(tested.passing(matches)) else len(matches)
 
 

@@ -2,11 +2,10 @@
 
 from collections import Counter
 
-from migrator.dbfiles.records import Entry
 from migrator.drafting.rule_finding.finder import FoundRule
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
-from migrator.evidence.failures import REJECTIONS, Check, Failure
+from migrator.evidence.failures import REJECTIONS, Failure, unknown_solvers
 from migrator.evidence.methods.dbsync.controls import Controls, count_entries, matched_entries
 from migrator.evidence.receipt import Claim
 from migrator.evidence.verdict import Standard
@@ -15,13 +14,8 @@ from migrator.support.refusal import Refusal, RefusalKind
 from migrator.support.words import counted
 
 
-def line_of(db: DbContext, failure: Failure) -> dict[str, Entry]:
-    find_db = db.database.files.get(db.name.hip_find_file)
-    return find_db.entries(failure.key) if find_db else {}
-
-
 def holds(db: DbContext, failure: Failure) -> bool:
-    return failure.solver in line_of(db, failure)
+    return failure.solver in db.database.hip_find.entries(failure.key)
 
 
 def nothing_drafted(refusal: Refusal, path: StrPath | None) -> InputError:
@@ -75,7 +69,7 @@ class Soundness:
 
     def _controls(self, drafted: list[Failure]) -> Controls:
         matched = self._pending | self._held.intersection(failure.entry for failure in drafted)
-        unknown = frozenset(f.solver for f in drafted if f.check is Check.UNKNOWN_SOLVER)
+        unknown = unknown_solvers(drafted)
         matched_counts = Counter(solver for _, solver in matched)
         for solver in unknown:  # These are drafted whole.
             matched_counts[solver] = self._entries[solver]

@@ -6,20 +6,9 @@ from attrs import Factory, frozen
 
 from migrator.dbfiles.names import DbName
 from migrator.engine.context import DbContext
-from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, Failure
+from migrator.evidence.failures import CALLS_FOR_REMOVAL, EntrySet, Failure
 from migrator.review.find_entries import FindEntries
 from migrator.rules.expressions.facts import Facts
-
-
-@frozen
-class Unjudged:
-    """Whole solvers, and single entries, of which a run says nothing."""
-
-    solvers: set[str] = Factory(set)
-    entries: set[tuple[str, str]] = Factory(set)
-
-    def __contains__(self, entry: tuple[str, str]) -> bool:
-        return entry[1] in self.solvers or entry in self.entries
 
 
 @frozen(eq=False)
@@ -29,14 +18,13 @@ class Tested:
     name: DbName
     open: Callable[[], DbContext]
     failures: list[Failure]
-    unjudged: Unjudged = Factory(Unjudged)
+    unjudged: EntrySet = Factory(EntrySet)
 
     def passing(self, entries: Iterable[Facts]) -> Iterator[Facts]:
-        failed = {f.entry for f in self.failures if f.check in CALLS_FOR_REMOVAL}
-        gone = {f.solver for f in self.failures if f.check is Check.UNKNOWN_SOLVER}
+        failed = EntrySet.failing([f for f in self.failures if f.check in CALLS_FOR_REMOVAL])
         for facts in entries:
             entry = facts.key, facts.entry.solver
-            if entry not in failed and entry not in self.unjudged and entry[1] not in gone:
+            if entry not in failed and entry not in self.unjudged:
                 yield facts
 
 

@@ -9,17 +9,18 @@ from attrs import Factory, define
 
 from migrator.dbfiles.keys import parse_key
 from migrator.dbfiles.records import Entry
-from migrator.drafting.soundness import holds, line_of
+from migrator.drafting.soundness import holds
 from migrator.engine.context import DbContext
 from migrator.evidence.failures import (
     CALLED_FOR_BY,
     CALLS_FOR_REMOVAL,
     Check,
+    EntrySet,
     Failure,
     is_same_config,
     one_for_each_entry,
 )
-from migrator.rules.expressions.facts import Facts, KeyFacts, Undecided, may_hold
+from migrator.rules.expressions.facts import Facts, Undecided, may_hold
 from migrator.rules.expressions.vocabulary import DB_NAMES, SOLVER_NAME
 from migrator.rules.migration import Migration
 from migrator.rules.operations.base import Operation
@@ -61,15 +62,13 @@ def _removed_but_passing(
     db: DbContext, ids: Collection[str], failures: list[Failure]
 ) -> Counter[str]:
     """A rule that explains every failure may still be far too wide."""
-    failed = {failure.entry for failure in failures}
-    unknown = {failure.solver for failure in failures if failure.check is Check.UNKNOWN_SOLVER}
+    failed = EntrySet.failing(failures)
     counts: Counter[str] = Counter()
     for plan in db.planner.sequence() if ids else ():
         if plan.migration.id not in ids:
             continue
         for change in plan.changes.entries:
-            has_failed = change.entry in failed or change.solver in unknown
-            if change.action == "removed" and not has_failed:
+            if change.action == "removed" and change.entry not in failed:
                 counts[plan.migration.id] += 1
     return counts
 
@@ -98,10 +97,10 @@ def explained_by(db: DbContext, failure: Failure) -> list[str]:
     if failure.check in (Check.NOT_TUNABLE, Check.REPEATED_SOLVER):
         return _covering(db, failure)
     # The log may come from another revision, so an entry that the DB lacks is judged on the log.
-    entries = line_of(db, failure)
+    entries = db.database.hip_find.entries(failure.key)
     entry = entries.get(failure.solver, Entry(failure.solver, ""))
     config = partial(_config, db, failure)
-    facts = Facts(db.planner.matcher.db_facts, failure.key, entry, tuple(entries), config)
+    facts = Facts(db.facts, failure.key, entry, tuple(entries), config)
     return [m.id for m in db.planner.migrations if _answers(db, m, failure, facts)]
 
 
@@ -119,12 +118,10 @@ def _answers(db: DbContext, migration: Migration, failure: Failure, facts: Facts
 
 def _sets_required_workspace(db: DbContext, failure: Failure) -> bool:
     """A `set` that matches an entry explains nothing if it leaves a wrong value there."""
-    if not failure.required or db.name.hip_find_file not in db.raw:
+    if not failure.required:
         return True
-    entries = db.planner.sequence()[-1].after.files[db.name.hip_find_file].entries(failure.key)
-    return (
-        failure.solver not in entries or str(entries[failure.solver].workspace) == failure.required
-    )
+    entry = db.planner.outcome().hip_find.entries(failure.key).get(failure.solver)
+    return not entry or str(entry.workspace) == failure.required
 
 
 def _covering(db: DbContext, failure: Failure) -> list[str]:
@@ -143,19 +140,15 @@ def _reaches_all(db: DbContext, op: Operation, solver: str) -> bool:
     when = op.selector.when
     if not op.selector.covers(solver) or (when and not when.names <= DB_NAMES):
         return False
-    return not when or may_hold(when.evaluate, KeyFacts(db.planner.matcher.db_facts, ""))
+    return not when or may_hold(when.evaluate, Facts(db.facts))
 
 
 def _removing_all_of(db: DbContext, solver: str) -> list[str]:
     """An unknown solver is explained only if none of its entries is to be left."""
-    plans = db.planner.sequence()
-    if not plans:
-        return []
-    find_db = plans[-1].after.files.get(db.name.hip_find_file)
-    if find_db and find_db.keys_with(solver):
+    if db.planner.outcome().hip_find.keys_with(solver):
         return []
     ids = []
-    for plan in plans:
+    for plan in db.planner.sequence():
         migration = plan.migration
         records = [plan.changes, *db.ledger.changes(migration.id)]
         removed = {

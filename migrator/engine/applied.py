@@ -33,6 +33,8 @@ def evidence_of(db: DbContext, event: Event) -> Support:
 
     It is judged by what was recorded with it; one that a PR adds, by today's rules.
     """
+    if event.kind != "apply":
+        return Support()
     if event.id not in db.evidence:
         db.evidence[event.id] = _judged(db, event)
     return db.evidence[event.id]
@@ -76,7 +78,7 @@ def lasting_changes(db: DbContext, event: Event) -> Iterator[LastingChange]:
     for change in changes.entries:
         if change.name in overtaken or change.file not in db.database.files:
             continue
-        line = changes.first_changes(change.file)[change.key]
+        line = changes.first_changes[change.file][change.key]
         new = entries_of([change.solver], line.after)
         if held_entries(db.database, change.name) == new:
             yield LastingChange(change, entries_of([change.solver], line.before), new)

@@ -18,6 +18,7 @@ from migrator.evidence.store import ReceiptStore, Request, Support
 from migrator.planning.options import PlanOptions
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import Planner, open_planner
+from migrator.rules.expressions.facts import DbFacts
 from migrator.rules.graph import MigrationGraph
 from migrator.state.journal import is_writing, recover
 from migrator.state.ledger import Ledger, event_files
@@ -69,6 +70,10 @@ class DbContext:
         if with_receipts:
             for checked in self.receipts.intact[:1]:
                 checked.verdict(self.terms)
+
+    @property
+    def facts(self) -> DbFacts:
+        return DbFacts(self.name, self.settings.memory_bytes)
 
     @property
     def database(self) -> Database:

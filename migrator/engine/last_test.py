@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from attrs import frozen
 
+from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import repeats_on
 from migrator.engine.assessment import Assessment
@@ -93,17 +94,16 @@ def _by_entry(db: Database, failures: list[Failure]) -> list[Failure]:
 
     `failures` hold no repeats, and nor does the result.
     """
-    find_db = db.files.get(db.name.hip_find_file)
     unknown = [failure for failure in failures if failure.check is Check.UNKNOWN_SOLVER]
-    if not unknown or not find_db:
+    if not unknown:
         return failures
     expanded = [failure for failure in failures if failure not in unknown]
     for failure in unknown:
-        expanded += [failure._replace(key=key) for key in find_db.keys_with(failure.solver)]
+        expanded += [failure._replace(key=key) for key in db.hip_find.keys_with(failure.solver)]
     return one_for_each_entry(expanded)
 
 
-def _set_workspaces(db: Database, verdict: Verdict) -> set[tuple[str, str]]:
+def _set_workspaces(db: Database, verdict: Verdict) -> set[KeyAndSolver]:
     """The entries that now have the workspace with which they passed."""
     mended = set()
     for change in (change for claim in verdict.confirmed for change in claim.entries):
@@ -114,16 +114,15 @@ def _set_workspaces(db: Database, verdict: Verdict) -> set[tuple[str, str]]:
     return mended
 
 
-def _is_still_there(db: Database, failure: Failure, mended: set[tuple[str, str]]) -> bool:
+def _is_still_there(db: Database, failure: Failure, mended: set[KeyAndSolver]) -> bool:
     """A failure that the files cannot speak to stands until the next test."""
-    find_db = db.files.get(db.name.hip_find_file)
     if failure.check is Check.REPEATED_SOLVER and db.perf:
         return bool(repeats_on(db.perf.first_line(failure.text)))
-    if failure.check is Check.NOT_TUNABLE and find_db:
-        return any(db.config(key, failure.solver) for key in find_db.keys_with(failure.solver))
+    if failure.check is Check.NOT_TUNABLE:
+        return any(db.config(key, failure.solver) for key in db.hip_find.keys_with(failure.solver))
     if not failure.key:
         return True
-    if not find_db or failure.solver not in find_db.entries(failure.key):
+    if failure.solver not in db.hip_find.entries(failure.key):
         return False
     if failure.check is Check.WRONG_WORKSPACE:
         return (failure.key, failure.solver) not in mended

@@ -17,6 +17,8 @@ State = Literal[
     "out-of-scope",
 ]
 
+WAITING: tuple[State, ...] = ("pending", "verified", "regressed", "undecided")
+
 
 @frozen(kw_only=True)
 class MigrationStatus:
@@ -61,7 +63,7 @@ class MigrationStatus:
 
     @property
     def is_waiting(self) -> bool:
-        return self.state in ("pending", "verified", "regressed", "undecided")
+        return self.state in WAITING
 
 
 @frozen

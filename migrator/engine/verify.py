@@ -5,7 +5,7 @@ from functools import partial
 
 from attrs import Factory, asdict, define, evolve, frozen
 
-from migrator.changes.changeset import EntryChange
+from migrator.changes.changeset import EntryChange, KeyAndSolver
 from migrator.engine import next_step
 from migrator.engine.assessment import Assessment, assess
 from migrator.engine.context import DbContext
@@ -197,7 +197,7 @@ class _Runs:
         verdict = checked.verdict(self.db.terms)
         if not verdict.runs:
             return []
-        going: set[tuple[str, str]] = set()
+        going: set[KeyAndSolver] = set()
         for other in self.kernel_dbs.keys() - {checked}:
             for claim in other.verdict(self.db.terms).confirmed:
                 going.update(c.entry for c in claim.entries if c.action in ("removed", "changed"))

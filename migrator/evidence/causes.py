@@ -2,6 +2,8 @@
 
 import re
 
+from migrator.support.refusal import Refusal, RefusalKind
+
 _CAUSES = [
     re.compile(pattern)
     for pattern in (
@@ -14,6 +16,15 @@ _CAUSES = [
         r"(Memory access fault by GPU.*)",
         r"MIOpen Error: (?:\S+:[0-9]+: )?(.+)",
         r"(No device)",
+    )
+]
+
+_LOADER_WARNINGS = [
+    re.compile(warning.replace(" ", r"\s+") + r"[^\r\n]{0,300}")
+    for warning in (
+        "CK grouped conv library not found",
+        "Failed to resolve symbols in CK grouped conv library",
+        "CK grouped conv API version mismatch",
     )
 ]
 _FAILED_CHECK = re.compile(r"Failure\n(Value of: .+)")
@@ -40,6 +51,15 @@ def known_cause_in(log: str) -> str | None:
     for pattern in _CAUSES:
         if found := pattern.search(text):
             return found[1][:_LONGEST]
+    return None
+
+
+def unloaded_part(log: str) -> Refusal | None:
+    """MIOpen only warns when it cannot load CK, and carries on without it."""
+    for pattern in _LOADER_WARNINGS:
+        if warning := pattern.search(log):
+            quoted = " ".join(warning[0].split())
+            return Refusal(RefusalKind.UNSOUND_BUILD, f"the build could not load CK: {quoted}")
     return None
 
 

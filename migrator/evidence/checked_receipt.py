@@ -9,7 +9,6 @@ from migrator.dbfiles.names import DbName, parse_db_name
 from migrator.errors import InputError
 from migrator.evidence.entry_lists import ENTRIES_FILE, rejoined
 from migrator.evidence.host.environment import class_shown_by
-from migrator.evidence.host.toolchain import broken_pin
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.receipt import Receipt
@@ -141,7 +140,7 @@ class CheckedReceipt:
         if self.class_ not in policy.accept:
             accepted = " or ".join(policy.accept) or "none"
             return f"it is {self.class_} evidence, and the policy accepts only {accepted}"
-        if pin := broken_pin(self.receipt.toolchain, policy.toolchain):
+        if pin := policy.broken_pin(self.receipt.toolchain):
             return pin
         if policy.signers is None:
             return None

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import IntEnum
 from functools import lru_cache
 from itertools import chain
@@ -10,7 +10,9 @@ from operator import attrgetter
 from sys import intern
 from typing import NamedTuple
 
-from migrator.changes.changeset import Action
+from attrs import Factory, frozen
+
+from migrator.changes.changeset import Action, KeyAndSolver
 from migrator.dbfiles.keys import perf_key_of
 
 
@@ -153,11 +155,11 @@ class Failure(NamedTuple):
     required: str = ""
 
     @property
-    def entry(self) -> tuple[str, str]:
+    def entry(self) -> KeyAndSolver:
         return self.key, self.solver
 
     @property
-    def perf_entry(self) -> tuple[str, str]:
+    def perf_entry(self) -> KeyAndSolver:
         return perf_key_of(self.key) or "", self.solver
 
     @property
@@ -173,6 +175,26 @@ class Failure(NamedTuple):
     def __str__(self) -> str:
         subject = " on ".join(filter(None, (self.solver, self.key or self.text)))
         return f"{subject} ({self.check.description})"
+
+
+@frozen
+class EntrySet:
+    """Whole solvers, and single entries by key and solver."""
+
+    solvers: set[str] = Factory(set)
+    entries: set[KeyAndSolver] = Factory(set)
+
+    @classmethod
+    def failing(cls, failures: Collection[Failure]) -> "EntrySet":
+        """The message that a solver is unknown stands for all of its entries."""
+        return cls(unknown_solvers(failures), {failure.entry for failure in failures})
+
+    def __contains__(self, entry: KeyAndSolver) -> bool:
+        return entry[1] in self.solvers or entry in self.entries
+
+
+def unknown_solvers(failures: Iterable[Failure]) -> set[str]:
+    return {failure.solver for failure in failures if failure.check is Check.UNKNOWN_SOLVER}
 
 
 def find_failures(text: str) -> Iterator[tuple[int, Failure]]:

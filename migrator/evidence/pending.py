@@ -81,7 +81,7 @@ class PendingWork(Work):
         return [self._planner.plan(plan.migration) for plan in self.plans()]
 
     def outcome(self) -> Database:
-        return self._planner.sequence()[-1].after
+        return self._planner.outcome()
 
     def _with_dependants(self, refused: set[str]) -> set[str]:
         while True:

@@ -4,9 +4,10 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 from pathlib import PurePath
 
-from migrator.dbfiles.keys import parse_key
+from migrator.dbfiles.keys import LAYOUTS, TYPE_BYTES, parse_key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.solvers import is_known
 from migrator.evidence.failures import WORDING
@@ -14,7 +15,9 @@ from migrator.evidence.host.machine import Machine
 
 _REDACTED = b"[redacted]"
 _SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|(?:^|_)KEY|AUTH(?!OR)|COOKIE", re.I)
-_SHORTEST_SECRET = 8
+# A shorter secret may be part of anything, so it is blanked as a name is: only as a whole word.
+_LONG_SECRET = 8
+_SHORTEST_SECRET = 4
 _HOME_VARIABLES = ("HOME", "USERPROFILE")
 _NAME_VARIABLES = ("USER", "LOGNAME", "USERNAME", "HOSTNAME", "COMPUTERNAME")
 
@@ -41,14 +44,19 @@ class Redactor:
         self._homes = {home: "~" for home in homes if PurePath(home).name}
 
         wording = f"{WORDING} {_OTHER_WORDING} {db.arch} {db.hip_find_file} {db.perf_file}"
+        wording += " ".join(["", *LAYOUTS, *TYPE_BYTES])
+        secrets = _values(environments, list(filter(_SECRET_NAME.search, chain(*environments))))
+        arguments = {word.split("=", 1)[-1] for word in machine.launcher}
         self._secrets = []
-        for secret in _secrets(environments, machine.launcher):
+        for secret in sorted(secrets | arguments, key=len, reverse=True):  # One may hold another.
             # A CACHE_KEY may hold the DB's name or a find key, and the log must keep those.
-            if secret not in wording and not parse_key(secret) and not is_known(secret):
+            is_needed = secret in wording or parse_key(secret) or is_known(secret)
+            if len(secret) >= _LONG_SECRET and not is_needed:
                 self._secrets += _spellings(secret)
 
         names = machine.names | _values(environments, _NAME_VARIABLES)
         names |= {name.partition(".")[0] for name in names}
+        names |= {secret for secret in secrets if _SHORTEST_SECRET <= len(secret) < _LONG_SECRET}
         names -= set(re.split(r"[\W_]+", wording))
         self._names = []
         for name in sorted(names, key=len, reverse=True):
@@ -76,15 +84,6 @@ def _values(environments: Iterable[Mapping[str, str]], variables: Iterable[str])
     for environment in environments:
         values.update(environment.get(variable, "") for variable in variables)
     return values - {""}
-
-
-def _secrets(environments: Iterable[Mapping[str, str]], launcher: Iterable[str]) -> list[str]:
-    """Longest first, as one may hold another."""
-    values = [word.split("=", 1)[-1] for word in launcher]
-    for environment in environments:
-        values += [value for name, value in environment.items() if _SECRET_NAME.search(name)]
-    long_enough = {value for value in values if len(value) >= _SHORTEST_SECRET}
-    return sorted(long_enough, key=len, reverse=True)
 
 
 def _spellings(text: str) -> list[bytes]:

@@ -10,7 +10,7 @@ from migrator.changes.changeset import EntryChange
 from migrator.dbfiles.database import Digests
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.solvers import known_parts
-from migrator.evidence.failures import Check, Failure, one_for_each_entry
+from migrator.evidence.failures import Failure, one_for_each_entry, unknown_solvers
 from migrator.evidence.receipt import Claim, Receipt
 from migrator.rules.operations.base import Findings
 from migrator.state.policy import Policy
@@ -82,7 +82,7 @@ class FailingRun:
 
     @cached_property
     def entries(self) -> int:
-        unknown = [f.solver for f in self.failures if f.check is Check.UNKNOWN_SOLVER]
+        unknown = unknown_solvers(self.failures)
         return len(self.failures) + sum(max(self._entries_of(s) - 1, 0) for s in unknown)
 
 

@@ -6,14 +6,14 @@ from typing import Literal
 
 from attrs import frozen
 
-from migrator.changes.changeset import RecordChange
+from migrator.changes.changeset import KeyAndSolver, RecordChange
 from migrator.changes.slowdowns import lost_winners, slowdowns
 from migrator.dbfiles.records import items_on
 from migrator.drafting.unexplained import explained_by
 from migrator.engine.assessment import assess
 from migrator.engine.context import DbContext
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, Check, one_for_each_entry
-from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
+from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.chains import chains_of, was_needed
 from migrator.forecasting.run import Answers, claims_on, memory_of
 
@@ -21,7 +21,7 @@ Kind = Literal["explained", "unexplained", "unconfirmed", "unknown"]
 
 
 @frozen
-class Cause:
+class Prediction:
     """Some entries of one DB, and what removing them costs.
 
     `cause` is a migration's id, what the test holds against them, or why it cannot judge them.
@@ -54,7 +54,7 @@ class DbForecast:
     unexplained: int
     unconfirmed: int
     unknown: int
-    causes: tuple[Cause, ...]
+    causes: tuple[Prediction, ...]
     to_verify: tuple[str, ...]
 
 
@@ -63,7 +63,9 @@ def outlook(db: DbContext, answers: Answers) -> DbForecast:
     if not answers.error:
         before = Before(answers.results)
         causes += [*_failing(db, before), *_unconfirmed(db, before, answers)]
-        causes += [Cause("unknown", reason, count) for reason, count in answers.unknown.items()]
+        causes += [
+            Prediction("unknown", reason, count) for reason, count in answers.unknown.items()
+        ]
 
     def total(kind: Kind) -> int:
         return sum(cause.entries for cause in causes if cause.kind == kind)
@@ -85,15 +87,16 @@ def outlook(db: DbContext, answers: Answers) -> DbForecast:
     )
 
 
-def _failing(db: DbContext, before: Before) -> Iterator[Cause]:
+def _failing(db: DbContext, before: Before) -> Iterator[Prediction]:
     """An entry that several migrations explain counts for the first."""
-    find_db = db.database.files[db.name.hip_find_file]
     groups: dict[tuple[Kind, str], list[KeyAndSolver]] = defaultdict(list)
     going: set[KeyAndSolver] = set()
     for failure in one_for_each_entry(before.real_failures):
         entries = [failure.entry]
         if failure.check is Check.UNKNOWN_SOLVER:
-            entries = [(key, failure.solver) for key in find_db.keys_with(failure.solver)]
+            entries = [
+                (key, failure.solver) for key in db.database.hip_find.keys_with(failure.solver)
+            ]
         elif failure.solver in before.unknown_solvers:
             continue
         if failure.check in CALLS_FOR_REMOVAL:
@@ -103,13 +106,13 @@ def _failing(db: DbContext, before: Before) -> Iterator[Cause]:
         else:
             groups["unexplained", failure.check.description] += entries
     lines = (_without(db, key, going) for key in {key for key, _ in going})
-    losses = {(loss.key, loss.solver): loss for loss in lost_winners(lines, {})}
+    losses = {(loss.key, loss.solver): loss for loss in lost_winners(lines)}
     for (kind, cause), entries in sorted(groups.items()):
         own = [losses[entry] for entry in entries if entry in losses]
         solvers = tuple(sorted({solver for _, solver in entries if solver}))
         worst = max(slowdowns(own), default=None)
         emptied = sum(loss.successor is None for loss in own)
-        yield Cause(kind, cause, len(entries), solvers, len(own), worst, emptied)
+        yield Prediction(kind, cause, len(entries), solvers, len(own), worst, emptied)
 
 
 def _without(db: DbContext, key: str, going: set[KeyAndSolver]) -> RecordChange:
@@ -119,11 +122,11 @@ def _without(db: DbContext, key: str, going: set[KeyAndSolver]) -> RecordChange:
     return RecordChange(file, key, line, f"{key}={';'.join(kept)}")
 
 
-def _unconfirmed(db: DbContext, before: Before, answers: Answers) -> Iterator[Cause]:
+def _unconfirmed(db: DbContext, before: Before, answers: Answers) -> Iterator[Prediction]:
     claims = claims_on(db)
     chains = chains_of(claims)
     for claim in claims:
         judged = (change for change in claim.entries if change.entry not in answers.unjudged)
         accepted = {change.entry for change in judged if not was_needed(change, chains, before)}
         if accepted:
-            yield Cause("unconfirmed", claim.id, len(accepted))
+            yield Prediction("unconfirmed", claim.id, len(accepted))

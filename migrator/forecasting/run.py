@@ -7,21 +7,21 @@ from pathlib import Path
 
 from attrs import Factory, evolve, frozen
 
+from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.gpus import gpu_of
 from migrator.dbfiles.records import ALGORITHMS
-from migrator.drafting.tested import Unjudged
 from migrator.engine.context import DbContext
 from migrator.engine.verify import planner_to_test, testable
-from migrator.evidence.failures import Check
+from migrator.evidence.causes import unloaded_part
+from migrator.evidence.failures import Check, EntrySet
 from migrator.evidence.host.machine import Machine
-from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
+from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.controls import count_entries, count_unmatched
 from migrator.evidence.methods.dbsync.method import runs_before
 from migrator.evidence.methods.dbsync.run_result import RunResult, read_run
 from migrator.evidence.methods.dbsync.verdict import controls_of
 from migrator.evidence.methods.registry import METHODS
-from migrator.evidence.parts import unloaded_part
 from migrator.evidence.pending import PendingWork
 from migrator.evidence.receipt import Claim
 from migrator.evidence.runner import simulated_device, simulator_command
@@ -72,7 +72,7 @@ class Answers:
     """
 
     results: list[RunResult] = Factory(list)
-    unjudged: Unjudged = Factory(Unjudged)
+    unjudged: EntrySet = Factory(EntrySet)
     unknown: dict[str, int] = Factory(dict)
     error: str | None = None
     lacks_test: bool = False
@@ -80,8 +80,7 @@ class Answers:
 
 def memory_of(db: DbContext) -> int | None:
     """The setting, or else that of the usual product."""
-    gpu = gpu_of(db.name)
-    return db.settings.memory_bytes or (gpu.memory_bytes if gpu else None)
+    return db.settings.memory_bytes or gpu_of(db.name).memory_bytes
 
 
 def claims_on(db: DbContext) -> tuple[Claim, ...]:
@@ -134,7 +133,7 @@ def _less_the_unknown(
     if has_no_ck:
         lacking["CK"] = [solver for solver in entries if "CK" in standard.parts_of(solver)]
 
-    unjudged = Unjudged()
+    unjudged = EntrySet()
     unknown = {}
     for part, solvers in sorted(lacking.items()):
         more = set(solvers) - unjudged.solvers
@@ -172,7 +171,7 @@ def _with_automatic_split_k(db: Database, solvers: set[str]) -> Iterator[KeyAndS
     def is_automatic(config: str) -> bool:
         return config.strip().endswith("+-1")
 
-    find_db = db.files[db.name.hip_find_file]
+    find_db = db.hip_find
     for solver in solvers:
         for perf_key in db.perf.text.keys_with_value(solver, is_automatic) if db.perf else ():
             for key in find_db.find_keys(perf_key):

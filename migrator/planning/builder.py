@@ -161,7 +161,7 @@ class PlanBuilder:
     def _note_hidden_lines(self) -> None:
         changes = self._plan.changes
         for file, lines in changes.lines.items():
-            first = changes.first_changes(file)
+            first = changes.first_changes[file]
             later = (line for line in lines if line is not first[line.key])
             if hidden := sum(not first[line.key].after for line in later):
                 self.note(

@@ -1,15 +1,16 @@
 """Finding the entries that an operation matches, in a DB as earlier migrations have left it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
+from itertools import product
 
 from migrator.dbfiles.database import Database
 from migrator.planning.gates import Gates
 from migrator.planning.options import PlanOptions
 from migrator.planning.prefilter import Candidates
-from migrator.rules.expressions.facts import DbFacts, Facts, Undecided
+from migrator.rules.expressions.facts import DbFacts, Facts
 from migrator.rules.migration import Migration
-from migrator.rules.operations.base import Match, Operation
+from migrator.rules.operations.base import Match, Operation, match_of
 
 
 class Matcher:
@@ -39,23 +40,13 @@ class Matcher:
         if keys is None:
             keys = self._candidates[op].keys_in(db)
         keys = sorted(keys)
-        matches: list[Match] = []
-        for file in db.finds:
-            for key in keys:
-                matches += self._on_line(migration, op, db, file, key)
+        rule = partial(self.gates.matches, migration, op)
+        matches = []
+        for file, key in product(db.finds, keys):
+            entries = db.files[file].entries(key)
+            for solver in filter(op.selector.covers, entries):
+                config = partial(db.known_config, key, solver)
+                facts = Facts(self.db_facts, key, entries[solver], tuple(entries), config)
+                if match := match_of(file, rule, facts):
+                    matches.append(match)
         return matches
-
-    def _on_line(
-        self, migration: Migration, op: Operation, db: Database, file: str, key: str
-    ) -> Iterator[Match]:
-        entries = db.files[file].entries(key)
-        for solver, entry in entries.items():
-            if not op.selector.covers(solver):
-                continue
-            config = partial(db.known_config, key, solver)
-            facts = Facts(self.db_facts, key, entry, tuple(entries), config)
-            try:
-                if self.gates.matches(migration, op, facts):
-                    yield Match(file, facts)
-            except Undecided as doubt:
-                yield Match(file, facts, doubt.with_traceback(None))

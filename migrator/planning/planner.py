@@ -57,6 +57,11 @@ class Planner:
             db = plans[-1].after
         return plans
 
+    def outcome(self) -> Database:
+        """The DB once all its migrations have run."""
+        plans = self.sequence()
+        return plans[-1].after if plans else self.db
+
     def in_turn(self, migration: Migration) -> MigrationPlan:
         """Its plan in the sequence of them all."""
         if not self._in_turn:

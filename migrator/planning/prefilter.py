@@ -4,15 +4,17 @@ It may name too many keys, never too few. The matcher then judges those entry by
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from itertools import compress
+from math import isinf
 
 from attrs import Factory, define
 
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import entries_of, entries_on
 from migrator.dbfiles.text import Text
-from migrator.planning.config_search import goes_by_config, keys_by_config, odd_keys, users_of
-from migrator.rules.expressions.facts import DbFacts, EntryFacts, KeyFacts, may_hold
-from migrator.rules.expressions.vocabulary import KEYLESS_NAMES, Evaluate
+from migrator.rules.expressions.facts import DbFacts, Facts, may_hold
+from migrator.rules.expressions.vocabulary import CONFIG_NAMES, KEYLESS_NAMES, Evaluate
 from migrator.rules.operations.base import Operation
 from migrator.rules.selector import Selector
 
@@ -32,7 +34,7 @@ class Candidates:
         """The search never saw what has been written since."""
         keys = self.keys | db.rewritten_keys()
         if self.go_by_config and db.perf:
-            keys.update(users_of(db, db.perf.rewritten_keys()))
+            keys.update(_keys_using(db, db.perf.rewritten_keys()))
         return keys
 
 
@@ -46,16 +48,17 @@ def search_configs(db: Database, db_facts: DbFacts, searches: Iterable[Candidate
     """The part of the prefilter that has to wait for the perf-db."""
     for candidates in searches:
         if candidates.go_by_config:
-            candidates.keys.update(keys_by_config(db, db_facts, candidates.selector))
+            candidates.keys.update(_keys_by_config(db, db_facts, candidates.selector))
 
 
 def _search(finds: Mapping[str, Text], db: DbFacts, selector: Selector) -> Candidates:
     if selector.entries is not None:
         return Candidates(selector, {key for key, _ in selector.entries})
-    candidates = Candidates(selector, go_by_config=goes_by_config(selector, db))
+    candidates = Candidates(selector, go_by_config=_goes_by_config(selector, db))
     for text in finds.values():
         if candidates.go_by_config:
-            candidates.keys.update(odd_keys(text))
+            # The configs of odd keys may not be known, which the matcher has to report.
+            candidates.keys.update(compress(text.keys, map(isinf, text.size_bounds)))
         else:
             candidates.keys.update(_keys(text, db, selector))
     return candidates
@@ -81,7 +84,7 @@ def _by_key(
         numbers = [number for number in numbers if bounds[number] >= least_span]
     for number in numbers:
         key = text.keys[number]
-        if may_hold(test, KeyFacts(db, key)):
+        if may_hold(test, Facts(db, key)):
             yield key
 
 
@@ -93,5 +96,33 @@ def _by_entry(
         line = text.line(number)
         entries = entries_of(solvers, line) if solvers else entries_on(line).values()
         for entry in entries:
-            if may_hold(test, EntryFacts(db, entry, {})):
+            if may_hold(test, Facts(db, "", entry)):
                 yield text.keys[number]
+
+
+def _goes_by_config(selector: Selector, db_facts: DbFacts) -> bool:
+    """Whether its rule reads only the config, and does not match an entry that has none."""
+    rule = selector.when
+    if not selector.solvers or not rule or not rule.needs_entry or not rule.names <= CONFIG_NAMES:
+        return False
+    return not may_hold(rule.evaluate, Facts(db_facts))
+
+
+def _keys_by_config(db: Database, db_facts: DbFacts, selector: Selector) -> Iterator[str]:
+    """The find keys that such a selector may match in the unedited texts, beside the odd ones."""
+    rule = selector.when
+    assert rule
+
+    @cache  # A solver has few distinct configs.
+    def may_match(config: str) -> bool:
+        return may_hold(rule.evaluate, Facts(db_facts, find_config=config.strip))
+
+    for solver in selector.solvers or ():
+        if db.perf:
+            yield from _keys_using(db, db.perf.text.keys_with_value(solver, may_match))
+        else:  # The matcher has to report that no config is known.
+            yield from (key for find_db in db.finds.values() for key in find_db.keys_with(solver))
+
+
+def _keys_using(db: Database, perf_keys: Iterable[str]) -> Iterator[str]:
+    return (key for perf_key in perf_keys for _, key in db.find_keys(perf_key))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from migrator.checks.finding import Finding
 from migrator.commands.check import Check
-from migrator.report.terminal import Line, Painted, printable, wrapped
+from migrator.report.terminal import EXAMPLES, Line, Painted, first_few, printable, wrapped
 from migrator.state.workspace import relative_path
 from migrator.support.words import counted, listed
 
@@ -29,7 +29,6 @@ WITH_ENTRIES = (
     "repeated",
     "hides-faster",
 )
-_EXAMPLES = 5
 OF_WAITING_WORK = ("pending", "deferred", "unverifiable", "undecided")
 # With these, the message says all that a warning has to.
 _BRIEF_WARNINGS = (*OF_WAITING_WORK, "left-behind", "failing", "outside", "duplicate-keys")
@@ -130,10 +129,7 @@ def _finding(finding: Finding, verbose: bool) -> Iterator[Line]:
     if finding.severity == "warning" and finding.kind in _BRIEF_WARNINGS:
         return
     if finding.kind in WITH_ENTRIES:
-        shown = finding.items if verbose else finding.items[:_EXAMPLES]
-        yield from (f"    {item}" for item in shown)
-        if more := len(finding.items) - len(shown):
-            yield f"    and {more:,} more; --verbose lists all"
+        yield from first_few(finding.items, None if verbose else EXAMPLES, "    ", "--verbose")
     yield from wrapped(finding.next_step, "  ")
 
 

@@ -13,6 +13,7 @@ from migrator.report.terminal import evidence_label
 from migrator.review.delta import Counts, DbDelta, EntryDelta
 from migrator.review.effects import Cause
 from migrator.review.outside import NOISE
+from migrator.review.thresholds import NearThreshold
 from migrator.state.policy import RETIREMENT
 from migrator.support.words import counted
 
@@ -36,7 +37,7 @@ def entries_text(changes: Iterable[EntryDelta]) -> str:
     return _fates_text(fates)
 
 
-def totals(delta: DbDelta) -> tuple[str, str]:
+def entry_totals(delta: DbDelta) -> tuple[str, str]:
     """For the find entries, and for the perf entries."""
     find = entries_text(change for change in delta.changes if is_find_file(change.file))
     perf = entries_text(change for change in delta.changes if not is_find_file(change.file))
@@ -81,12 +82,19 @@ def rejections(cause: Cause) -> str:
 
 
 def cost(cause: Cause) -> str:
-    parts = [f"{counted(cause.winners_lost, 'winner')} lost"] if cause.winners_lost else []
-    if cause.worst_slowdown:
-        parts.append(f"median {ratio(cause.median_slowdown)}, worst {ratio(cause.worst_slowdown)}")
-    if cause.emptied:
-        parts.append(f"{cause.emptied:,} left empty")
-    return "; ".join(parts) or "no winner lost"
+    text = cost_text(cause.winners_lost, cause.median_slowdown, cause.worst_slowdown, cause.emptied)
+    return text or "no winner lost"
+
+
+def cost_text(winners: int, median: float | None, worst: float | None, emptied: int) -> str:
+    parts = [f"{counted(winners, 'winner')} lost"] if winners else []
+    if median:
+        parts.append(f"median {ratio(median)}, worst {ratio(worst)}")
+    elif worst:
+        parts.append(f"worst {ratio(worst)}")
+    if emptied:
+        parts.append(f"{emptied:,} left empty")
+    return "; ".join(parts)
 
 
 def alarms(delta: DbDelta) -> Iterator[str]:
@@ -183,6 +191,13 @@ def succession(lost: LostWinner) -> str:
     if lost.doomed_by:
         text += f", removed next by {lost.doomed_by}"
     return text
+
+
+def nearness(near: NearThreshold) -> str:
+    """The limit, how far an entry lies from it, and what becomes of that."""
+    side = "over" if near.value > near.limit else "under"
+    fate = "matched" if near.matched else "kept"
+    return f"{near.limit:,}, {abs(near.value - near.limit):,} {side}, {fate}"
 
 
 def change_text(change: EntryDelta) -> str:

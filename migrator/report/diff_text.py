@@ -10,8 +10,10 @@ from migrator.report.delta import (
     cost,
     counts_text,
     effect,
+    entry_totals,
     gains_summary,
     histogram_rows,
+    nearness,
     ratio,
     refresh_summary,
     rejections,
@@ -20,14 +22,15 @@ from migrator.report.delta import (
     solver_rows,
     state_text,
     succession,
-    totals,
     winners_summary,
 )
 from migrator.report.terminal import (
+    EXAMPLES,
     Line,
     Painted,
     entry_counts,
     failure_counts,
+    first_few,
     short,
     table,
     wrapped,
@@ -35,14 +38,11 @@ from migrator.report.terminal import (
 from migrator.review.delta import DbDelta
 from migrator.review.effects import Cause
 from migrator.review.preview import DbPlan, PlannedMigration
-from migrator.review.thresholds import NearThreshold
 from migrator.support.words import counted
 
 if TYPE_CHECKING:
     from migrator.commands.diff import Diff
     from migrator.review.changes import MigrationNote
-
-_EXAMPLES = 5
 
 
 def diff_lines(diff: "Diff", all_entries: bool = False, verbose: bool = False) -> Iterator[Line]:
@@ -142,7 +142,7 @@ def _planned(migration: PlannedMigration, all_entries: bool) -> Iterator[Line]:
         for kept in migration.undecided:
             yield f"    ? {kept.key} {kept.solver} ({kept.reason})"
     for near in migration.near_thresholds:
-        yield f"    {_nearness(near)}:"
+        yield f"    nearest to {near.size} {nearness(near)}:"
         yield f"      {near.key}"
 
 
@@ -159,17 +159,10 @@ def _effect(migration: PlannedMigration) -> str:
     return effect
 
 
-def _nearness(near: NearThreshold) -> str:
-    distance = abs(near.value - near.limit)
-    side = "over" if near.value > near.limit else "under"
-    fate = "matched" if near.matched else "kept"
-    return f"nearest to {near.size} {near.limit:,}, {distance:,} {side}, {fate}"
-
-
 def _heading(delta: DbDelta) -> Line:
     if not delta.changes:
         return [Painted(delta.db, "cyan"), ": no entry changed, only order or layout"]
-    find, perf = totals(delta)
+    find, perf = entry_totals(delta)
     novelty = "a new DB; " if delta.is_new else ""
     return [Painted(delta.db, "cyan"), f": {novelty}find entries {find}; perf entries {perf}"]
 
@@ -200,7 +193,7 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
         yield ""
         yield from (f"  {sentence}" for sentence in gains_summary(delta))
         faster = [line for line in delta.won_back if line.previous]
-        for won in faster if all_entries else faster[:_EXAMPLES]:
+        for won in faster if all_entries else faster[:EXAMPLES]:
             yield f"  {ratio(won.speedup):>9}  {won.key}"
             yield from wrapped(f"{won.previous} -> {won.solver}", " " * 13)
     if delta.losses:
@@ -208,7 +201,7 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
         sentences = [*slowdown_summary(delta), *winners_summary(delta)]
         yield from (f"  {sentence}" for sentence in sentences)
         ranked = [lost for lost in delta.losses if lost.successor]
-        for lost in ranked if all_entries else ranked[:_EXAMPLES]:
+        for lost in ranked if all_entries else ranked[:EXAMPLES]:
             yield f"  {ratio(lost.slowdown):>9}  {lost.key}"
             yield from wrapped(succession(lost), " " * 13)
     yield from _examples("Won by a time of zero or less", delta.unmeasured_winners, all_entries)
@@ -224,9 +217,5 @@ def _analysis(delta: DbDelta, all_entries: bool) -> Iterator[Line]:
 
 def _examples(title: str, rows: Sequence[str], all_entries: bool = False) -> Iterator[Line]:
     if rows:
-        shown = rows if all_entries else rows[:_EXAMPLES]
-        yield ""
-        yield f"  {title}: {len(rows):,}"
-        yield from (f"    {row}" for row in shown)
-        if len(shown) < len(rows):
-            yield f"    and {len(rows) - len(shown):,} more; --entries lists all"
+        yield from ("", f"  {title}: {len(rows):,}")
+        yield from first_few(rows, None if all_entries else EXAMPLES, "    ", "--entries")

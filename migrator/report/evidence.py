@@ -6,9 +6,11 @@ from migrator.commands.verify import Verification
 from migrator.engine.next_step import PIN_OR_RETRACT, looks_broken
 from migrator.engine.verify import Confirmation, IssuedReceipt, VerifiedDb
 from migrator.report.terminal import (
+    EXAMPLES,
     Line,
     Painted,
     failure_counts,
+    first_few,
     matches_elsewhere,
     short,
     table,
@@ -16,8 +18,6 @@ from migrator.report.terminal import (
 )
 from migrator.state.policy import DIGEST_PARTS, RETIREMENT, TOOLCHAIN_PARTS
 from migrator.support.words import counted
-
-_LEFTOVERS_SHOWN = 5
 
 
 def verify_lines(verification: Verification) -> Iterator[Line]:
@@ -90,9 +90,7 @@ def _test(receipt: IssuedReceipt) -> Iterator[Line]:
     yield ["  StaticFDBSync: ", Painted(failure_counts(receipt.failing), colour), scope]
     if not receipt.leftovers:
         return
-    yield from (f"    {failure}" for failure in receipt.leftovers[:_LEFTOVERS_SHOWN])
-    if (more := len(receipt.leftovers) - _LEFTOVERS_SHOWN) > 0:
-        yield f"    and {more:,} more"
+    yield from first_few(receipt.leftovers, EXAMPLES, "    ")
     yield "    These do not block `apply`, but `check --strict` fails while they are in the DB."
     if receipt.broken_parts:
         yield from wrapped(looks_broken(receipt.broken_parts), "    ")

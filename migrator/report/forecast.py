@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from migrator.commands.forecast import Forecast
-from migrator.forecasting.outlook import Cause, DbForecast
+from migrator.forecasting.outlook import DbForecast
+from migrator.report.delta import cost_text
 from migrator.report.setup import rule_lines
 from migrator.report.terminal import Line, Painted, table, wrapped
 from migrator.support.words import counted, listed
@@ -18,7 +19,7 @@ def forecast_lines(result: Forecast) -> Iterator[Line]:
             yield from rule_lines(rule)
         yield ""
     rows = [row for db in result.dbs if db.tested for row in _rows(db)]
-    yield from table([("DB", "Entries", "Verdict", "Winners lost", "Cause"), *rows], "<><<<")
+    yield from table([("DB", "Entries", "Verdict", "Cost", "Cause"), *rows], "<><<<")
     for db in result.dbs:
         if not db.tested:
             yield from wrapped(f"{db.db} was not tested: {db.reason}")
@@ -37,16 +38,8 @@ def _rows(db: DbForecast) -> Iterator[tuple[str, ...]]:
         text = cause.cause
         if cause.kind == "unexplained" and cause.solvers:
             text += f": {listed(cause.solvers, 1)}"
-        yield "" if position else db.db, f"{cause.entries:,}", cause.kind, _cost(cause), text
-
-
-def _cost(cause: Cause) -> str:
-    parts = [f"{cause.winners_lost:,}"] if cause.winners_lost else []
-    if cause.worst_slowdown:
-        parts.append(f"up to {cause.worst_slowdown:,.1f}x slower")
-    if cause.emptied_lines:
-        parts.append(f"{counted(cause.emptied_lines, 'line')} emptied")
-    return ", ".join(parts)
+        price = cost_text(cause.winners_lost, None, cause.worst_slowdown, cause.emptied_lines)
+        yield "" if position else db.db, f"{cause.entries:,}", cause.kind, price, text
 
 
 def _next_steps(result: Forecast) -> Iterator[str]:

@@ -14,7 +14,7 @@ from migrator.report.check import (
 )
 from migrator.report.delta import ratio
 from migrator.report.markdown import Section, bullets, code, fenced, fit, prose
-from migrator.report.pull_request_details import all_losses, detail_sections, succession
+from migrator.report.pull_request_details import detail_sections, marked_succession, worst_shapes
 from migrator.review.changes import Changes
 from migrator.review.outside import NOISE
 from migrator.support.words import counted
@@ -95,10 +95,10 @@ def _attention(check: Check) -> Iterator[str]:
 
 
 def _costs(changes: Changes) -> Iterator[str]:
-    for db, lost in all_losses(changes)[:1]:
+    for db, lost in worst_shapes(changes)[:1]:
         if (lost.slowdown or 0) > NOISE:
             where = f"in {code(db)}, on {code(lost.key)}"
-            yield f"**Worst slowdown: {ratio(lost.slowdown)}**, {where}: {succession(lost)}."
+            yield f"**Worst slowdown: {ratio(lost.slowdown)}**, {where}: {marked_succession(lost)}."
     emptied = sum(cause.emptied for causes in changes.planned.values() for cause in causes)
     emptied += sum(cause.emptied for delta in changes.dbs for cause in delta.causes)
     if emptied:

@@ -3,20 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from migrator.changes.slowdowns import LostWinner
+from migrator.changes.slowdowns import LostWinner, by_slowdown
 from migrator.evidence.summary import ReceiptSummary
 from migrator.report.delta import (
     SIGNS,
     cost,
     effect,
+    entry_totals,
     gains_summary,
+    nearness,
     ratio,
     refresh_summary,
     rejections,
     shown_changes,
     solver_rows,
     state_text,
-    totals,
     winners_summary,
 )
 from migrator.report.markdown import Section, bullets, code, fenced, link, prose, table
@@ -39,22 +40,21 @@ def detail_sections(changes: Changes, all_entries: bool) -> Iterator[Section]:
     yield table("Evidence", ("DB", "GPU", "ROCm", "Compiler", "StaticFDBSync", "Receipt"), receipts)
     most = None if all_entries else WORST_SHAPES
     headings = ("DB", "Slowdown", "Key", "Winner")
-    yield table("Worst shapes", headings, all_losses(changes)[:most], _loss_row, folded=True)
+    yield table("Worst shapes", headings, worst_shapes(changes)[:most], _loss_row, folded=True)
     for delta in changes.dbs:
         yield from _folded(delta, most)
 
 
-def all_losses(changes: Changes) -> list[tuple[str, LostWinner]]:
+def worst_shapes(changes: Changes) -> list[tuple[str, LostWinner]]:
     """The worst first, each with the first DB that has it. Emptied lines come last."""
     losses = [(delta.db, lost) for delta in changes.dbs for lost in delta.losses]
     for db, causes in changes.planned.items():
         losses += [(db, lost) for cause in causes for lost in cause.worst_shapes]
     first_db = {lost: db for db, lost in reversed(losses)}
-    ranked = sorted(first_db, key=lambda lost: (-(lost.slowdown or 0), lost.key))
-    return [(first_db[lost], lost) for lost in ranked]
+    return [(first_db[lost], lost) for lost in by_slowdown(first_db)]
 
 
-def succession(lost: LostWinner) -> str:
+def marked_succession(lost: LostWinner) -> str:
     successor = code(lost.successor) if lost.successor else "nothing"
     if lost.successor == lost.solver:
         successor = "a slower time"
@@ -92,15 +92,13 @@ def _nearest_entries(causes: Sequence[Cause]) -> Iterator[str]:
     for cause in causes:
         for near in cause.near_thresholds:
             sides[near.size, near.limit, near.value > near.limit].append(near)
-    for (size, limit, is_over), entries in sides.items():
+    for entries in sides.values():
         near = min(entries, key=lambda near: abs(near.value - near.limit))
-        distance = f"{abs(near.value - limit):,} {'over' if is_over else 'under'}"
-        fate = "matched" if near.matched else "kept"
-        yield f"Nearest to {code(size)} {limit:,}, {distance}, {fate}: {code(near.key)}"
+        yield f"Nearest to {code(near.size)} {nearness(near)}: {code(near.key)}"
 
 
 def _db_facts(delta: DbDelta) -> str:
-    find, perf = totals(delta)
+    find, perf = entry_totals(delta)
     facts = [f"{code(delta.db)}: find entries {find}; perf entries {perf}"]
     if delta.is_new:
         facts.append("a new DB, so there is nothing to compare it with")
@@ -129,7 +127,7 @@ def _receipt_row(db: str, receipt: ReceiptSummary) -> tuple[str, ...]:
 def _loss_row(loss: tuple[str, LostWinner]) -> tuple[str, ...]:
     db, lost = loss
     slowdown = ratio(lost.slowdown) if lost.successor else "left empty"
-    return code(db), slowdown, code(lost.key), succession(lost)
+    return code(db), slowdown, code(lost.key), marked_succession(lost)
 
 
 def _folded(delta: DbDelta, most: int | None) -> Iterator[Section]:

@@ -8,7 +8,14 @@ from migrator.commands.git_setup import GitSetup
 from migrator.commands.init import Initialised
 from migrator.commands.new import NewMigration
 from migrator.drafting.scope import DraftedRule
-from migrator.report.terminal import Line, Painted, entry_counts, matches_elsewhere, wrapped
+from migrator.report.terminal import (
+    Line,
+    Painted,
+    entry_counts,
+    first_few,
+    matches_elsewhere,
+    wrapped,
+)
 from migrator.support.words import counted, listed
 
 _MOST_ROWS = 20
@@ -45,7 +52,7 @@ def _log_lines(result: NewMigration) -> Iterator[Line]:
     if result.not_droppable:
         failures = counted(len(result.not_droppable), "failure")
         yield f"{failures} unexplained, which no migration can be drafted for:"
-        yield from (f"  {failure}" for failure in result.not_droppable[:_MOST_ROWS])
+        yield from first_few(result.not_droppable, _MOST_ROWS, "  ")
     if result.drafted:
         forms = [counted(len(result.rules), "rule")] if result.rules else []
         if result.listed:

@@ -12,6 +12,7 @@ from migrator.support.words import counted
 
 WIDTH = 100
 HEIGHT = 40
+EXAMPLES = 5
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -65,6 +66,14 @@ def table(rows: Iterable[Sequence[str]], align: str, indent: str = "") -> Iterat
         for cell, side, width in zip(row, align, widths, strict=True):
             padded.append(f"{cell:{side}{width}}")
         yield (indent + "  ".join(padded)).rstrip()
+
+
+def first_few(rows: Sequence[str], most: int | None, indent: str, flag: str = "") -> Iterator[str]:
+    """At `most` so many, and a count of the rest, which `flag` would show."""
+    shown = rows[:most]
+    yield from (indent + row for row in shown)
+    if more := len(rows) - len(shown):
+        yield f"{indent}and {more:,} more" + (f"; {flag} lists all" if flag else "")
 
 
 def short(digest: str | None) -> str:

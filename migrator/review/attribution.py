@@ -23,7 +23,7 @@ class Attribution:
 
     def add(self, migration: str, changes: ChangeSet) -> None:
         """Oldest first."""
-        for line in [*changes.find_lines, *changes.perf_lines]:
+        for line in changes.all_lines:
             for solver in line.changed_solvers():
                 self._results[line.file, line.key, solver] = migration, line.after.get(solver)
 

@@ -8,10 +8,11 @@ from attrs import Factory, evolve, frozen
 from migrator.dbfiles.names import DbFiles, DbName, discover
 from migrator.engine.context import load_migrations
 from migrator.errors import InputError
-from migrator.rules.graph import MigrationGraph
+from migrator.rules.graph import NO_MIGRATIONS, MigrationGraph
 from migrator.rules.migration import Migration
-from migrator.state.git import merge_base, open_revision
+from migrator.state.git import merge_base
 from migrator.state.object_ids import owner_of, untouched_dbs
+from migrator.state.revision import open_revision
 from migrator.state.workspace import DbSettings, Selection, Workspace
 
 
@@ -31,7 +32,7 @@ class Base:
     @classmethod
     def of(cls, workspace: Workspace, revision: str = "HEAD") -> "Base":
         """The change that mends a broken base has to be able to pass."""
-        graph = MigrationGraph(())
+        graph = NO_MIGRATIONS
         dbs = []
         try:
             dbs = discover(workspace.dbs)

@@ -11,7 +11,6 @@ from migrator.changes.merge import changed_first_lines
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import is_find_file
-from migrator.dbfiles.text import Text
 from migrator.engine.context import DbContext
 from migrator.evidence.summary import summary_of
 from migrator.review.attribution import Attribution
@@ -81,7 +80,7 @@ class BaseComparison:
         if self._lines is None:
             recorded = {}
             for changes in map(self.now.ledger.changes_of, self.new_events):
-                for line in [*changes.find_lines, *changes.perf_lines]:
+                for line in changes.all_lines:
                     recorded[line.file, line.line_before, line.line_after] = line
             self._lines = list(_differing_lines(self.base.database, self.now.database, recorded))
         return self._lines
@@ -161,7 +160,7 @@ def _differing_lines(
     before: Database, after: Database, recorded: dict[tuple[str, str, str], RecordChange]
 ) -> Iterator[RecordChange]:
     """The order of a line's entries means nothing. A `recorded` line is not parsed again."""
-    nothing = EditedFile(Text(b""))
+    nothing = EditedFile.of("")
     for file in sorted({*before.files, *after.files}):
         old = before.files.get(file, nothing)
         new = after.files.get(file, nothing)

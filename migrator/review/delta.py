@@ -14,7 +14,13 @@ from migrator.changes.consistency import (
     newly_missing_configs,
     newly_repeated_solvers,
 )
-from migrator.changes.slowdowns import LostWinner, lost_winners, slowdowns, slower_lines
+from migrator.changes.slowdowns import (
+    LostWinner,
+    by_slowdown,
+    lost_winners,
+    slowdowns,
+    slower_lines,
+)
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry
@@ -129,8 +135,7 @@ class DbDelta:
     @property
     def losses(self) -> list[LostWinner]:
         """The lines that have lost their winner or got slower, by their slowdown."""
-        losses = [*self.lost_winners, *self.slower_lines]
-        return sorted(losses, key=lambda loss: -(loss.slowdown or 0))
+        return by_slowdown([*self.lost_winners, *self.slower_lines])
 
 
 def summarise(
@@ -192,8 +197,8 @@ def _entry_deltas(lines: Sequence[RecordChange], attribution: Attribution) -> It
 
 
 def _perf_renames(line: RecordChange, find_renames: set[tuple[str, str]]) -> dict[str, str]:
-    gone = line.before.keys() - line.after.keys()
-    new = line.after.keys() - line.before.keys()
+    gone = line.removed_solvers
+    new = line.added_solvers
     return {old: name for old, name in sorted(find_renames) if old in gone and name in new}
 
 

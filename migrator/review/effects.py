@@ -6,11 +6,18 @@ from statistics import median
 
 from attrs import Factory, evolve, frozen
 
-from migrator.changes.changeset import ChangeSet
-from migrator.changes.slowdowns import LostWinner, lost_winners, slowdowns, slower_lines
+from migrator.changes.changeset import ChangeSet, KeyAndSolver
+from migrator.changes.slowdowns import (
+    LostWinner,
+    by_slowdown,
+    lost_winners,
+    slowdowns,
+    slower_lines,
+)
 from migrator.engine.applied import evidence_of
 from migrator.engine.assessment import Assessment
 from migrator.engine.context import DbContext
+from migrator.engine.status import WAITING
 from migrator.evidence.failures import CALLED_FOR_BY, Check
 from migrator.evidence.store import Support
 from migrator.planning.planner import Planner
@@ -52,12 +59,12 @@ class Cause:
     @property
     def is_due(self) -> bool:
         """Whether it is planned, and something can be done about it."""
-        return self.kind in ("pending", "verified", "regressed", "undecided")
+        return self.kind in WAITING
 
 
 def recorded_cause(db: DbContext, event: Event, on_base: Planner | None) -> Cause:
     """`on_base` plans today's migrations on the DB as it was, to find their thresholds there."""
-    support = evidence_of(db, event) if event.kind == "apply" else Support()
+    support = evidence_of(db, event)
     migration = db.graph.get(event.migration or "")
     near: tuple[NearThreshold, ...] = ()
     if on_base and event.kind == "apply" and migration in on_base.migrations:
@@ -95,11 +102,10 @@ def planned_cause(assessment: Assessment, watch_thresholds: bool) -> Cause:
 
 def _with_effects(cause: Cause, db: DbContext, changes: ChangeSet, support: Support) -> Cause:
     lines = changes.find_lines
-    lost = lost_winners(lines, {})
+    lost = lost_winners(lines)
     losses = [*lost, *slower_lines(lines)]
     ratios = slowdowns(losses)
     receipts = tuple(citation.receipt for citation in support.citations)
-    by_slowdown = sorted(losses, key=lambda loss: -(loss.slowdown or 0))
     fates = {fate for line in lines or changes.perf_lines for fate, _ in line.differences}
     return evolve(
         cause,
@@ -112,13 +118,13 @@ def _with_effects(cause: Cause, db: DbContext, changes: ChangeSet, support: Supp
         emptied=sum(not line.after for line in lines),
         median_slowdown=median(ratios) if ratios else None,
         worst_slowdown=max(ratios, default=None),
-        worst_shapes=tuple(by_slowdown[:WORST_SHAPES]),
+        worst_shapes=tuple(by_slowdown(losses)[:WORST_SHAPES]),
     )
 
 
 def _rejections(db: DbContext, changes: ChangeSet, receipts: Iterable[str]) -> dict[str, int]:
     """The commonest first. An unknown solver fails once, with no key."""
-    checks: dict[tuple[str, str], Check] = {}
+    checks: dict[KeyAndSolver, Check] = {}
     for checked in filter(None, map(db.receipts.get, receipts)):
         for run in checked.verdict(db.terms).runs[:1]:
             checks.update((failure.entry, failure.check) for failure in run.failures)

@@ -4,9 +4,11 @@ from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
+from attrs import frozen
+
 from migrator.dbfiles.records import Entry, entries_of, entries_on
 from migrator.engine.context import DbContext
-from migrator.rules.expressions.facts import DbFacts, Facts
+from migrator.rules.expressions.facts import Facts
 
 
 class Held(NamedTuple):
@@ -18,13 +20,25 @@ class Held(NamedTuple):
     number: int
 
 
+@frozen
+class FindEntry:
+    """A find entry and its config, as results show it."""
+
+    file: str
+    key: str
+    solver: str
+    time: float | None
+    workspace: int | None
+    config: str
+
+
 class FindEntries:
     """The entries of one DB's files, as they are stored."""
 
     def __init__(self, db: DbContext) -> None:
         self._db = db.database
         self._texts = self._db.find_texts()
-        self._db_facts = DbFacts(db.name, db.settings.memory_bytes)
+        self._db_facts = db.facts
 
     def of(self, solvers: Collection[str] | None) -> Iterator[Held]:
         """In file order. None stands for every solver."""

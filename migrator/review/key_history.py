@@ -14,25 +14,19 @@ from migrator.engine.context import DbContext
 from migrator.engine.last_test import still_failing
 from migrator.engine.status import LastTest
 from migrator.evidence.failures import is_same_config
-from migrator.evidence.store import Support
+from migrator.review.find_entries import FindEntry
 from migrator.review.run_time_warnings import Clue
 from migrator.state.events import evidence_class
 
 
 @frozen
-class HeldEntry:
+class HeldEntry(FindEntry):
     """A find entry that a DB holds now.
 
     `gated_by` is the pending or regressed migration that matches it. `fails` is what was wrong with
     it in the DB's last test.
     """
 
-    file: str
-    key: str
-    solver: str
-    time: float | None
-    workspace: int | None
-    config: str
     gated_by: str | None
     fails: str | None = None
 
@@ -171,14 +165,14 @@ def _past_changes(db: DbContext, perf_keys: set[str]) -> Iterator[tuple[str, Pas
     for event in db.ledger.events:
         changes = db.ledger.change_set(event)
         alone = {change.name for change in changes.entries if not is_find_file(change.file)}
-        for line in changes.find_lines + changes.perf_lines:
+        for line in changes.all_lines:
             perf_key = perf_key_of(line.key) or line.key
             if perf_key not in perf_keys:
                 continue
             for action, solver in line.differences:
                 if not is_find_file(line.file) and line.name(solver) not in alone:
                     continue
-                support = evidence_of(db, event) if event.kind == "apply" else Support()
+                support = evidence_of(db, event)
                 change = PastChange(
                     action=action,
                     key=line.key,

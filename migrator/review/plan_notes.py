@@ -64,7 +64,7 @@ def _most_of_a_solver(plan: MigrationPlan) -> Iterator[str]:
     """A condition that holds nearly always may be wrong. Naming a whole solver is deliberate."""
     removed: Counter[str] = Counter()
     for line in plan.changes.find_lines:
-        removed.update(line.before.keys() - line.after.keys() - line.renames.keys())
+        removed.update(line.removed_solvers.difference(line.renames))
     for solver, count in sorted(removed.items()):
         if solver in _whole_solvers(plan):
             continue

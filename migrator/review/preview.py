@@ -100,7 +100,7 @@ def _planned(
 def _net_lines(plans: Sequence[MigrationPlan]) -> list[RecordChange]:
     lines: dict[tuple[str, str], RecordChange] = {}
     for plan in plans:
-        for line in [*plan.changes.find_lines, *plan.changes.perf_lines]:
+        for line in plan.changes.all_lines:
             earlier = lines.get((line.file, line.key))
             lines[line.file, line.key] = earlier.ending_in(line.line_after) if earlier else line
     return [lines[place] for place in sorted(lines) if lines[place].changed_solvers()]

@@ -9,10 +9,10 @@ from attrs import frozen
 from migrator.dbfiles.keys import sizes_of
 from migrator.engine.context import DbContext
 from migrator.errors import InputError
-from migrator.evidence.failures import Check, Failure
-from migrator.review.find_entries import FindEntries, Held
+from migrator.evidence.failures import EntrySet, Failure
+from migrator.review.find_entries import FindEntries, FindEntry, Held
 from migrator.rules.expressions.compiler import compile_expression
-from migrator.rules.expressions.expression import Expression, ExpressionError
+from migrator.rules.expressions.expression import Expression
 from migrator.rules.expressions.facts import Facts, MissingFact, Undecided
 from migrator.rules.expressions.vocabulary import Kind
 from migrator.rules.selector import Selector
@@ -40,15 +40,9 @@ class Group:
 
 
 @frozen
-class MatchedEntry:
+class MatchedEntry(FindEntry):
     """One find entry. `sizes` is empty for an unreadable key."""
 
-    file: str
-    key: str
-    solver: str
-    time: float | None
-    workspace: int | None
-    config: str
     sizes: dict[str, int]
     failing: bool | None
 
@@ -71,7 +65,7 @@ class DbAnswer:
 def expression_of(flag: str, source: str, expected: Kind | None = None) -> Expression:
     try:
         return compile_expression(source, {}, expected)
-    except ExpressionError as error:
+    except InputError as error:
         raise InputError(f"{flag}: {error.problem}", error.next_step) from error
 
 
@@ -84,7 +78,8 @@ def selector_of(solvers: Sequence[str], when: str | None) -> Selector:
 def answer(db: DbContext, question: Question, failures: Sequence[Failure] | None) -> DbAnswer:
     """With a log, `limit` applies to failing and to passing entries apart."""
     entries = FindEntries(db)
-    failed = _Failed(db, failures or ())
+    failed = EntrySet.failing(failures or ())
+    tested_file = db.name.hip_find_file
     selector, by, limit = question
     groups: Counter[tuple[tuple[Any, ...], bool]] = Counter()
     listed: dict[bool, list[Held]] = {True: [], False: []}
@@ -98,7 +93,7 @@ def answer(db: DbContext, question: Question, failures: Sequence[Failure] | None
             if not is_match:
                 continue
             values = tuple(_value(term, facts) for term in by.values()) or values
-        is_failing = held in failed
+        is_failing = (held.key, held.entry.solver) in failed and held.file == tested_file
         groups[values, is_failing] += 1
         if limit is None or len(listed[is_failing]) < limit:
             listed[is_failing].append(held)
@@ -116,20 +111,6 @@ def answer(db: DbContext, question: Question, failures: Sequence[Failure] | None
         groups=found,
         entries=tuple(shown),
     )
-
-
-class _Failed:
-    """The entries that a log fails. An unknown solver's message stands for all of its entries."""
-
-    def __init__(self, db: DbContext, failures: Sequence[Failure]) -> None:
-        self._file = db.name.hip_find_file
-        self._entries = {failure.entry for failure in failures}
-        self._solvers = {f.solver for f in failures if f.check is Check.UNKNOWN_SOLVER}
-
-    def __contains__(self, held: Held) -> bool:
-        solver = held.entry.solver
-        has_failed = solver in self._solvers or (held.key, solver) in self._entries
-        return has_failed and held.file == self._file
 
 
 def _value(term: Expression, facts: Facts) -> Any:

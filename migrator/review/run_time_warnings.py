@@ -51,7 +51,7 @@ def unreadable_files(text: str) -> list[str]:
     return list(dict.fromkeys(PureWindowsPath("".join(path.split())).name for path in paths))
 
 
-def meaning_of(clues: Sequence[Clue]) -> Iterator[str]:
+def about_clues(clues: Sequence[Clue]) -> Iterator[str]:
     def solvers(which: list[Clue]) -> str:
         return listed(dict.fromkeys(clue.solver for clue in which))
 

@@ -1,7 +1,6 @@
 """Looking for the entries nearest to a size limit, which show whether it cuts where it should."""
 
 from collections.abc import Callable, Iterator
-from copy import copy
 from functools import cache, partial
 from math import inf
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from migrator.dbfiles.records import entries_on
 from migrator.dbfiles.text import Text
 from migrator.planning.planner import Planner
 from migrator.rules.expressions.expression import Threshold
-from migrator.rules.expressions.facts import KeyFacts, may_hold
+from migrator.rules.expressions.facts import Facts, may_hold
 from migrator.rules.migration import Migration
 from migrator.rules.selector import Selector
 
@@ -32,7 +31,7 @@ class NearThreshold:
 
 def near_thresholds(planner: Planner, migration: Migration) -> Iterator[NearThreshold]:
     """The entries on each side of a migration's size limits, in the files as they are."""
-    facts_of = cache(partial(KeyFacts, planner.matcher.db_facts))
+    facts_of = cache(partial(Facts, planner.matcher.db_facts))
     for op in migration.operations:
         rule = op.selector.when
         for threshold in sorted(rule.thresholds) if rule and op.searches_db else ():
@@ -46,7 +45,7 @@ def near_thresholds(planner: Planner, migration: Migration) -> Iterator[NearThre
                 yield NearThreshold(size, limit, near.size, near.key, near.solver, is_matched)
 
 
-class Neighbour(NamedTuple):
+class _Neighbour(NamedTuple):
     """An entry, and its size by a threshold's measure."""
 
     size: int
@@ -63,18 +62,18 @@ class _Watch:
 
     selector: Selector
     threshold: Threshold
-    below: Neighbour | None = None
-    above: Neighbour | None = None
+    below: _Neighbour | None = None
+    above: _Neighbour | None = None
     floor: float = -1
     ceiling: float = inf
 
-    def search(self, text: Text, facts_of: Callable[[str], KeyFacts]) -> None:
+    def search(self, text: Text, facts_of: Callable[[str], Facts]) -> None:
         for number in text.lines_that_may_hold(self.selector.solvers):
             # Most keys are too small to be worth parsing.
             if text.size_bounds[number] >= self.floor:
                 self._consider(facts_of(text.keys[number]), text, number)
 
-    def _consider(self, facts: KeyFacts, text: Text, number: int) -> None:
+    def _consider(self, facts: Facts, text: Text, number: int) -> None:
         if not isinstance(facts.sizes, Sizes):
             return
         size = getattr(facts.sizes, self.threshold.size)
@@ -82,19 +81,17 @@ class _Watch:
             return
         for solver in filter(self.selector.covers, entries_on(text.line(number))):
             if size > self.threshold.limit:
-                self.above = Neighbour(size, facts.key, solver)
+                self.above = _Neighbour(size, facts.key, solver)
                 self.ceiling = size
             else:
-                self.below = Neighbour(size, facts.key, solver)
+                self.below = _Neighbour(size, facts.key, solver)
                 self.floor = size
 
-    def _may_decide(self, facts: KeyFacts, sizes: Sizes, size: int) -> bool:
+    def _may_decide(self, facts: Facts, sizes: Sizes, size: int) -> bool:
         """Whether the rule may hold for this key on either side of the limit."""
         guard = self.selector.when and self.selector.when.key_test
         if not guard or may_hold(guard, facts):
             return True
         name, limit = self.threshold
-        across = copy(facts)
-        across.sizes = sizes._replace(**{name: limit + 1 if size <= limit else limit})
-        across.memo = {}
-        return may_hold(guard, across)
+        across = sizes._replace(**{name: limit + 1 if size <= limit else limit})
+        return may_hold(guard, facts.with_sizes(across))

@@ -2,7 +2,7 @@
 
 from migrator.dbfiles.names import DbName, is_find_file
 from migrator.dbfiles.solvers import is_known
-from migrator.dbfiles.storage.container import may_hold
+from migrator.dbfiles.storage.container import may_contain
 from migrator.engine.context import DbContext
 from migrator.review.base import Base
 from migrator.rules.graph import MigrationGraph
@@ -62,7 +62,7 @@ def may_match(db: DbContext) -> bool:
             return True
         solvers |= op.selector.solvers
     find_files = [raw for name, raw in db.raw.items() if is_find_file(name)]
-    return any(may_hold(raw, solvers, cores()) for raw in find_files)
+    return any(may_contain(raw, solvers, cores()) for raw in find_files)
 
 
 def _is_as_it_was(db: DbName, now: Workspace, base: Base) -> bool:

@@ -1,7 +1,7 @@
 """Warnings for names that match nothing: a typo must not pass for a clean DB."""
 
+import fnmatch
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import filterfalse
 from typing import TYPE_CHECKING
 
@@ -64,34 +64,27 @@ def name_warnings(
             return ()
         return (f"{workspace.relative(workspace.dbs)} holds no DB",)
     warnings = [warning for usage in usages for warning in usage.file_warnings]
-    warnings += _absent_names(usages, "any selected DB" if selection.is_narrow else "any DB")
+    where = "any selected DB" if selection.is_narrow else "any DB"
+    for id, names in absent_names(usages, with_keys=True):
+        if any(id in usage.covering for usage in usages):
+            warnings.append(f"{id}: nothing in {where} matches {names}")
     warnings += _idle_patterns(workspace, usages[0])
     return tuple(warnings)
 
 
-def unknown_solvers(usages: Sequence[NameUsage]) -> Iterator[tuple[str, str]]:
-    """Each migration that names solvers which nothing knows, with those names."""
+def absent_names(usages: Sequence[NameUsage], with_keys: bool) -> Iterator[tuple[str, str]]:
+    """Each migration that names what none of the DBs holds, with those names."""
     solvers = {solver for usage in usages for solver in usage.solvers}
     for id, names in usages[0].absent.items() if usages else ():
         everywhere = set(names).intersection(*(usage.absent[id] for usage in usages))
-        if unknown := [name for name in names if name in everywhere and not name.key]:
-            yield id, listed((_describe(name, solvers) for name in unknown), _MOST_NAMES)
-
-
-def _absent_names(usages: Sequence[NameUsage], where: str) -> Iterator[str]:
-    solvers = {solver for usage in usages for solver in usage.solvers}
-    for id, names in usages[0].absent.items():
-        everywhere = set(names).intersection(*(usage.absent[id] for usage in usages))
-        if not everywhere or not any(id in usage.covering for usage in usages):
-            continue
-        described = (_describe(name, solvers) for name in names if name in everywhere)
-        yield f"{id}: nothing in {where} matches {listed(described, _MOST_NAMES)}"
-
-
-def _describe(absent: Absent, solvers: set[str]) -> str:
-    if absent.key:
-        return f"{absent.solver} on {absent.key}"
-    return _with_nearest(absent.solver, solvers)
+        described = []
+        for name in filter(everywhere.__contains__, names):
+            if not name.key:
+                described.append(_with_nearest(name.solver, solvers))
+            elif with_keys:
+                described.append(f"{name.solver} on {name.key}")
+        if described:
+            yield id, listed(described, _MOST_NAMES)
 
 
 def _idle_patterns(workspace: Workspace, usage: NameUsage) -> Iterator[str]:
@@ -106,7 +99,7 @@ def _idle_patterns(workspace: Workspace, usage: NameUsage) -> Iterator[str]:
 
 def _names_a_gpu(pattern: str, dbs: Sequence[DbName]) -> bool:
     named = parse_db_name(pattern)
-    if (named and gpu_of(named)) or any(fnmatchcase(arch, pattern) for arch in KNOWN_ARCHS):
+    if (named and gpu_of(named).product) or fnmatch.filter(KNOWN_ARCHS, pattern):
         return True
     return any(db.matches(pattern) for db in dbs)
 

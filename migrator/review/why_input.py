@@ -12,7 +12,7 @@ from migrator.review.run_time_warnings import Clue, clues_in, unreadable_files
 _ANY_WARNING = re.compile(r"MIOpen\S{0,12}: (?:Warning|Error) \[(\w{1,99})\]")
 
 
-class Subject(NamedTuple):
+class Mentions(NamedTuple):
     """All that a text asks about. `errors` are those of commands that could not be read."""
 
     shapes: Shapes
@@ -21,13 +21,13 @@ class Subject(NamedTuple):
     errors: list[InputError]
 
 
-def subject_of(text: str) -> Subject:
+def mentions_in(text: str) -> Mentions:
     """A perf key counts only where there is no find key and no command."""
     text = as_printed(text, _readable)
     shapes, errors = _shapes_in(text)
-    subject = Subject(shapes, clues_in(text), unreadable_files(text), errors)
-    if shapes or subject.clues or subject.unreadable_files:
-        return subject
+    mentions = Mentions(shapes, clues_in(text), unreadable_files(text), errors)
+    if shapes or mentions.clues or mentions.unreadable_files:
+        return mentions
     if errors:
         raise errors[0]
     if warning := _ANY_WARNING.search(text):

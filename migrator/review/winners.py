@@ -8,7 +8,7 @@ from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.changes.slowdowns import LostWinner, lost_winners, time_ratio
 from migrator.changes.tunings import is_retuned
 from migrator.dbfiles.database import Database
-from migrator.dbfiles.records import renames, speed_rank
+from migrator.dbfiles.records import speed_rank
 from migrator.planning.plan import MigrationPlan
 from migrator.review.attribution import Attribution
 
@@ -29,8 +29,7 @@ def doomed_entries(plans: Iterable[MigrationPlan]) -> dict[EntryName, str]:
     doomed: dict[EntryName, str] = {}
     for plan in plans:
         for line in plan.changes.find_lines:
-            gone = line.before.keys() - line.after.keys()
-            for solver in gone - renames(line.before, line.after).keys():
+            for solver in line.removed_solvers.difference(line.renames):
                 doomed.setdefault(line.name(solver), plan.migration.id)
     return doomed
 
@@ -81,5 +80,5 @@ def winners_still_lost(records: Iterable[ChangeSet], db: Database) -> list[LostW
             until_now = line.ending_in(db.files[file].first_line(key))
             if not is_retuned(until_now.after, line.before.values()):
                 lines.append(until_now)
-    by_key = {lost.key: lost for lost in lost_winners(lines, {})}
+    by_key = {lost.key: lost for lost in lost_winners(lines)}
     return list(by_key.values())

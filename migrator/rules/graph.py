@@ -74,3 +74,6 @@ def _ordered(by_id: dict[str, Migration]) -> list[str]:
         problem = f"dependency cycle: {' -> '.join(reversed(cycle))}"
         next_step = "Remove one of these dependencies."
         raise by_id[cycle[0]].error("depends_on", problem, next_step) from None
+
+
+NO_MIGRATIONS = MigrationGraph(())

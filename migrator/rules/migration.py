@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from migrator.changes.changeset import EntryChange
+from migrator.changes.changeset import EntryChange, KeyAndSolver
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError
 from migrator.rules.operations.base import Operation
@@ -94,7 +94,7 @@ class Migration:
         return frozenset[str]().union(*(op.selector.named_solvers for op in self.operations))
 
     @property
-    def listed_entries(self) -> set[tuple[str, str]]:
+    def listed_entries(self) -> set[KeyAndSolver]:
         """The key and solver of each entry in its explicit lists."""
         return {entry for op in self.operations for entry in op.selector.entries or ()}
 

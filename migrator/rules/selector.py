@@ -2,11 +2,12 @@
 
 from attrs import frozen
 
+from migrator.changes.changeset import KeyAndSolver
 from migrator.rules.expressions.expression import Expression
 from migrator.rules.expressions.facts import Facts
 
 # By key and solver, the configs with which an entry is listed. None stands for any.
-ListedEntries = dict[tuple[str, str], set[str | None]]
+ListedEntries = dict[KeyAndSolver, set[str | None]]
 
 
 @frozen(eq=False)

@@ -2,7 +2,6 @@
 
 import bz2
 import re
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,17 +11,17 @@ from attrs import frozen
 from migrator.commands.apply import Application, apply
 from migrator.commands.check import Check, check
 from migrator.commands.forecast import Forecast, forecast
+from migrator.commands.init import init
 from migrator.commands.plan import plan
 from migrator.commands.verify import Verification, verify
 from migrator.errors import InputError
-from migrator.rules.known import known_gates
-from migrator.sample.devices import MEMORY_BYTES
+from migrator.rules.loader import load_migration
 from migrator.sample.generator import write_sample
 from migrator.state.git import git
 from migrator.state.workspace import CONFIG_NAME, Progress, Selection, open_workspace
 from migrator.support.reading import StrPath
 
-_DBS = ("gfx90a68", "gfx942130", "gfx942e4", "gfx950100")
+_DBS = "gfx90a68 gfx942130 gfx942e4 gfx950100"
 _NEW_GATE = "0003_asm_gtc_byte_span.toml"
 _TITLE = "ASM-GTC byte span"
 _REASON = 'reason = "These kernels address a tensor with 32-bit byte offsets."'
@@ -72,13 +71,11 @@ def _is_taken(path: Path) -> bool:
 def _stale_dbs(root: Path) -> list[Path]:
     """The sample's files, as the simulator accepts them but for its newest gate."""
     write_sample(root / "dbs", _DBS)
-    (root / "migrations").mkdir()
-    for path in known_gates():
-        if path.name != _NEW_GATE:
-            shutil.copyfile(path, root / "migrations" / path.name)
+    init(root, with_known_gates=True)
+    for path in (root / "migrations").iterdir():
+        if path.name == _NEW_GATE or load_migration(path).relaxed_gates:
+            path.unlink()
     (root / "migrations/9999_split_k.toml").write_text(_NO_AUTOMATIC_SPLIT_K)
-    memory = (f"[db.{db}]\nmemory_bytes = {MEMORY_BYTES[db]}\n" for db in _DBS)
-    (root / CONFIG_NAME).write_text(_CONFIG + "".join(memory))
     plan(open_workspace(root), out=root / "planned")
     return list((root / "planned").iterdir())
 

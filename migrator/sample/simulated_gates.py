@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from migrator.dbfiles.gpus import gpu_of
 from migrator.dbfiles.keys import Problem, Sizes
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
-from migrator.sample.devices import MEMORY_BYTES
 from migrator.sample.shapes import GFX950_KEYS
 
 _INT_MAX = 0x7FFFFFFF
@@ -67,7 +67,7 @@ def _split_k(q: Query) -> bool:
 
 
 def _gemm_workspace(q: Query) -> bool:
-    limit = MEMORY_BYTES.get(q.db.base, 1 << 36) * 17 // 20
+    limit = (gpu_of(q.db).memory_bytes or 1 << 36) * 17 // 20
     return (q.entry.workspace or 0) > limit
 
 

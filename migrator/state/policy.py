@@ -1,5 +1,6 @@
 """Which evidence a workspace accepts."""
 
+import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import Literal, get_args
@@ -14,9 +15,16 @@ RETIREMENT = "retirement"
 DIGEST_PARTS = ("test_binary", "miopen_library", "ck_library")
 TOOLCHAIN_PARTS = ("rocm", "hip", "compiler", *DIGEST_PARTS)
 
+_VERSION = re.compile(r"[0-9]+\.[0-9][\w.+-]*")
+
 
 def weakest(*classes: EvidenceClass) -> EvidenceClass:
     return max(classes, key=EVIDENCE_CLASSES.index)
+
+
+def version_in(text: str) -> str | None:
+    match = _VERSION.search(text)
+    return match[0] if match else None
 
 
 @frozen
@@ -38,6 +46,15 @@ class Policy:
         """Whether a signature that it accepts today may be refused tomorrow, or the other way."""
         signers = (self.signers or "").lower()
         return "valid-" in signers or "cert-authority" in signers
+
+    def broken_pin(self, toolchain: dict[str, str]) -> str | None:
+        """Why a toolchain does not meet its pins: globs for a part's text, or its version."""
+        for part, pin in self.toolchain.items():
+            value = toolchain.get(part)
+            spellings = filter(None, (value, version_in(value or "")))
+            if not any(fnmatchcase(spelling, pin) for spelling in spellings):
+                return f"its {part} is {value or 'unknown'}, but the policy pins {pin}"
+        return None
 
     def loosenings(self, earlier: "Policy") -> Iterator[str]:
         """Each way in which it accepts evidence that an earlier one did not."""

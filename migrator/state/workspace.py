@@ -26,7 +26,7 @@ from migrator.state.policy import EVIDENCE_CLASSES, TOOLCHAIN_PARTS, EvidenceCla
 from migrator.support.arguments import several
 from migrator.support.limits import DEFAULT_UNPACKED_BYTES, TOML_BYTES
 from migrator.support.parallel import cores
-from migrator.support.reading import read_text
+from migrator.support.reading import StrPath, read_text
 from migrator.support.toml_table import Table
 
 CONFIG_NAME = "migrate.toml"
@@ -92,8 +92,8 @@ class Workspace:
     bundled: tuple[Path, ...] = ()
 
     def settings(self, db: DbName) -> DbSettings:
-        if self.bundled and (gpu := gpu_of(db)):
-            return DbSettings(memory_bytes=gpu.memory_bytes)
+        if self.bundled:
+            return DbSettings(memory_bytes=gpu_of(db).memory_bytes)
         bases = self.names_among(self.overrides, db)
         return self.overrides[bases[0]] if bases else self.defaults
 
@@ -120,8 +120,8 @@ class Workspace:
                 names = [name for name in names if name == db or name not in present]
         return [name.base for name in sorted(names, key=lambda name: name != db)]
 
-    def relative(self, path: Path) -> str:
-        return relative_path(path, self.root)
+    def relative(self, path: StrPath | None) -> str:
+        return relative_path(Path(path or self.root), self.root)
 
     def reads(self, path: Path) -> bool:
         """Whether a file can have a bearing on any result. `path` has no link in it."""
@@ -170,9 +170,9 @@ def relative_path(path: Path, start: Path) -> str:
 
 
 def open_workspace(
-    start: str | os.PathLike[str] = ".",
+    start: StrPath = ".",
     *,
-    dbs: str | os.PathLike[str] | None = None,
+    dbs: StrPath | None = None,
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Workspace:
@@ -203,7 +203,7 @@ def _find_root(folder: Path) -> Path | None:
     return next((each for each in candidates if (each / CONFIG_NAME).is_file()), None)
 
 
-def _folder(path: str | os.PathLike[str]) -> Path:
+def _folder(path: StrPath) -> Path:
     folder = Path(path).resolve()
     if not folder.is_dir():
         raise InputError("there is no such folder", "Check the path.", file=path)

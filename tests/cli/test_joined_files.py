@@ -103,6 +103,20 @@ def test_an_import_counts_what_an_earlier_line_hides(base):
     assert "2 entries left out" in base("plan").text
 
 
+@pytest.mark.parametrize(
+    ("find", "perf", "culprit"),
+    [
+        (NEW_SHAPE.replace(",", "\t"), "", "ufdb.txt"),
+        (f'"{NEW_SHAPE.strip()}"\n', "", "ufdb.txt"),
+        ("A note\n", "", "ufdb.txt"),
+        ("", f'"{perf_line(key(3), B="new").strip()}"\n', ".udb.txt"),
+    ],
+    ids=["tabs", "quotes", "prose", "quoted configs"],
+)
+def test_a_user_db_with_no_readable_entry_is_an_error(base, find, perf, culprit):
+    assert culprit in base.rejects("new", "Tuned", "--from-user-db", user_db(base, find, perf))
+
+
 @pytest.mark.parametrize(("second", "deduplicated"), [("B", 1), ("C", 0)])
 @pytest.mark.parametrize("against", [(), ("--base", "HEAD")])
 def test_a_legacy_line_with_one_id_twice_is_a_repeat(base, second, deduplicated, against):

@@ -16,7 +16,7 @@ from migrator.drafting.log_failures import failures_by_db
 from migrator.errors import InputError
 from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.review.logged_commands import shapes_of_commands
-from migrator.review.why_input import subject_of
+from migrator.review.why_input import mentions_in
 
 OPTIONS = "convfp16 -n 1 -c 1024 -H 162 -W 92 -k 1024 -y 3 -x 3 -p 1 -q 1 -j 1 -m conv -t 1"
 COMMAND = f"{OPTIONS} -F 1"
@@ -243,7 +243,7 @@ def hard_wrapped(text, width):
 def test_commands_are_read_wherever_a_terminal_broke_them(prefix):
     log = model_log([12, 345]).replace(LOGGED, prefix)
     for width in range(40, 150):
-        assert list(subject_of(hard_wrapped(log, width)).shapes) == [key(12), key(345)], width
+        assert list(mentions_in(hard_wrapped(log, width)).shapes) == [key(12), key(345)], width
 
 
 def test_an_invalid_alternate_record_is_found_like_a_config(tuned):

@@ -72,24 +72,31 @@ def test_what_the_test_says_of_its_surroundings_is_blanked(
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("CACHE_KEY", "gfx942130")
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2hunter2")
+    monkeypatch.setenv("DB_PASSWORD", "s3cr3t")
     machine.prints("uname", "node17.corp.example")
     machine.prints("id", "jdoe")
     machine.install_rocm("10.1.0", "22 (https://bot:pw1@git.corp/llvm) jdoe")
-    machine.build(print=f"jdoe on node17, at {home}/a and /proj/stealth/b.cpp: hunter2hunter2")
+    machine.build(
+        print=f"jdoe on node17, at {home}/a and /proj/stealth/b.cpp: hunter2hunter2 s3cr3t"
+    )
 
     gated.verify(machine, "--scratch", home / "scratch", *flags)
 
     text = stored(gated)
     for private in ("jdoe", "node17", "corp", "Doe", "stealth", "hunter2", "swordfish", "pw1"):
         assert private not in text
+    assert "s3cr3t" not in text
     assert gated("history", "--json").json["dbs"][0]["receipts"][0]["host"] == ""
     gated("apply", "--all")
     gated("check", "--strict")
 
 
-@pytest.mark.parametrize("name", ["failure", "name", "perf", "key", "gfx942", "fdb", "1", "n"])
+@pytest.mark.parametrize(
+    "name", ["failure", "name", "perf", "key", "gfx942", "fdb", "1", "n", "NCHW", "FP16", "1024"]
+)
 def test_a_name_that_the_test_uses_too_changes_no_verdict(gated, machine, monkeypatch, name):
     monkeypatch.setenv("USER", name)
+    monkeypatch.setenv("CACHE_KEY", name)
     gated.verify(machine)
     assert gated.status()["state"] == "verified"
 

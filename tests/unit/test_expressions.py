@@ -5,9 +5,9 @@ import pytest
 from kit.project import ALGORITHM, key
 from migrator.dbfiles.names import DbName
 from migrator.dbfiles.records import Entry
+from migrator.errors import InputError
 from migrator.rules.expressions.compiler import compile_expression
-from migrator.rules.expressions.expression import ExpressionError
-from migrator.rules.expressions.facts import DbFacts, EntryFacts, Facts, MissingFact, Undecided
+from migrator.rules.expressions.facts import DbFacts, Facts, MissingFact, Undecided
 from migrator.rules.expressions.vocabulary import KEYLESS_NAMES, NAMES
 
 KEY = "6-128-64-3x1-512-256-128-4-1x0-2x2-1x1-0-NHWC-NHWC-NHWC-BF16-W_g2"
@@ -169,12 +169,12 @@ def test_chained_names_take_linear_time():
     ids=lambda text: repr(text[:30]),
 )
 def test_it_is_refused_when_loaded(source, message):
-    with pytest.raises(ExpressionError, match=message):
+    with pytest.raises(InputError, match=message):
         compile_expression(source, {})
 
 
 def test_depth_is_counted_through_names():
-    with pytest.raises(ExpressionError, match="50 levels"):
+    with pytest.raises(InputError, match="50 levels"):
         value("a60", lets=[("a0", "n"), *((f"a{i + 1}", f"a{i} + 1") for i in range(60))])
 
 
@@ -183,4 +183,4 @@ def test_a_keyless_name_has_the_same_value_without_the_key(name):
     db = DbFacts(DbName("gfx950100", "gfx950", 256), 2**30)
     entry = Entry("A", f"0.5,64,{ALGORITHM}")
     evaluate = NAMES[name].evaluate
-    assert evaluate(EntryFacts(db, entry, {})) == evaluate(Facts(db, KEY, entry, ("A",), str))
+    assert evaluate(Facts(db, entry=entry)) == evaluate(Facts(db, KEY, entry, ("A",), str))

@@ -14,7 +14,7 @@ from kit.needs import tool
 from migrator.errors import InputError
 from migrator.evidence.host.build import find_kernel_db, find_toolchain, require_kernel_db
 from migrator.evidence.host.machine import Machine
-from migrator.evidence.host.toolchain import broken_pin
+from migrator.state.policy import Policy
 
 pytestmark = pytest.mark.slow
 
@@ -119,8 +119,8 @@ def test_a_clang_21_artifact_on_a_clang_22_host_is_21(artifact, toolchain_of):
         "miopen_library": digest(artifact / "lib/libMIOpen.so.1"),
         "ck_library": digest(artifact / "lib" / CK),
     }
-    assert "22.*" in broken_pin(toolchain, {"compiler": "22.*"})
-    assert broken_pin(toolchain, {"compiler": "21.*", "rocm": "7.2.*"}) is None
+    assert "22.*" in Policy(toolchain={"compiler": "22.*"}).broken_pin(toolchain)
+    assert Policy(toolchain={"compiler": "21.*", "rocm": "7.2.*"}).broken_pin(toolchain) is None
 
 
 def test_a_link_to_the_program_leads_to_its_build(artifact, host_rocm, toolchain_of):

@@ -23,8 +23,14 @@ from migrator.dbfiles.storage.bzip2_read import (
 from migrator.dbfiles.storage.bzip2_write import Span, repack
 from migrator.dbfiles.text import Text, digest_of
 from migrator.errors import InputError, WriteError
-from migrator.support.limits import LINE_BYTES
-from migrator.support.reading import conflict_markers, is_conflict_marker, sha256, too_large
+from migrator.support.limits import DEFAULT_UNPACKED_BYTES, LINE_BYTES
+from migrator.support.reading import (
+    conflict_markers,
+    is_conflict_marker,
+    read_bytes,
+    sha256,
+    too_large,
+)
 
 # A file's bytes, with its blocks where unpacking gave those.
 _Unpacked = tuple[bytes, tuple[Span, ...]]
@@ -100,7 +106,11 @@ def unpack(
     return StoredFile(path, data, sha256(raw), is_bzip2, spans)
 
 
-def may_hold(raw: bytes, words: Collection[str], threads: int) -> bool:
+def read_db_text(path: Path, limit: int = DEFAULT_UNPACKED_BYTES) -> Text:
+    return unpack(read_bytes(path, limit), path, limit, 1).text
+
+
+def may_contain(raw: bytes, words: Collection[str], threads: int) -> bool:
     """Whether a file's text may have one of these words. It is searched, and not kept."""
     pattern = re.compile(b"|".join(re.escape(word.encode()) for word in words))
     overlap = max(map(len, words))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from migrator.rules.expressions.compiler import compile_expression
 from migrator.rules.expressions.expression import Expression
-from migrator.rules.expressions.facts import Facts, Undecided
 from migrator.rules.expressions.vocabulary import CONSTANTS, DB_NAMES, NAMES, Kind
 
 # No gate reads a measurement or the rest of the line, and a rule names its solvers apart.
@@ -30,14 +29,6 @@ def terms() -> dict[str, Expression]:
             sources.append(name)
     sources.sort(key=lambda source: not source.startswith("max_"))
     return {source: compile_expression(source, {}) for source in sources}
-
-
-def value_of(term: Expression, facts: Facts) -> Any:
-    """None where it is undecided."""
-    try:
-        return term.evaluate(facts)
-    except Undecided:
-        return None
 
 
 class Condition(NamedTuple):

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.names import DbName
-from migrator.drafting.rule_finding.conditions import Condition, conjunction, terms, value_of
+from migrator.drafting.rule_finding.conditions import Condition, conjunction, terms
 from migrator.drafting.rule_finding.search import Guess, Search
 from migrator.drafting.rule_finding.table import Table, spread
 from migrator.rules.expressions.compiler import compile_expression
@@ -29,7 +30,7 @@ class FoundRule(NamedTuple):
 
     solvers: tuple[str, ...]
     when: str
-    entries: dict[DbName, set[tuple[str, str]]]
+    entries: dict[DbName, set[KeyAndSolver]]
     notes: tuple[str, ...]
     is_on_the_problem: bool
     is_local: bool = False
@@ -87,7 +88,7 @@ def _telling(guess: Guess, rivals: list[Guess], passing: Sequence[Facts]) -> Ite
 def _matches(guess: Guess, entries: Collection[Facts]) -> Iterator[Facts]:
     """By the rule as it will be written, and not by the table's idea of it."""
     when = compile_expression(conjunction(guess.conditions) or "True", {})
-    return (f for f in entries if f.entry.solver in guess.solvers and value_of(when, f))
+    return (f for f in entries if f.entry.solver in guess.solvers and when.value_for(f))
 
 
 def _described(
@@ -110,7 +111,7 @@ def _described(
 
     for rival in islice(filter(fits_as_well, rivals), _RIVALS_SHOWN):
         notes.append(f"This fits as well: {conjunction(rival.conditions)}")
-    entries: dict[DbName, set[tuple[str, str]]] = {}
+    entries: dict[DbName, set[KeyAndSolver]] = {}
     for facts in matched:
         entries.setdefault(facts.db.name, set()).add((facts.key, facts.entry.solver))
     return FoundRule(
@@ -127,7 +128,7 @@ def _nearest(guess: Guess, bound: Condition, passing: Sequence[Facts]) -> Facts 
     term = terms()[bound.term]
     others = tuple(condition for condition in guess.conditions if condition != bound)
     kept_out = _matches(guess._replace(conditions=others), passing)
-    known = (facts for facts in kept_out if value_of(term, facts) is not None)
+    known = (facts for facts in kept_out if term.value_for(facts) is not None)
     return (max if bound.operator == ">" else min)(known, key=term.evaluate, default=None)
 
 

@@ -10,12 +10,7 @@ from math import log2
 from operator import or_
 from typing import Any, TypeVar
 
-from migrator.drafting.rule_finding.conditions import (
-    Condition,
-    terms,
-    threshold_bits,
-    value_of,
-)
+from migrator.drafting.rule_finding.conditions import Condition, terms, threshold_bits
 from migrator.rules.expressions.facts import Facts
 from migrator.rules.expressions.vocabulary import Kind
 
@@ -116,7 +111,7 @@ class Table:
         self.solvers: dict[str, Rows] = _rows_by_value(facts.entry.solver for facts in entries)
         self.columns = {}
         for source, term in terms().items():
-            self.columns[source] = Column(source, (value_of(term, facts) for facts in entries))
+            self.columns[source] = Column(source, (term.value_for(facts) for facts in entries))
 
     def rows_where(self, conditions: Iterable[Condition]) -> Rows:
         rows = self.failing | self.passing

@@ -18,7 +18,8 @@ from migrator.evidence.host.layout import (
     prefix_of,
 )
 from migrator.evidence.host.machine import Machine
-from migrator.evidence.host.toolchain import version_in
+from migrator.state.policy import version_in
+from migrator.support.reading import StrPath
 
 # Paths in a prefix.
 _ROCM_VERSION_FILES = (".info/version", "core/.info/version")
@@ -82,7 +83,7 @@ def find_kernel_db(machine: Machine, program: str, arch: str) -> str | None:
     return None
 
 
-def require_kernel_db(machine: Machine, path: str | os.PathLike[str]) -> str:
+def require_kernel_db(machine: Machine, path: StrPath) -> str:
     """The absolute path of the kernel db that the user named."""
     absolute = os.path.abspath(path)
     head = machine.heads([absolute]).get(absolute)

@@ -3,13 +3,13 @@
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from attrs import frozen
 
 from migrator.errors import InputError
 from migrator.evidence.host import listings
-from migrator.evidence.host.listings import Gpu
+from migrator.evidence.host.listings import ListedGpu
 from migrator.evidence.host.machine import Machine
 
 KFD_NODES = "/sys/class/kfd/kfd/topology/nodes"
@@ -37,12 +37,12 @@ class Device:
 
 
 class _Probe(NamedTuple):
-    """One way to list the GPUs. `filters` are the choices that its listing has yet to undergo."""
+    """One way to list the GPUs. `choosers` are those who have yet to choose among its listing."""
 
     name: str
     command: tuple[str, ...]
-    parse: Callable[[str], list[Gpu]]
-    filters: tuple[Callable[[list[Gpu], Mapping[str, str]], list[Gpu]], ...]
+    parse: Callable[[str], list[ListedGpu]]
+    choosers: tuple[Literal["runtime", "hip"], ...]
     how_to_choose: str
 
 
@@ -65,14 +65,14 @@ def _probes() -> list[_Probe]:
             "kfd",
             ("sh", "-c", _LIST_KFD_NODES % shlex.quote(KFD_NODES)),
             listings.parse_kfd,
-            (_left_by_runtime, _left_by_hip),
+            ("runtime", "hip"),
             f"Choose one with {_RUNTIME_VARIABLE}, by its UUID or its number in this list.",
         ),
         _Probe(
             "rocminfo",
             ("rocminfo",),
             listings.parse_rocminfo,
-            (_left_by_hip,),
+            ("hip",),
             "Choose one with HIP_VISIBLE_DEVICES, by its number in this list.",
         ),
         _Probe(
@@ -93,11 +93,15 @@ def _probes() -> list[_Probe]:
     ]
 
 
-def _gpu_in_use(gpus: list[Gpu], probe: _Probe, environment: Mapping[str, str]) -> Gpu:
+def _gpu_in_use(gpus: list[ListedGpu], probe: _Probe, environment: Mapping[str, str]) -> ListedGpu:
     """The test has no device option, so the environment must leave GPUs of only one kind."""
     visible = gpus
-    for left_by in probe.filters:
-        visible = left_by(visible, environment)
+    # An empty variable hides every GPU from the runtime, and to HIP is one that is not set.
+    if "runtime" in probe.choosers and _RUNTIME_VARIABLE in environment:
+        visible = _chosen(visible, _RUNTIME_VARIABLE, environment[_RUNTIME_VARIABLE])
+    hip_variable = next(filter(environment.get, _HIP_VARIABLES), None)
+    if "hip" in probe.choosers and hip_variable:
+        visible = _chosen(visible, hip_variable, environment[hip_variable])
     kinds = {(gpu.arch, gpu.cu) for gpu in visible}
     if len(kinds) > 1:
         problem = f"it is ambiguous which GPU the test would use ({_numbered(gpus)})"
@@ -105,22 +109,7 @@ def _gpu_in_use(gpus: list[Gpu], probe: _Probe, environment: Mapping[str, str]) 
     return visible[0]
 
 
-def _left_by_runtime(gpus: list[Gpu], environment: Mapping[str, str]) -> list[Gpu]:
-    """To the runtime, an empty variable hides every GPU."""
-    if _RUNTIME_VARIABLE in environment:
-        return _chosen(gpus, _RUNTIME_VARIABLE, environment[_RUNTIME_VARIABLE])
-    return gpus
-
-
-def _left_by_hip(gpus: list[Gpu], environment: Mapping[str, str]) -> list[Gpu]:
-    """To HIP, an empty variable is one that is not set."""
-    for variable in _HIP_VARIABLES:
-        if environment.get(variable):
-            return _chosen(gpus, variable, environment[variable])
-    return gpus
-
-
-def _chosen(gpus: list[Gpu], variable: str, value: str) -> list[Gpu]:
+def _chosen(gpus: list[ListedGpu], variable: str, value: str) -> list[ListedGpu]:
     """As in ROCm, the list ends at the first item that names no GPU."""
     chosen = []
     for item in value.split(","):
@@ -136,7 +125,7 @@ def _chosen(gpus: list[Gpu], variable: str, value: str) -> list[Gpu]:
     return chosen
 
 
-def _named_by(item: str, gpus: list[Gpu]) -> Gpu | None:
+def _named_by(item: str, gpus: list[ListedGpu]) -> ListedGpu | None:
     """An item is an index, or as much of a UUID as tells it from the others."""
     if _INDEX.fullmatch(item) and int(item) < len(gpus):
         return gpus[int(item)]
@@ -149,7 +138,7 @@ def _named_by(item: str, gpus: list[Gpu]) -> Gpu | None:
     return None
 
 
-def _numbered(gpus: list[Gpu]) -> str:
+def _numbered(gpus: list[ListedGpu]) -> str:
     rows = []
     for index, gpu in enumerate(gpus):
         row = f"{index}: {Device(gpu.arch, gpu.cu)}"

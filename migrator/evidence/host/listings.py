@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from migrator.dbfiles.names import cus_per_multiprocessor, plain_arch
@@ -14,7 +15,7 @@ _HIPINFO_DEVICE = re.compile(r"^device#\s+[0-9]+\s*$", re.MULTILINE)
 _JSON_START = re.compile(r"^[\[{]", re.MULTILINE)
 
 
-class Gpu(NamedTuple):
+class ListedGpu(NamedTuple):
     """One GPU in a listing. `cu` counts physical CUs, and `uuid` is empty if it has none."""
 
     arch: str
@@ -23,7 +24,7 @@ class Gpu(NamedTuple):
     uuid: str = ""
 
 
-def parse_kfd(output: str) -> list[Gpu]:
+def parse_kfd(output: str) -> list[ListedGpu]:
     """Each node is a `node <number>` line, then its properties. A glob puts 10 before 2."""
     pieces = _KFD_NODE.split(output)
     nodes = dict(zip(map(int, pieces[1::2]), pieces[2::2], strict=True))
@@ -39,43 +40,25 @@ def parse_kfd(output: str) -> list[Gpu]:
         uuid = ""
         if properties.get("unique_id"):
             uuid = f"GPU-{properties['unique_id']:016x}"
-        gpus.append(Gpu(arch, simds // simds_per_cu, uuid=uuid))
+        gpus.append(ListedGpu(arch, simds // simds_per_cu, uuid=uuid))
     return gpus
 
 
-def parse_rocminfo(output: str) -> list[Gpu]:
-    gpus = []
-    for agent in _ROCMINFO_AGENT.split(output)[1:]:
-        fields = _fields(agent)
-        if fields.get("Device Type") != "GPU":
-            continue
-        gpu = _gpu(fields.get("Name"), fields.get("Compute Unit"), fields.get("Marketing Name"))
-        if not gpu:
-            return []
-        gpus.append(gpu._replace(uuid=fields.get("Uuid", "")))
-    return gpus
+def parse_rocminfo(output: str) -> list[ListedGpu]:
+    agents = map(_fields, _ROCMINFO_AGENT.split(output)[1:])
+    gpus = (agent for agent in agents if agent.get("Device Type") == "GPU")
+    return _described(gpus, "Name", "Compute Unit", "Marketing Name")
 
 
-def parse_hipinfo(output: str) -> list[Gpu]:
-    gpus = []
-    for device in _HIPINFO_DEVICE.split(output)[1:]:
-        fields = _fields(device)
-        gpu = _gpu(fields.get("gcnArchName"), fields.get("multiProcessorCount"), fields.get("Name"))
-        if not gpu:
-            return []
-        gpus.append(gpu._replace(cu=gpu.cu * cus_per_multiprocessor(gpu.arch)))
-    return gpus
+def parse_hipinfo(output: str) -> list[ListedGpu]:
+    devices = map(_fields, _HIPINFO_DEVICE.split(output)[1:])
+    gpus = _described(devices, "gcnArchName", "multiProcessorCount", "Name")
+    return [gpu._replace(cu=gpu.cu * cus_per_multiprocessor(gpu.arch)) for gpu in gpus]
 
 
-def parse_amd_smi(output: str) -> list[Gpu]:
-    gpus = []
-    for asic in _amd_smi_asics(output):
-        arch = asic.get("target_graphics_version")
-        gpu = _gpu(arch, asic.get("num_compute_units"), asic.get("market_name"))
-        if not gpu:
-            return []
-        gpus.append(gpu)
-    return gpus
+def parse_amd_smi(output: str) -> list[ListedGpu]:
+    asics = _amd_smi_asics(output)
+    return _described(asics, "target_graphics_version", "num_compute_units", "market_name")
 
 
 def _amd_smi_asics(output: str) -> list[dict[str, Any]]:
@@ -100,8 +83,16 @@ def _fields(block: str) -> dict[str, str]:
     return fields
 
 
-def _gpu(arch: object, count: object, name: object) -> Gpu | None:
-    """None for a GPU that the probe cannot describe. It might be the one in use."""
-    if not str(arch).startswith("gfx") or not _COUNT.fullmatch(str(count)):
-        return None
-    return Gpu(plain_arch(str(arch)), int(str(count)), str(name or ""))
+def _described(
+    blocks: Iterable[Mapping[str, Any]], arch_label: str, count_label: str, name_label: str
+) -> list[ListedGpu]:
+    """Empty if the probe cannot describe one of them, which might be the one in use."""
+    gpus = []
+    for block in blocks:
+        arch = str(block.get(arch_label))
+        count = str(block.get(count_label))
+        if not arch.startswith("gfx") or not _COUNT.fullmatch(count):
+            return []
+        name = str(block.get(name_label) or "")
+        gpus.append(ListedGpu(plain_arch(arch), int(count), name, block.get("Uuid", "")))
+    return gpus

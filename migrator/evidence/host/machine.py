@@ -16,9 +16,7 @@ from typing import IO, NamedTuple
 from migrator.errors import InputError
 from migrator.evidence.host.process import Ending, Output, run_process
 from migrator.support.limits import KIB, MIB
-from migrator.support.reading import file_sha256
-
-__all__ = ["Ending", "Machine"]
+from migrator.support.reading import StrPath, file_sha256
 
 _PROBE_SECONDS = 600
 _PROBE_BYTES = 16 * MIB
@@ -131,14 +129,9 @@ class Machine:
             printed = self._for_each(["sha256sum"], paths)
             # A backslash in front says that the file's name is escaped.
             return {path: text.lstrip("\\")[:64] for path, text in printed.items()}
-        digests = {}
-        for path in paths:
-            digest = file_sha256(path)
-            if digest:
-                digests[path] = digest
-        return digests
+        return {path: digest for path in paths if (digest := file_sha256(path))}
 
-    def find_program(self, path: str | os.PathLike[str]) -> str:
+    def find_program(self, path: StrPath) -> str:
         local = shutil.which(path)
         if local:
             return os.path.abspath(local)

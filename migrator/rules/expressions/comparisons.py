@@ -5,7 +5,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from migrator.rules.expressions.expression import Expression, ExpressionError, Threshold, combine
+from migrator.errors import InputError
+from migrator.rules.expressions.expression import Expression, Threshold, combine
 from migrator.rules.expressions.facts import Undecided
 from migrator.rules.expressions.vocabulary import (
     CONDITION,
@@ -56,7 +57,7 @@ def compare(symbol: str, left: Expression, right: Expression) -> Expression:
     term = combine(symbol, CONDITION, _evaluator(symbol, left, right), [left, right])
     if term.is_constant and not term.value:
         problem = "a comparison of two constants can never hold"
-        raise ExpressionError(problem, "Use a name on one side.")
+        raise InputError(problem, "Use a name on one side.")
     size_is_larger = (symbol in (">", ">=")) == right.is_constant
     if thresholds and size_is_larger:
         term = term._replace(least_span=thresholds[0].limit)
@@ -84,13 +85,13 @@ def _check_order(symbol: str, subject: Expression, other: Expression) -> list[Th
     domain = subject.domain
     if domain.kind not in (Kind.NUMBER, Kind.ANY):
         problem = f"only numbers have an order, and this is {domain.kind.value}"
-        raise ExpressionError(problem, "Use == or in.")
+        raise InputError(problem, "Use == or in.")
     if subject.is_constant or not other.is_constant or other.domain.kind is not Kind.NUMBER:
         return []
     extremes = domain.choices or (domain.least, float("inf"))
     if not any(_TESTS[symbol](extreme, other.value) for extreme in extremes):
         problem = f"{_label(subject)} is never {symbol} {other.value}"
-        raise ExpressionError(problem, "Correct the bound.")
+        raise InputError(problem, "Correct the bound.")
     if subject.bare_name not in SIZE_NAMES:
         return []
     limit = int(other.value)
@@ -109,7 +110,7 @@ def _check_equality(subject: Expression, other: Expression) -> list[str]:
 def _check_in_tuple(part: Expression, whole: Expression) -> list[str]:
     if whole.is_constant:
         if not whole.value:
-            raise ExpressionError("nothing is in an empty tuple", "List the values.")
+            raise InputError("nothing is in an empty tuple", "List the values.")
         if part.is_constant:
             return []
         return _check_values(part, part.domain, whole.value)
@@ -124,11 +125,11 @@ def _check_in_tuple(part: Expression, whole: Expression) -> list[str]:
 def _check_in_text(part: Expression, whole: Expression) -> None:
     if {whole.domain.kind, part.domain.kind} - {Kind.TEXT, Kind.ANY}:
         problem = f"{part.domain.kind.value} is never in {whole.domain.kind.value}"
-        raise ExpressionError(problem, "Put a tuple after in, such as (1, 2).")
+        raise InputError(problem, "Put a tuple after in, such as (1, 2).")
     wholes = whole.domain.choices
     if part.is_constant and wholes and not any(part.value in choice for choice in wholes):
         problem = f"{_label(whole)} never holds {part.value!r}"
-        raise ExpressionError(problem, suggestion(part.value, wholes))
+        raise InputError(problem, suggestion(part.value, wholes))
     parts = part.domain.choices
     if whole.is_constant and parts and not any(choice in whole.value for choice in parts):
         _check_values(part, part.domain, [whole.value])
@@ -137,7 +138,7 @@ def _check_in_text(part: Expression, whole: Expression) -> None:
 def _check_kinds(subject: Expression, one: Domain, other: Domain) -> None:
     kinds = {one.kind, other.kind}
     if len(kinds) > 1 and not (Kind.ANY in kinds and Kind.TUPLE not in kinds):
-        raise ExpressionError(
+        raise InputError(
             f"{_label(subject)} is {one.kind.value}, so it never equals {other.kind.value}",
             "Quote text, leave numbers bare, and index a tuple: filter[0].",
         )
@@ -149,7 +150,7 @@ def _check_values(subject: Expression, domain: Domain, values: Any) -> list[str]
         if not _admits(domain, value):
             choices = [str(choice) for choice in domain.choices]
             hint = suggestion(str(value), choices) if choices else "Correct the value."
-            raise ExpressionError(f"{_label(subject)} is never {value!r}", hint)
+            raise InputError(f"{_label(subject)} is never {value!r}", hint)
     return list(values) if domain is SOLVER else []
 
 

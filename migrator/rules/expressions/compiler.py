@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 from itertools import pairwise
 from typing import Any
 
+from migrator.errors import InputError
 from migrator.rules.expressions import arithmetic, comparisons
-from migrator.rules.expressions.expression import Expression, ExpressionError, combine, meaning_of
+from migrator.rules.expressions.expression import Expression, combine, meaning_of
 from migrator.rules.expressions.facts import Undecided
 from migrator.rules.expressions.vocabulary import (
     ANY,
@@ -48,18 +49,18 @@ _ALLOWED = (
 def compile_expression(source: str, lets: Lets, expected: Kind | None = None) -> Expression:
     if len(source) > EXPRESSION_CHARACTERS:
         problem = f"longer than {EXPRESSION_CHARACTERS:,} characters"
-        raise ExpressionError(problem, "Name its parts under [op.let].")
+        raise InputError(problem, "Name its parts under [op.let].")
     term = _compile(_parse(source), lets, 1)
     kind = term.domain.kind
     may_be_the_number = expected is Kind.NUMBER and kind is Kind.ANY
     if expected and kind is not expected and not may_be_the_number:
-        raise ExpressionError(f"it must be {expected.value}, not {kind.value}", "Correct it.")
+        raise InputError(f"it must be {expected.value}, not {kind.value}", "Correct it.")
     return term
 
 
 def _parse(source: str) -> ast.expr:
     if not source.strip():
-        raise ExpressionError("it is empty", "Write an expression, or leave the key out.")
+        raise InputError("it is empty", "Write an expression, or leave the key out.")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -71,13 +72,11 @@ def _parse(source: str) -> ast.expr:
     except (SyntaxError, ValueError) as error:
         if "too many nested" in str(error):
             raise _too_deep() from None
-        raise ExpressionError(
-            f"{source.strip()[:120]!r} is not a valid expression", _ALLOWED
-        ) from None
+        raise InputError(f"{source.strip()[:120]!r} is not a valid expression", _ALLOWED) from None
 
 
-def _too_deep() -> ExpressionError:
-    return ExpressionError(f"nested more than {EXPRESSION_LEVELS} levels deep", "Simplify it.")
+def _too_deep() -> InputError:
+    return InputError(f"nested more than {EXPRESSION_LEVELS} levels deep", "Simplify it.")
 
 
 def _compile(node: ast.expr, lets: Lets, level: int) -> Expression:
@@ -120,7 +119,7 @@ def _build(node: ast.expr, lets: Lets, inner: Callable[..., list[Expression]]) -
             return _chain(ops, inner(left, *rest))
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             return _call(name, lambda: inner(*arguments))
-    raise ExpressionError(f"{_shown(node)} is not allowed", _ALLOWED)
+    raise InputError(f"{_shown(node)} is not allowed", _ALLOWED)
 
 
 def _name(name: str, lets: Lets) -> Expression:
@@ -131,7 +130,7 @@ def _name(name: str, lets: Lets) -> Expression:
     if name not in NAMES:
         match = nearest(name, [*NAMES, *CONSTANTS, *lets])
         hint = f"Did you mean {match!r}?" if match else f"If it is text, quote it: '{name}'."
-        raise ExpressionError(f"unknown name {name!r}", hint)
+        raise InputError(f"unknown name {name!r}", hint)
     domain, evaluate, needs_entry = NAMES[name]
     meaning = meaning_of("name", name)
     return Expression(domain, evaluate, meaning, frozenset([name]), needs_entry, bare_name=name)
@@ -150,7 +149,7 @@ def _literal(value: bool | int | float | str) -> Expression:
     try:
         arithmetic.bounded(value)
     except OverflowError as error:
-        raise ExpressionError(str(error), "Use a smaller one.") from error
+        raise InputError(str(error), "Use a smaller one.") from error
     domain = CONDITION if isinstance(value, bool) else NUMBER
     return Expression(domain, lambda facts: value, meaning_of("literal", repr(value)))
 
@@ -158,7 +157,7 @@ def _literal(value: bool | int | float | str) -> Expression:
 def _tuple(items: list[Expression]) -> Expression:
     item = _common_domain(items) if items else ANY
     if item.item and item.item.kind is Kind.TUPLE:
-        raise ExpressionError("tuples nest at most two deep", "Flatten them.")
+        raise InputError("tuples nest at most two deep", "Flatten them.")
     parts = [term.evaluate for term in items]
     domain = Domain(Kind.TUPLE, item=item, lengths=(len(items),))
     return combine("tuple", domain, lambda facts: tuple(part(facts) for part in parts), items)
@@ -170,7 +169,7 @@ def _common_domain(terms: list[Expression]) -> Domain:
         return Domain(kinds.pop()) if len(kinds) == 1 else ANY
     inner = {term.domain.item.kind if term.domain.item else None for term in terms}
     if len(kinds) > 1 or (Kind.TUPLE in inner and len(terms) > 1):
-        raise ExpressionError("tuples of different depths are mixed", "Use one kind of value.")
+        raise InputError("tuples of different depths are mixed", "Use one kind of value.")
     if len(terms) == 1:
         return terms[0].domain
     return Domain(Kind.TUPLE, item=NUMBER if inner == {Kind.NUMBER} else ANY)
@@ -180,12 +179,12 @@ def _item(whole: Expression, index: Expression) -> Expression:
     domain = whole.domain
     if not domain.item:
         problem = f"only a tuple can be indexed, not {domain.kind.value}"
-        raise ExpressionError(problem, "Correct it.")
+        raise InputError(problem, "Correct it.")
     evaluate = _checked(operator.getitem, whole.evaluate, _numeric(index))
     if index.is_constant and domain.lengths:
         longest = max(domain.lengths)
         if index.value not in range(-longest, longest):
-            raise ExpressionError(f"index {index.value} is out of range", "Indices start at 0.")
+            raise InputError(f"index {index.value} is out of range", "Indices start at 0.")
     return combine("item", domain.item, evaluate, [whole, index])
 
 
@@ -193,7 +192,7 @@ def _logic(is_or: bool, operands: list[Expression]) -> Expression:
     for operand in operands:
         if operand.is_constant and operand.domain.kind is not Kind.CONDITION:
             problem = f"{operand.value!r} is not a condition"
-            raise ExpressionError(problem, "To allow several values, write x in (a, b).")
+            raise InputError(problem, "To allow several values, write x in (a, b).")
     evaluate = arithmetic.decided_by(is_or, [operand.evaluate for operand in operands])
     spans = [operand.least_span for operand in operands]
     if is_or:
@@ -253,12 +252,12 @@ def _calculation(
 
 def _call(name: str, compile_arguments: Callable[[], list[Expression]]) -> Expression:
     if name not in FUNCTIONS:
-        raise ExpressionError(f"unknown function {name!r}", suggestion(name, FUNCTIONS))
+        raise InputError(f"unknown function {name!r}", suggestion(name, FUNCTIONS))
     arguments = compile_arguments()
     if name in OF_A_TUPLE:
         return _reduction(name, arguments)
     if len(arguments) != 1:
-        raise ExpressionError(f"{name} takes one number", "Correct the call.")
+        raise InputError(f"{name} takes one number", "Correct the call.")
     if name in OF_A_NUMBER:
         return _calculation(name, OF_A_NUMBER[name], arguments)
     position = _numeric(arguments[0])
@@ -271,7 +270,7 @@ def _reduction(name: str, arguments: list[Expression]) -> Expression:
     item = values.domain.item
     if not arguments or not item or item.kind not in (Kind.NUMBER, Kind.ANY):
         problem = f"{name} takes a tuple of numbers, or several numbers"
-        raise ExpressionError(problem, "Correct the call.")
+        raise InputError(problem, "Correct the call.")
 
     def reduced(items: tuple[Any, ...]) -> Any:
         return OF_A_TUPLE[name](list(map(arithmetic.number, items)))
@@ -283,7 +282,7 @@ def _numeric(term: Expression) -> Evaluate:
     kind = term.domain.kind
     if kind in (Kind.TEXT, Kind.TUPLE):
         problem = f"a number is needed, not {kind.value}"
-        raise ExpressionError(problem, "Arithmetic works on numbers only.")
+        raise InputError(problem, "Arithmetic works on numbers only.")
     if kind is Kind.ANY:
         return lambda facts: arithmetic.number(term.evaluate(facts))
     return term.evaluate

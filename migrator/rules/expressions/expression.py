@@ -5,17 +5,9 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from migrator.rules.expressions.facts import Undecided
+from migrator.errors import InputError
+from migrator.rules.expressions.facts import Facts, Undecided
 from migrator.rules.expressions.vocabulary import Domain, Evaluate
-
-
-class ExpressionError(ValueError):
-    """A mistake in an expression, which the loader reports at its place in the file."""
-
-    def __init__(self, problem: str, next_step: str) -> None:
-        super().__init__(f"{problem}. {next_step}")
-        self.problem = problem
-        self.next_step = next_step
 
 
 class Threshold(NamedTuple):
@@ -56,6 +48,13 @@ class Expression(NamedTuple):
     def key_test(self) -> Evaluate | None:
         return self.guard if self.needs_entry else self.evaluate
 
+    def value_for(self, facts: Facts) -> Any:
+        """None where it is undecided."""
+        try:
+            return self.evaluate(facts)
+        except Undecided:
+            return None
+
     def memoised(self) -> "Expression":
         """Evaluated once for each entry: chained names would otherwise take exponential time."""
         if self.is_constant or self.levels == 1:
@@ -88,7 +87,7 @@ def combine(
     try:
         value = term.value
     except Undecided as error:
-        raise ExpressionError(str(error), "Correct the arithmetic.") from error
+        raise InputError(str(error), "Correct the arithmetic.") from error
     return term._replace(evaluate=lambda facts: value)
 
 

@@ -1,12 +1,14 @@
 """What an expression can see of one entry."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from attrs import frozen
 
+from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import Problem, Sizes, parse_key
 from migrator.dbfiles.names import DbName
+from migrator.dbfiles.perf_keys import outer_find_keys
 from migrator.dbfiles.records import Entry
 
 
@@ -30,6 +32,7 @@ class Unknown:
 
 _MALFORMED = Unknown("malformed key")
 _UNKNOWN_SUFFIX = Unknown("unknown key suffix")
+_NO_ENTRY = Entry("", "")
 
 
 @frozen(eq=False)
@@ -40,17 +43,28 @@ class DbFacts:
     memory_bytes: int | None = None
 
 
-class KeyFacts:
-    """What follows from the DB and the key alone. The key is parsed when that is needed.
+class Facts:
+    """All that an expression can see of one entry. The key is parsed when that is needed.
 
-    `memo` holds named sub-expressions' values.
+    A caller may leave out what its expression does not read. `memo` holds the values of named
+    sub-expressions.
     """
 
-    __slots__ = ("_problem", "_sizes", "db", "key", "memo")
+    __slots__ = ("_problem", "_sizes", "db", "entry", "find_config", "key", "line_solvers", "memo")
 
-    def __init__(self, db: DbFacts, key: str) -> None:
+    def __init__(
+        self,
+        db: DbFacts,
+        key: str = "",
+        entry: Entry = _NO_ENTRY,
+        line_solvers: tuple[str, ...] = (),
+        find_config: Callable[[], str | None] = str,
+    ) -> None:
         self.db = db
         self.key = key
+        self.entry = entry
+        self.line_solvers = line_solvers
+        self.find_config = find_config
         self.memo: dict[object, Any] = {}
         self._problem: Problem | Unknown | None = None
         self._sizes: Sizes | Unknown | None = None
@@ -70,50 +84,11 @@ class KeyFacts:
             self._sizes = problem.sizes() or _UNKNOWN_SUFFIX
         return self._sizes
 
-    @sizes.setter
-    def sizes(self, supposed: Sizes) -> None:
-        self._sizes = supposed
-
-
-class EntryFacts(NamedTuple):
-    """What follows from the DB and the entry alone."""
-
-    db: DbFacts
-    entry: Entry
-    memo: dict[object, Any]
-
-
-class ConfigFacts(NamedTuple):
-    """What follows from the DB and a config alone."""
-
-    db: DbFacts
-    config: str
-    memo: dict[object, Any]
-
-
-class Facts(KeyFacts):
-    """All that an expression can see of one entry."""
-
-    __slots__ = ("entry", "find_config", "line_solvers")
-
-    def __init__(
-        self,
-        db: DbFacts,
-        key: str,
-        entry: Entry,
-        line_solvers: tuple[str, ...],
-        find_config: Callable[[], str | None],
-    ) -> None:
-        super().__init__(db, key)
-        self.entry = entry
-        self.line_solvers = line_solvers
-        self.find_config = find_config
-
     @property
     def config(self) -> str:
         if "config" not in self.memo:
-            # A key whose sizes cannot be read has no certain perf key either.
-            _ = self.sizes.max_elements
+            if self.key:  # One whose sizes cannot be read has no certain perf key either.
+                _ = self.sizes.max_elements
             self.memo["config"] = self.find_config()
         if self.memo["config"] is None:
             raise Undecided("the DB has no perf-db")
@@ -127,8 +102,27 @@ class Facts(KeyFacts):
     def with_entry(self, entry: Entry) -> "Facts":
         return Facts(self.db, self.key, entry, self.line_solvers, self.find_config)
 
+    def with_sizes(self, supposed: Sizes) -> "Facts":
+        facts = self.with_entry(self.entry)
+        facts._sizes = supposed
+        return facts
 
-def may_hold(test: Callable[[Any], Any], facts: KeyFacts | EntryFacts | ConfigFacts) -> bool:
+
+def users_of(db_facts: DbFacts, db: Database, perf_key: str, config: Entry) -> list[Facts]:
+    """The find entries that would use a config or, with none, the outermost that could."""
+    solver = config.solver
+    users = []
+    for file, key in db.find_keys(perf_key):
+        entries = db.files[file].entries(key)
+        if solver in entries:
+            users.append(Facts(db_facts, key, entries[solver], tuple(entries), config.value.strip))
+    if users:
+        return users
+    keys = outer_find_keys(perf_key) or [perf_key]
+    return [Facts(db_facts, key, Entry(solver, ""), (), config.value.strip) for key in keys]
+
+
+def may_hold(test: Callable[[Any], Any], facts: Facts) -> bool:
     """False only if the test is decided, and fails."""
     try:
         return bool(test(facts))

@@ -145,9 +145,9 @@ NAMES: dict[str, Name] = {
     "memory_bytes": Name(_COUNT, _memory_bytes),
 }
 DB_NAMES = frozenset({"arch", "cu", "memory_bytes"})
-# The names that `EntryFacts` can answer.
+# The names that an entry alone can answer.
 KEYLESS_NAMES = DB_NAMES | {"solver", "time", "workspace", "algorithm"}
-# And those that `ConfigFacts` can.
+# And those that a config alone can.
 CONFIG_NAMES = DB_NAMES | {"config", "split_k"}
 Functions = dict[str, Callable[[Any], Any]]
 OF_A_TUPLE: Functions = {"min": min, "max": max, "prod": arithmetic.product}

@@ -1,7 +1,7 @@
 """The interface of an operation, and of the editor through which it changes a DB."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple, Protocol
 
 from attrs import Factory, frozen
@@ -32,6 +32,17 @@ class Match(NamedTuple):
     @property
     def name(self) -> EntryName:
         return EntryName(self.file, self.key, self.entry.solver)
+
+
+def match_of(file: str, rule: Callable[[Facts], bool], *entries: Facts) -> Match | None:
+    """Several entries are the users of one config, so the rule has to say the same of each."""
+    try:
+        verdicts = set(map(rule, entries))
+        if len(verdicts) > 1:
+            raise Undecided("the rule holds for only some shapes of this perf key")
+    except Undecided as doubt:
+        return Match(file, entries[0], doubt.with_traceback(None))
+    return Match(file, entries[0]) if verdicts.pop() else None
 
 
 @frozen

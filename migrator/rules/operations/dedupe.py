@@ -6,9 +6,8 @@ from attrs import frozen
 
 from migrator.changes import edits
 from migrator.dbfiles.records import repeats_on
-from migrator.rules.expressions.facts import Facts
-from migrator.rules.operations.base import Editor, Operation
-from migrator.rules.operations.perf_entries import match_config, users_of
+from migrator.rules.expressions.facts import Facts, users_of
+from migrator.rules.operations.base import Editor, Operation, match_of
 from migrator.rules.operations.table import OperationTable
 
 
@@ -44,7 +43,7 @@ class Dedupe(Operation):
             users = [Facts(editor.db_facts, key, entries[solver], tuple(entries), config)]
         else:
             users = users_of(editor.db_facts, db, key, entries[solver])
-        match = match_config(file, users, self.matches)
+        match = match_of(file, self.matches, *users)
         # The files show a repeat, so no test has to examine the entry. Only a doubt can keep it.
         if match and match.doubt:
             editor.accept([match])

@@ -9,9 +9,8 @@ from migrator.changes import edits
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.records import Entry
-from migrator.rules.expressions.facts import Facts
-from migrator.rules.operations.base import Editor, Operation
-from migrator.rules.operations.perf_entries import match_config, users_of
+from migrator.rules.expressions.facts import Facts, users_of
+from migrator.rules.operations.base import Editor, Operation, match_of
 from migrator.rules.operations.table import OperationTable
 
 
@@ -40,7 +39,7 @@ class DropConfig(Operation):
         matches = []
         for perf_key, config in self._candidates(db.perf):
             users = users_of(editor.db_facts, db, perf_key, config)
-            if match := match_config(db.name.perf_file, users, self.selector.matches):
+            if match := match_of(db.name.perf_file, self.selector.matches, *users):
                 matches.append(match)
         for match in editor.accept(matches):
             without_it = partial(edits.without, solver=match.entry.solver)

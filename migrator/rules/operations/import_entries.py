@@ -14,15 +14,14 @@ from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import TEXT_ENDINGS, DbName
 from migrator.dbfiles.records import Entry, entries_on
 from migrator.dbfiles.solvers import is_tunable
-from migrator.rules.expressions.facts import Facts, Undecided
-from migrator.rules.operations.base import Editor, Match, Operation
+from migrator.rules.expressions.facts import Facts, Undecided, users_of
+from migrator.rules.operations.base import Editor, Match, Operation, match_of
 from migrator.rules.operations.measurements import (
     UNREAD,
     Measurements,
     read_baseline,
     read_measurements,
 )
-from migrator.rules.operations.perf_entries import match_config, users_of
 from migrator.rules.operations.table import OperationTable
 from migrator.support.words import counted
 
@@ -239,10 +238,10 @@ class _Importer:
         if perf.entries(perf_key).get(config.solver) == config:
             return
         users = users_of(self._editor.db_facts, self._db, perf_key, config)
-        match = match_config(name.file, users, self._op.matches)
+        match = match_of(name.file, self._op.matches, *users)
         if not match:
             return
-        barred = match_config(name.file, users, self._editor.is_gated)
+        barred = match_of(name.file, self._editor.is_gated, *users)
         if is_retuned:
             self._left_out[_RETUNED] += 1
         elif barred and not barred.doubt:
@@ -263,7 +262,7 @@ def _first_seen(editor: Editor) -> dict[tuple[str, str], str]:
     """By its receipts or, where those are lost, by its change records."""
     recorded = {}
     for changes in reversed(editor.records(editor.id, with_undone=True)):
-        for line in changes.find_lines + changes.perf_lines:
+        for line in changes.all_lines:
             recorded[line.file, line.key] = line.line_before
     return {**recorded, **editor.findings.seen}
 
@@ -275,7 +274,7 @@ def _still_written(editor: Editor) -> set[EntryName] | None:
     own = editor.records(editor.id)
     written: dict[EntryName, str] = {}
     for changes in editor.records() if own else ():
-        for line in changes.find_lines + changes.perf_lines:
+        for line in changes.all_lines:
             for action, solver in line.differences:
                 name = line.name(solver)
                 if action != "removed" and changes in own:

@@ -9,11 +9,10 @@ from attrs import Factory, define
 from migrator.dbfiles.keys import is_perf_key, parse_key
 from migrator.dbfiles.names import DbName, is_find_file, user_file
 from migrator.dbfiles.records import ALGORITHMS, Entry, entries_on, items_on, parse_item
-from migrator.dbfiles.storage.container import unpack
+from migrator.dbfiles.storage.container import read_db_text
 from migrator.dbfiles.text import Text
 from migrator.errors import InputError
-from migrator.support.limits import DEFAULT_UNPACKED_BYTES
-from migrator.support.reading import read_bytes, sha256
+from migrator.support.reading import sha256
 
 # It stands before `.txt` in the name of a file that holds the lines as they were.
 BASELINE_MARK = ".baseline"
@@ -66,7 +65,7 @@ def read_baseline(paths: list[Path]) -> dict[DbName | None, Measurements]:
     by_gpu: dict[DbName | None, Measurements] = defaultdict(Measurements)
     for path in paths:
         baseline = by_gpu[_gpu(path)]
-        text = _text_of(path)
+        text = read_db_text(path)
         for number, key in enumerate(text.keys):
             lines = baseline.configs if is_perf_key(key) else baseline.finds[_backend(path.name)]
             lines.setdefault(key, entries_on(text.line(number)))
@@ -83,12 +82,8 @@ def _backend(file: str) -> str:
     return "OpenCL" if ".OpenCL." in file else "HIP"
 
 
-def _text_of(path: Path) -> Text:
-    return unpack(read_bytes(path, DEFAULT_UNPACKED_BYTES), path, DEFAULT_UNPACKED_BYTES, 1).text
-
-
 def _add_file(measurements: Measurements, path: Path) -> None:
-    text = _text_of(path)
+    text = read_db_text(path)
     require_separate_records(text, path)
     if text.ill_formed:
         raise _bad_line(path, text.ill_formed[0], "it is not `key=solver:value;...`")

@@ -10,8 +10,8 @@ from attrs import frozen
 from migrator.changes import edits
 from migrator.changes.changeset import ChangeSet, EntryName, RecordChange
 from migrator.changes.tunings import Removals
-from migrator.rules.expressions.facts import Facts, Undecided
-from migrator.rules.operations.base import Editor, Match, Operation
+from migrator.rules.expressions.facts import Facts
+from migrator.rules.operations.base import Editor, Operation, match_of
 from migrator.rules.operations.table import OperationTable
 from migrator.support.words import counted
 
@@ -52,14 +52,15 @@ class Restore(Operation):
 
     def edit(self, editor: Editor) -> None:
         gated = editor.gated_in_db(self.gate)
-        relaxed = (self._relaxed(editor, match.file, match.facts) for match in gated)
+        lets_in = partial(self._lets_in, editor)
+        relaxed = (match_of(match.file, lets_in, match.facts) for match in gated)
         spared = editor.accept(filter(None, relaxed))
         removals = self._to_bring_back(editor)
         returns = edits.Returns(editor.db)
         for removal in removals:
             changes, line, solver = removal
-            returns.find_item(line.file, changes.first_changes(line.file)[line.key], solver)
-            perf_lines = changes.first_changes(editor.db.name.perf_file)
+            returns.find_item(line.file, changes.first_changes[line.file][line.key], solver)
+            perf_lines = changes.first_changes[editor.db.name.perf_file]
             returns.config(line.key, solver, removal.config, perf_lines)
         returns.finish()
         editor.relax(self.gate, spared, len(removals))
@@ -79,7 +80,7 @@ class Restore(Operation):
             entry = line.before[removal.solver]
             config = partial(str, removal.config)
             facts = Facts(editor.db_facts, line.key, entry, tuple(line.before), config)
-            match = self._relaxed(editor, line.file, facts)
+            match = match_of(line.file, partial(self._lets_in, editor), facts)
             if not match:
                 continue
             if reason := _why_outdated(editor, history, removal):
@@ -98,20 +99,15 @@ class Restore(Operation):
             for line in changes.find_lines:
                 if line.file not in files:
                     continue
-                for solver in sorted(line.before.keys() - line.after.keys()):
+                for solver in sorted(line.removed_solvers):
                     is_back = solver in files[line.file].entries(line.key)
                     if not is_back and line.name(solver) not in seen:
                         yield _Removal(changes, line, solver)
                     seen.add(line.name(solver))
 
-    def _relaxed(self, editor: Editor, file: str, facts: Facts) -> Match | None:
-        """None for an entry that it does not match, or that another migration removes anyway."""
-        try:
-            if self.matches(facts) and not editor.is_gated(facts, if_all_relax=True):
-                return Match(file, facts)
-        except Undecided as doubt:
-            return Match(file, facts, doubt)
-        return None
+    def _lets_in(self, editor: Editor, facts: Facts) -> bool:
+        """Not an entry that another migration removes anyway."""
+        return self.matches(facts) and not editor.is_gated(facts, if_all_relax=True)
 
 
 def _why_outdated(editor: Editor, history: Removals, removal: _Removal) -> str | None:

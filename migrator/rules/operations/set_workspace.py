@@ -8,7 +8,7 @@ from typing import NamedTuple
 from attrs import frozen
 
 from migrator.changes import edits
-from migrator.changes.changeset import ChangeSet, EntryChange, EntryName
+from migrator.changes.changeset import ChangeSet, EntryChange, EntryName, KeyAndSolver
 from migrator.rules.expressions.expression import Expression
 from migrator.rules.expressions.facts import Undecided
 from migrator.rules.expressions.vocabulary import Kind
@@ -35,7 +35,7 @@ class SetWorkspace(Operation):
     actions = frozenset({"changed"})
 
     workspace: Expression | None
-    listed: dict[tuple[str, str], int]
+    listed: dict[KeyAndSolver, int]
 
     @classmethod
     def parse(cls, table: OperationTable) -> "SetWorkspace":
@@ -47,7 +47,7 @@ class SetWorkspace(Operation):
                     problem = "workspace is given both here and for the whole operation"
                     raise row.error("workspace", problem, "Keep one of them.")
             return cls(selector, table.expression("workspace", Kind.NUMBER), {})
-        listed: dict[tuple[str, str], int] = {}
+        listed: dict[KeyAndSolver, int] = {}
         for row in rows:
             value = row.require("workspace", int)
             if not 0 <= value <= _LARGEST_WORKSPACE:

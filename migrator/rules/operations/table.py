@@ -6,7 +6,7 @@ from functools import cached_property
 from migrator.dbfiles.keys import parse_key
 from migrator.errors import InputError
 from migrator.rules.expressions.compiler import compile_expression
-from migrator.rules.expressions.expression import Expression, ExpressionError
+from migrator.rules.expressions.expression import Expression
 from migrator.rules.expressions.vocabulary import RESERVED, SOLVER_NAME, Kind
 from migrator.rules.selector import ListedEntries, Selector
 from migrator.support.toml_table import Table
@@ -19,9 +19,7 @@ class OperationTable:
 
     def __init__(self, toml: Table) -> None:
         self.toml = toml
-
-    def error(self, key: str | None, problem: str, next_step: str) -> InputError:
-        return self.toml.error(key, problem, next_step)
+        self.error = toml.error
 
     def selector(self, may_be_empty: bool = False, row_keys: tuple[str, ...] = ()) -> Selector:
         """`row_keys` are what the rows of `entries` may hold besides an entry's name and config."""
@@ -105,5 +103,5 @@ def _expression(
     source = str(value) if type(value) is int else table.require(key, str)
     try:
         return compile_expression(source, lets, expected)
-    except ExpressionError as error:
+    except InputError as error:
         raise table.error(key, f"{key}: {error.problem}", error.next_step) from error

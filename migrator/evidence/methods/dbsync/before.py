@@ -1,15 +1,13 @@
 """What the test found in the DB as it was, and which changes that calls for."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from operator import attrgetter
 
-from migrator.changes.changeset import EntryChange
+from migrator.changes.changeset import EntryChange, KeyAndSolver
+from migrator.dbfiles.keys import perf_key_of
 from migrator.evidence.failures import CALLS_FOR_REMOVAL, REJECTIONS, Check, Failure
 from migrator.evidence.methods.dbsync.run_result import RunResult
-
-KeyAndSolver = tuple[str, str]
 
 
 class Before:
@@ -22,20 +20,21 @@ class Before:
         self.failures = [failure for result in results for failure in result.failures]
         self.real_failures = [failure for result in results for failure in result.real_failures]
         self._stand_ins = frozenset[KeyAndSolver]().union(*(r.stand_ins for r in results))
-        self._by_check: dict[Check, list[Failure]] = defaultdict(list)
+        self._failing: dict[Check, set[KeyAndSolver]] = defaultdict(set)
         for failure in self.failures:
-            self._by_check[failure.check].append(failure)
-        self.unknown_solvers = frozenset(f.solver for f in self._by_check[Check.UNKNOWN_SOLVER])
-        self.untunable_solvers = {f.solver for f in self._by_check[Check.NOT_TUNABLE]}
+            self._failing[failure.check].add(failure.entry)
+        self.unknown_solvers = {solver for _, solver in self._failing[Check.UNKNOWN_SOLVER]}
+        self.untunable_solvers = {solver for _, solver in self._failing[Check.NOT_TUNABLE]}
         self.is_complete = bool(results) and not results[-1].error
         self.error = None
         if not self.is_complete and not self.unknown_solvers:
             self.error = results[-1].error if results else "is missing"
 
-    @property
+    @cached_property
     def rejected(self) -> set[KeyAndSolver]:
         """The DB's own entries that failed as they would on a broken build."""
-        return self._rejections - self._stand_ins if self._stand_ins else self._rejections
+        rejections = (self._failing[check] for check in REJECTIONS - {Check.UNKNOWN_SOLVER})
+        return set[KeyAndSolver]().union(*rejections) - self._stand_ins
 
     def new_among(self, failures: Sequence[Failure]) -> list[Failure]:
         """The identities of those that these runs did not see, in order."""
@@ -45,12 +44,12 @@ class Before:
         return sorted(new.difference(failure.identity for failure in known)) if new else []
 
     def calls_for_removal(self, change: EntryChange) -> bool:
-        if change.entry in self._rejections or change.solver in self.unknown_solvers:
+        if change.solver in self.unknown_solvers:
             return True
-        return change.entry in self._unusable
+        return any(change.entry in self._failing[check] for check in CALLS_FOR_REMOVAL)
 
     def calls_for_new_workspace(self, change: EntryChange) -> bool:
-        return change.entry in self._wrong_workspaces
+        return change.entry in self._failing[Check.WRONG_WORKSPACE]
 
     def calls_for_dropping_config(self, change: EntryChange) -> bool:
         if change.solver in self.unknown_solvers or change.solver in self.untunable_solvers:
@@ -58,23 +57,6 @@ class Before:
         return change.entry in self._invalid_configs
 
     @cached_property
-    def _rejections(self) -> set[KeyAndSolver]:
-        return self._entries_failing(REJECTIONS - {Check.UNKNOWN_SOLVER})
-
-    @cached_property
-    def _unusable(self) -> set[KeyAndSolver]:
-        return self._entries_failing(CALLS_FOR_REMOVAL - REJECTIONS)
-
-    @cached_property
-    def _wrong_workspaces(self) -> set[KeyAndSolver]:
-        return self._entries_failing([Check.WRONG_WORKSPACE])
-
-    @cached_property
     def _invalid_configs(self) -> set[KeyAndSolver]:
-        return {failure.perf_entry for failure in self._by_check[Check.INVALID_CONFIG]}
-
-    def _entries_failing(self, checks: Iterable[Check]) -> set[KeyAndSolver]:
-        entries: set[KeyAndSolver] = set()
-        for check in checks:
-            entries.update(map(attrgetter("key", "solver"), self._by_check[check]))
-        return entries
+        entries = self._failing[Check.INVALID_CONFIG]
+        return {(perf_key_of(key) or "", solver) for key, solver in entries}

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from migrator.changes.changeset import EntryChange
-from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
+from migrator.changes.changeset import EntryChange, KeyAndSolver
+from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.receipt import Claim
 from migrator.evidence.verdict import Partner
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 import tomli_w
 from attrs import frozen
 
+from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.records import ALGORITHMS, items_on
 from migrator.dbfiles.solvers import PARTS, is_mlir
@@ -31,7 +32,7 @@ class Controls:
     matched: Mapping[str, int]
     unmatched: Mapping[str, int]
     failing: Mapping[str, int]
-    unknown_solvers: frozenset[str]
+    unknown_solvers: set[str]
     standard: Standard
 
     def entries_of(self, solver: str) -> int:
@@ -125,9 +126,7 @@ def list_too_long(solver: str, listed: int, allowed: int) -> Refusal:
 
 def count_entries(db: Database) -> Counter[str]:
     """By solver, the entries that the test examines."""
-    find_db = db.files.get(db.name.hip_find_file)
-    if not find_db:
-        return Counter()
+    find_db = db.hip_find
     lines: Counter[frozenset[str]] = Counter()
     seen = set()
     for slot in find_db.order():
@@ -145,9 +144,9 @@ def count_entries(db: Database) -> Counter[str]:
     return counts
 
 
-def matched_entries(claims: Iterable[Claim]) -> set[tuple[str, str]]:
+def matched_entries(claims: Iterable[Claim]) -> set[KeyAndSolver]:
     """The entries of the input that the claims are about, as key and solver."""
-    in_input: dict[tuple[str, str], bool] = {}
+    in_input: dict[KeyAndSolver, bool] = {}
     for claim in claims:
         for change in claim.entries:
             if change.action in ("removed", "added", "changed", "spared"):

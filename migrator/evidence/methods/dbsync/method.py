@@ -122,7 +122,7 @@ def _trial(
         run = _test(sandbox, name, result)
     else:
         excerpt = retest.excerpt(result)
-        lines = len(excerpt.files[db.name.hip_find_file].text)
+        lines = len(excerpt.hip_find.text)
         run = evolve(_test(sandbox, name, excerpt), staged=result.digests(), lines=lines)
     return Trial(claims, evolve(run, stand_ins=stand_ins))
 
@@ -146,10 +146,9 @@ def _claims(plans: list[MigrationPlan]) -> tuple[Claim, ...]:
 
 def _without_solvers(db: Database, solvers: set[str]) -> Database:
     db = db.fork()
-    find_db = db.files[db.name.hip_find_file]
     for solver in solvers:
-        for key in find_db.keys_with(solver):
-            find_db.edit(key, partial(without, solver=solver))
+        for key in db.hip_find.keys_with(solver):
+            db.hip_find.edit(key, partial(without, solver=solver))
     return db
 
 

@@ -10,7 +10,6 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import is_find_file
-from migrator.dbfiles.text import Text, to_bytes
 from migrator.evidence.failures import Check, Failure
 from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.receipt import Claim
@@ -36,7 +35,7 @@ class Retest:
     def excerpt(self, result: Database) -> Database:
         """The lines of each claimed key, and of those that share its perf key."""
         name = result.name
-        find_db = result.files[name.hip_find_file]
+        find_db = result.hip_find
         keys = {change.key for change in self._changes if is_find_file(change.file)}
         perf_keys = {perf_key_of(key) or key for key in {change.key for change in self._changes}}
         keys |= find_db.keys_sharing(perf_keys)
@@ -76,4 +75,4 @@ def _any_key(find_db: EditedFile) -> set[str]:
 
 def _lines_of(file: EditedFile, keys: Iterable[str]) -> EditedFile:
     slots = sorted({slot for key in keys for slot in file.slots(key)})
-    return EditedFile(Text(to_bytes("".join(map(file.line, slots)))))
+    return EditedFile.of("".join(map(file.line, slots)))

@@ -5,9 +5,10 @@ from functools import cached_property
 
 from attrs import frozen
 
+from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.names import DbName
 from migrator.evidence.causes import cause_in
-from migrator.evidence.failures import OF_THE_RUN, Check, Failure
+from migrator.evidence.failures import OF_THE_RUN, Check, Failure, unknown_solvers
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.dbsync.gtest_log import Case, Console, read_json_report
 from migrator.evidence.receipt import Run
@@ -23,7 +24,7 @@ class RunResult:
 
     failures: Sequence[Failure] = ()
     error: str | None = None
-    stand_ins: frozenset[tuple[str, str]] = frozenset()
+    stand_ins: frozenset[KeyAndSolver] = frozenset()
     lacks_test: bool = False
 
     @property
@@ -34,7 +35,7 @@ class RunResult:
 
     @cached_property
     def unknown_solvers(self) -> set[str]:
-        return {f.solver for f in self.failures if f.check is Check.UNKNOWN_SOLVER}
+        return unknown_solvers(self.failures)
 
 
 def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:

@@ -33,5 +33,4 @@ def with_stand_ins(
 
 
 def _is_used(db: Database, perf_key: str, solver: str) -> bool:
-    find_db = db.files[db.name.hip_find_file]
-    return any(solver in find_db.entries(key) for key in find_db.find_keys(perf_key))
+    return any(solver in db.hip_find.entries(key) for key in db.hip_find.find_keys(perf_key))

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
 
-from migrator.changes.changeset import EntryChange
+from migrator.changes.changeset import EntryChange, KeyAndSolver
 from migrator.dbfiles.solvers import is_mlir
 from migrator.evidence.failures import Check, Failure, one_for_each_entry
-from migrator.evidence.methods.dbsync.before import Before, KeyAndSolver
+from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.chains import (
     ADDS,
     ANSWERS_A_FAILURE,

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 
-from migrator.evidence.causes import cause_in
+from migrator.changes.changeset import KeyAndSolver
+from migrator.evidence.causes import cause_in, unloaded_part
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.numerics.driver import (
     Outcome,
     read_outcome,
     read_printed_outcome,
 )
-from migrator.evidence.parts import unloaded_part
 from migrator.evidence.receipt import Claim, Probe, Receipt, Run
 from migrator.evidence.verdict import Observation, Standard, Verdict
 from migrator.state.upgrade import Rule
@@ -42,9 +42,7 @@ def outcome_of(
     return read(logs[f"{run.name}.log"].text, key, solver)
 
 
-def _first_refusal(
-    claim: Claim, by_entry: Mapping[tuple[str, str], Refusal | None]
-) -> Refusal | None:
+def _first_refusal(claim: Claim, by_entry: Mapping[KeyAndSolver, Refusal | None]) -> Refusal | None:
     for change in claim.entries:
         if change.action != "removed" or change.entry not in by_entry:
             text = f"the removal of {change.solver} on {change.key} was not tested"
