@@ -69,7 +69,7 @@ def expressions(data):
         term = compile_expression(data.decode(errors="replace"), {})
         for find_key in (key(3), "malformed"):
             with suppress(Undecided):
-                term.evaluate(Facts(db, find_key, entry, ("A",), lambda: "x,1[2]+4"))
+                term.evaluate(Facts(db, find_key, entry, lambda: ["A"], lambda: "x,1[2]+4"))
 
 
 def logs(data):

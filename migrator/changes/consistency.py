@@ -7,7 +7,6 @@ from typing import NamedTuple
 from migrator.changes.changeset import EntryName, RecordChange
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.keys import perf_key_of
-from migrator.dbfiles.line_index import may_repeat_an_id
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import repeated_algorithms, repeats_on
 from migrator.dbfiles.solvers import is_mlir, is_tunable
@@ -109,10 +108,9 @@ def newly_repeated_solvers(lines: Iterable[RecordChange]) -> list[EntryName]:
 def with_repeated_algorithms(db: Database) -> list[EntryName]:
     names = []
     for file, text in db.find_texts().items():
-        for outline in filter(may_repeat_an_id, text.outlines):
-            for number in text.outlines[outline]:
-                solvers = repeated_algorithms(text.line(number))
-                names += [EntryName(file, text.key(number), solver) for solver in solvers]
+        for number in text.legacy_lines():
+            solvers = repeated_algorithms(text.line(number))
+            names += [EntryName(file, text.key(number), solver) for solver in solvers]
     return sorted(names)
 
 

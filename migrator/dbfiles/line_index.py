@@ -39,17 +39,16 @@ def outline_pattern(solvers: Iterable[str]) -> re.Pattern[bytes]:
 
 
 def may_repeat_an_id(line_outline: bytes) -> bool:
-    names = _ITEM_NAME.findall(line_outline)
-    return len(set(names)) < len(names)
+    ids = _ITEM_NAME.findall(line_outline)
+    return len(set(ids)) < len(ids)
 
 
-def may_repeat_a_solver(line_outline: bytes) -> bool:
-    """A legacy item's outline starts with its algorithm's, so any line of those may."""
-    is_legacy = not _LEGACY_NAMES.isdisjoint(_ITEM_NAME.findall(line_outline))
-    return is_legacy or may_repeat_an_id(line_outline)
+def may_be_legacy(line_outline: bytes) -> bool:
+    """A legacy item's id is its algorithm."""
+    return not _LEGACY_IDS.isdisjoint(_ITEM_NAME.findall(line_outline))
 
 
-_LEGACY_NAMES = {outline(algorithm.encode()) for algorithm in ALGORITHMS}
+_LEGACY_IDS = {outline(algorithm.encode()) for algorithm in ALGORITHMS}
 
 
 class LineIndex:

@@ -9,11 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from functools import cached_property, partial
 from io import BytesIO
-from itertools import compress, filterfalse
-from operator import eq
+from itertools import filterfalse, pairwise
 
 from migrator.dbfiles.keys import find_keys_among
-from migrator.dbfiles.line_index import LineIndex, may_repeat_a_solver, outline_pattern
+from migrator.dbfiles.line_index import LineIndex, may_be_legacy, may_repeat_an_id, outline_pattern
 from migrator.dbfiles.records import (
     entries_on,
     holds_two_records,
@@ -91,8 +90,7 @@ class Text:
     @cached_property
     def keys(self) -> list[str]:
         """Every line's key. They take a third as much memory as the text, so prefer `key`."""
-        lines = BytesIO(self.data)
-        lines.seek(self.offsets[0])
+        lines = self._lines()
         keys = [line.partition(b"=")[0].decode("utf-8", "surrogateescape") for line in lines]
         for number in self._recordless:
             keys[number] = ""
@@ -182,26 +180,38 @@ class Text:
     @cached_property
     def keys_with_repeats(self) -> set[str]:
         """Those with a line that holds a solver more than once."""
-        keys: set[str] = set()
-        for outline, numbers in self.outlines.items():
-            if may_repeat_a_solver(outline):
-                keys.update(
-                    self.key(number) for number in numbers if _repeats_a_solver(self.line(number))
-                )
-        return keys
+        suspects = list(self.legacy_lines())
+        for outline in filter(may_repeat_an_id, self.outlines):
+            suspects += [n for n in self.outlines[outline] if _repeats_a_part(self._bytes(n))]
+        return {self.key(number) for number in suspects if _repeats_a_solver(self.line(number))}
+
+    def legacy_lines(self) -> Iterator[int]:
+        """Those with a legacy item, and a few others."""
+        for outline in filter(may_be_legacy, self.outlines):
+            yield from self.outlines[outline]
 
     def has_solver(self, solver: str) -> bool:
         return solver in self.common_solvers or any(self.keys_with(solver))
 
     @cached_property
     def repeated_keys(self) -> set[str]:
-        keys = self._sorted_keys
-        equals_next = map(eq, keys, keys[1:])
-        return set(compress(keys, equals_next)) - {""}
+        """A sorted file needs no list of its keys for this."""
+        lines = self._lines() if self._is_sorted else map(self._bytes, self._in_order_of_label)
+        keys = (line.partition(b"=")[0] for line in lines)
+        twice = {to_text(key) for key, following in pairwise(keys) if key == following}
+        return {key for key in twice if len(self.numbers_of(key)) > 1}
 
     @cached_property
     def has_returns(self) -> bool:
         return b"\r" in self.data
+
+    def _lines(self) -> Iterator[bytes]:
+        lines = BytesIO(self.data)
+        lines.seek(self.offsets[0])
+        return lines
+
+    def _bytes(self, number: int) -> bytes:
+        return self.data[self.offsets[number] : self.offsets[number + 1]]
 
     def _label(self, number: int) -> bytes:
         start = self.offsets[number]
@@ -246,6 +256,12 @@ def _is_ill_formed(line: str) -> bool:
     if record and not holds_two_records(line):
         return any(item.strip() and not parse_item(item) for item in record.items)
     return bool(line.strip())
+
+
+def _repeats_a_part(line: bytes) -> bool:
+    """An id or a value. This is far quicker to see than which of them it is."""
+    parts = line.partition(b"=")[2].replace(b":", b";").split(b";")
+    return len(set(parts)) < len(parts)
 
 
 def _repeats_a_solver(line: str) -> bool:

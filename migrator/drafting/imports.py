@@ -305,7 +305,7 @@ def _selected(
     selected = []
     for solver, entry in entries.items():
         entry = entry._replace(value=entry.value.strip())
-        facts = Facts(db_facts, key, entry, tuple(entries), partial(source.config, key, solver))
+        facts = Facts(db_facts, key, entry, entries.keys, partial(source.config, key, solver))
         try:
             if not selector.matches(facts):
                 continue

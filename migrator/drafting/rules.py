@@ -46,14 +46,14 @@ def missing_configs(db: DbContext, drops: list[Failure]) -> list[FoundRule]:
 
 def rejected_entries(db: DbContext, drops: list[Failure]) -> list[Facts]:
     """Those that a gate has to match."""
-    wanted = set()
+    rejected = {}
     for failure in drops:
+        entry = db.database.hip_find.entries(failure.key).get(failure.solver)
+        config = db.database.known_config(*failure.entry)
         # The log may be of another revision, in which the entry had another config.
-        is_same = failure.config in ("", db.database.config(*failure.entry))
-        if is_same and failure.check is not Check.NO_PERF_ENTRY:
-            wanted.add(failure.entry)
-    entries = examined(db, {solver for key, solver in wanted if key})
-    return [facts.detached() for facts in entries if (facts.key, facts.entry.solver) in wanted]
+        if entry and failure.config in ("", config) and failure.check is not Check.NO_PERF_ENTRY:
+            rejected[failure.entry] = Facts.apart(db.facts, failure.key, entry, config)
+    return list(rejected.values())
 
 
 def gates(tested: Sequence[Tested], rejected: list[Facts]) -> list[FoundRule]:

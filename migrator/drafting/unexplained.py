@@ -100,7 +100,7 @@ def explained_by(db: DbContext, failure: Failure) -> list[str]:
     entries = db.database.hip_find.entries(failure.key)
     entry = entries.get(failure.solver, Entry(failure.solver, ""))
     config = partial(_config, db, failure)
-    facts = Facts(db.facts, failure.key, entry, tuple(entries), config)
+    facts = Facts(db.facts, failure.key, entry, entries.keys, config)
     return [m.id for m in db.planner.migrations if _answers(db, m, failure, facts)]
 
 

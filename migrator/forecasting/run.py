@@ -180,6 +180,6 @@ def _with_automatic_split_k(db: Database, solvers: set[str]) -> Iterator[KeyAndS
 
 
 def _with_large_workspace(db: DbContext, solvers: set[str]) -> Iterator[KeyAndSolver]:
-    for file, key, entry, _ in FindEntries(db).of(solvers):
+    for file, key, entry in FindEntries(db).of(solvers):
         if file == db.name.hip_find_file and (entry.workspace or 0) > _WORKSPACE_OF_ANY_GPU:
             yield key, entry.solver

@@ -46,7 +46,7 @@ class Matcher:
             entries = db.files[file].entries(key)
             for solver in filter(op.selector.covers, entries):
                 config = partial(db.known_config, key, solver)
-                facts = Facts(self.db_facts, key, entries[solver], tuple(entries), config)
+                facts = Facts(self.db_facts, key, entries[solver], entries.keys, config)
                 if match := match_of(file, rule, facts):
                     matches.append(match)
         return matches

@@ -17,7 +17,6 @@ class Held(NamedTuple):
     file: str
     key: str
     entry: Entry
-    number: int
 
 
 @frozen
@@ -37,23 +36,23 @@ class FindEntries:
 
     def __init__(self, db: DbContext) -> None:
         self._db = db.database
-        self._texts = self._db.find_texts()
         self._db_facts = db.facts
 
     def of(self, solvers: Collection[str] | None) -> Iterator[Held]:
         """In file order. None stands for every solver."""
-        for file, text in self._texts.items():
+        for file, text in self._db.find_texts().items():
             for number in sorted(text.lines_that_may_hold(solvers)):
                 key = text.keys[number]
                 is_hidden = key in text.repeated_keys and text.numbers_of(key)[:1] != (number,)
                 if key and not is_hidden:
                     for entry in _first_entries(text.line(number), solvers):
-                        yield Held(file, key, entry, number)
+                        yield Held(file, key, entry)
 
     def facts(self, held: Held) -> Facts:
-        line_solvers = tuple(entries_on(self._texts[held.file].line(held.number)))
-        config = partial(self._db.known_config, held.key, held.entry.solver)
-        return Facts(self._db_facts, held.key, held.entry, line_solvers, config)
+        file, key, entry = held
+        solvers = partial(self._db.files[file].entries, key)
+        config = partial(self._db.known_config, key, entry.solver)
+        return Facts(self._db_facts, key, entry, solvers, config)
 
 
 def _first_entries(line: str, solvers: Collection[str] | None) -> Collection[Entry]:

@@ -21,7 +21,7 @@ def value(source, key=KEY, config="bwd,nhwc,32,118[2]", measured=f"0.5,64,{ALGOR
         DbFacts(DbName("gfx950100", "gfx950", 256)),
         key,
         Entry("A", measured),
-        ("A", "B"),
+        lambda: ("A", "B"),
         lambda: config,
     )
     return compile_expression(source, named).evaluate(facts)
@@ -183,4 +183,4 @@ def test_a_keyless_name_has_the_same_value_without_the_key(name):
     db = DbFacts(DbName("gfx950100", "gfx950", 256), 2**30)
     entry = Entry("A", f"0.5,64,{ALGORITHM}")
     evaluate = NAMES[name].evaluate
-    assert evaluate(Facts(db, entry=entry)) == evaluate(Facts(db, KEY, entry, ("A",), str))
+    assert evaluate(Facts(db, entry=entry)) == evaluate(Facts(db, KEY, entry))

@@ -1,6 +1,6 @@
 """What an expression can see of one entry."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from attrs import frozen
@@ -50,20 +50,20 @@ class Facts:
     sub-expressions.
     """
 
-    __slots__ = ("_problem", "_sizes", "db", "entry", "find_config", "key", "line_solvers", "memo")
+    __slots__ = ("_problem", "_sizes", "db", "entry", "find_config", "find_solvers", "key", "memo")
 
     def __init__(
         self,
         db: DbFacts,
         key: str = "",
         entry: Entry = _NO_ENTRY,
-        line_solvers: tuple[str, ...] = (),
+        find_solvers: Callable[[], Iterable[str]] = tuple,
         find_config: Callable[[], str | None] = str,
     ) -> None:
         self.db = db
         self.key = key
         self.entry = entry
-        self.line_solvers = line_solvers
+        self.find_solvers = find_solvers
         self.find_config = find_config
         self.memo: dict[object, Any] = {}
         self._problem: Problem | Unknown | None = None
@@ -94,13 +94,16 @@ class Facts:
             raise Undecided("the DB has no perf-db")
         return str(self.memo["config"])
 
+    @classmethod
+    def apart(cls, db: DbFacts, key: str, entry: Entry, config: str | None) -> "Facts":
+        """They do not keep the DB in memory, and know no other entry of the line."""
+        return cls(db, key, entry, find_config=lambda: config)
+
     def detached(self) -> "Facts":
-        """A copy that does not keep its DB in memory."""
-        config = self.find_config()
-        return Facts(self.db, self.key, self.entry, self.line_solvers, lambda: config)
+        return Facts.apart(self.db, self.key, self.entry, self.find_config())
 
     def with_entry(self, entry: Entry) -> "Facts":
-        return Facts(self.db, self.key, entry, self.line_solvers, self.find_config)
+        return Facts(self.db, self.key, entry, self.find_solvers, self.find_config)
 
     def with_sizes(self, supposed: Sizes) -> "Facts":
         facts = self.with_entry(self.entry)
@@ -115,11 +118,11 @@ def users_of(db_facts: DbFacts, db: Database, perf_key: str, config: Entry) -> l
     for file, key in db.find_keys(perf_key):
         entries = db.files[file].entries(key)
         if solver in entries:
-            users.append(Facts(db_facts, key, entries[solver], tuple(entries), config.value.strip))
+            users.append(Facts(db_facts, key, entries[solver], entries.keys, config.value.strip))
     if users:
         return users
     keys = outer_find_keys(perf_key) or [perf_key]
-    return [Facts(db_facts, key, Entry(solver, ""), (), config.value.strip) for key in keys]
+    return [Facts(db_facts, key, Entry(solver, ""), tuple, config.value.strip) for key in keys]
 
 
 def may_hold(test: Callable[[Any], Any], facts: Facts) -> bool:

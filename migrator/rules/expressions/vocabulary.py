@@ -137,7 +137,7 @@ NAMES: dict[str, Name] = {
     "algorithm": Name(
         _ALGORITHM, _known("entry.algorithm", "unreadable algorithm"), needs_entry=True
     ),
-    "line_solvers": Name(_SOLVERS, attrgetter("line_solvers"), needs_entry=True),
+    "line_solvers": Name(_SOLVERS, lambda facts: tuple(facts.find_solvers()), needs_entry=True),
     "config": Name(TEXT, attrgetter("config"), needs_entry=True),
     "split_k": Name(Domain(Kind.NUMBER, least=-1), _split_k, needs_entry=True),
     "arch": _of_key(Domain(Kind.TEXT, pattern=re.compile(ARCH)), "db.name.arch"),

@@ -40,7 +40,7 @@ class Dedupe(Operation):
         entries = db.files[file].entries(key)
         if file in db.finds:
             config = partial(db.known_config, key, solver)
-            users = [Facts(editor.db_facts, key, entries[solver], tuple(entries), config)]
+            users = [Facts(editor.db_facts, key, entries[solver], entries.keys, config)]
         else:
             users = users_of(editor.db_facts, db, key, entries[solver])
         match = match_of(file, self.matches, *users)

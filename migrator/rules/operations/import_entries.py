@@ -167,10 +167,10 @@ class _Importer:
                 self._left_out[f"there is no {file}"] += sum(map(len, lines.values()))
                 continue
             for key, entries in lines.items():
-                solvers = tuple(self._db.files[file].entries(key) | entries)
+                line = self._db.files[file].entries(key) | entries
                 for entry in entries.values():
                     config = self._config_for(key, entry.solver)
-                    facts = Facts(self._editor.db_facts, key, entry, solvers, config.strip)
+                    facts = Facts(self._editor.db_facts, key, entry, line.keys, config.strip)
                     yield Match(file, facts)
 
     def _config_for(self, key: str, solver: str) -> str:

@@ -79,7 +79,7 @@ class Restore(Operation):
             line = removal.line
             entry = line.before[removal.solver]
             config = partial(str, removal.config)
-            facts = Facts(editor.db_facts, line.key, entry, tuple(line.before), config)
+            facts = Facts(editor.db_facts, line.key, entry, line.before.keys, config)
             match = match_of(line.file, partial(self._lets_in, editor), facts)
             if not match:
                 continue
