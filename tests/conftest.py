@@ -11,7 +11,7 @@ from kit import in_process
 from kit.machine import MockMachine
 from kit.needs import need
 from kit.project import ELEMENTS, REPOSITORY, Project
-from kit.real_miopen import RealLines, RealMiopen, need_real_miopen
+from kit.real_miopen import RealLines, RealMiopen
 from migrator.evidence.host import device
 
 settings.register_profile(
@@ -125,10 +125,9 @@ def real():
     return REAL_DBS
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def lines(real):
-    """The real gfx942 lines, for Debian's MIOpen to test."""
-    need_real_miopen()
+    """The real gfx942 lines."""
     return RealLines(real / "gfx942")
 
 

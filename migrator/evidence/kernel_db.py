@@ -22,6 +22,7 @@ def stage_kernel_db(path: Path, source: str | None) -> None:
     """With no `source`, an empty one. A real one can hold gigabytes, so it is only linked."""
     if source is None:
         with closing(sqlite3.connect(path)) as connection:
+            connection.execute("PRAGMA synchronous = OFF")  # It is scratch.
             connection.execute(_EMPTY_TABLE)
     elif os.name == "nt":  # A link needs a privilege there.
         shutil.copyfile(source, path)

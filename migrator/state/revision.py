@@ -60,9 +60,9 @@ def open_revision(workspace: Workspace, revision: str, label: str = "") -> Itera
             as_configured = tree.own_settings(earlier.root)
             earlier = evolve(as_configured, jobs=workspace.jobs, progress=workspace.progress)
         earlier.dbs.mkdir(parents=True, exist_ok=True)
-        if tree.files(earlier.migrations):
+        if files := tree.files(earlier.migrations):
             earlier.migrations.mkdir(parents=True, exist_ok=True)
-        tree.extract(_migration_files(tree, earlier))
+            tree.extract([path for path in files if _is_for_a_migration(path, earlier)])
         paths = [*_db_files(tree, earlier), *tree.files(earlier.state)]
         try:
             yield Revision(earlier, {path: tree.ids[path] for path in paths}, tree.extract)
@@ -86,13 +86,9 @@ def _db_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
     return [path for path in paths if path.parent == workspace.dbs and looks_like_a_db(path.name)]
 
 
-def _migration_files(tree: "_Tree", workspace: Workspace) -> list[Path]:
-    paths = []
-    for path in tree.files(workspace.migrations):
-        is_near = workspace.migrations in path.parents[:2]
-        if is_near and (".toml" in path.name.lower() or path.name.endswith(TEXT_ENDINGS)):
-            paths.append(path)
-    return paths
+def _is_for_a_migration(path: Path, workspace: Workspace) -> bool:
+    is_near = workspace.migrations in path.parents[:2]
+    return is_near and (".toml" in path.name.lower() or path.name.endswith(TEXT_ENDINGS))
 
 
 def _is_special_on_windows(path: PurePosixPath) -> bool:
@@ -143,6 +139,8 @@ class _Tree:
         return found
 
     def extract(self, paths: list[Path]) -> None:
+        if not paths:
+            return
         wanted = "".join(f"{self.ids[path]}\n" for path in paths).encode()
         output = git(self._top, "cat-file", "--batch", input=wanted, next_step=_FETCH)
         position = 0

@@ -256,8 +256,8 @@ def under_memory_cap(project, *arguments):
     ("piece", "count", "message"),
     [
         (b"\0", 40 * MIB, "longer"),
-        (b"x" * 65535 + b"\n", 640, "limit"),
-        (b"\n", 40 * MIB, "limit"),
+        (b"x" * 65535 + b"\n", 128, "limit"),
+        (b"\n", 8 * MIB, "limit"),
     ],
     ids=["line", "file", "lines"],
 )

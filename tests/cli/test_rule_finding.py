@@ -74,7 +74,7 @@ def test_planted_gates_are_drafted_exactly_and_nearly_always_with_no_list(projec
     for seed in range(ROUNDS):
         random = Random(f"{causes} {seed}")
         gates = [random_gate(random, entries) for _ in range(causes)]
-        matches = [[e for e in entries if eval(gate, {}, e)] for gate in gates]
+        matches = [[e for e in entries if reference.evaluate(gate, e)] for gate in gates]
         if not any(matches):
             continue
         rule = " or ".join(gates)

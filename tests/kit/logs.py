@@ -11,9 +11,8 @@ _INVALID_CONFIG = (
 def write_log(project, rule):
     """The entries fail for which a Python expression holds. Returns the log's path."""
     rows = [f'FDB: "/db/{project.db}.HIP.fdb.txt"']
-    code = compile(rule, "rule", "eval")
-    for entry in reference.entries(*project.texts()):
-        if eval(code, {"INT_MAX": reference.INT_MAX}, entry):
+    for entry in reference.entries(*project.texts(), reference.solvers_for(rule)):
+        if reference.evaluate(rule, entry):
             message = _INVALID_CONFIG if entry["config"] else _NOT_APPLICABLE
             rows.append(message.format(**entry))
     path = project.root.with_name("nightly.log")

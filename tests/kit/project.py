@@ -191,9 +191,15 @@ class Project:
             path = self.path(kind, db)
             data = text.encode()
             if path.suffix == ".bz2":
-                data = bz2.compress(data)
+                data = bz2.compress(data, 1)
             path.write_bytes(data)
         return self
+
+    def write_plain(self, find, perf):
+        """As text files, which spare each command the unpacking."""
+        for kind in ("HIP.fdb", "db"):
+            (self.dbs / f"{self.db}.{kind}.txt").touch()
+        return self.write(find, perf)
 
     def texts(self, db=None):
         return self.read("HIP.fdb", db), self.read("db", db)

@@ -5,7 +5,9 @@ import os
 import re
 import sqlite3
 import subprocess
+import zlib
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -98,10 +100,16 @@ class RealLines:
     """The lines of a real pair of files, to take samples from."""
 
     def __init__(self, folder, db="gfx942130"):
-        self.find = _unpack(*folder.glob(f"{db}.HIP.fdb.txt*"))
+        self.texts = tuple(_unpack(*folder.glob(f"{db}.{kind}.txt*")) for kind in ("HIP.fdb", "db"))
+        self.find = self.texts[0].splitlines()
         self._perf = {}
-        for line in _unpack(*folder.glob(f"{db}.db.txt*")):
+        for line in self.texts[1].splitlines():
             self._perf.setdefault(key_of(line), line)
+
+    @cached_property
+    def excerpt(self):
+        """The texts with every shape that is near a size gate, and a few of the others."""
+        return self.pair(filter(_is_in_excerpt, self.find), with_ck=True)
 
     def with_solver(self, solver):
         return [line for line in self.find if f"{solver}:" in line]
@@ -122,9 +130,15 @@ def items_of(line):
     return line.partition("=")[2].split(";")
 
 
+def _is_in_excerpt(line):
+    """It goes by the key alone, so that two revisions of a DB give the same shapes."""
+    key = key_of(line)
+    return zlib.crc32(key.encode()) % 50 == 0 or reference.describe(key)["max_bytes"] >= 2**31
+
+
 def _unpack(path):
     data = path.read_bytes()
-    return (bz2.decompress(data) if path.suffix == ".bz2" else data).decode().splitlines()
+    return (bz2.decompress(data) if path.suffix == ".bz2" else data).decode()
 
 
 def _text(lines, with_ck):

@@ -76,9 +76,9 @@ def read(text):
     return table
 
 
-def entries(find_text, perf_text):
-    """Every find entry, with the names that a rule can use."""
-    return Db(find_text, perf_text).entries()
+def entries(find_text, perf_text, may_match=bool):
+    """The find entries of the solvers that `may_match`, with the names that a rule can use."""
+    return Db(find_text, perf_text).entries(may_match)
 
 
 class Db:
@@ -95,23 +95,22 @@ class Db:
             tables.append({key: items for key, items in table.items() if items})
         return tables
 
-    def entries(self):
+    def entries(self, may_match=bool):
         found = []
         for backend, table in enumerate(self.finds):
             for key, items in table.items():
-                problem = describe(key)
-                configs = self.perf.get(problem["perf_key"], {})
-                for solver, value in items.items():
-                    time, workspace = value.split(",")[:2]
+                for solver in filter(may_match, items):
+                    problem = describe(key)
+                    time, workspace = items[solver].split(",")[:2]
                     entry = {
                         "backend": backend,
                         "key": key,
                         "line_solvers": tuple(items),
                         "solver": solver,
-                        "value": value,
+                        "value": items[solver],
                         "time": float(time),
                         "workspace": int(workspace),
-                        "config": configs.get(solver, ""),
+                        "config": self.perf.get(problem["perf_key"], {}).get(solver, ""),
                     }
                     found.append(problem | entry)
         return found
@@ -125,7 +124,9 @@ class Db:
         return self.perf.setdefault(entry["perf_key"], {})
 
     def remove_unused_configs(self, former_users):
-        used = {(entry["perf_key"], entry["solver"]) for entry in self.entries()}
+        solvers = {entry["solver"] for entry in former_users}
+        users = self.entries(solvers.__contains__)
+        used = {(entry["perf_key"], entry["solver"]) for entry in users}
         for entry in former_users:
             if (entry["perf_key"], entry["solver"]) not in used:
                 self.configs_of(entry).pop(entry["solver"], None)
@@ -134,8 +135,26 @@ class Db:
 # Selecting
 
 
+@cache
+def compiled(expression):
+    return compile(expression, "rule", "eval")
+
+
 def evaluate(expression, entry):
-    return eval(expression, {"INT_MAX": INT_MAX}, entry)
+    return eval(compiled(expression), {"INT_MAX": INT_MAX}, entry)
+
+
+def solvers_for(*rules):
+    """A test that is false of a solver whose name alone shows that none of the rules holds."""
+
+    @cache
+    def may_match(solver):
+        try:
+            return any(evaluate(rule, {"solver": solver}) for rule in rules)
+        except NameError:
+            return True
+
+    return may_match
 
 
 def selects(operation, entry):

@@ -91,9 +91,10 @@ def dbsync(build, folder, report):
         print(build.get("print", ""))
         quoted_path = as_json(build.get("reads", find_db))
         print(f"FDB: {quoted_path}, PDB: ...")
-        rules = {check: compile(rule, "rule", "eval") for check, rule in build["rules"].items()}
+        rules = build["rules"]
+        may_fail = reference.solvers_for(*rules.values(), f"solver in {build.get('unknown', ())}")
         names = {"INT_MAX": reference.INT_MAX, "stage": stage, "gpu": arch}
-        for entry in reference.entries(read(find_db), read(perf_db)):
+        for entry in reference.entries(read(find_db), read(perf_db), may_fail):
             if entry["solver"] in build.get("unknown", ()):
                 message = UNKNOWN_SOLVER.format(**entry)
                 print(f"{message},0,x")
@@ -101,7 +102,7 @@ def dbsync(build, folder, report):
                     return 134
                 failures.append(message)
             for check, rule in rules.items():
-                if eval(rule, names, entry):
+                if eval(reference.compiled(rule), names, entry):
                     failures.append(message_of(check, entry, build))
         if build.get("repeats"):
             failures += repeated_solvers(read(perf_db))

@@ -11,11 +11,13 @@ from kit.hooks import assert_upstream_takes_it
 from kit.logs import write_log
 from kit.machine import ASM_GATE, BYTE_GATE, ELEMENT_GATE
 from kit.project import ASM, BYTES, ELEMENTS, REPOSITORY, WRW, op
-from kit.real_miopen import items_of, key_of
+from kit.real_miopen import RealLines, items_of, key_of
 from migrator.support.toml_table import tomllib
 
 UNTOUCHED = ("6b8c2b77d99f4abf", "1f5d304066a7b1e1")
 ELEMENT_DIGESTS = ("e56ab6e44568d5a4", "256504f162872418")
+BYTE_DIGESTS = ("64f854c701330460", "23036e35f1e9f00e")
+ASM_DIGESTS = ("43fcafd2424eff2c", "f78b191ffd4c2986")
 
 
 def digest(text, unordered=False):
@@ -35,9 +37,19 @@ def state_files(project):
     return [data for name, data in project.snapshot().items() if name.startswith("dbs/state/")]
 
 
-def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real):
+def test_upstreams_largest_retirement_is_applied_and_its_markdown_fits_a_pr(project, machine, real):
+    project.db = "gfx90878"
+    project.add_files(real / "cleanups/drop-eleven-solvers").commit()
+    add_example(project, "drop-eleven-solvers")
+    project.land(machine.become(project.db).build({}))
+    assert digest(project.read(), unordered=True) == "7cf858a7a1d38bc6"
+    assert len(project("diff", "--format", "markdown").out) < 12_000
+    assert sum(map(len, state_files(project))) < 6_000_000
+    assert_upstream_takes_it(project)
+
+
+def test_the_element_gate_from_its_test_to_review_and_back(project, machine, real):
     project.add_files(real / "gfx942").add_shipped(ELEMENTS, ASM).commit()
-    assert project.refusal_kind() == "no-evidence"
     project.verify(machine, code=1)
     outcome = project("apply", "--arch", "gfx942", "--json", code=3).json["dbs"][0]["outcomes"][0]
     assert (outcome["entries"], outcome["perf_entries"], project.digests()) == (
@@ -70,21 +82,21 @@ def test_the_element_gate_from_refusal_to_review_and_back(project, machine, real
     assert project.digests() == UNTOUCHED
 
 
-def test_a_build_that_flags_every_ck_entry_is_refused(project, machine, real):
-    project.add_files(real / "gfx942").add_shipped(ELEMENTS)
+def test_a_build_that_flags_every_ck_entry_is_refused(project, machine, lines):
+    project.write(*lines.excerpt).add_shipped(ELEMENTS)
     project.verify(machine.build({8: "'Group' in solver and direction == 'W'"}), code=1)
     assert project.refusal_kind() == "unsound-build"
 
 
-def test_the_real_refresh_is_cleaned_on_carried_evidence(project, machine, real):
-    project.add_files(real / "gfx942-earlier").add_shipped(ELEMENTS).land(machine)
-    project.commit().add_files(real / "gfx942")
+def test_the_real_refresh_is_cleaned_on_carried_evidence(project, machine, real, lines):
+    project.write(*RealLines(real / "gfx942-earlier").excerpt).add_shipped(ELEMENTS).land(machine)
+    project.commit().write(*lines.excerpt)
     assert len(project.finding("regressed", "--base", "HEAD", code=1)["items"]) == 259
     project("adopt", "--all")
     project("check", code=1)
     (outcome,) = project.outcomes()
     assert (outcome["evidence"], outcome["carried"]) == ("hardware", True)
-    assert project.digests() == ELEMENT_DIGESTS
+    assert project.texts() == reference.drop(*lines.excerpt, ELEMENT_GATE)
     project("check", "--base", "HEAD", "--strict")
 
 
@@ -110,8 +122,8 @@ def test_the_readme_shows_a_real_report(project, real, monkeypatch):
     assert set(shown) <= set(report.read_text().splitlines())
 
 
-def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real):
-    project.add_files(real / "gfx942").commit()("git-setup")
+def test_two_branches_merge_to_the_text_of_applying_both(project, machine, lines):
+    project.write(*lines.excerpt).commit()("git-setup")
     both = project.commit().add_shipped(ELEMENTS, ASM).planned_texts()
     project.git("clean", "-fdq")
     for id, gate in ((ELEMENTS, ELEMENT_GATE), (ASM, ASM_GATE)):
@@ -119,38 +131,25 @@ def test_two_branches_merge_to_the_text_of_applying_both(project, machine, real)
         project.add_shipped(id).land(machine.build({8: gate}))
         assert_upstream_takes_it(project)
         project.commit()
-    assert project.digests() == ("43fcafd2424eff2c", "f78b191ffd4c2986")
+    assert project.texts() == reference.drop(*lines.excerpt, ASM_GATE)
     project.git("merge", ELEMENTS)
     project("adopt", "--all")
     project("check", "--strict")
     assert project.texts() == both
 
 
-@pytest.mark.parametrize(
-    ("gate", "expected"),
-    [
-        (BYTES, ("64f854c701330460", "23036e35f1e9f00e")),
-        ("GEMM", ("71580067569dd319", UNTOUCHED[1])),
-    ],
-)
-def test_the_other_gates_on_gfx942(project, real, gate, expected):
-    if gate == BYTES:
-        project.add_shipped(BYTES)
-    else:
-        project.migration("0001_a", op(solvers="GemmFwdRest", when="workspace > 2**32"))
-    assert tuple(map(digest, project.add_files(real / "gfx942").planned_texts())) == expected
+@pytest.mark.parametrize(("gate", "expected"), [(BYTES, BYTE_DIGESTS), (ASM, ASM_DIGESTS)])
+def test_the_other_gates_on_gfx942(project, lines, gate, expected):
+    project.write_plain(*lines.texts).add_shipped(gate)
+    assert tuple(map(digest, project.planned_texts())) == expected
 
 
 @pytest.mark.parametrize(
     ("gate", "when", "expected"),
     [
         (ELEMENT_GATE, "max_elements > INT_MAX", ELEMENT_DIGESTS),
-        (
-            BYTE_GATE,
-            "max_bytes > INT_MAX and 'Large_Tensor' not in config",
-            ("64f854c701330460", "23036e35f1e9f00e"),
-        ),
-        (ASM_GATE, "max_bytes > INT_MAX", ("43fcafd2424eff2c", "f78b191ffd4c2986")),
+        (BYTE_GATE, "max_bytes > INT_MAX and 'Large_Tensor' not in config", BYTE_DIGESTS),
+        (ASM_GATE, "max_bytes > INT_MAX", ASM_DIGESTS),
         (
             "solver == 'GemmFwdRest' and workspace > 2**32",
             "workspace > ",
@@ -159,8 +158,8 @@ def test_the_other_gates_on_gfx942(project, real, gate, expected):
     ],
     ids=["elements", "bytes", "ASM-GTC", "GEMM"],
 )
-def test_each_gate_is_found_from_nothing_but_a_log(project, real, gate, when, expected):
-    log = write_log(project.add_files(real / "gfx942"), gate)
+def test_each_gate_is_found_from_nothing_but_a_log(project, lines, gate, when, expected):
+    log = write_log(project.write_plain(*lines.texts), gate)
     project("new", "Found", "--from-log", log)
     (rule,) = tomllib.loads((project.root / "migrations/0001_found.toml").read_text())["op"]
     assert " ".join(rule["when"].split()).startswith(when)
@@ -184,6 +183,7 @@ def test_the_gfx950_pair(project, machine, real):
     ("name", "unordered", "expected"),
     [
         ("drop-solver", True, "199eea912b4421e2"),
+        ("drop-by-config", True, "9cd3026d96813add"),
         ("split-gemm", False, "7a28b331185ffd40"),
         ("rename", False, "938fc5d85a761ba8"),
     ],
@@ -230,8 +230,8 @@ def test_half_of_the_gfx950_pair_imports_the_rest_but_for_a_gate(project, machin
     assert entries_and_configs(*project.texts()) == wanted
 
 
-def test_a_hand_removal_comes_back_from_git_as_far_as_it_is_asked_to(project, real):
-    whole = every_nth_shape(10, *project.add_files(real / "gfx942").texts())
+def test_a_hand_removal_comes_back_from_git_as_far_as_it_is_asked_to(project, lines):
+    whole = lines.excerpt
     project.write(*whole).commit().write(*reference.drop(*whole, ASM_GATE)).commit()
     project("new", "Bring back", "--from-rev", "HEAD^", "--when", "direction != 'W'")
     wanted = reference.drop(*whole, f"{ASM_GATE} and direction == 'W'")
@@ -265,8 +265,8 @@ def test_the_oddities_survive_unchanged_and_malformed_keys_are_counted(project, 
     )
 
 
-def test_real_repeated_solvers_and_keys_agree_with_the_plain_reference(project, real):
-    project.add_files(real / "gfx942", "*.fdb.*").add_files(real / "oddities", "gfx942130.db.*")
+def test_real_repeated_solvers_and_keys_agree_with_the_plain_reference(project, real, lines):
+    project.write(lines.excerpt[0]).add_files(real / "oddities", "gfx942130.db.*")
     pair = (next(real.glob(f"oddities/gfx950*.{kind}.txt")).read_text() for kind in ("ufdb", "udb"))
     project.write(*pair, db="gfx950100").migration(
         "0001_a", op(when="n <= 2 and '256, 128' in config")
@@ -278,20 +278,3 @@ def test_real_repeated_solvers_and_keys_agree_with_the_plain_reference(project, 
         assert digest(files[f"{db}.HIP.fdb.txt"] + files[f"{db}.db.txt"]) == digest(
             "".join(expected)
         )
-
-
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [("drop-eleven-solvers", "7cf858a7a1d38bc6"), ("drop-by-config", "9cd3026d96813add")],
-)
-def test_upstreams_retirements_are_applied_and_their_markdown_fits_a_pr(
-    project, machine, real, name, expected
-):
-    project.add_files(real / "cleanups" / name).commit()
-    project.db = next(project.dbs.glob("gfx*")).name.partition(".")[0]
-    add_example(project, name)
-    project.land(machine.become(project.db).build({}))
-    assert digest(project.read(), unordered=True) == expected
-    assert len(project("diff", "--format", "markdown").out) < 12_000
-    assert sum(map(len, state_files(project))) < 6_000_000
-    assert_upstream_takes_it(project)

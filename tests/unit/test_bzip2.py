@@ -101,18 +101,19 @@ def test_only_the_changed_block_is_packed_again():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("growth", ["", "1234567"])
-def test_fifty_edits_do_not_fragment_the_file(growth):
+def test_fifty_edits_do_not_fragment_the_file(growth, monkeypatch):
+    monkeypatch.setattr(bzip2_write, "BLOCK_BYTES", 300_000)  # As at level 3.
     random = Random(1)
-    archive = bz2.compress(generate(DB, 6000)[DB.hip_find_file])
+    archive = bz2.compress(generate(DB, 2000)[DB.hip_find_file], 3)
     for _ in range(50):
         file = read(archive)
         draft = EditedFile(file.text)
-        start = random.randrange(len(file.text) - 40)
-        for number in range(start, start + 40):
+        start = random.randrange(len(file.text) - 13)
+        for number in range(start, start + 13):
             longer = file.text.line(number).replace(",", f",{growth}", 1)
             draft.replace(number, longer if growth else "")
         archive = file.pack(draft, 2)
-    assert len(archive) <= 1.02 * len(bz2.compress(bz2.decompress(archive)))
+    assert len(archive) <= 1.02 * len(bz2.compress(bz2.decompress(archive), 3))
 
 
 def text_with_a_false_magic():

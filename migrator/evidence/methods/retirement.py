@@ -3,7 +3,7 @@
 from collections import Counter
 
 from migrator.changes.changeset import ChangeSet, EntryChange
-from migrator.dbfiles.records import Entry, winner
+from migrator.dbfiles.records import Entry
 from migrator.dbfiles.solvers import is_mlir
 from migrator.evidence.methods.dbsync.method import DbSync
 from migrator.evidence.methods.dbsync.trial import TrialJudge
@@ -62,7 +62,7 @@ class Retirement(DbSync):
 
     def notes(self, changes: ChangeSet) -> list[str]:
         notes = ["these entries are retired by choice: no test has to fail them"]
-        if untested := len(_new_winners(changes)) - len(self.promoted(changes)):
+        if untested := sum(is_mlir(change.solver) for change in _new_winners(changes)):
             lines = counted(untested, "line")
             notes.append(f"on {lines} the new winner is an MLIR solver, which the test skips")
         return notes
@@ -71,7 +71,7 @@ class Retirement(DbSync):
 def _new_winners(changes: ChangeSet) -> list[EntryChange]:
     winners = []
     for line in changes.find_lines:
-        if line.lost_winner() and (new := winner(line.after)):
+        if line.lost_winner() and (new := line.winners[1]):
             name = line.name(new.solver)
             winners.append(EntryChange("promoted", *name, workspace=str(new.workspace)))
     return winners
