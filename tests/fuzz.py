@@ -24,7 +24,7 @@ from migrator.dbfiles.storage.container import unpack
 from migrator.dbfiles.text import Text, to_text
 from migrator.errors import InputError
 from migrator.evidence.host.listings import parse_amd_smi, parse_hipinfo, parse_kfd, parse_rocminfo
-from migrator.evidence.methods.dbsync.gtest_log import Console, read_json_report, read_report
+from migrator.evidence.methods.dbsync.gtest_log import ConsoleLog, read_json_report, read_report
 from migrator.evidence.methods.numerics.driver import driver_arguments
 from migrator.review.log_text import as_printed
 from migrator.review.why_input import mentions_in
@@ -74,7 +74,7 @@ def expressions(data):
 
 def logs(data):
     text = decode(data, "replace")
-    console = Console(text)
+    console = ConsoleLog(text)
     _ = console.failures(), console.find_db_paths, console.device_counts, console.failed_cases
     for parse in (parse_kfd, parse_rocminfo, parse_hipinfo, parse_amd_smi):
         parse(text)
@@ -86,7 +86,7 @@ def logs(data):
 
 def pastes(data):
     text = decode(data, "replace")
-    Console(as_printed(text, len)).pasted_failures()
+    ConsoleLog(as_printed(text, len)).pasted_failures()
     with suppress(InputError):
         subject = mentions_in(text)
         if isinstance(subject, list):

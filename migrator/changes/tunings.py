@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from migrator.changes.changeset import ChangeSet, RecordChange
 from migrator.dbfiles.records import Entry
 
-Line = Mapping[str, Entry]
+Entries = Mapping[str, Entry]
 
 
-def is_retuned(line: Line, known: Iterable[Entry]) -> bool:
+def is_retuned(line: Entries, known: Iterable[Entry]) -> bool:
     """Whether a line holds a time that is not among the `known` measurements."""
     times = defaultdict(set)
     for entry in known:
@@ -29,7 +29,7 @@ class Removals:
         self._standing = _by_line(standing)
         self._every = _by_line(every)
 
-    def tuning_of(self, file: str, key: str, held: Line) -> list[Entry]:
+    def tuning_of(self, file: str, key: str, held: Entries) -> list[Entry]:
         """What a line `held`, and what migrations took from it, which may have come back since."""
         known = list(held.values())
         for change in self._every[file, key]:
@@ -37,12 +37,12 @@ class Removals:
                 known.append(change.before[solver])
         return known
 
-    def was_retuned(self, line: RecordChange, now: Line) -> bool:
+    def was_retuned(self, line: RecordChange, now: Entries) -> bool:
         """Whether a line has been measured again since this change to it."""
         known = self.tuning_of(line.file, line.key, line.before)
         return is_retuned(now, [*known, *line.after.values()])
 
-    def was_pruned(self, file: str, key: str, now: Line, held: Iterable[str] = ()) -> bool:
+    def was_pruned(self, file: str, key: str, now: Entries, held: Iterable[str] = ()) -> bool:
         """Whether a line has gone, with solvers that it once `held` and no migration removed."""
         if now:
             return False

@@ -52,7 +52,7 @@ class Check:
         return all(finding.severity != "error" for finding in self.findings)
 
 
-class Options(NamedTuple):
+class CheckOptions(NamedTuple):
     """`omission` is how bad it is to leave work waiting."""
 
     selection: Selection
@@ -61,14 +61,14 @@ class Options(NamedTuple):
     omission: Severity = "error"
 
 
-def check_files(workspace: Workspace, revision: str | None, options: Options) -> Check:
+def check_files(workspace: Workspace, revision: str | None, options: CheckOptions) -> Check:
     if revision is None:
         return _audit(workspace, options)
     with open_base(workspace, revision) as base:
         return _gate(workspace, base, options)
 
 
-def check_commit(workspace: Workspace, revision: str | None, options: Options) -> Check:
+def check_commit(workspace: Workspace, revision: str | None, options: CheckOptions) -> Check:
     """With nothing staged there is no commit to judge, and HEAD would excuse every problem."""
     tree = git.staged_tree(workspace)
     changed = git.changes_since_head(workspace, tree)
@@ -92,7 +92,7 @@ def check_commit(workspace: Workspace, revision: str | None, options: Options) -
     return evolve(checked, findings=(*left_out, *checked.findings))
 
 
-def _audit(workspace: Workspace, options: Options) -> Check:
+def _audit(workspace: Workspace, options: CheckOptions) -> Check:
     selection, strict, *_ = options
 
     def audit(db: DbContext) -> tuple[list[Finding], NameUsage]:
@@ -118,7 +118,7 @@ class _DbResult(NamedTuple):
     change: DbChange | None
 
 
-def _gate(workspace: Workspace, base: Base, options: Options) -> Check:
+def _gate(workspace: Workspace, base: Base, options: CheckOptions) -> Check:
     selection, strict, *_ = options
     graph = load_migrations(workspace)
     dbs = base.with_deleted(workspace.select(selection), workspace, selection)
@@ -144,7 +144,7 @@ def _gate(workspace: Workspace, base: Base, options: Options) -> Check:
     return Check(len(results), tuple(findings), warnings, len(dbs) - len(results), changes)
 
 
-def _gate_db(db: DbContext, base: Base, options: Options) -> _DbResult | None:
+def _gate_db(db: DbContext, base: Base, options: CheckOptions) -> _DbResult | None:
     """None if the change turns out to have no bearing on it."""
     comparison = BaseComparison(db, base)
     if comparison.of_gates_alone and not may_match(comparison.now):

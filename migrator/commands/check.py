@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from migrator.checks.run import Check, Options, check_commit, check_files
+from migrator.checks.run import Check, CheckOptions, check_commit, check_files
 from migrator.checks.user_db import check_user_dbs
 from migrator.errors import InputError
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
@@ -37,4 +37,4 @@ def check(
         count, findings = check_user_dbs(workspace, selection, places, strict)
         return Check(count, tuple(findings), ())
     run = check_commit if staged else check_files
-    return run(workspace, base, Options(selection, strict, with_changes))
+    return run(workspace, base, CheckOptions(selection, strict, with_changes))

@@ -9,7 +9,7 @@ from migrator.review.base import Base, open_base
 from migrator.review.changes import Changes, DbChange, changes_since, db_change
 from migrator.review.comparison import BaseComparison
 from migrator.review.notices import Notice, gathered, notices
-from migrator.review.overview import overview
+from migrator.review.status import status_of
 from migrator.review.weakenings import weakenings
 from migrator.state.workspace import NO_SELECTION, Selection, Workspace
 
@@ -102,7 +102,7 @@ def _compare(db: DbContext, earlier: Base, near_thresholds: bool) -> _Compared:
     change = db_change(comparison, near_thresholds)
     choices = [*notices(comparison), *weakenings(comparison)]
     is_needed = warnings or comparison.altered or not comparison.has_same_bytes
-    return _Compared(warnings, choices, change, overview(db) if is_needed else None)
+    return _Compared(warnings, choices, change, status_of(db) if is_needed else None)
 
 
 def _waiting(db: DbStatus) -> WaitingDb:

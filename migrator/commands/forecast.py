@@ -5,7 +5,7 @@ from functools import partial
 from attrs import evolve, frozen
 
 from migrator.dbfiles.names import DbFiles, DbName
-from migrator.drafting.repair import Options, Repair, draft_repair, opening_in_turn
+from migrator.drafting.repair import DraftOptions, Repair, draft_repair, opening_in_turn
 from migrator.drafting.scope import DraftedRule
 from migrator.drafting.tested import Tested
 from migrator.drafting.writer import require_draft_flags
@@ -141,4 +141,4 @@ def _draft(
         if not own.error:
             failures = Before(own.results).real_failures
             tested.append(Tested(name, partial(open_db, name), failures, own.unjudged))
-    return draft_repair(workspace, title, tested, Options(sweeping))
+    return draft_repair(workspace, title, tested, DraftOptions(sweeping))

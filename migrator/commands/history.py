@@ -4,8 +4,8 @@ from attrs import frozen
 
 from migrator.dbfiles.names import DbName
 from migrator.evidence.checked_receipt import Terms
+from migrator.evidence.receipt_summary import ReceiptSummary, summary_of
 from migrator.evidence.store import ReceiptStore
-from migrator.evidence.summary import ReceiptSummary, summary_of
 from migrator.state.events import Event
 from migrator.state.journal import recover
 from migrator.state.ledger import Ledger

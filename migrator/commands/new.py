@@ -9,7 +9,7 @@ from attrs import Factory, frozen
 from migrator.dbfiles.names import DbName
 from migrator.drafting import imports
 from migrator.drafting.log_failures import failures_by_db
-from migrator.drafting.repair import Options, draft_repair, opening_in_turn
+from migrator.drafting.repair import DraftOptions, draft_repair, opening_in_turn
 from migrator.drafting.scope import DraftedRule
 from migrator.drafting.tested import Tested
 from migrator.drafting.writer import require_title, scaffold, write_migration
@@ -86,14 +86,14 @@ def new(
         raise InputError(problem, "Add --from-user-db or --from-rev, or leave them out.")
     if from_log is not None:
         failures = failures_by_db(workspace, Path(from_log), selection)
-        return _repair(workspace, title, failures, Options(sweeping, lists_only, from_log))
+        return _repair(workspace, title, failures, DraftOptions(sweeping, lists_only, from_log))
     workspace.select(selection)  # A misspelt name is an error.
     text = scaffold([*selection.archs, *selection.dbs])
     return NewMigration(write_migration(workspace, title, text))
 
 
 def _repair(
-    workspace: Workspace, title: str, failures: dict[DbName, list[Failure]], options: Options
+    workspace: Workspace, title: str, failures: dict[DbName, list[Failure]], options: DraftOptions
 ) -> NewMigration:
     open_db = opening_in_turn(workspace)
     tested = [Tested(name, partial(open_db, name), own) for name, own in failures.items()]

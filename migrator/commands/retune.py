@@ -15,7 +15,7 @@ from migrator.support.arguments import several
 
 
 @frozen
-class Shape:
+class ShapeToTune:
     """A shape to tune again. `command` is None where MIOpenDriver cannot reproduce the key."""
 
     lost: LostWinner
@@ -28,7 +28,7 @@ class RetuneDb:
 
     db: str
     machine: str
-    shapes: tuple[Shape, ...]
+    shapes: tuple[ShapeToTune, ...]
 
 
 @frozen
@@ -57,7 +57,7 @@ def _shapes(db: DbContext, ids: set[str]) -> RetuneDb:
     events = [event for event in db.ledger.applied() if not ids or event.migration in ids]
     records = list(map(db.ledger.change_set, events))
     lost = winners_still_lost(records, db.database) if records else []
-    shapes = tuple(Shape(winner, _command(winner.key)) for winner in lost)
+    shapes = tuple(ShapeToTune(winner, _command(winner.key)) for winner in lost)
     return RetuneDb(db.name.base, db.name.machine, shapes)
 
 

@@ -41,11 +41,11 @@ def status(
     def work_out(dbs: Sequence[DbFiles]) -> list[_Answer]:
         # Importing these takes longer than a warm `status` does.
         from migrator.engine.context import DbContext, each_db, load_migrations
-        from migrator.review.overview import overview
+        from migrator.review.status import status_of
 
         def answer(db: DbContext) -> _Answer:
             db.require_faithful_migrations()
-            return _Answer(overview(db), name_usage(db))
+            return _Answer(status_of(db), name_usage(db))
 
         return each_db(workspace, dbs, load_migrations(workspace), answer)
 

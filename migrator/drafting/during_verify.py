@@ -4,7 +4,7 @@ from collections import Counter
 
 from attrs import Factory, define
 
-from migrator.drafting.repair import Options, draft_repair
+from migrator.drafting.repair import DraftOptions, draft_repair
 from migrator.drafting.tested import Tested
 from migrator.engine.context import DbContext, load_migrations
 from migrator.errors import InputError
@@ -28,7 +28,7 @@ class Drafter:
     def __call__(self, db: DbContext, failures: list[Failure]) -> DbContext:
         tested = Tested(db.name, lambda: db, failures)
         try:
-            repair = draft_repair(db.workspace, self.title, [tested], Options(self.sweeping))
+            repair = draft_repair(db.workspace, self.title, [tested], DraftOptions(self.sweeping))
         except InputError as error:
             self.refusal = str(error)
             return db

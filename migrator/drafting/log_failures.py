@@ -10,11 +10,11 @@ from migrator.dbfiles.solvers import is_known
 from migrator.drafting.soundness import nothing_drafted
 from migrator.engine.context import DbContext, files_of
 from migrator.errors import InputError
-from migrator.evidence.causes import cause_in, known_cause_in, unloaded_part
 from migrator.evidence.checked_receipt import CheckedReceipt, Terms
 from migrator.evidence.failures import OF_THE_RUN, Check, Failure, find_failures
-from migrator.evidence.methods.dbsync.gtest_log import Case, Console, is_report, read_report
+from migrator.evidence.methods.dbsync.gtest_log import Case, ConsoleLog, is_report, read_report
 from migrator.evidence.receipt_files import RECEIPT_FILE, DamagedReceiptError, read_receipt_files
+from migrator.evidence.run_errors import cause_in, known_cause_in, unloaded_part
 from migrator.review.log_text import as_printed, read_logs
 from migrator.review.run_time_warnings import clues_in, unreadable_files
 from migrator.rules.graph import NO_MIGRATIONS
@@ -68,7 +68,7 @@ def _read_failures(workspace: Workspace, path: Path) -> _Found:
     dbs = [files.name for files in discover(workspace.dbs)]
     consoles = []
     for file, text in logs.items():
-        console = Console(as_printed(text, _readable))
+        console = ConsoleLog(as_printed(text, _readable))
         if refusal := unloaded_part(console.text):
             raise nothing_drafted(refusal, file)
         if is_report(text):
@@ -84,7 +84,7 @@ def _read_failures(workspace: Workspace, path: Path) -> _Found:
     # The kernel db is not ours. An archive has each step's log twice.
     found = [each for each in dict.fromkeys(found) if each[1].check is not Check.KERNEL_DB]
     if all(failure.check in OF_THE_RUN for _, failure in found):
-        console = max(consoles, key=lambda console: console.has_started, default=Console(""))
+        console = max(consoles, key=lambda console: console.has_started, default=ConsoleLog(""))
         raise _no_entry_failed(console, [failure for _, failure in found], path)
     return found
 
@@ -147,7 +147,7 @@ def _in_report(text: str, dbs: list[DbName], path: Path) -> _Found:
     return [(_db_of(case, dbs), failure) for case in cases for failure in case.failures]
 
 
-def _in_console(console: Console, dbs: list[DbName], path: Path) -> _Found:
+def _in_console(console: ConsoleLog, dbs: list[DbName], path: Path) -> _Found:
     """A paste may have lost the `FDB:` line, and kept a perf-db's path or a test's parameter."""
     found = console.pasted_failures()
     named = {_own_name(db, dbs) or db for db, _ in found if db}
@@ -178,7 +178,7 @@ def _own_name(db: DbName, dbs: list[DbName]) -> DbName | None:
     return next(filter(db.is_same_gpu, dbs), None)
 
 
-def _no_entry_failed(console: Console, failures: list[Failure], path: Path) -> InputError:
+def _no_entry_failed(console: ConsoleLog, failures: list[Failure], path: Path) -> InputError:
     if not console.has_started and (clues_in(console.text) or unreadable_files(console.text)):
         return InputError(
             "it holds a run-time warning, which names no key, and no StaticFDBSync failure",

@@ -23,7 +23,7 @@ from migrator.support.reading import StrPath
 from migrator.support.refusal import Refusal
 
 
-class Options(NamedTuple):
+class DraftOptions(NamedTuple):
     """Whether a draft may take much of a solver for no reason that shows, and may have no rule.
 
     `log` is the file that its errors name.
@@ -88,7 +88,7 @@ def opening_in_turn(workspace: Workspace) -> Callable[[DbName], DbContext]:
 
 
 def draft_repair(
-    workspace: Workspace, title: str, tested: Sequence[Tested], options: Options
+    workspace: Workspace, title: str, tested: Sequence[Tested], options: DraftOptions
 ) -> Repair:
     """Raises InputError if the failures look like those of a broken or mismatched build."""
     repair = Repair()
@@ -118,7 +118,7 @@ def draft_repair(
     return repair
 
 
-def _share(tested: Tested, repair: Repair, options: Options) -> _Share | None:
+def _share(tested: Tested, repair: Repair, options: DraftOptions) -> _Share | None:
     db = tested.open()
     unexplained = repair.failures.add(db, tested.failures)
     if not unexplained:

@@ -17,8 +17,8 @@ from migrator.evidence.methods.base import EvidenceMethod
 from migrator.evidence.methods.registry import METHODS, why_not_allowed
 from migrator.evidence.pending import PendingWork, Work
 from migrator.evidence.receipt_files import receipt_writes, receipts_folder
+from migrator.evidence.receipt_summary import ReceiptSummary, summary_of
 from migrator.evidence.runner import Runner
-from migrator.evidence.summary import ReceiptSummary, summary_of
 from migrator.planning.plan import MigrationPlan
 from migrator.planning.planner import Planner
 from migrator.rules.migration import Migration

@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from migrator.dbfiles.names import DbName
 from migrator.errors import InputError
 from migrator.evidence.log import Log
-from migrator.evidence.methods.dbsync.gtest_log import Console
+from migrator.evidence.methods.dbsync.gtest_log import ConsoleLog
 from migrator.evidence.runner import simulated_device
 from migrator.state.cache import cache_home
 from migrator.support.limits import GIB, KIB
@@ -94,7 +94,7 @@ def device_error(log: Log, db: DbName) -> str | None:
     for call in calls:
         if call.startswith(_PROPERTIES) and call != _KNOWN_PROPERTIES:
             return f"the build calls {call}, and the stand-in has only {_KNOWN_PROPERTIES}"
-    if not archs and Console(log.abridged).has_started:
+    if not archs and ConsoleLog(log.abridged).has_started:
         return (
             "the test never asked the stand-in, so the preload did not take: "
             "HIP has to be a shared library, and a wrapper script has to keep LD_PRELOAD"

@@ -17,7 +17,7 @@ from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.chains import chains_of, was_needed
 from migrator.forecasting.run import Answers, claims_on, memory_of
 
-Kind = Literal["explained", "unexplained", "unconfirmed", "unknown"]
+PredictionKind = Literal["explained", "unexplained", "unconfirmed", "unknown"]
 
 
 @frozen
@@ -27,7 +27,7 @@ class Prediction:
     `cause` is a migration's id, what the test holds against them, or why it cannot judge them.
     """
 
-    kind: Kind
+    kind: PredictionKind
     cause: str
     entries: int
     solvers: tuple[str, ...] = ()
@@ -67,7 +67,7 @@ def outlook(db: DbContext, answers: Answers) -> DbForecast:
             Prediction("unknown", reason, count) for reason, count in answers.unknown.items()
         ]
 
-    def total(kind: Kind) -> int:
+    def total(kind: PredictionKind) -> int:
         return sum(cause.entries for cause in causes if cause.kind == kind)
 
     steps = {each.migration.id: each.next_step for each in assess(db)}
@@ -89,7 +89,7 @@ def outlook(db: DbContext, answers: Answers) -> DbForecast:
 
 def _failing(db: DbContext, before: Before) -> Iterator[Prediction]:
     """An entry that several migrations explain counts for the first."""
-    groups: dict[tuple[Kind, str], list[KeyAndSolver]] = defaultdict(list)
+    groups: dict[tuple[PredictionKind, str], list[KeyAndSolver]] = defaultdict(list)
     going: set[KeyAndSolver] = set()
     for failure in one_for_each_entry(before.real_failures):
         entries = [failure.entry]

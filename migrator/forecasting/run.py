@@ -13,7 +13,6 @@ from migrator.dbfiles.gpus import gpu_of
 from migrator.dbfiles.records import ALGORITHMS
 from migrator.engine.context import DbContext
 from migrator.engine.verify import planner_to_test, testable
-from migrator.evidence.causes import unloaded_part
 from migrator.evidence.failures import Check, EntrySet
 from migrator.evidence.host.machine import Machine
 from migrator.evidence.methods.dbsync.before import Before
@@ -24,6 +23,7 @@ from migrator.evidence.methods.dbsync.verdict import controls_of
 from migrator.evidence.methods.registry import METHODS
 from migrator.evidence.pending import PendingWork
 from migrator.evidence.receipt import Claim
+from migrator.evidence.run_errors import unloaded_part
 from migrator.evidence.runner import simulated_device, simulator_command
 from migrator.evidence.sandbox import Program, Sandbox
 from migrator.evidence.scratch import scratch_folder

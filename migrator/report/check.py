@@ -39,7 +39,7 @@ _MOST_DBS_NAMED = 16
 _MOST_ANNOTATIONS = 10
 
 
-class Group(NamedTuple):
+class AlikeFindings(NamedTuple):
     """A finding, and the others of its kind that it stands for."""
 
     first: Finding
@@ -55,23 +55,23 @@ class Group(NamedTuple):
         return f"{text}; of {listed(ids, 2)}."
 
 
-def groups(findings: Iterable[Finding]) -> list[Group]:
+def groups(findings: Iterable[Finding]) -> list[AlikeFindings]:
     """Many findings of one kind on the DBs show as the first of them."""
     alike: dict[object, list[Finding]] = defaultdict(list)
     for finding in findings:
         is_alone = not finding.db or finding.kind in ("gated", "ill-formed")
         alike[finding if is_alone else (finding.severity, finding.kind)].append(finding)
-    found: list[Group] = []
+    found: list[AlikeFindings] = []
     for first, *others in alike.values():
         if len(others) < _MOST_ALIKE:
-            found += map(Group, [first, *others])
+            found += map(AlikeFindings, [first, *others])
         else:
-            found.append(Group(first, tuple(others)))
+            found.append(AlikeFindings(first, tuple(others)))
     return found
 
 
 def check_lines(check: Check, verbose: bool = False) -> Iterator[Line]:
-    shown = list(map(Group, check.findings)) if verbose else groups(check.findings)
+    shown = list(map(AlikeFindings, check.findings)) if verbose else groups(check.findings)
     for group in shown:
         yield from _finding(group.first, verbose)
         if group.others:

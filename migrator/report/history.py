@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from migrator.commands.history import DbHistory, History
-from migrator.evidence.summary import ReceiptSummary
+from migrator.evidence.receipt_summary import ReceiptSummary
 from migrator.report.terminal import (
     HEIGHT,
     Line,

@@ -7,7 +7,7 @@ from migrator.report.check import (
     CHOICES,
     OF_WAITING_WORK,
     WITH_ENTRIES,
-    Group,
+    AlikeFindings,
     deferral_blocks,
     groups,
     totals,
@@ -63,7 +63,7 @@ def _headline(check: Check, changes: Changes) -> str:
     return f"{since}, this {' and '.join(deeds) or 'changes no entry'}."
 
 
-def _failure(group: Group) -> str:
+def _failure(group: AlikeFindings) -> str:
     finding = group.first
     text = f"{_said(group)} {prose(finding.next_step)}"
     if finding.kind in WITH_ENTRIES:
@@ -71,7 +71,7 @@ def _failure(group: Group) -> str:
     return text
 
 
-def _said(group: Group) -> str:
+def _said(group: AlikeFindings) -> str:
     finding = group.first
     text = prose(f"{finding.message.removesuffix('.')}.")
     if finding.kind in CHOICES or finding.kind == "weakened":

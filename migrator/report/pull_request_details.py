@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from migrator.changes.slowdowns import LostWinner, by_slowdown
-from migrator.evidence.summary import ReceiptSummary
+from migrator.evidence.receipt_summary import ReceiptSummary
 from migrator.report.delta import (
     SIGNS,
     cost,

@@ -12,7 +12,7 @@ from migrator.dbfiles.database import Database
 from migrator.dbfiles.edited_file import EditedFile
 from migrator.dbfiles.names import is_find_file
 from migrator.engine.context import DbContext
-from migrator.evidence.summary import summary_of
+from migrator.evidence.receipt_summary import summary_of
 from migrator.review.attribution import Attribution
 from migrator.review.base import Base
 from migrator.review.delta import DbDelta, summarise

@@ -24,7 +24,7 @@ from migrator.changes.slowdowns import (
 from migrator.dbfiles.database import Database
 from migrator.dbfiles.names import is_find_file
 from migrator.dbfiles.records import Entry
-from migrator.evidence.summary import ReceiptSummary
+from migrator.evidence.receipt_summary import ReceiptSummary
 from migrator.review.attribution import Attribution
 from migrator.review.effects import Cause
 from migrator.review.outside import Refresh

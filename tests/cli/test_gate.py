@@ -26,12 +26,10 @@ def defer(*dbs, until=LATER):
 
 
 def check(project, *flags, base="HEAD"):
-    """By the installed command. Returns its findings."""
-    command = [Path(sys.executable).with_name("migrate"), "check", "--json", *flags]
-    command += ["--base", base] if base else []
-    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
-    findings = json.loads(done.stdout)["findings"]
-    assert done.returncode == any(finding["severity"] == "error" for finding in findings)
+    """Its findings, with which the exit code has to agree."""
+    result = project("check", "--json", *flags, *(["--base", base] if base else []), code=None)
+    findings = result.json["findings"]
+    assert result.code == any(finding["severity"] == "error" for finding in findings)
     return findings
 
 
@@ -344,3 +342,10 @@ def test_a_deferral_changes_no_checksum(repo, machine):
     repo.land(machine)
     repo.migration("0001_gate", GATE, defer(OTHER))
     assert repo.status()["state"] == "applied"
+
+
+def test_the_installed_command_gives_the_same_verdict(repo):
+    repo.migration("0001_a", GATE)
+    command = [Path(sys.executable).with_name("migrate"), "check", "--json", "--base", "HEAD"]
+    done = subprocess.run(command, cwd=repo.root, capture_output=True, text=True)
+    assert (done.returncode, json.loads(done.stdout)["findings"]) == (1, check(repo))

@@ -18,8 +18,9 @@ import pytest
 import migrator
 from kit.faulty_disk import FaultyDisk, Killed
 from kit.project import MIGRATE, find_line, key, op, perf_line
-from migrator.commands.verify import Runner
+from migrator.commands import verify
 from migrator.engine import context
+from migrator.evidence.runner import Runner
 from migrator.state import disk, journal, lock
 
 FIND = find_line(key(1), A=1, B=2)
@@ -54,11 +55,12 @@ def ready(project, machine):
 @pytest.fixture(params=["apply", "revert", "adopt", "verify"])
 def command(request, project, machine, monkeypatch):
     """A command that has something to write."""
-    project.write(FIND, PERF).migration("0001_a", op(solvers="A"))
+    project.write_plain(FIND, PERF).migration("0001_a", op(solvers="A"))
     machine.build({6: "solver == 'A'"})
     if request.param == "verify":
         # The runs come before any write, so the first ones serve every crash.
         monkeypatch.setattr(Runner, "run", called_once(Runner.run))
+        monkeypatch.setattr(verify, "probe_device", called_once(verify.probe_device))
         return ["verify", "--gtest", machine.gtest]
     project.verify(machine)
     if request.param == "apply":
@@ -106,7 +108,7 @@ class Experiment:
 
     def strike(self, state, command, fault, at):
         shutil.rmtree(self.project.root)
-        shutil.copytree(state, self.project.root)
+        shutil.copytree(state, self.project.root, copy_function=shutil.copyfile)
         with self._monkeypatch.context() as patch:
             faulty = FaultyDisk(patch, fault, at)
             faulty.code = None

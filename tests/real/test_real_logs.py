@@ -8,7 +8,7 @@ from kit.project import find_line, perf_line
 from migrator.dbfiles.names import parse_db_name
 from migrator.evidence.failures import Check, Failure, read_failure
 from migrator.evidence.log import Log, Logs
-from migrator.evidence.methods.dbsync.gtest_log import Console, read_report
+from migrator.evidence.methods.dbsync.gtest_log import ConsoleLog, read_report
 from migrator.evidence.methods.dbsync.run_result import read_run
 from migrator.evidence.methods.numerics.driver import Outcome, read_outcome
 from migrator.evidence.receipt import Run
@@ -92,7 +92,7 @@ def test_each_run_of_the_test_is_read_rightly(real, name):
         failure, error = expectation(path)
         expected = {failure} if failure else set()
         logs = Logs({"run.log": Log.of(path.read_bytes())})
-        assert of_entries(f for _, f in Console(path.read_text()).failures()) == expected
+        assert of_entries(f for _, f in ConsoleLog(path.read_text()).failures()) == expected
 
         exit_code = -11
         if path.with_suffix(".json").exists():

@@ -9,7 +9,7 @@ from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.names import DbName
 from migrator.drafting.rule_finding.conditions import Condition, conjunction, terms
 from migrator.drafting.rule_finding.search import Guess, Search
-from migrator.drafting.rule_finding.table import Table, spread
+from migrator.drafting.rule_finding.table import EntryTable, spread
 from migrator.rules.expressions.compiler import compile_expression
 from migrator.rules.expressions.facts import Facts
 from migrator.support.words import counted
@@ -58,7 +58,7 @@ def find_rules(
     sample = list(spread(sample, _FIRST_SAMPLE))
     some_failing = dict.fromkeys(spread(failing, _FIRST_SAMPLE))
     for _ in range(_MOST_ROUNDS):
-        search = Search(Table(list(some_failing), sample), counts)
+        search = Search(EntryTable(list(some_failing), sample), counts)
         rivals = {guess: search.rivals(guess)[:_RIVALS_TRIED] for guess in search.cover()}
         for passing in each_passing() if rivals else ():
             for guess, own in rivals.items():

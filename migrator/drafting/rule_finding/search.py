@@ -10,7 +10,7 @@ from math import lgamma, log, log2
 from typing import NamedTuple
 
 from migrator.drafting.rule_finding.conditions import Condition, conjunction, roundest, terms
-from migrator.drafting.rule_finding.table import Rows, Table, union
+from migrator.drafting.rule_finding.table import EntryTable, Rows, union
 from migrator.evidence.methods.dbsync.controls import SHORT_LIST
 
 _MOST_CONDITIONS = 3
@@ -39,7 +39,7 @@ class _Branch(NamedTuple):
 class Search:
     """`passing` counts, by solver, all the passing entries of which the table holds a sample."""
 
-    def __init__(self, table: Table, passing: Mapping[str, int]) -> None:
+    def __init__(self, table: EntryTable, passing: Mapping[str, int]) -> None:
         self._table = table
         self._passing = passing
 

@@ -101,7 +101,7 @@ class Column:
         return [Condition(self._term, *test) for test in tests]
 
 
-class Table:
+class EntryTable:
     """Failing and passing entries, a row for each, with a column for each term."""
 
     def __init__(self, failing: Sequence[Facts], passing: Sequence[Facts]) -> None:

@@ -195,15 +195,15 @@ class Machine:
 
 
 def _output_here(command: Sequence[str]) -> str | None:
-    printed = _capture(command, is_brief=True)
+    printed = _capture(command)
     return printed.text if printed.exit_code == 0 else None
 
 
-def _capture(command: Sequence[str], *, is_brief: bool = False) -> _Printed:
+def _capture(command: Sequence[str]) -> _Printed:
     with TemporaryFile() as out, TemporaryFile() as errors:
         output = Output([out, errors], _PROBE_BYTES)
         try:
-            ending = run_process(command, output, _PROBE_SECONDS, is_brief=is_brief)
+            ending = run_process(command, output, _PROBE_SECONDS, is_brief=True)
         except OSError as error:
             return _Printed(None, "", str(error.strerror))
         return _Printed(ending.exit_code, _text_of(out), _text_of(errors)[-_TAIL_BYTES:])

@@ -9,7 +9,7 @@ from attrs import frozen
 
 from migrator.changes import edits
 from migrator.changes.changeset import EntryName
-from migrator.changes.tunings import Line, Removals, is_retuned
+from migrator.changes.tunings import Entries, Removals, is_retuned
 from migrator.dbfiles.keys import perf_key_of
 from migrator.dbfiles.names import TEXT_ENDINGS, DbName
 from migrator.dbfiles.records import Entry, entries_on
@@ -118,7 +118,7 @@ class _Ages:
         newer = _entries_in(self._newer, file, perf_key)
         return _stripped(held) not in set(map(_stripped, older)).difference(map(_stripped, newer))
 
-    def _line_then(self, file: str, key: str) -> Line:
+    def _line_then(self, file: str, key: str) -> Entries:
         if self._baseline is not None:
             return {entry.solver: entry for entry in _entries_in(self._baseline, file, key)}
         line = self._first_seen.get((file, key), self._editor.original.files[file].first_line(key))

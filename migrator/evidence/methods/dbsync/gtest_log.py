@@ -39,7 +39,7 @@ class Case(NamedTuple):
         return self.arch == db.arch and (db.cu is None or self.hip_count in (0, db.hip_count))
 
 
-class Console:
+class ConsoleLog:
     """The test's console output, without colours, CI timestamps and progress."""
 
     def __init__(self, text: str) -> None:

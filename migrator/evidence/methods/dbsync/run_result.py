@@ -7,11 +7,11 @@ from attrs import frozen
 
 from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.names import DbName
-from migrator.evidence.causes import cause_in
 from migrator.evidence.failures import OF_THE_RUN, Check, Failure, unknown_solvers
 from migrator.evidence.log import Logs
-from migrator.evidence.methods.dbsync.gtest_log import Case, Console, read_json_report
+from migrator.evidence.methods.dbsync.gtest_log import Case, ConsoleLog, read_json_report
 from migrator.evidence.receipt import Run
+from migrator.evidence.run_errors import cause_in
 
 
 @frozen(slots=False)
@@ -43,7 +43,7 @@ def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:
         return RunResult(error="was stopped, as its output passed max_unpacked_bytes")
     if run.exit_code is None:
         return RunResult(error="timed out")
-    console = Console(logs[f"{run.name}.log"].abridged)
+    console = ConsoleLog(logs[f"{run.name}.log"].abridged)
     if console.shows_clean_mode or not run.left_unchanged:
         return RunResult(error="changed the staged files or was in clean mode")
     try:
@@ -72,7 +72,7 @@ def read_run(run: Run, logs: Logs, db: DbName) -> RunResult:
     return RunResult(kept, stand_ins=stand_ins)
 
 
-def _crash(run: Run, console: Console, db: DbName, aftermath: str) -> RunResult:
+def _crash(run: Run, console: ConsoleLog, db: DbName, aftermath: str) -> RunResult:
     ending = f"(exit code {run.exit_code}){aftermath}"
     unknown = [
         failure for _, failure in console.failures() if failure.check is Check.UNKNOWN_SOLVER
@@ -97,7 +97,7 @@ def _other_tests(cases: list[Case], completed: list[Case], db: DbName) -> str:
     return f"{error}: {messages[0]}" if messages else error
 
 
-def _whole_run_failure(failures: list[Failure], console: Console) -> str | None:
+def _whole_run_failure(failures: list[Failure], console: ConsoleLog) -> str | None:
     failure = next((failure for failure in failures if failure.check in OF_THE_RUN), None)
     if not failure:
         return None
@@ -106,7 +106,7 @@ def _whole_run_failure(failures: list[Failure], console: Console) -> str | None:
     return f"reported {failure}"
 
 
-def _other_subject(run: Run, console: Console, db: DbName) -> str | None:
+def _other_subject(run: Run, console: ConsoleLog, db: DbName) -> str | None:
     staged = f"{run.folder}/{db.hip_find_file}".replace("\\", "/")
     paths = [path.replace("\\", "/") for path in console.find_db_paths]
     if paths.count(staged) != 1:

@@ -8,7 +8,6 @@ from attrs import evolve
 
 from migrator.changes.changeset import KeyAndSolver
 from migrator.dbfiles.names import DbName
-from migrator.evidence.causes import unloaded_part
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.dbsync.before import Before
 from migrator.evidence.methods.dbsync.controls import Controls, matched_entries
@@ -16,6 +15,7 @@ from migrator.evidence.methods.dbsync.retest import Retest
 from migrator.evidence.methods.dbsync.run_result import RunResult, read_run
 from migrator.evidence.methods.dbsync.trial import TrialJudge
 from migrator.evidence.receipt import Claim, Receipt, Run, Trial
+from migrator.evidence.run_errors import unloaded_part
 from migrator.evidence.verdict import FailingRun, Observation, Standard, Verdict
 from migrator.state.upgrade import Rule
 from migrator.support.refusal import Refusal, RefusalKind

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from migrator.changes.changeset import KeyAndSolver
-from migrator.evidence.causes import cause_in, unloaded_part
 from migrator.evidence.log import Logs
 from migrator.evidence.methods.numerics.driver import (
     Outcome,
@@ -11,6 +10,7 @@ from migrator.evidence.methods.numerics.driver import (
     read_printed_outcome,
 )
 from migrator.evidence.receipt import Claim, Probe, Receipt, Run
+from migrator.evidence.run_errors import cause_in, unloaded_part
 from migrator.evidence.verdict import Observation, Standard, Verdict
 from migrator.state.upgrade import Rule
 from migrator.support.refusal import Refusal, RefusalKind

@@ -9,7 +9,7 @@ from migrator.engine.last_test import disagreeing_runs, has_every_config, still_
 from migrator.engine.status import DbStatus, MigrationStatus
 
 
-def overview(db: DbContext) -> DbStatus:
+def status_of(db: DbContext) -> DbStatus:
     db.prefetch(with_receipts=True)
     db.say("matching the migrations")
     assessments = assess(db)
