@@ -46,7 +46,9 @@ def slower_lines(lines: Iterable[RecordChange]) -> list[LostWinner]:
     slower = []
     for line in lines:
         old, new = line.winners
-        if old and new and not line.lost_winner() and (time_ratio(old.time, new.time) or 0) > 1:
+        if not old or not new or old == new or line.lost_winner():
+            continue
+        if (time_ratio(old.time, new.time) or 0) > 1:
             slower.append(_succession(line, {}))
     return _worst_first(slower)
 

@@ -18,9 +18,10 @@ def db_findings(db: DbContext, strict: bool) -> tuple[list[Finding], list[Assess
     # The loss of a record is a finding, and must hide no other.
     db.ledger.skips_lost_records = True
     db.prefetch(with_receipts=True)
-    findings = list(_state_findings(db))
+    # These two can begin while the files are still being unpacked.
+    audited = list(audit_events(db))
     of_migrations, assessments = migration_findings(db, strict)
-    findings += of_migrations
+    findings = [*_state_findings(db, audited), *of_migrations]
     findings += _test_findings(db, assessments, unless_strict(strict))
     return findings, assessments
 
@@ -34,8 +35,7 @@ def migration_findings(db: DbContext, strict: bool) -> tuple[list[Finding], list
     return findings, assessments
 
 
-def _state_findings(db: DbContext) -> Iterator[Finding]:
-    audited = list(audit_events(db))  # While the files are being unpacked.
+def _state_findings(db: DbContext, audited: list[Finding]) -> Iterator[Finding]:
     for error in db.migration_errors():
         file = db.workspace.relative(error.file)
         yield finding_on(db, "migration", error.problem, error.next_step, file=file)

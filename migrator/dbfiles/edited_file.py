@@ -127,17 +127,12 @@ class EditedFile:
         return slots
 
     def rewritten_keys(self) -> set[str]:
-        """The keys whose line holds, or has held, an item that the original text did not."""
+        """The keys whose line has gained an item since it was read, and perhaps lost it again."""
         return self._rewritten_keys
 
     def replace(self, slot: Slot, line: str) -> None:
-        new_items = set(items_on(line))
-        if isinstance(slot, int):
-            new_items.difference_update(items_on(self.text.line(slot)))
-        if new_items:
-            self._rewritten_keys.add(_key_of(line))
-        self._edited[slot] = line
-        self._digest = None
+        original = self.text.line(slot) if isinstance(slot, int) else ""
+        self._put(slot, line, not set(items_on(original)).issuperset(items_on(line)))
 
     def edit(self, key: str, change: Callable[[Record], Record]) -> None:
         """Change every line of a key.
@@ -149,10 +144,13 @@ class EditedFile:
             old = self.line(slot)
             record = parse_record(old)
             new = ""
+            is_rewritten = False
             if record and not first_emptied:
-                new = change(record).line
+                changed = change(record)
+                new = changed.line
+                is_rewritten = not set(record.items).issuperset(changed.items)
             if new != old:
-                self.replace(slot, new)
+                self._put(slot, new, is_rewritten)
             if position == 0 and not new:
                 first_emptied = True
 
@@ -255,6 +253,12 @@ class EditedFile:
         if self._digest is None:
             self._digest = digest_of(self.pieces(), self.has_returns)
         return self._digest
+
+    def _put(self, slot: Slot, line: str, is_rewritten: bool) -> None:
+        if is_rewritten and line:
+            self._rewritten_keys.add(_key_of(line))
+        self._edited[slot] = line
+        self._digest = None
 
     def _add(self, slot: Slot, line: str) -> None:
         key = _key_of(line)

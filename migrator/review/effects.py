@@ -128,10 +128,11 @@ def _rejections(db: DbContext, changes: ChangeSet, receipts: Iterable[str]) -> d
     for checked in filter(None, map(db.receipts.get, receipts)):
         for run in checked.verdict(db.terms).runs[:1]:
             checks.update((failure.entry, failure.check) for failure in run.failures)
-            checks.update((failure.perf_entry, failure.check) for failure in run.failures)
-    counts: Counter[str] = Counter()
+            if changes.perf_lines:
+                checks.update((failure.perf_entry, failure.check) for failure in run.failures)
+    counts: Counter[Check] = Counter()
     for change in changes.entries if checks else ():
         check = checks.get(change.entry) or checks.get(("", change.solver))
         if check in CALLED_FOR_BY[change.action]:
-            counts[check.description] += 1
-    return dict(counts.most_common())
+            counts[check] += 1
+    return {check.description: count for check, count in counts.most_common()}

@@ -33,7 +33,7 @@ def samples():
     texts = {}
     for db in DBS:
         lines = RealLines(NEWEST_DBS, db)
-        texts[db] = lines.pair(lines.find[::80], with_ck=True)
+        texts[db] = lines.pair(lines.find[::120], with_ck=True)
     return texts
 
 

@@ -1,7 +1,7 @@
 """What the test found in the DB as it was, and which changes that calls for."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from migrator.changes.changeset import EntryChange, KeyAndSolver
@@ -33,8 +33,7 @@ class Before:
     @cached_property
     def rejected(self) -> set[KeyAndSolver]:
         """The DB's own entries that failed as they would on a broken build."""
-        rejections = (self._failing[check] for check in REJECTIONS - {Check.UNKNOWN_SOLVER})
-        return set[KeyAndSolver]().union(*rejections) - self._stand_ins
+        return self._failing_any(REJECTIONS - {Check.UNKNOWN_SOLVER}) - self._stand_ins
 
     def new_among(self, failures: Sequence[Failure]) -> list[Failure]:
         """The identities of those that these runs did not see, in order."""
@@ -44,9 +43,7 @@ class Before:
         return sorted(new.difference(failure.identity for failure in known)) if new else []
 
     def calls_for_removal(self, change: EntryChange) -> bool:
-        if change.solver in self.unknown_solvers:
-            return True
-        return any(change.entry in self._failing[check] for check in CALLS_FOR_REMOVAL)
+        return change.entry in self._unusable or change.solver in self.unknown_solvers
 
     def calls_for_new_workspace(self, change: EntryChange) -> bool:
         return change.entry in self._failing[Check.WRONG_WORKSPACE]
@@ -60,3 +57,10 @@ class Before:
     def _invalid_configs(self) -> set[KeyAndSolver]:
         entries = self._failing[Check.INVALID_CONFIG]
         return {(perf_key_of(key) or "", solver) for key, solver in entries}
+
+    @cached_property
+    def _unusable(self) -> set[KeyAndSolver]:
+        return self._failing_any(CALLS_FOR_REMOVAL)
+
+    def _failing_any(self, checks: Iterable[Check]) -> set[KeyAndSolver]:
+        return set[KeyAndSolver]().union(*(self._failing[check] for check in checks))
