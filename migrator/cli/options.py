@@ -69,6 +69,7 @@ dbs_option = _remembered(
     "--dbs", "db_folder", metavar="DIR", help="Look at the DBs in DIR. Needs no workspace."
 )
 json_option = _remembered("--json", "wants_json", is_flag=True, help="Print JSON.")
+ids_argument = click.argument("ids", nargs=-1, metavar="[ID]...")
 entries_option = click.option(
     "--entries", "all_entries", is_flag=True, help="List every entry, not just examples."
 )

@@ -15,6 +15,7 @@ from migrator.cli.options import (
     Invocation,
     dbs_option,
     entries_option,
+    ids_argument,
     json_option,
     on_dbs,
 )
@@ -27,7 +28,7 @@ def _verbose_option(what: str) -> Callable[[Command], Command]:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@ids_argument
 @on_dbs
 @dbs_option
 @_verbose_option("every migration and note, even if that fills more than a screen")
@@ -42,7 +43,7 @@ def status(run: Invocation, ids: tuple[str, ...], verbose: bool) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@ids_argument
 @on_dbs
 @click.option("--out", metavar="DIR", help="Write the resulting files there, unpacked.")
 @entries_option
@@ -201,7 +202,7 @@ def why(run: Invocation, key: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@ids_argument
 @on_dbs
 @json_option
 def retune(run: Invocation, ids: tuple[str, ...]) -> None:

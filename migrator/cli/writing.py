@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import migrator
-from migrator.cli.options import Invocation, json_option, on_dbs
+from migrator.cli.options import Invocation, ids_argument, json_option, on_dbs
 
 _REFUSED = 3
 
@@ -79,7 +79,7 @@ def verify(run: Invocation, **options: Any) -> int:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, metavar="[ID]...")
+@ids_argument
 @on_dbs
 @json_option
 def apply(run: Invocation, ids: tuple[str, ...]) -> int:
