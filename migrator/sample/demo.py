@@ -16,12 +16,11 @@ from migrator.commands.plan import plan
 from migrator.commands.verify import Verification, verify
 from migrator.errors import InputError
 from migrator.rules.loader import load_migration
-from migrator.sample.generator import write_sample
+from migrator.sample.generator import INSTINCT_DBS, write_sample
 from migrator.state.git import git
 from migrator.state.workspace import CONFIG_NAME, Progress, Selection, open_workspace
 from migrator.support.reading import StrPath
 
-_DBS = "gfx90a68 gfx942130 gfx942e4 gfx950100"
 _NEW_GATE = "0003_asm_gtc_byte_span.toml"
 _TITLE = "ASM-GTC byte span"
 _REASON = 'reason = "These kernels address a tensor with 32-bit byte offsets."'
@@ -70,7 +69,7 @@ def _is_taken(path: Path) -> bool:
 
 def _stale_dbs(root: Path) -> list[Path]:
     """The sample's files, as the simulator accepts them but for its newest gate."""
-    write_sample(root / "dbs", _DBS)
+    write_sample(root / "dbs", INSTINCT_DBS)
     init(root, with_known_gates=True)
     for path in (root / "migrations").iterdir():
         if path.name == _NEW_GATE or load_migration(path).relaxed_gates:

@@ -6,7 +6,7 @@
 import bz2
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import prod
 from pathlib import Path
 from random import Random
@@ -18,7 +18,8 @@ from migrator.dbfiles.records import Record
 from migrator.sample.shapes import GFX950_KEYS, boundary_keys, large_tensor_keys, ordinary_keys
 
 SAMPLE_LINES = 720
-SAMPLE_DBS = "gfx90a68 gfx942130 gfx942e4 gfx950100 gfx110060 gfx115128 gfx120020 gfx120140"
+INSTINCT_DBS = ("gfx90a68", "gfx942130", "gfx942e4", "gfx950100")
+_RADEON_DBS = ("gfx110060", "gfx115128", "gfx120020", "gfx120140")
 _WORDS = {"F": ("Fwd", "Fwd"), "B": ("Bwd", "BwdData"), "W": ("Wrw", "BwdWeights")}
 _CK_KERNELS = {"F": "FwdMultipleABD", "B": "BwdDataMultipleD", "W": "BwdWeight"}
 _OLD_IMPLICIT_GEMM = {
@@ -38,9 +39,9 @@ class _Solution(NamedTuple):
     config: str = ""
 
 
-def write_sample(folder: Path, dbs: str = SAMPLE_DBS) -> None:
+def write_sample(folder: Path, dbs: Iterable[str] = INSTINCT_DBS + _RADEON_DBS) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for name in filter(None, map(parse_db_name, dbs.split())):
+    for name in filter(None, map(parse_db_name, dbs)):
         for file, text in generate(name).items():
             (folder / f"{file}.bz2").write_bytes(bz2.compress(text))
 

@@ -117,6 +117,11 @@ def test_a_user_db_with_no_readable_entry_is_an_error(base, find, perf, culprit)
     assert culprit in base.rejects("new", "Tuned", "--from-user-db", user_db(base, find, perf))
 
 
+def test_a_perf_db_of_other_operations_does_not_stop_an_import(base):
+    base("new", "Tuned", "--from-user-db", user_db(base, NEW_SHAPE, "bnorm-8x8=Other:1\n"))
+    assert base.planned_texts() == (FIND + NEW_SHAPE, PERF)
+
+
 @pytest.mark.parametrize(("second", "deduplicated"), [("B", 1), ("C", 0)])
 @pytest.mark.parametrize("against", [(), ("--base", "HEAD")])
 def test_a_legacy_line_with_one_id_twice_is_a_repeat(base, second, deduplicated, against):
