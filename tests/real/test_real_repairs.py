@@ -135,7 +135,7 @@ def winograd_siblings(lines):
 def test_the_changed_lines_give_the_verdict_of_a_full_run(project, miopen, lines, fault, failing):
     project.accept("simulated")
     pair = winograd_siblings(lines)
-    find, perf = lines.pair([*lines.find[::400], *pair])
+    find, perf = lines.pair([*lines.find[::200], *pair])
     own = {e["key"]: e for e in reference.entries(find, perf) if e["solver"] == WINOGRAD}
     gated, sibling = (own.pop(key_of(line)) for line in pair)
     db = reference.Db(find, perf)
@@ -163,7 +163,7 @@ def test_a_sibling_that_loses_its_config_is_refused_with_or_without_a_full_run(
     """The config is invalid, so it goes. The sibling's find entry stays, and now has none."""
     project.accept("simulated")
     pair = winograd_siblings(lines)
-    find, perf = lines.pair([*lines.find[::400], *pair])
+    find, perf = lines.pair([*lines.find[::200], *pair])
     db = reference.Db(find, perf)
     spoil_config(db, reference.describe(key_of(pair[0])))
     world.write_db(project, db)
